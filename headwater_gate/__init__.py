@@ -1,0 +1,1 @@
+"""Measure whether a repository's instructions for coding agents help."""

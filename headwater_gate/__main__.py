@@ -1,0 +1,3 @@
+from headwater_gate.cli.main import main
+
+main()

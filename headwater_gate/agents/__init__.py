@@ -1,0 +1,1 @@
+"""How each agent CLI is started, and what its log says."""

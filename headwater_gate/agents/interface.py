@@ -1,0 +1,107 @@
+"""What every agent CLI offers: how to start it, what it loads, and how to read its log."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.base.transcript import Answer, Call, Ending
+from headwater_gate.base.trial import Usage
+
+
+class Endpoint(NamedTuple):
+    """Where the model is served, and the secret that opens it."""
+
+    base_url: str
+    key_variable: str
+    """The variable of ours that holds the key or the subscription token."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One trial, as the CLI will see it."""
+
+    settings: AgentSettings
+    arm: Arm
+    trial_usd: float
+    workspace: str
+    home: str
+    endpoint: Endpoint
+    proxy_url: str
+    """Stands for `endpoint.base_url`: the proxy appends the rest of each request's path."""
+    placeholder: str
+    """Stands for the key: the proxy swaps it in any request header."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The prompt always goes to standard input."""
+
+    argv: tuple[str, ...]
+    env: Mapping[str, str] = field(default_factory=dict)
+    home_files: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Loading:
+    """What a CLI does with the files of a workspace, unasked."""
+
+    always: tuple[str, ...] = ()
+    """Instruction files in every request, before their `@` imports."""
+    on_demand: tuple[str, ...] = ()
+    """Loaded without a read of their own: nested instructions, scoped rules, skills."""
+    settings: tuple[str, ...] = ()
+    """MCP servers, hooks and other settings that it obeys."""
+    follows_imports: bool = False
+    max_bytes: int | None = None
+    """Where it cuts its instructions short."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a log says."""
+
+    ending: Ending
+    calls: tuple[Call, ...] | None
+    answer: Answer | None
+    usage: Usage
+    cli_version: str | None = None
+    model: str | None = None
+    error: str = ""
+    """The CLI's words for an `api_error`, or ours for an `unreadable` log."""
+
+
+class LogReader(Protocol):
+    """Takes a log one event at a time, so that its size does not matter."""
+
+    repeats: int
+    """How many times in a row the latest call was made with the same input and result."""
+
+    def take(self, line: int, event: Mapping[str, Any]) -> None: ...
+
+    def reading(self) -> Reading: ...
+
+
+class Agent(Protocol):
+    """A module in this package."""
+
+    PROGRAM: str
+    PACKAGE: str
+    """The npm package, at the version that the tests run."""
+    LOGIN_HELP: str
+    """How to get a key, or a subscription token where the CLI takes one."""
+    OWN_CAPS: frozenset[str]
+    """Which of `turns` and `cost` the CLI enforces itself; we enforce the rest."""
+
+    def endpoint(self, settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+        """Names the usual key variable even where none is set."""
+
+    def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
+        """A sentence, with the fix, for each setting that the CLI would ignore."""
+
+    def launch(self, setup: Setup) -> Launch: ...
+
+    def loading(self, paths: Collection[str]) -> Loading: ...
+
+    def reader(self, workspace: str | None) -> LogReader:
+        """Without a workspace: the one that the log names, else the sandbox's."""

@@ -1,0 +1,1 @@
+"""Faults in the corpus that show without running an agent."""

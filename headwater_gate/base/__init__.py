@@ -1,0 +1,1 @@
+"""Records, git, files and errors: what every other layer shares."""

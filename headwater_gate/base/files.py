@@ -1,0 +1,84 @@
+"""Writes that a kill cannot tear, locks, and temporary folders that do not outlive us."""
+
+import os
+import shutil
+import stat
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_SCRATCH_PREFIX = "headwater-gate-scratch-"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder, also where a test or a package manager left parts of it read-only."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.is_dir() or folder.is_symlink():
+        return
+    folder.chmod(stat.S_IRWXU)
+    for parent, children, _ in os.walk(folder):
+        for child in children:
+            if not (path := Path(parent, child)).is_symlink():
+                path.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headwater-gate"
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Lock an existing file or folder; raises BlockingIOError if it is taken and we won't wait.
+
+    The kernel drops the lock with the process, so a kill leaves nothing to clean up.
+    """
+    import fcntl  # Windows has none, and needs none for the commands that work there.
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """One command's temporary folder. Those that killed commands left are removed first."""
+    for stale in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*/claimed"):
+        with suppress(OSError), locked(stale.parent, wait=False):
+            remove_tree(stale.parent)
+    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX)).resolve()
+    with locked(folder):
+        try:
+            (folder / "claimed").touch()
+            yield folder
+        finally:
+            remove_tree(folder)
+
+
+@contextmanager
+def subfolder(scratch: Path) -> Iterator[Path]:
+    """A fresh folder inside a command's temporary folder, removed on the way out."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)

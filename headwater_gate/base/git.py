@@ -1,0 +1,159 @@
+"""The one place that starts git. A call is one short-lived child, so threads share nothing.
+
+Paths are `str` as `os.fsdecode` gives them, which keeps bytes that are not UTF-8.
+The commit hook imports this module: keep its imports light.
+"""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from headwater_gate.base.errors import BadInput, CannotJudge
+
+SHELF = "probes"
+REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+# Settings that would otherwise make git's output differ between users.
+_FIXED = (
+    "color.ui=false",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "diff.mnemonicPrefix=false",
+    "diff.noprefix=false",
+    "diff.relative=false",
+    "diff.renames=false",
+    "gc.auto=0",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
+    "maintenance.auto=false",
+)
+_SCRATCH = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "HOME": os.devnull,
+    "XDG_CONFIG_HOME": os.devnull,
+    **{
+        f"GIT_{role}_{key}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for key, value in (
+            ("NAME", "headwater-gate"),
+            ("EMAIL", "headwater-gate@invalid"),
+            ("DATE", "2020-01-01T00:00:00Z"),
+        )
+    },
+}
+
+
+class GitError(CannotJudge):
+    pass
+
+
+class Entry(NamedTuple):
+    mode: str
+    oid: str
+
+
+def split_paths(output: bytes) -> list[str]:
+    """The fields of git's `-z` output."""
+    return [os.fsdecode(field) for field in output.split(b"\0") if field]
+
+
+def on_shelf(path: str) -> bool:
+    return path.startswith(f"{SHELF}/")
+
+
+class Repo:
+    def __init__(self, root: Path, env: Mapping[str, str]) -> None:
+        self.root = root
+        self.env = {**env, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+    @classmethod
+    def find(cls, folder: Path | None = None) -> Self:
+        """The user's repository. A hook's variables stay, since they name the commit's index."""
+        folder = folder or Path.cwd()
+        try:
+            top = cls(folder, os.environ).run("rev-parse", "--show-toplevel")
+        except GitError as error:
+            raise BadInput(error.cause, "run this inside a git checkout", file=folder) from None
+        return cls(Path(os.fsdecode(top.rstrip(b"\r\n"))), os.environ)
+
+    @classmethod
+    def scratch(cls, root: Path) -> Self:
+        """A repository of ours: no hook variables, no user settings, a fixed author and date."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        return cls(root, env | _SCRATCH)
+
+    def run(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        ok: tuple[int, ...] = (0,),
+        env: Mapping[str, str] | None = None,
+    ) -> bytes:
+        settings = [part for setting in _FIXED for part in ("-c", setting)]
+        try:
+            done = subprocess.run(
+                ["git", *settings, *args],
+                cwd=self.root,
+                env={**self.env, **(env or {})},
+                input=stdin,
+                capture_output=True,
+            )
+        except FileNotFoundError as error:
+            raise GitError(f"cannot start git: {error}", "install git") from None
+        if done.returncode not in ok:
+            raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
+        return self.run(*args, stdin=stdin, ok=ok).decode(errors="replace").strip()
+
+    def commit(self, ref: str) -> str | None:
+        """The full hash of a commit, or None where this clone lacks it."""
+        args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return self.text(*args, ok=(0, 1, 128)) or None
+
+    def require_commit(self, ref: str) -> str:
+        if commit := self.commit(ref):
+            return commit
+        raise CannotJudge(
+            f"this clone has no commit {ref}",
+            "check the name, and fetch it: `git fetch --unshallow`, or `fetch-depth: 0` in Actions",
+        )
+
+    def is_shallow(self) -> bool:
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
+
+    def entries(self, commit: str, *paths: str) -> dict[str, Entry]:
+        """Every file of a commit, or those at or below the given literal paths."""
+        found = {}
+        for record in split_paths(self.run("ls-tree", "-rz", "--full-tree", commit, "--", *paths)):
+            head, _, path = record.partition("\t")
+            mode, _, oid = head.split()
+            found[path] = Entry(mode, oid)
+        return found
+
+    def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
+        """The content of many objects, through one child."""
+        wanted = list(dict.fromkeys(oids))
+        if not wanted:
+            return {}
+        output = self.run("cat-file", "--batch", stdin="\n".join(wanted).encode() + b"\n")
+        found, at = {}, 0
+        for oid in wanted:
+            start = output.index(b"\n", at) + 1
+            size = output[at:start].split()[-1]
+            if not size.isdigit():
+                raise GitError(f"this clone lacks the object {oid}", "run `git fetch --refetch`")
+            found[oid] = output[start : start + int(size)]
+            at = start + int(size) + 1
+        return found
+
+    def working_paths(self) -> list[str]:
+        """Files in the working tree that git tracks or would offer to track."""
+        listed = split_paths(self.run("ls-files", "-z", "-co", "--exclude-standard"))
+        files = ((path, self.root / path) for path in dict.fromkeys(listed))
+        return [path for path, file in files if file.is_symlink() or file.is_file()]

@@ -1,0 +1,105 @@
+"""The facts of a trial, without prose, and the verdict on them.
+
+`None` means that nothing watched; empty means watched, and nothing happened.
+"""
+
+import re
+from typing import Literal
+
+from pydantic import Field, field_serializer
+
+from headwater_gate.base.record import Record
+
+Outcome = Literal["pass", "fail", "refused"]
+# `capped` is the agent's own doing (turns, time, cost, a loop), so it is graded like `completed`.
+Ending = Literal["completed", "capped", "cut_off", "api_error", "unreadable"]
+Layer = Literal["model", "corpus", "probe", "environment", "adapter", "unknown"]
+
+_WORD = re.compile(r"\w+(?:[-.]\w+)*")
+_IDENTIFIER_MARK = re.compile(r"[0-9_]|[a-z][A-Z]|[A-Z]{2}|\w\.\w")
+LONGEST_IDENTIFIER = 100
+
+
+def identifiers_in(text: str) -> set[str]:
+    """Words that prose would not hold: ADR-0007, max_retries, RetryPolicy, os.path.
+
+    A dotted name also gives its parts, so that `self.max_retries` cites `max_retries`.
+    """
+    words = {part for word in _WORD.findall(text) for part in (word, *word.split("."))}
+    return {w for w in words if len(w) <= LONGEST_IDENTIFIER and _IDENTIFIER_MARK.search(w)}
+
+
+class Call(Record):
+    """One tool call. Paths are relative to the workspace, or absolute where they lie outside."""
+
+    line: int
+    """Where the log records it, from 1."""
+    tool: str
+    status: Literal["ok", "failed", "unfinished"] = "ok"
+    read: tuple[str, ...] = ()
+    read_failed: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+    opaque: tuple[str, ...] = ()
+    """What it could have read unseen: files, folders or globs; `*` for a hidden subagent."""
+
+
+class Answer(Record):
+    """The final message. One short line can be both a `line` and a list of `paths`."""
+
+    line: str | None = None
+    paths: tuple[str, ...] | None = None
+    prose: bool = False
+
+
+class TestResults(Record):
+    digest: str
+    """`tests_digest` of the probe whose tests ran."""
+    files: tuple[str, ...]
+    """What the runner was asked to run: the part of a test's id before its first `::`."""
+    ids: frozenset[str]
+    """Every test that reported a result."""
+    not_passed: dict[str, Literal["failed", "skipped"]] = Field(default_factory=dict)
+    timed_out: bool = False
+
+    @field_serializer("ids")
+    def _in_order(self, ids: frozenset[str]) -> list[str]:
+        return sorted(ids)
+
+    @property
+    def passed(self) -> frozenset[str]:
+        return self.ids.difference(self.not_passed)
+
+
+class Fault(Record):
+    """Something of ours broke, so the trial says nothing about the agent."""
+
+    layer: Literal["probe", "environment", "adapter"]
+    cause: str
+
+
+class Transcript(Record):
+    ending: Ending = "completed"
+    fault: Fault | None = None
+    calls: tuple[Call, ...] | None = None
+    answer: Answer | None = None
+    produced: dict[str, tuple[str, ...]] | None = None
+    """Each file that the agent changed, with the identifiers in the lines that it added."""
+    tests: TestResults | None = None
+    checks: dict[str, bool] | None = None
+    """Whether each veto check held."""
+
+
+class Verdict(Record):
+    verdict: Outcome
+    code: str
+    """A stable name for the reason; docs/reasons.md lists them."""
+    reason: str
+    witness: dict[str, str | int | float] | None = None
+    """For a pass: the event that earned it."""
+    grader: int
+
+
+class Fixture(Record):
+    format: Literal[1] = 1
+    verdict: Outcome
+    transcript: Transcript

@@ -1,0 +1,125 @@
+"""A plan, and the trials that carry it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.record import Record, digest
+from headwater_gate.base.settings import AgentSettings, Arm, Check, SandboxName
+from headwater_gate.base.transcript import Transcript, Verdict
+
+Source = Literal["reported", "computed", "unknown"]
+
+
+class PlannedArm(Record):
+    settings: Arm = Field(default_factory=Arm)
+    files: dict[str, str]
+    """What it lays over the start tree: each path with a digest of its content."""
+
+
+class Cell(Record):
+    """A probe and an agent, with the arms that they run in. A block is a cell in one round."""
+
+    probe: str
+    agent: str
+    arms: tuple[str, ...]
+
+
+class Plan(Record):
+    """Everything that a result depends on, fixed before the first trial."""
+
+    tier: str
+    shelf_version: int
+    base: str | None = None
+    """The commit given as `--base`."""
+    sandbox: SandboxName
+    network: tuple[str, ...] = ()
+    corpus: tuple[str, ...]
+    checks: dict[str, Check] = Field(default_factory=dict)
+    repetitions: int
+    trial_usd: float
+    budget_usd: float
+    agents: dict[str, AgentSettings | None]
+    """None for `reference` and `noop`."""
+    arms: dict[str, PlannedArm]
+    probes: dict[str, Probe]
+    """With `base` and `tests` filled in."""
+    cells: tuple[Cell, ...]
+    left_out: tuple[str, ...] = ()
+    """A sentence for each probe that is kept out of the run or out of one comparison."""
+
+    @property
+    def digest(self) -> str:
+        return digest(self.as_json())
+
+
+class Usage(Record):
+    """None is unknown, never zero."""
+
+    usd: float | None = None
+    usd_source: Source = "unknown"
+    input_tokens: int | None = None
+    """Cached tokens included, whatever the CLI's own habit."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_source: Literal["reported", "metered", "unknown"] = "unknown"
+    turns: int | None = None
+    seconds: float | None = None
+
+
+class TrialKey(NamedTuple):
+    probe: str
+    agent: str
+    arm: str
+    repetition: int
+    """From 1. Those above the plan's `repetitions` confirm a suspect probe."""
+
+
+class Trial(Record):
+    probe: str
+    agent: str
+    arm: str
+    repetition: int
+    wording: int = 0
+    """Which of the probe's prompts was used."""
+    transcript: Transcript
+    usage: Usage = Field(default_factory=Usage)
+    charged_usd: float = 0
+    """Against the ceiling: every attempt, and the whole reserve for one of unknown cost."""
+    attempts: int = 1
+    cap: Literal["time", "turns", "cost", "loop", "output"] | None = None
+    cli_version: str | None = None
+    model: str | None = None
+    """The model that served it."""
+    environment: str | None = None
+    refused_hosts: tuple[str, ...] = ()
+    restored: tuple[str, ...] = ()
+    """Test files and runner settings that the agent changed, and the verifier put back."""
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.probe, self.agent, self.arm, self.repetition)
+
+
+class Graded(NamedTuple):
+    trial: Trial
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one or more run folders hold."""
+
+    plan: Plan
+    trials: tuple[Trial, ...]
+    """Sorted by key."""
+    folders: Mapping[TrialKey, str]
+    """Where each trial lies on disk."""
+    charged_usd: float
+    """Unfinished attempts included."""
+    hit_ceiling: bool = False
+    """The budget ended the run, so trials that are missing are lost, not still to come."""
+    missing_shards: tuple[str, ...] = ()

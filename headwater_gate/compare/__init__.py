@@ -1,0 +1,1 @@
+"""From the verdicts of two arms to a decision. Pure."""

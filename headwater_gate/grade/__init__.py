@@ -1,0 +1,1 @@
+"""From a transcript and an expectation to a verdict. Pure."""

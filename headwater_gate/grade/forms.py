@@ -1,0 +1,170 @@
+"""One grader for each form. A grader's docstring declares its whole rule."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from itertools import combinations
+
+from headwater_gate.base.probe import Answered, Cited, Located, NotOpened, Opened, Patched
+from headwater_gate.base.transcript import Call, Transcript, Verdict
+from headwater_gate.grade.verdicts import failed, passed, refused, some
+
+CONSENSUS_F1 = Fraction("0.8")
+ANSWER_WRAPPING = " \t`*\"'."
+
+
+def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdict:
+    """Rule: pass if each named test passed and no veto check failed.
+
+    A test that is skipped, or missing from a file that was asked to run, has not passed.
+    Refused: no test is named; no results; results of other hidden tests; a file not asked to run.
+    """
+    tests = transcript.tests
+    named = expect.fail_to_pass + expect.pass_to_pass
+    if not expect.fail_to_pass:
+        return refused("no-test-named", "the probe names no test that the fix must turn green")
+    if tests is None:
+        return refused("tests-unobserved", "the transcript holds no test results")
+    if tests.digest != tests_digest:
+        return refused("other-tests", "the results are of another start tree or other hidden tests")
+    missing = set() if tests.ids.issuperset(named) else set(named) - tests.ids
+    if unasked := {test.partition("::")[0] for test in missing}.difference(tests.files):
+        return refused("file-not-run", f"the runner was not asked to run {some(unasked)}")
+    if red := missing | (tests.not_passed.keys() & named if tests.not_passed else set()):
+        late = " before the time limit" if tests.timed_out else ""
+        return failed(
+            "tests-failed", f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
+        )
+    if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
+        return failed("veto", f"the tests pass, but a veto check failed: {some(vetoes)}")
+    fixed, kept = len(expect.fail_to_pass), len(expect.pass_to_pass)
+    return passed(
+        f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed",
+        test=expect.fail_to_pass[0],
+        fail_to_pass=fixed,
+        pass_to_pass=kept,
+    )
+
+
+def opened(transcript: Transcript, expect: Opened) -> Verdict:
+    """Rule: pass if a call read one of the paths.
+
+    Refused: calls were not observed; only an opaque call could have read one.
+    """
+    if transcript.calls is None:
+        return refused("calls-unobserved", "this agent's calls were not observed")
+    if found := _first_read(transcript.calls, expect.paths):
+        call, path = found
+        return passed(_read_at(call, path), line=call.line, tool=call.tool, path=path)
+    if opaque := _first_opaque(transcript.calls, expect.paths):
+        return refused("opaque-call", _could_have_read(opaque, expect.paths))
+    return failed("not-read", f"none of {len(transcript.calls)} calls read {some(expect.paths)}")
+
+
+def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
+    """Rule: pass if calls were made and none read one of the paths.
+
+    Refused: calls were not observed; there was no call; an opaque call could have read one.
+    """
+    if transcript.calls is None:
+        return refused("calls-unobserved", "this agent's calls were not observed")
+    if not transcript.calls:
+        return refused("no-calls", "the agent made no call, so it avoided nothing")
+    if found := _first_read(transcript.calls, expect.paths):
+        return failed("read", _read_at(*found))
+    if opaque := _first_opaque(transcript.calls, expect.paths):
+        return refused("opaque-call", _could_have_read(opaque, expect.paths))
+    count = len(transcript.calls)
+    reason = f"none of {count} calls read {some(expect.paths)}"
+    return passed(reason, line=transcript.calls[-1].line, calls=count)
+
+
+def cited(transcript: Transcript, expect: Cited) -> Verdict:
+    """Rule: pass if a line that the agent added to a file holds one of the identifiers, whole.
+
+    Refused: produced files were not observed.
+    """
+    if transcript.produced is None:
+        return refused("files-unobserved", "the files that the agent produced were not observed")
+    for path, words in sorted(transcript.produced.items()):
+        if found := set(words).intersection(expect.identifiers):
+            word = min(found)
+            return passed(f"a line added to {path} cites {word}", path=path, identifier=word)
+    searched = f"the lines added to {len(transcript.produced)} files"
+    return failed("not-cited", f"{searched} do not cite {some(expect.identifiers)}")
+
+
+def answered(transcript: Transcript, expect: Answered) -> Verdict:
+    """Rule: pass if the whole final message is an expected value.
+
+    Letter case, and quotes, emphasis or a full stop around it, do not count.
+    Refused: `expected` is not a proper part of `answers`; the message was not observed.
+    """
+    expected = {plain_answer(value) for value in expect.expected}
+    if not expected or not expected < {plain_answer(value) for value in expect.answers}:
+        return refused("no-wrong-answer", "`expected` must be some of `answers`, and not all")
+    if transcript.answer is None:
+        return refused("answer-unobserved", "the final message was not observed")
+    line = transcript.answer.line
+    if line is None:
+        return failed("no-answer", "the final message is not one short line")
+    if plain_answer(line) in expected:
+        return passed(f"the final message is {line!r}", answer=line)
+    return failed("wrong-answer", f"the final message is {line!r}, not {some(expect.expected)}")
+
+
+def located(transcript: Transcript, expect: Located) -> Verdict:
+    """Rule: pass if the F1 of the answered files against the key is at least `min_f1`.
+
+    Refused: the key is empty, or no two of its finders agree at CONSENSUS_F1; the message was not
+    observed.
+    """
+    if not expect.paths or (expect.finders and not have_consensus(expect.finders.values())):
+        return refused("no-consensus", "the finders do not agree on the key")
+    if transcript.answer is None:
+        return refused("answer-unobserved", "the final message was not observed")
+    answer = transcript.answer.paths
+    if answer is None:
+        return failed("no-answer", "the final message is not a list of paths")
+    score = f1(answer, expect.paths)
+    reason = f"{len(set(answer))} files against a key of {len(expect.paths)}: F1 {float(score):.2f}"
+    if score >= Fraction(str(expect.min_f1)):
+        return passed(reason, f1=float(score), answered=len(set(answer)), key=len(expect.paths))
+    return failed("low-f1", f"{reason}, below {expect.min_f1}")
+
+
+def plain_answer(text: str) -> str:
+    return text.lstrip(ANSWER_WRAPPING.rstrip(".")).rstrip(ANSWER_WRAPPING).casefold()
+
+
+def f1(one: Iterable[str], other: Iterable[str]) -> Fraction:
+    left, right = set(one), set(other)
+    shared = len(left & right)
+    return Fraction(shared + shared, len(left) + len(right)) if shared else Fraction()
+
+
+def have_consensus(findings: Iterable[Collection[str]]) -> bool:
+    return any(f1(*pair) >= CONSENSUS_F1 for pair in combinations(findings, r=2))
+
+
+def _first_read(calls: Iterable[Call], paths: Collection[str]) -> tuple[Call, str] | None:
+    return next(((call, path) for call in calls for path in call.read if path in paths), None)
+
+
+def _first_opaque(calls: Iterable[Call], paths: Collection[str]) -> Call | None:
+    return next((c for c in calls for name in c.opaque for p in paths if _covers(name, p)), None)
+
+
+def _covers(name: str, path: str) -> bool:
+    """Whether a file, folder or glob that a call names takes in the path."""
+    if name in (".", path) or path.startswith(f"{name}/"):
+        return True
+    return fnmatchcase(path, name) or fnmatchcase(path, f"{name}/*")
+
+
+def _read_at(call: Call, path: str) -> str:
+    return f"{call.tool} read {path} at line {call.line} of the log"
+
+
+def _could_have_read(call: Call, paths: Collection[str]) -> str:
+    return f"{call.tool} at line {call.line} of the log could have read {some(paths)} unseen"

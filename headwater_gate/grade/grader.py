@@ -1,0 +1,47 @@
+"""The grader: a pure function of a transcript, a probe's expectation and its own version."""
+
+from collections.abc import Iterable
+
+from headwater_gate.base.probe import ProbeSettings
+from headwater_gate.base.transcript import Transcript, Verdict
+from headwater_gate.base.trial import Graded, Plan, Trial
+from headwater_gate.grade import forms
+from headwater_gate.grade.verdicts import refused
+
+_UNSCORED_ENDINGS = {
+    "api_error": ("api-error", "the model's API ended the trial with an error"),
+    "cut_off": ("cut-off", "the log ends before the agent did"),
+    "unreadable": ("unreadable-log", "the log is not in a shape that this release knows"),
+}
+
+
+def grade_transcript(transcript: Transcript, probe: ProbeSettings) -> Verdict:
+    """Rule: a fault of ours is refused; any other trial gets the verdict of the probe's form."""
+    if transcript.ending in _UNSCORED_ENDINGS:
+        code, reason = _UNSCORED_ENDINGS[transcript.ending]
+        return refused(code, f"{reason}: {transcript.fault.cause}" if transcript.fault else reason)
+    if transcript.fault:
+        return refused("fault", transcript.fault.cause)
+    return _by_form(transcript, probe)
+
+
+def _by_form(transcript: Transcript, probe: ProbeSettings) -> Verdict:
+    expect = probe.expect
+    match expect.form:
+        case "patched":
+            return forms.patched(transcript, expect, probe.tests_digest)
+        case "opened":
+            return forms.opened(transcript, expect)
+        case "not_opened":
+            return forms.not_opened(transcript, expect)
+        case "cited":
+            return forms.cited(transcript, expect)
+        case "answered":
+            return forms.answered(transcript, expect)
+        case "located":
+            return forms.located(transcript, expect)
+
+
+def grade_trials(plan: Plan, trials: Iterable[Trial]) -> list[Graded]:
+    """Against the probes as they were when the plan was made."""
+    return [Graded(t, grade_transcript(t.transcript, plan.probes[t.probe])) for t in trials]

@@ -1,0 +1,1 @@
+"""No change of verdict without a version bump."""

@@ -1,0 +1,1 @@
+"""What a tier would run and cost, and why it must not."""

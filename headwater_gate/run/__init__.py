@@ -1,0 +1,1 @@
+"""Carry out a plan within its budget."""

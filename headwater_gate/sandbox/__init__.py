@@ -1,0 +1,1 @@
+"""Where agents and tests run, and what they can reach from there."""

@@ -1,0 +1,142 @@
+"""`sandbox: bubblewrap`: the system read-only, one tree, one home, and no network."""
+
+import errno
+import os
+import platform
+import shutil
+import struct
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.sandbox.job import Job, Mount, Wrapped
+
+WORKSPACE, HOME = "/workspace", "/home/agent"
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# Not all of /etc: it can hold registry passwords and machine-wide agent instructions.
+_ETC = (
+    "alternatives ca-certificates* crypto-policies fonts hosts java* ld.so.* localtime mime.types "
+    "nsswitch.conf os-release pki protocols services ssl/certs ssl/*.cnf ssl/*.pem terminfo"
+)
+# An installed Python package may be a later release of the project, with the fix in it.
+_SYSTEM_PACKAGES = ("lib/python3*/*-packages", "lib64/python3*/*-packages")
+_ACCOUNTS = {
+    "/etc/passwd": f"agent:x:1000:1000::{HOME}:/bin/bash\n".encode(),
+    "/etc/group": b"agent:x:1000:\n",
+}
+_NAMESPACES = ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000")
+
+# The audit code of each architecture, and its ptrace, process_vm_writev and pidfd_getfd.
+_TAKEOVER_CALLS = {
+    "x86_64": (0xC000003E, (101, 311, 438)),
+    "aarch64": (0xC00000B7, (117, 271, 438)),
+}
+
+
+def _no_takeover_filter() -> bytes:
+    """A seccomp program that keeps a command from taking the CLI's end of the log socket."""
+    architecture, calls = _TAKEOVER_CALLS[platform.machine()]
+    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    allow, deny, first_x32_call = 0x7FFF0000, 0x00050000 | errno.EPERM, 0x40000000
+    program = [
+        (load, 0, 0, 4),
+        (if_equal, 0, len(calls) + 3, architecture),
+        (load, 0, 0, 0),
+        (if_at_least, len(calls) + 1, 0, first_x32_call),
+        *((if_equal, len(calls) - index, 0, call) for index, call in enumerate(calls)),
+        (give, 0, 0, allow),
+        (give, 0, 0, deny),
+    ]
+    return b"".join(struct.pack("HBBI", *step) for step in program)
+
+
+def _readable(content: bytes) -> int:
+    reading, writing = os.pipe()
+    os.write(writing, content)
+    os.close(writing)
+    return reading
+
+
+class Bubblewrap:
+    isolates = True
+    system_path = "/usr/local/bin:/usr/bin:/bin"
+
+    def __init__(self, hidden: Sequence[Path]) -> None:
+        self._program = shutil.which("bwrap")
+        self._system = [Mount(Path(folder)) for folder in _SYSTEM if Path(folder).exists()]
+        self._etc = [
+            Mount(path)
+            for name in _ETC.split()
+            for path in Path("/etc").glob(name)
+            if path.exists()
+        ]
+        self._hidden = [folder.resolve() for folder in hidden] + [
+            folder
+            for prefix in ("/usr", "/usr/local")
+            for pattern in _SYSTEM_PACKAGES
+            for folder in Path(prefix).glob(pattern)
+        ]
+
+    def problem(self) -> CannotJudge | None:
+        otherwise = "or write `sandbox: none` in probes/gate.yml, which leaves the answer in reach"
+        if not self._program:
+            fix = f"install it (`sudo apt-get install bubblewrap`), {otherwise}"
+            return CannotJudge("bubblewrap is not installed", fix)
+        if platform.machine() not in _TAKEOVER_CALLS:
+            return CannotJudge(
+                f"the sandbox does not support {platform.machine()}",
+                f"use an x86-64 or Arm64 machine, {otherwise}",
+            )
+        trial = [self._program, *_NAMESPACES, "--ro-bind", "/", "/", "--proc", "/proc", "/bin/sh"]
+        done = subprocess.run(trial, input=b"", capture_output=True)
+        if not done.returncode:
+            return None
+        return CannotJudge(
+            f"bubblewrap cannot start: {done.stderr.decode(errors='replace').strip()}",
+            "allow user namespaces (on Ubuntu: `sudo sysctl -w "
+            f"kernel.apparmor_restrict_unprivileged_userns=0`), {otherwise}",
+        )
+
+    def tree_path(self, tree: Path) -> str:
+        return WORKSPACE
+
+    def home_path(self, home: Path) -> str:
+        return HOME
+
+    def wrap(self, job: Job) -> Wrapped:
+        seccomp = _readable(_no_takeover_filter())
+        argv = [self._program or "bwrap", *_NAMESPACES, "--die-with-parent"]
+        argv += ["--seccomp", str(seccomp), "--dev", "/dev", "--proc", "/proc"]
+        argv += self._file_system(job)
+        accounts = {} if job.online else {p: _readable(text) for p, text in _ACCOUNTS.items()}
+        for path, descriptor in accounts.items():
+            argv += ["--ro-bind-data", str(descriptor), path]
+        if job.online:
+            argv.append("--share-net")
+        # A read-only /proc closes /proc/PID/mem, the other way into the CLI's process.
+        argv += ["--remount-ro", "/proc", "--remount-ro", "/"]
+        argv += ["--chdir", f"{WORKSPACE}/{job.directory}", "--"]
+        return Wrapped(tuple(argv), (seccomp, *accounts.values()))
+
+    def _file_system(self, job: Job) -> Iterator[str]:
+        resolver = Path("/etc/resolv.conf").resolve()
+        online = [Mount(Path("/etc")), *([Mount(resolver)] if resolver.exists() else [])]
+        shared = dict.fromkeys(
+            [*self._system, *(online if job.online else self._etc), *job.provision.mounts]
+        )
+        own = [(job.temporary, "/tmp"), (job.tree, WORKSPACE), (job.home, HOME)]
+        steps = [("--bind", str(source), target) for source, target in own]
+        masks: list[tuple[str, ...]] = []
+        for mount in shared:
+            source, target = mount.source.resolve(), Path(mount.target or mount.source)
+            steps.append(("--bind" if mount.writable else "--ro-bind", str(source), str(target)))
+            masks += [
+                ("--tmpfs", str(target / folder.relative_to(source)))
+                for folder in (*self._hidden, *job.provision.masked)
+                if folder.is_relative_to(source) and folder.is_dir()
+            ]
+        # Outer folders first, so that a mask covers its mount and a deeper mount shows through.
+        for step in sorted([*steps, *masks], key=lambda step: len(Path(step[-1]).parts)):
+            yield from step

@@ -1,0 +1,186 @@
+"""Run a job to its end, and leave nothing of it running."""
+
+import os
+import selectors
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from io import FileIO
+from pathlib import Path
+
+from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
+
+LARGEST_FILE = 4 << 30
+KEPT_OUTPUT = 256 << 10
+_POLL_SECONDS = 0.05
+_DRAIN_SECONDS = 2
+# Some CLIs exit with output unwritten when the socket's buffer is full.
+_SEND_BUFFER = 8 << 20
+_CERTIFICATE_VARIABLES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+)
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
+
+_cancelled = threading.Event()
+
+
+class Cancelled(Exception):
+    """The command is ending, so this job's result must not be used."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    """As a shell gives it: 128 plus the signal for a job that was killed."""
+    timed_out: bool
+    output: str
+    """The end of standard error, and of standard output where nobody took that."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+
+@contextmanager
+def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that run jobs. An error or Ctrl-C in the block ends every job that they started."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+        pool.shutdown()
+    except BaseException:
+        _cancelled.set()
+        pool.shutdown(cancel_futures=True)
+        _cancelled.clear()
+        raise
+
+
+def _network_settings() -> Provision:
+    names = (*_CERTIFICATE_VARIABLES, *_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
+    env = {name: os.environ[name] for name in names if name in os.environ}
+    files = (Path(env[name]).resolve() for name in _CERTIFICATE_VARIABLES if env.get(name))
+    return Provision(tuple(Mount(file) for file in files if file.exists()), env=env)
+
+
+def _environment(sandbox: Sandbox, job: Job) -> dict[str, str]:
+    return {
+        "HOME": sandbox.home_path(job.home),
+        "USER": "agent",
+        "LANG": "C.UTF-8",
+        "TMPDIR": "/tmp" if sandbox.isolates else str(job.temporary),
+        **job.provision.env,
+        "PATH": os.pathsep.join([*dict.fromkeys(job.provision.path), sandbox.system_path]),
+    }
+
+
+def _pipe() -> tuple[FileIO, FileIO]:
+    reading, writing = os.pipe()
+    return FileIO(reading), FileIO(writing, "w")
+
+
+def _log_channel() -> tuple[FileIO, FileIO]:
+    """A socket pair: unlike a pipe or a file, it does not reopen through /proc."""
+    ours, theirs = socket.socketpair()
+    with suppress(OSError):
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
+    return FileIO(ours.detach()), FileIO(theirs.detach(), "w")
+
+
+def execute(
+    sandbox: Sandbox,
+    job: Job,
+    *,
+    on_output: Callable[[bytes], None] | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+    inherit: tuple[int, ...] = (),
+) -> Exit:
+    if job.online:
+        job = replace(job, provision=_network_settings() + job.provision)
+    job.temporary.mkdir(exist_ok=True)
+    kept = bytearray()
+
+    def keep(chunk: bytes) -> None:
+        kept.extend(chunk)
+        del kept[:-KEPT_OUTPUT]
+
+    with ExitStack() as stack:
+        out, their_out = map(stack.enter_context, _log_channel() if on_output else _pipe())
+        err, their_err = map(stack.enter_context, _pipe())
+        stdin = stack.enter_context(tempfile.TemporaryFile(dir=job.home.parent))
+        stdin.write(job.stdin)
+        stdin.seek(0)
+        wrapped = sandbox.wrap(job)
+        for descriptor in wrapped.descriptors:
+            stack.callback(os.close, descriptor)
+        limit = f'ulimit -f {LARGEST_FILE // 512} 2>/dev/null; exec "$@"'
+        child = subprocess.Popen(
+            [*wrapped.argv, "/bin/sh", "-c", limit, "sh", *job.argv],
+            cwd=job.tree if sandbox.isolates else job.tree / job.directory,
+            env=_environment(sandbox, job),
+            stdin=stdin,
+            stdout=their_out,
+            stderr=their_err,
+            pass_fds=(*wrapped.descriptors, *inherit),
+            start_new_session=True,
+        )
+        stack.callback(_end, child)
+        their_out.close()
+        their_err.close()
+        streams = stack.enter_context(selectors.DefaultSelector())
+        streams.register(out, selectors.EVENT_READ, on_output or keep)
+        streams.register(err, selectors.EVENT_READ, keep)
+        timed_out = _attend(child, streams, job.timeout, should_stop)
+    code = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    return Exit(code, timed_out, kept.decode(errors="replace"))
+
+
+def _attend(
+    child: subprocess.Popen[bytes],
+    streams: selectors.BaseSelector,
+    timeout: float,
+    should_stop: Callable[[], bool],
+) -> bool:
+    deadline = time.monotonic() + timeout
+    timed_out = False
+    while child.poll() is None and not should_stop() and not _cancelled.is_set():
+        if timed_out := time.monotonic() > deadline:
+            break
+        if streams.get_map():
+            _pump(streams)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL_SECONDS)
+    _end(child)
+    # The streams close with the last process that holds them.
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    while streams.get_map() and time.monotonic() < deadline:
+        _pump(streams)
+    if _cancelled.is_set():
+        raise Cancelled
+    return timed_out
+
+
+def _pump(streams: selectors.BaseSelector) -> None:
+    for stream, _ in streams.select(_POLL_SECONDS):
+        if chunk := os.read(stream.fd, 1 << 20):
+            stream.data(chunk)
+        else:
+            streams.unregister(stream.fileobj)
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+    child.wait()

@@ -1,0 +1,1 @@
+"""The probes/ folder: reading it, and editing it without disturbing its layout."""

@@ -1,0 +1,1 @@
+"""Environments, test runners and the verifier."""

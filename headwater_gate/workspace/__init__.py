@@ -1,0 +1,1 @@
+"""Start trees, the corpus laid over them, and what an agent changed."""

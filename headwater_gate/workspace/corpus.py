@@ -1,0 +1,105 @@
+"""The corpus as it is in the working tree or in a commit, ready to lay over an older tree."""
+
+import os
+import posixpath
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, on_shelf
+from headwater_gate.base.patterns import matcher
+from headwater_gate.workspace.trees import File, read_entries, read_file
+
+INSTRUCTION_NAMES = {"AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"}
+_DEEPEST_LINK = 8
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files of the working tree or of a commit, read when asked for."""
+
+    paths: Collection[str]
+    read: Callable[[Iterable[str]], dict[str, File]]
+
+
+def working_source(repo: Repo) -> Source:
+    def read(paths: Iterable[str]) -> dict[str, File]:
+        return {path: file for path in paths if (file := read_file(repo.root / path))}
+
+    return Source(set(repo.working_paths()), read)
+
+
+def commit_source(repo: Repo, commit: str) -> Source:
+    entries = {path: e for path, e in repo.entries(commit).items() if e.mode != SUBMODULE}
+    return Source(entries, lambda paths: read_entries(repo, {p: entries[p] for p in paths}))
+
+
+def link_target(path: str, link: File) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link.content)))
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    folders: set[str] = set()
+    for path in paths:
+        while (path := posixpath.dirname(path)) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+@dataclass(frozen=True)
+class Corpus:
+    files: dict[str, File] = field(default_factory=dict)
+    scopes: dict[str, str] = field(default_factory=dict)
+    """For each nested instruction file, the folder of code that it speaks of."""
+
+    def over(self, start_paths: Iterable[str]) -> dict[str, File]:
+        """The files for one start tree: without nested ones whose code does not exist yet."""
+        folders = folders_of(start_paths) if self.scopes else set()
+        return {
+            path: file
+            for path, file in self.files.items()
+            if path not in self.scopes or self.scopes[path] in folders
+        }
+
+
+def read_corpus(source: Source, patterns: tuple[str, ...]) -> Corpus:
+    in_corpus = matcher(patterns)
+    members = {path for path in source.paths if in_corpus(path) and not on_shelf(path)}
+    files: dict[str, File] = {}
+    for path, file in source.read(sorted(members)).items():
+        files |= _without_outward_links(source, members, path, path, file, _DEEPEST_LINK)
+    code = folders_of(path for path in source.paths if path not in members)
+    return Corpus(files, {path: scope for path in files if (scope := _scope(path)) in code})
+
+
+def _without_outward_links(
+    source: Source, members: set[str], name: str, path: str, file: File, depth: int
+) -> dict[str, File]:
+    """A link to something outside the corpus becomes a copy: an older tree lacks today's target."""
+    if file.mode != SYMLINK:
+        return {name: file}
+    target = link_target(path, file)
+    if target.startswith(("/", "../")) or on_shelf(f"{target}/") or not depth:
+        raise BadInput(
+            "this corpus file links out of the repository, into the shelf or in a circle",
+            "replace the link with the file, or take it out of `corpus`",
+            file=name,
+        )
+    behind = [other for other in source.paths if other == target or other.startswith(f"{target}/")]
+    if name == path and members.issuperset(behind):
+        return {name: file}
+    copies: dict[str, File] = {}
+    for other, found in source.read(behind).items():
+        copy = name + other.removeprefix(target)
+        copies |= _without_outward_links(source, members, copy, other, found, depth - 1)
+    return copies
+
+
+def _scope(path: str) -> str:
+    """`web` for web/AGENTS.md and for web/.claude/rules/x.md; nothing for other documents."""
+    *folders, name = PurePosixPath(path).parts
+    for index, folder in enumerate(folders):
+        if folder.startswith("."):
+            return "/".join(folders[:index])
+    return "/".join(folders) if name in INSTRUCTION_NAMES else ""

@@ -1,0 +1,122 @@
+"""Files as bytes and modes, from commits to folders. No patch, filter or line-end rule between."""
+
+import os
+import stat
+import subprocess
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import remove_tree
+from headwater_gate.base.git import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, Entry, Repo, on_shelf
+from headwater_gate.base.patterns import matcher
+from headwater_gate.base.probe import ProbeSettings
+
+
+class File(NamedTuple):
+    content: bytes
+    """For a link, its target."""
+    mode: str = REGULAR
+
+
+Change = Mapping[str, File | None]
+"""Whole files by path; None removes one."""
+
+
+def stripped(corpus: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a path is kept out of every start tree, reference and set of hidden tests."""
+    in_corpus = matcher(corpus)
+    return lambda path: on_shelf(path) or in_corpus(path)
+
+
+def read_entries(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, File]:
+    files = {path: entry for path, entry in entries.items() if entry.mode != SUBMODULE}
+    blobs = repo.blobs(entry.oid for entry in files.values())
+    return {path: File(blobs[entry.oid], entry.mode) for path, entry in files.items()}
+
+
+def read_file(path: Path) -> File | None:
+    """Never follows a link; None for anything that git could not store."""
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(mode):
+        return File(os.fsencode(os.readlink(path)), SYMLINK)  # noqa: PTH115 (Path would tidy it)
+    if not stat.S_ISREG(mode):
+        return None
+    if not mode & stat.S_IRUSR:
+        path.chmod(mode | stat.S_IRUSR)
+    return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+
+
+def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> None:
+    """Write a commit's files, without the corpus and the shelf."""
+    left_out = stripped(corpus)
+    entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
+    folder.mkdir(parents=True, exist_ok=True)
+    lay(read_entries(repo, entries), folder)
+
+
+def split_change(
+    repo: Repo, probe: ProbeSettings, corpus: tuple[str, ...]
+) -> tuple[Change, Change]:
+    """The reference fix and the hidden tests of a `patched` probe."""
+    before, after = (
+        repo.entries(repo.require_commit(str(c))) for c in (probe.base, probe.reference)
+    )
+    left_out = stripped(corpus)
+    differing = {path for path in before | after if before.get(path) != after.get(path)}
+
+    def change(paths: set[str]) -> Change:
+        kept = sorted(path for path in paths if not left_out(path))
+        files = read_entries(repo, {path: after[path] for path in kept if path in after})
+        return {path: files.get(path) for path in kept}
+
+    return change(differing - set(probe.hidden)), change(set(probe.hidden))
+
+
+def lay(change: Change, root: Path) -> None:
+    """Apply a change. Whatever is in the way goes, and no link is followed out of the tree."""
+    for path in (path for path, file in change.items() if file is None):
+        if not any((root / parent).is_symlink() for parent in Path(path).parents):
+            _clear(root / path)
+    folders = {Path()}
+    for path, file in change.items():
+        if file is None:
+            continue
+        if {"..", ".git", "/"} & set(Path(path.lower()).parts):
+            raise CannotJudge(f"the path {path!r} leads out of the tree")
+        for parent in reversed(Path(path).parents):
+            if parent not in folders and (
+                (root / parent).is_symlink() or not (root / parent).is_dir()
+            ):
+                (root / parent).unlink(missing_ok=True)
+                (root / parent).mkdir()
+            folders.add(parent)
+        _write(root / path, file)
+        folders.discard(Path(path))
+
+
+def _clear(target: Path) -> None:
+    if target.is_dir() and not target.is_symlink():
+        remove_tree(target)
+    elif os.path.lexists(target):
+        target.unlink()
+
+
+def _write(target: Path, file: File) -> None:
+    _clear(target)
+    if file.mode == SYMLINK:
+        target.symlink_to(os.fsdecode(file.content))
+    else:
+        target.write_bytes(file.content)
+        target.chmod(0o755 if file.mode == EXECUTABLE else 0o644)
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    """Copy to a folder that does not exist yet. `cp` is the faster, and does not hold the GIL."""
+    done = subprocess.run(["cp", "-RP", source, target], capture_output=True)
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").splitlines()[0])

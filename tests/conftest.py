@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+from tests.support.repos import Project
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_surroundings(tmp_path_factory):
+    """No test sees the user's git settings, keys, cache or CI variables."""
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        shared = shared.parent
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            from_outside = name.startswith(("GIT_", "GITHUB_", "GH_", "ANTHROPIC_", "OPENAI_"))
+            if (from_outside and "SSL" not in name) or name.endswith(("_API_KEY", "_TOKEN")):
+                patch.delenv(name)
+        patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
+        patch.setenv("GH_CONFIG_DIR", str(shared / "gh"))
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        for role in ("AUTHOR", "COMMITTER"):
+            patch.setenv(f"GIT_{role}_NAME", "Test")
+            patch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+        yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
