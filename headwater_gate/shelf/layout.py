@@ -1,0 +1,85 @@
+"""Which file of the shelf is which. Letter case, and `.yaml` for `.yml`, make no difference."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import SHELF
+
+GATE_FILE = f"{SHELF}/gate.yml"
+
+_GATE = re.compile(rf"{SHELF}/(?i:gate\.ya?ml)")
+_SETTINGS = re.compile(r"probe\.ya?ml", re.IGNORECASE)
+_PROMPT = re.compile(r"prompt(|-[^/]+)\.md", re.IGNORECASE)
+_FIXTURE = re.compile(r"fixtures/([^/.][^/]*)\.json", re.IGNORECASE)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class ProbeFiles(NamedTuple):
+    id: str
+    settings: str
+    prompts: tuple[str, ...]
+    fixtures: dict[str, str]
+
+
+def folder_of(path: str) -> str:
+    """The name of the folder directly under the shelf that holds a path, if there is one."""
+    _, name, *below = path.split("/", 2)
+    return name if below else ""
+
+
+def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    """Without hidden folders, such as that of a probe still being written."""
+    folders: dict[str, list[str]] = {}
+    for path in sorted(paths):
+        if (name := folder_of(path)) and not name.startswith("."):
+            folders.setdefault(name, []).append(path)
+    return folders
+
+
+def is_gate(path: str) -> bool:
+    return bool(_GATE.fullmatch(path))
+
+
+def gate_file(paths: Iterable[str]) -> str | None:
+    return _named(_GATE, "", paths).get("")
+
+
+def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:
+    """None for a folder that holds neither probe.yml nor a prompt."""
+    folder = f"{SHELF}/{probe_id}/"
+    settings = _named(_SETTINGS, folder, paths).get("")
+    prompts = _named(_PROMPT, folder, paths)
+    if not settings and not prompts:
+        if nested := [path for path in paths if _SETTINGS.fullmatch(path.rpartition("/")[2])]:
+            fix = f"move its folder directly under {SHELF}/"
+            raise BadInput("this probe lies too deep to be found", fix, file=nested[0])
+        return None
+    require_name(probe_id, folder)
+    if not settings:
+        raise BadInput("this probe has a prompt but no probe.yml", "write one", file=folder)
+    if "" not in prompts:
+        raise BadInput("this probe has no prompt.md", "write the agent's task in it", file=folder)
+    wordings = tuple(prompts[name] for name in sorted(prompts))
+    return ProbeFiles(probe_id, settings, wordings, _named(_FIXTURE, folder, paths))
+
+
+def require_name(name: str, file: str | None = None) -> None:
+    if not _NAME.fullmatch(name):
+        raise BadInput(
+            f"{name!r} cannot be a name",
+            "use up to 100 of a-z, A-Z, 0-9, `.`, `_` and `-`, starting with a letter or digit",
+            file=file,
+        )
+
+
+def _named(pattern: re.Pattern[str], folder: str, paths: Iterable[str]) -> dict[str, str]:
+    """The paths that match below a folder, by the pattern's group."""
+    found: dict[str, str] = {}
+    for path in sorted(paths):
+        if match := pattern.fullmatch(path, len(folder)):
+            other = found.setdefault("".join(match.groups()), path)
+            if other != path:
+                raise BadInput(f"{other} has the same role", "keep one of the two", file=path)
+    return found
