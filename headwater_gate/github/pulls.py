@@ -1,0 +1,154 @@
+"""The merged pull request behind each commit, and its issues as they read at an earlier time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+from headwater_gate.github.client import GitHub, TooHeavy
+
+COMMITS_PER_QUERY = 100
+PULL_REQUESTS_PER_QUERY = 25
+
+_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_OF_COMMIT = """... on Commit { repository { id } associatedPullRequests(first: 10) {
+  nodes { number mergedAt mergeCommit { oid } repository { id } } } }"""
+_PULL_REQUEST = """number title body createdAt authorAssociation mergeCommit { oid }
+  repository { nameWithOwner } commits(first: 1) { totalCount nodes { commit { authoredDate } } }
+  closingIssuesReferences(first: 10) { nodes {
+    number title body createdAt lastEditedAt authorAssociation repository { nameWithOwner }
+    userContentEdits(first: 100) { nodes { editedAt deletedAt diff } }
+    timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {
+      nodes { ... on RenamedTitleEvent { createdAt previousTitle } } } } }"""
+
+Node = dict[str, Any]
+Key = TypeVar("Key", str, int)
+_time = datetime.fromisoformat
+
+
+class Text(NamedTuple):
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Issue:
+    repository: str
+    number: int
+    stranger: bool
+    """Its author is no owner, member or collaborator here, or it lies in another repository."""
+    titles: tuple[tuple[datetime, str], ...]
+    """Each with the time from which it held, oldest first."""
+    bodies: tuple[tuple[datetime, str | None], ...]
+    """Likewise; None where GitHub no longer shows that version."""
+
+    def as_of(self, when: datetime) -> Text | None:
+        """None if it did not exist yet, or if how it read then is not known."""
+        titles = [title for since, title in self.titles if since <= when]
+        bodies = [body for since, body in self.bodies if since <= when]
+        if not titles or not bodies or bodies[-1] is None:
+            return None
+        return Text(titles[-1], bodies[-1])
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    title: str
+    body: str
+    merge_commit: str
+    """After a rebase merge, the last of the rewritten commits. All of them map to this PR."""
+    commits: int
+    """As it was proposed: a squash merge leaves one, and a rebase drops empty ones."""
+    stranger: bool
+    started: datetime
+    """When it was opened or its first commit written, whichever came first."""
+    issues: tuple[Issue, ...]
+    """Those that it closes."""
+
+
+def pull_requests(github: GitHub, commits: Sequence[str]) -> dict[str, PullRequest]:
+    """By commit, for full hashes. A commit that no merged pull request brought is left out."""
+    objects = _in_batches(
+        github, commits, COMMITS_PER_QUERY, lambda oid: f'object(oid: "{oid}") {{ {_OF_COMMIT} }}'
+    )
+    asked = set(commits)
+    numbers = {
+        oid: number for oid, node in objects.items() if (number := _merged_by(oid, node, asked))
+    }
+    nodes = _in_batches(
+        github,
+        numbers.values(),
+        PULL_REQUESTS_PER_QUERY,
+        lambda number: f"pullRequest(number: {number}) {{ {_PULL_REQUEST} }}",
+    )
+    pulls = {number: _pull_request(node) for number, node in nodes.items() if node["mergeCommit"]}
+    return {oid: pulls[number] for oid, number in numbers.items() if number in pulls}
+
+
+def _in_batches(
+    github: GitHub, keys: Iterable[Key], size: int, field: Callable[[Key], str]
+) -> dict[Key, Node]:
+    left: list[Key] = list(dict.fromkeys(keys))
+    found: dict[Key, Node] = {}
+    while batch := left[:size]:
+        try:
+            answer = github.query("", " ".join(f"n{at}: {field(k)}" for at, k in enumerate(batch)))
+        except TooHeavy:
+            if len(batch) == 1:
+                raise
+            size = len(batch) // 2
+            continue
+        found |= {key: node for at, key in enumerate(batch) if (node := answer.get(f"n{at}"))}
+        del left[: len(batch)]
+    return found
+
+
+def _nodes(connection: Node | None) -> list[Node]:
+    return [node for node in (connection or {}).get("nodes") or [] if node]
+
+
+def _merged_by(oid: str, commit: Node, asked: set[str]) -> int | None:
+    """A commit may be in several: open ones, and those that later carried its branch along."""
+    ranked = [
+        (merge["oid"] != oid, merge["oid"] not in asked, pull["mergedAt"], pull["number"])
+        for pull in _nodes(commit.get("associatedPullRequests"))
+        if pull["mergedAt"] and (merge := pull["mergeCommit"])
+        # In a fork, the parent's pull requests are listed too, under numbers that are not ours.
+        if pull["repository"] == commit["repository"]
+    ]
+    return min(ranked)[-1] if ranked else None
+
+
+def _pull_request(node: Node) -> PullRequest:
+    written = [_time(first["commit"]["authoredDate"]) for first in _nodes(node["commits"])]
+    return PullRequest(
+        node["number"],
+        node["title"],
+        node["body"],
+        node["mergeCommit"]["oid"],
+        node["commits"]["totalCount"],
+        node["authorAssociation"] not in _INSIDERS,
+        min([_time(node["createdAt"]), *written]),
+        tuple(_issue(issue, node) for issue in _nodes(node["closingIssuesReferences"])),
+    )
+
+
+def _issue(node: Node, pull: Node) -> Issue:
+    created = _time(node["createdAt"])
+    renames = sorted(_nodes(node["timelineItems"]), key=lambda rename: rename["createdAt"])
+    since = [created, *(_time(rename["createdAt"]) for rename in renames)]
+    titles = [*(rename["previousTitle"] for rename in renames), node["title"]]
+    # An edit's `diff` is the whole body after it, and the oldest edit is the original.
+    bodies = [
+        (_time(edit["editedAt"]), None if edit["deletedAt"] else edit["diff"])
+        for edit in _nodes(node["userContentEdits"])
+    ]
+    bodies.append((_time(node["lastEditedAt"] or node["createdAt"]), node["body"]))
+    return Issue(
+        node["repository"]["nameWithOwner"],
+        node["number"],
+        node["authorAssociation"] not in _INSIDERS or node["repository"] != pull["repository"],
+        tuple(zip(since, titles, strict=True)),
+        tuple(sorted(bodies, key=lambda version: version[0])),
+    )
