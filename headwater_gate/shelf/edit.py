@@ -1,7 +1,7 @@
 """Writing to the shelf. What is written loads again, or nothing is written."""
 
 import json
-import uuid
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from headwater_gate.base.git import SHELF
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.record import FORMAT, Record
 from headwater_gate.base.settings import TestSettings
-from headwater_gate.base.transcript import Fixture
+from headwater_gate.base.transcript import Fixture, Outcome
 from headwater_gate.shelf.layout import ProbeFiles, require_name
 from headwater_gate.shelf.load import (
     find_gate,
@@ -23,6 +23,7 @@ from headwater_gate.shelf.load import (
 )
 from headwater_gate.shelf.parse import clean_text
 from headwater_gate.shelf.rewrite import dump_yaml, with_keys
+from headwater_gate.shelf.schema import PROBE_MODELINE, PROBE_SCHEMA
 
 
 def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> None:
@@ -33,13 +34,15 @@ def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> No
     wordings = ["", *(f"-{number:02}" for number in range(2, len(probe.prompts) + 1))]
     prompts = tuple(f"{folder}/prompt{wording}.md" for wording in wordings)
     files = ProbeFiles(probe.id, f"{folder}/probe.yml", prompts, {})
-    contents = {files.settings: _settings_file(probe)}
+    modeline = f"{PROBE_MODELINE}\n" if (root / SHELF / PROBE_SCHEMA).exists() else ""
+    contents = {files.settings: (modeline + _settings_text(probe)).encode()}
     contents |= {p: _prompt_file(text, p) for p, text in zip(prompts, probe.prompts, strict=True)}
     read_probe(files, contents.__getitem__)
     for name, fixture in fixtures.items():
         path = _fixture_path(probe.id, name)
         contents[path] = _fixture_file(fixture, path)
-    partial = root / SHELF / f".{uuid.uuid4().hex}.partial"
+    partial = root / SHELF / f".{probe.id}.partial"
+    remove_tree(partial)  # A killed command may have left it.
     try:
         for path, content in contents.items():
             write_atomically(partial / path.removeprefix(f"{folder}/"), content)
@@ -77,18 +80,27 @@ def write_fixture(root: Path, probe_id: str, name: str, fixture: Fixture) -> str
     return path
 
 
+def set_verdict(root: Path, probe_id: str, name: str, verdict: Outcome) -> None:
+    """Changes that one word of a fixture, however its JSON is laid out."""
+    path = find_probe(root, probe_id).fixtures[name]
+    content = working_reader(root)(path)
+    # Nothing in a transcript has this key and such a value.
+    recorded = re.compile(rb'("verdict"\s*:\s*")(?:pass|fail|refused)"')
+    write_atomically(root / path, recorded.sub(rb'\g<1>%s"' % verdict.encode(), content))
+
+
 def _plain(value: object) -> object:
     if isinstance(value, TestSettings):
         return value.model_dump(exclude_unset=True)  # A default that is spelled out overrides.
     return value.model_dump(exclude_defaults=True) if isinstance(value, Record) else value
 
 
-def _settings_file(probe: Probe) -> bytes:
+def _settings_text(probe: Probe) -> str:
     own = probe.model_dump(exclude_defaults=True, exclude={"id", "prompts"})
     content = {"format": FORMAT, "version": probe.version, "category": probe.category, **own}
     if probe.tests:
         content["tests"] = _plain(probe.tests)
-    return dump_yaml(content).encode()
+    return dump_yaml(content)
 
 
 def _prompt_file(text: str, path: str) -> bytes:

@@ -35,10 +35,13 @@ class _Loader(yaml.CSafeLoader):
     def construct_path(self, node: yaml.ScalarNode) -> str:
         return self.construct_yaml_binary(node).decode(errors="surrogateescape")
 
+    def construct_date(self, node: yaml.ScalarNode) -> str:
+        """No key holds a date, so `2026-01-31` can only be meant as text."""
+        return str(node.value)
+
 
 _Loader.add_constructor("tag:yaml.org,2002:binary", _Loader.construct_path)
-# No key holds a date, so `2026-01-31` can only be meant as text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_date)
 
 
 def clean_text(content: bytes, file: str) -> str:

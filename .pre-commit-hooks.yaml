@@ -1,0 +1,19 @@
+# Both always run: pre-commit never passes a deleted file to a hook.
+- id: headwater-gate-guard
+  name: headwater-gate guard
+  description: Refuse a change of meaning under probes/ that has no version bump.
+  entry: headwater-gate guard
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"
+- id: headwater-gate-audit
+  name: headwater-gate audit
+  description: Find faults in the instructions for coding agents, without running one.
+  entry: headwater-gate audit
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"

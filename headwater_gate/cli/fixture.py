@@ -1,0 +1,44 @@
+"""`headwater-gate fixture`."""
+
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from headwater_gate.agents.log import read_log
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import CliKind
+from headwater_gate.cli.output import say
+from headwater_gate.guard.pin import pin
+from headwater_gate.store.runs import load_trial
+
+
+@click.group()
+def command() -> None:
+    """Pin a recorded trial or log to its verdict."""
+
+
+@command.command()
+@click.argument("probe_id", metavar="ID")
+@click.option("--name", required=True, help="The fixture's name.")
+@click.option("--trial", type=click.Path(True, file_okay=False, path_type=Path), help="Of a run.")
+@click.option("--agent", type=click.Choice(get_args(CliKind)), help="The CLI that wrote the log.")
+@click.option("--log", type=click.Path(True, dir_okay=False, path_type=Path), help="Its output.")
+@click.option("--workspace", metavar="PATH", help="Where the agent worked, if the log omits it.")
+def add(
+    probe_id: str,
+    name: str,
+    trial: Path | None,
+    agent: CliKind | None,
+    log: Path | None,
+    workspace: str | None,
+) -> None:
+    """Add a fixture to a probe, with the verdict that it gets now."""
+    if trial and not (agent or log or workspace):
+        transcript = load_trial(trial).transcript
+    elif agent and log and not trial:
+        transcript = read_log(agent, log, workspace)
+    else:
+        raise click.UsageError("give either --trial, or --agent and --log")
+    path, verdict = pin(Repo.find().root, probe_id, name, transcript)
+    say(f"{path}: {verdict.verdict} ({verdict.reason})")

@@ -1,0 +1,37 @@
+"""`headwater-gate guard`."""
+
+import click
+
+from headwater_gate.base.errors import BadInput, Refusal
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import counted
+from headwater_gate.cli.output import note, say
+from headwater_gate.guard.check import check_step
+from headwater_gate.guard.install import install_hooks
+from headwater_gate.guard.step import UNREADABLE, find_step, in_commit
+
+
+@click.command()
+@click.option("--base", metavar="REF", help="Judge what HEAD changed, against this target.")
+@click.option("--all", "everything", is_flag=True, help="Also grade every fixture again.")
+@click.option("--install", is_flag=True, help="Add the guard to this repository's git hooks.")
+def command(base: str | None, everything: bool, install: bool) -> None:
+    """Refuse a change of meaning on the shelf that has no version bump.
+
+    Judges the index against HEAD, and changes no file.
+    """
+    repo = Repo.find()
+    if install:
+        for hook in install_hooks(repo):
+            say(f"{hook} runs the guard.")
+        return
+    step = find_step(repo, base, everything)
+    findings = check_step(repo, step)
+    for finding in findings:
+        say(finding)
+    if findings or not in_commit():
+        scope = f"{step.name}{', and every fixture' if step.regrade else ''}"
+        note(f"The guard judged {scope}: {counted(len(findings), 'problem')}.")
+    if findings:
+        unreadable = any(finding.name == UNREADABLE for finding in findings)
+        raise SystemExit(BadInput.exit_code if unreadable else Refusal.exit_code)

@@ -1,0 +1,189 @@
+"""The guard's rules."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.git import SHELF, SYMLINK, Repo, on_shelf
+from headwater_gate.base.patterns import matcher
+from headwater_gate.grade.verdicts import GRADER_VERSION, some
+from headwater_gate.guard.flips import fixture_flips, witnesses
+from headwater_gate.guard.meaning import Change, gate_changes, probe_changes
+from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
+from headwater_gate.guard.step import UNREADABLE, Step, default_branches, difference, empty_tree
+from headwater_gate.shelf.layout import GATE_FILE, folder_of
+from headwater_gate.workspace.corpus import link_target
+from headwater_gate.workspace.trees import read_entries
+
+_RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
+
+
+class Earlier(NamedTuple):
+    """gate.yml or a probe, in one of the commits that the step answers to."""
+
+    version: int
+    changes: list[Change]
+    flips: list[str]
+
+
+def judge(repo: Repo, step: Step) -> list[Finding]:
+    ids = set.intersection(*({folder_of(p) for p in c if on_shelf(p)} for c in step.changes)) - {""}
+    new = git_snapshot(repo, step.new, None if step.regrade else ids)
+    olds = [git_snapshot(repo, commit, ids) for commit in step.olds]
+    graders = {side.gate.grader for side in (new, *olds) if side.gate}
+    if graders - {GRADER_VERSION} and not step.regrade:
+        new = git_snapshot(repo, step.new, None)
+    findings = [*_faults(new), *_Comparison(repo, step, new, olds).findings(ids)]
+    if step.on_disk:
+        findings += _faults(working_snapshot(repo))
+    return list(dict.fromkeys(findings))
+
+
+def _faults(shelf: Snapshot) -> Iterator[Finding]:
+    """What is wrong with a shelf whatever came before it."""
+    for error in shelf.errors:
+        yield Finding(UNREADABLE, error.file or SHELF, error.line or 1, error.cause, error.fix)
+    pinned = shelf.gate.grader if shelf.gate else GRADER_VERSION
+    if pinned != GRADER_VERSION and (path := shelf.gate_file):
+        line = shelf.line(path, "grader")
+        message = f"the shelf pins grader {pinned}, and this release has grader {GRADER_VERSION}"
+        if pinned > GRADER_VERSION:
+            yield Finding("grader-too-old", path, line, message, "upgrade headwater-gate")
+            return
+        yield Finding("grader-changed", path, line, message, _bump_command(""))
+    for id, shelved in shelf.probes.items():
+        fix = _bump_command(id if pinned == GRADER_VERSION else "")
+        if shelved.probe.expect.form == "patched" and pinned == GRADER_VERSION:
+            fix = f"record it anew with `headwater-gate validate {id}`, or accept the flip: {fix}"
+        for flip in fixture_flips(shelved.probe, shelved.fixtures):
+            path = shelved.files.fixtures[flip.fixture]
+            yield Finding("fixture-flips", path, shelf.line(path, "verdict"), str(flip), fix)
+
+
+@dataclass
+class _Comparison:
+    repo: Repo
+    step: Step
+    new: Snapshot
+    olds: list[Snapshot]
+    changed: list[str] = field(default_factory=list)
+    """The files that mean something which they meant in none of the olds."""
+
+    def findings(self, ids: set[str]) -> Iterator[Finding]:
+        gated = [old for old in self.olds if old.gate_file]
+        if not self.new.gate_file:
+            if len(gated) == len(self.olds) and self._was_published(f"{SHELF}/"):
+                fix = self._restore(f"{SHELF}/")
+                yield Finding("shelf-deleted", GATE_FILE, 1, "the shelf was deleted or moved", fix)
+            return
+        if gate := self.new.gate:
+            earlier = [
+                Earlier(o.gate.version, gate_changes(o.gate, gate), []) for o in gated if o.gate
+            ]
+            yield from self._version("", self.new.gate_file, gate.version, earlier)
+        for id in sorted(ids):
+            if shelved := self.new.probes.get(id):
+                earlier = [self._earlier(old, shelved) for old in gated if id in old.probes]
+                yield from self._version(id, shelved.files.settings, shelved.probe.version, earlier)
+            elif id not in self.new.ids and all(o.gate_file and id in o.ids for o in self.olds):
+                yield from self._deletion(id)
+        yield from self._mixed()
+
+    def _earlier(self, old: Snapshot, now: Shelved) -> Earlier:
+        then, gate = old.probes[now.probe.id], self.new.gate
+        new_grader = bool(old.gate and gate and old.gate.grader != gate.grader)
+        changes = probe_changes(then, now, gate, new_grader)
+        return Earlier(then.probe.version, changes, witnesses(then.probe.expect, now.probe))
+
+    def _version(
+        self, id: str, path: str, version: int, earlier: list[Earlier]
+    ) -> Iterator[Finding]:
+        """Either it is what one of the olds had, or its version is above them all."""
+        if not earlier or any(not e.changes and version >= e.version for e in earlier):
+            return
+        if all(e.changes for e in earlier):
+            self.changed.append(path)
+        versions = [e.version for e in earlier]
+        if version > max(versions):
+            return
+        theirs, changes, flips = min(earlier, key=lambda e: (e.version < version, e.version))
+        subject = f"probe {id}" if id else "the shelf"
+        details = "".join(f"\n    {line}" for line in (*changes, *flips))
+        fix = _bump_command(id)
+        if self.step.new and len(set(versions)) > 1:
+            fix = f"merge the target into this branch, then: {fix}"
+        keys: tuple[str, ...] = ("version",)
+        if version > min(versions):
+            name = "version-taken"
+            message = f"{subject} is at version {theirs} on the other branch, with another meaning"
+        elif version < theirs:
+            name, message = "version-lowered", f"{subject} went from version {theirs} to {version}"
+        else:
+            name, keys = "needs-bump", changes[0].keys
+            message = f"{subject} changed in meaning, and its version is still {version}"
+        if self._needs_validating(id, changes):
+            fix += f"\n  then prove it again: headwater-gate validate {id}".rstrip()
+        yield Finding(name, path, self.new.line(path, *keys), message + details, fix)
+
+    def _needs_validating(self, id: str, changes: list[Change]) -> bool:
+        keys = {change.keys[0] for change in changes}
+        if not id:
+            return bool(keys & _RUNS_TESTS)
+        patched = self.new.probes[id].probe.expect.form == "patched"
+        return patched and bool(keys & {*_RUNS_TESTS, "expect"})
+
+    def _deletion(self, id: str) -> Iterator[Finding]:
+        folder = f"{SHELF}/{id}/"
+        if not self._was_published(folder):
+            return
+        then = self.olds[0].probes.get(id)
+        twins = [
+            name
+            for name, now in self.new.probes.items()
+            if then and now.probe.prompts == then.probe.prompts and name not in self.olds[0].ids
+        ]
+        what = f"renamed to {twins[0]}" if twins else "deleted or moved"
+        message = f"probe {id} was {what}, and its results would lose their meaning"
+        retire = f'\n  to retire it: headwater-gate quarantine {id} --reason "..."'
+        yield Finding(
+            "probe-deleted", f"{folder}probe.yml", 1, message, self._restore(folder) + retire
+        )
+
+    def _was_published(self, folder: str) -> bool:
+        """True unless the remote's default branch is known never to have held it."""
+        branches = default_branches(self.repo)
+        if not branches or self.repo.is_shallow():
+            return True
+        return bool(self.repo.text("rev-list", "-1", "--full-history", *branches, "--", folder))
+
+    def _restore(self, folder: str) -> str:
+        return f"git checkout {self.step.olds[0][:12]} -- {folder}"
+
+    def _mixed(self) -> Iterator[Finding]:
+        if self.changed and (corpus := self._changed_corpus()):
+            message = (
+                f"the corpus ({some(corpus)}) changed together with the meaning of "
+                f"{some(self.changed)}, which judges it"
+            )
+            fix = "split it into two pull requests"
+            if not self.step.new:
+                unstage = f"git restore --staged --source {self.step.olds[0][:12]} --"
+                fix = f"split it: commit the shelf first, after `{unstage} {shlex.join(corpus)}`"
+            yield Finding("mixed-with-corpus", corpus[0], 1, message, fix)
+
+    def _changed_corpus(self) -> list[str]:
+        """By the old list or the new, and with what the corpus's links point to."""
+        paths = sorted(p for p in frozenset.intersection(*self.step.changes) if not on_shelf(p))
+        if not paths:
+            return []
+        lists = [matcher(side.gate.corpus) for side in (self.new, *self.olds) if side.gate]
+        entries = difference(self.repo, empty_tree(self.repo), self.step.new)
+        links = {p: e for p, e in entries.items() if e.mode == SYMLINK and any(m(p) for m in lists)}
+        targets = tuple(f"{link_target(p, f)}/" for p, f in read_entries(self.repo, links).items())
+        return [p for p in paths if f"{p}/".startswith(targets) or any(m(p) for m in lists)]
+
+
+def _bump_command(id: str) -> str:
+    return f"headwater-gate bump {id}".rstrip() + f" && git add -u :/{SHELF}/{id}"
