@@ -1,0 +1,76 @@
+"""One broken probe hides in an average: screen for suspects, then try each on fresh pairs.
+
+A pair is a loss when only the control passes. Unless the treatment is worse, that happens at most
+one time in four, whatever the probe's rate. We weigh each fresh pair by how much likelier it is for
+a broken probe; by Ville's inequality, a sound probe's odds ever reach 1/alpha at most alpha of the
+time.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from headwater_gate.compare.pairs import ByKey, Contrast, gains_by_probe
+from headwater_gate.compare.stopping import SIGN_TEST_SHARE, Course
+
+MOST_SUSPECTS = 3
+MOST_FRESH_PAIRS = 12
+SOUND_LOSES, BROKEN_LOSES = Fraction(1, 4), Fraction(4, 5)
+LOSS_ODDS = BROKEN_LOSES / SOUND_LOSES
+OTHER_ODDS = (1 - BROKEN_LOSES) / (1 - SOUND_LOSES)
+CLEARED_ODDS = Fraction(1, 20)
+
+Status = Literal["broken", "cleared", "unconfirmed", "pending"]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    probe: str
+    status: Status
+    pairs: int
+    """Fresh pairs that counted."""
+    losses: int
+    due: tuple[int, ...] = ()
+    """While `pending`: the repetitions to run before it can be settled."""
+
+
+def suspects(
+    contrast: Contrast, course: Course, graded: ByKey, hit_ceiling: bool = False
+) -> list[Suspect]:
+    """The worst probes among those whose losses exceed their wins by half their pairs or more."""
+    if course.stop in ("unfinished", "too-many-lost"):
+        return []
+    gains = gains_by_probe(course.pairs)
+    worst = sorted((sum(own), probe) for probe, own in gains.items() if -2 * sum(own) >= len(own))
+    chosen = [probe for _, probe in worst[:MOST_SUSPECTS]]
+    needed = len(chosen) / (contrast.alpha * (1 - SIGN_TEST_SHARE))
+    return [_confirm(contrast, probe, graded, needed, hit_ceiling) for probe in chosen]
+
+
+def _confirm(
+    contrast: Contrast, probe: str, graded: ByKey, needed: Fraction, hit_ceiling: bool
+) -> Suspect:
+    odds, pairs, losses = Fraction(1), 0, 0
+    fresh = range(contrast.rounds + 1, contrast.rounds + MOST_FRESH_PAIRS + 1)
+    for done, repetition in enumerate(fresh):
+        pair = contrast.pair(graded, probe, repetition)
+        if pair.lost == "missing" and not hit_ceiling:
+            due = fresh[done:][: _fewest_to_settle(odds, needed)]
+            return Suspect(probe, "pending", pairs, losses, tuple(due))
+        if pair.lost:
+            continue
+        pairs += 1
+        losses += pair.gain < 0
+        odds *= LOSS_ODDS if pair.gain < 0 else OTHER_ODDS
+        if odds >= needed:
+            return Suspect(probe, "broken", pairs, losses)
+        if odds <= CLEARED_ODDS:
+            return Suspect(probe, "cleared", pairs, losses)
+    return Suspect(probe, "unconfirmed", pairs, losses)
+
+
+def _fewest_to_settle(odds: Fraction, needed: Fraction) -> int:
+    pairs = 1
+    while odds * LOSS_ODDS**pairs < needed and odds * OTHER_ODDS**pairs > CLEARED_ODDS:
+        pairs += 1
+    return pairs

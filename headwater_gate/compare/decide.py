@@ -1,0 +1,161 @@
+"""What two arms show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from headwater_gate.base.settings import PRESENT
+from headwater_gate.base.trial import Graded, Plan
+from headwater_gate.compare.confirm import Status, Suspect, suspects
+from headwater_gate.compare.pairs import (
+    ByKey,
+    Contrast,
+    Pair,
+    by_key,
+    contrasts,
+    gains_by_probe,
+    passed,
+)
+from headwater_gate.compare.power import detectable_effect
+from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
+from headwater_gate.compare.stopping import Course, Stop, follow
+from headwater_gate.compare.usage import Paired, paired_usage
+
+Decision = Literal["helps", "hurts", "inconclusive", "no_verdict"]
+Rule = Literal[Stop, "broken-probe", "suspects-pending"]
+
+
+@dataclass(frozen=True)
+class Rate:
+    passes: int
+    rate: float
+    interval: Interval
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Over the pairs that count. Rates and differences are shares: 0.05 is 5 points."""
+
+    probes: int
+    pairs: int
+    wins: int
+    losses: int
+    treatment: Rate
+    control: Rate
+    difference: float
+    interval: Interval
+    """With the probe as the unit, so it speaks of other tasks like these."""
+    p_value: float
+    """Of one look. The decision uses stricter boundaries, since it looks after every round."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    agent: str
+    treatment: str
+    control: str
+    decision: Decision
+    rule: Rule
+    rounds: int
+    """Later rounds do not count."""
+    effect: Effect | None
+    """None if no pair counts."""
+    detectable_effect: float | None
+    categories: Mapping[str, Effect]
+    suspects: tuple[Suspect, ...]
+    lost: Mapping[str, int]
+    """Pairs, by cause."""
+    lost_trials: Mapping[str, int]
+    """Those that were refused or cut by the ceiling, by arm."""
+    usage: Mapping[str, Paired | None]
+
+    def probes_that_are(self, status: Status) -> list[str]:
+        return [suspect.probe for suspect in self.suspects if suspect.status == status]
+
+
+def compare_arms(
+    plan: Plan, graded: Sequence[Graded], *, hit_ceiling: bool = False
+) -> list[Comparison]:
+    """`present` against each other arm, for each agent.
+
+    With `hit_ceiling`, trials that are missing are lost; without, they are still to come.
+    """
+    done = by_key(graded)
+    return [_compare(plan, contrast, done, hit_ceiling) for contrast in contrasts(plan)]
+
+
+def _compare(plan: Plan, contrast: Contrast, graded: ByKey, hit_ceiling: bool) -> Comparison:
+    course = follow(contrast, graded, hit_ceiling)
+    suspected = suspects(contrast, course, graded, hit_ceiling)
+    kept = [pair for pair in course.pairs if not pair.lost]
+    lost = [pair for pair in course.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
+    categories: dict[str, list[Pair]] = {}
+    for pair in kept:
+        categories.setdefault(plan.probes[pair.probe].category, []).append(pair)
+    effect = _effect(kept) if kept else None
+    decision, rule = _decide(course, suspected)
+    return Comparison(
+        agent=contrast.agent,
+        treatment=PRESENT,
+        control=contrast.control,
+        decision=decision,
+        rule=rule,
+        rounds=course.rounds,
+        effect=effect,
+        detectable_effect=_could_have_seen(contrast, effect) if effect else None,
+        categories={name: _effect(pairs) for name, pairs in sorted(categories.items())},
+        suspects=tuple(suspected),
+        lost=dict(sorted(Counter(str(pair.lost) for pair in lost).items())),
+        lost_trials={
+            PRESENT: sum(_unscored(pair.treatment) for pair in lost),
+            contrast.control: sum(_unscored(pair.control) for pair in lost),
+        },
+        usage=paired_usage(kept),
+    )
+
+
+def _decide(course: Course, suspected: list[Suspect]) -> tuple[Decision, Rule]:
+    statuses = {suspect.status for suspect in suspected}
+    if course.stop in ("unfinished", "too-many-lost"):
+        return "no_verdict", course.stop
+    if course.stop == "boundary" and sum(pair.gain for pair in course.pairs) < 0:
+        return "hurts", "boundary"
+    if "broken" in statuses:
+        return "hurts", "broken-probe"
+    if "pending" in statuses:
+        return "no_verdict", "suspects-pending"
+    return "helps" if course.stop == "boundary" else "inconclusive", course.stop
+
+
+def _effect(pairs: list[Pair]) -> Effect:
+    count = len(pairs)
+    wins, losses = (sum(pair.gain == gain for pair in pairs) for gain in (1, -1))
+    ours = sum(passed(pair.treatment) for pair in pairs)
+    treatment, control = (
+        Rate(n, n / count, wilson(n, count)) for n in (ours, ours - wins + losses)
+    )
+    differences = [fmean(gains) for gains in gains_by_probe(pairs).values()]
+    return Effect(
+        probes=len(differences),
+        pairs=count,
+        wins=wins,
+        losses=losses,
+        treatment=treatment,
+        control=control,
+        difference=(wins - losses) / count,
+        interval=across_probes(differences),
+        p_value=sign_test(wins, losses),
+    )
+
+
+def _could_have_seen(contrast: Contrast, effect: Effect) -> float | None:
+    # Smoothed, since a few pairs that agree do not show that there is no noise.
+    noise = min(1 / 4, (effect.wins + effect.losses + 1) / (2 * (effect.pairs + 2)))
+    rounds = effect.pairs / len(contrast.probes)
+    return detectable_effect(contrast, rounds, effect.control.rate, noise)
+
+
+def _unscored(graded: Graded | None) -> bool:
+    return graded is None or graded.verdict.verdict == "refused"

@@ -1,0 +1,87 @@
+"""What a plan compares, and the pairs of trials that it compares them on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from headwater_gate.base.settings import BUILT_IN_AGENTS, PRESENT
+from headwater_gate.base.trial import Graded, Plan, TrialKey
+
+# The chance of any false `helps` or `hurts` in a run, over all rules and comparisons.
+ALPHA = Fraction("0.05")
+MUST_MATCH = ("model", "cli_version", "environment", "wording")
+
+ByKey = Mapping[TrialKey, Graded]
+
+
+class Pair(NamedTuple):
+    probe: str
+    treatment: Graded | None
+    control: Graded | None
+    lost: str | None
+    """Why it does not count: `missing`, `refused`, or the setting that differs between the arms."""
+    gain: int = 0
+    """1 if only the treatment passed, -1 if only the control did."""
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`present` against one other arm, for one agent."""
+
+    agent: str
+    control: str
+    probes: tuple[str, ...]
+    rounds: int
+    alpha: Fraction
+
+    def pair(self, graded: ByKey, probe: str, repetition: int) -> Pair:
+        one = graded.get(TrialKey(probe, self.agent, PRESENT, repetition))
+        other = graded.get(TrialKey(probe, self.agent, self.control, repetition))
+        if one is None or other is None:
+            return Pair(probe, one, other, "missing")
+        if lost := _why_lost(one, other):
+            return Pair(probe, one, other, lost)
+        return Pair(probe, one, other, None, passed(one) - passed(other))
+
+
+def contrasts(plan: Plan) -> list[Contrast]:
+    """They share ALPHA equally. The built-in agents, which prove the shelf, take none."""
+    probes: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for cell in plan.cells:
+        for arm in cell.arms:
+            if arm != PRESENT and PRESENT in cell.arms:
+                probes[cell.agent, arm].append(cell.probe)
+    shares = sum(agent not in BUILT_IN_AGENTS for agent, _ in probes) or 1
+    return [
+        Contrast(agent, control, tuple(sorted(ids)), plan.repetitions, ALPHA / shares)
+        for (agent, control), ids in sorted(probes.items())
+    ]
+
+
+def by_key(graded: Iterable[Graded]) -> ByKey:
+    return {one.trial.key: one for one in graded}
+
+
+def passed(graded: Graded | None) -> bool:
+    return graded is not None and graded.verdict.verdict == "pass"
+
+
+def gains_by_probe(pairs: Iterable[Pair]) -> dict[str, list[int]]:
+    gains: dict[str, list[int]] = {}
+    for pair in pairs:
+        if not pair.lost:
+            gains.setdefault(pair.probe, []).append(pair.gain)
+    return gains
+
+
+def _why_lost(one: Graded, other: Graded) -> str | None:
+    if "refused" in (one.verdict.verdict, other.verdict.verdict):
+        return "refused"
+    for setting in MUST_MATCH:
+        ours, theirs = getattr(one.trial, setting), getattr(other.trial, setting)
+        # A trial that was stopped at a cap may never have named its model. It still counts.
+        if ours != theirs and None not in (ours, theirs):
+            return setting
+    return None

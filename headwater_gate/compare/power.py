@@ -1,0 +1,93 @@
+"""What a number of trials can show. These are estimates: no decision depends on them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import sqrt
+from statistics import NormalDist, fmean
+
+from headwater_gate.base.settings import PRESENT
+from headwater_gate.base.trial import Plan
+from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
+from headwater_gate.compare.pairs import Contrast, contrasts
+from headwater_gate.compare.stopping import (
+    FUTILE_EFFECT,
+    SMALLEST_EFFECT,
+    Boundary,
+    first_futile,
+    spent_by,
+)
+
+POWER = 0.8
+# The noisiest rate, for a probe that has never run.
+UNKNOWN_RATE = 0.5
+# Clearing a sound suspect takes about this many pairs.
+PAIRS_TO_CLEAR = 4.6
+
+
+@dataclass(frozen=True)
+class Outlook:
+    detectable_effect: float | None
+    """As a share (0.2 is 20 points), for the weakest comparison. None: no effect could be seen."""
+    expected_trials: float
+    """If the arms do not differ, confirmation included. A clear effect takes fewer."""
+    confirmation_trials: int
+    """At worst, beyond the planned rounds."""
+
+
+def outlook(plan: Plan, rates: Mapping[str, float]) -> Outlook:
+    """`rates` holds the recorded pass rate of each probe that has one."""
+    effects: list[float | None] = []
+    rounds: dict[tuple[str, str], float] = {}
+    expected, worst = 0.0, 0
+    for contrast in contrasts(plan):
+        own = [rates.get(probe, UNKNOWN_RATE) for probe in contrast.probes]
+        noise = fmean(rate * (1 - rate) for rate in own)
+        effects.append(detectable_effect(contrast, contrast.rounds, fmean(own), noise))
+        mean = rounds[contrast.agent, contrast.control] = _expected_rounds(contrast, noise)
+        rounds[contrast.agent, PRESENT] = max(mean, rounds.get((contrast.agent, PRESENT), 0))
+        expected += 2 * PAIRS_TO_CLEAR * _expected_suspects(own, mean)
+        worst += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own))
+    expected += sum(rounds.get((c.agent, a), plan.repetitions) for c in plan.cells for a in c.arms)
+    seen = [effect for effect in effects if effect is not None]
+    return Outlook(max(seen) if seen and seen == effects else None, expected, worst)
+
+
+def detectable_effect(contrast: Contrast, rounds: float, rate: float, noise: float) -> float | None:
+    """The smallest effect, in whole points, that this many rounds find with POWER.
+
+    `noise` is the chance that a pair is a loss when the arms are alike. Each probe is taken to move
+    the same share of the way to always passing, or to always failing if there is more room there.
+    """
+    pairs, room = rounds * len(contrast.probes), max(rate, 1 - rate)
+    # Looking often costs about as much as one look at two thirds of the level.
+    level = float(spent_by(contrast, contrast.rounds)) * (1 if contrast.rounds == 1 else 2 / 3)
+    z_level, z_power = NormalDist().inv_cdf(1 - level / 2), NormalDist().inv_cdf(POWER)
+    for points in range(1, int(100 * room) + 1):
+        effect = points / 100
+        discordant = effect + 2 * noise * (1 - effect / room)
+        needed = max(z_level * sqrt(discordant * pairs) + 1 / 2, float(SMALLEST_EFFECT) * pairs)
+        if effect * pairs - needed >= z_power * sqrt((discordant - effect * effect) * pairs):
+            return effect
+    return None
+
+
+def _expected_rounds(contrast: Contrast, noise: float) -> float:
+    """Walks the real boundaries, with the usual number of discordant pairs in each round."""
+    boundary, futile, mean = Boundary(), first_futile(contrast), 1.0
+    probes = len(contrast.probes)
+    for round_ in range(1, contrast.rounds):
+        tosses = round(2 * noise * probes * round_) - round(2 * noise * probes * (round_ - 1))
+        boundary.look(tosses, spent_by(contrast, round_))
+        if round_ >= futile:
+            stops, widest = int(FUTILE_EFFECT * probes * round_), boundary.widest
+            leads = zip(range(-widest, widest + 1, 2), boundary.ways, strict=True)
+            boundary.ways = [0 if abs(lead) <= stops else ways for lead, ways in leads]
+        if not any(boundary.ways):
+            break
+        mean += sum(boundary.ways) / boundary.total
+    return mean
+
+
+def _expected_suspects(rates: list[float], rounds: float) -> float:
+    spreads = [sqrt(2 * rate * (1 - rate) * rounds) for rate in rates if 0 < rate < 1]
+    return min(MOST_SUSPECTS, sum(NormalDist(0, s).cdf(-rounds / 2) for s in spreads))

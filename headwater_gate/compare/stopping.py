@@ -1,0 +1,111 @@
+"""The sequential sign test: a look after each round, until one crosses a boundary."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from operator import add
+from typing import Literal
+
+from headwater_gate.compare.pairs import ByKey, Contrast, Pair
+
+# Of a comparison's alpha. The rest is for confirming broken probes.
+SIGN_TEST_SHARE = Fraction(4, 5)
+SMALLEST_EFFECT = Fraction("0.05")
+FUTILE_EFFECT = Fraction("0.03")
+# Fewer rounds than this cannot tell a broken probe from an unlucky one.
+FEWEST_FUTILE_ROUNDS = 3
+MOST_LOST = Fraction("0.2")
+
+Stop = Literal["boundary", "futility", "last-round", "too-many-lost", "unfinished"]
+
+
+class Boundary:
+    """Counts every way in which fair coins could have fallen on the discordant pairs so far.
+
+    If the arms are alike, each such pair is a fair coin, whatever the probes' rates. So cutting
+    off tails of at most alpha in all bounds the error exactly, however often we look.
+    """
+
+    def __init__(self) -> None:
+        self.ways = [1]  # By the lead of wins over losses, from -widest to widest in steps of 2.
+        self.crossed = 0
+        self.total = 1
+
+    @property
+    def widest(self) -> int:
+        """A greater lead, either way, has crossed."""
+        return len(self.ways) - 1
+
+    def look(self, tosses: int, allowed: Fraction) -> None:
+        """Take in new discordant pairs, then cut until all looks together spend `allowed`."""
+        for _ in range(tosses):
+            self.ways = list(map(add, [0, *self.ways], [*self.ways, 0]))
+        self.crossed <<= tosses
+        self.total <<= tosses
+        most = self.total * allowed.numerator // allowed.denominator
+        while self.crossed + 2 * self.ways[0] <= most:
+            self.crossed += 2 * self.ways[0]
+            self.ways = self.ways[1:-1]
+
+
+@dataclass(frozen=True)
+class Course:
+    stop: Stop
+    rounds: int
+    """The round at which it stopped. While `unfinished`: the round of the next look."""
+    pairs: list[Pair]
+    """Of those rounds, lost ones included."""
+
+
+def spent_by(contrast: Contrast, round_: int) -> Fraction:
+    """Alpha is spent early, much as by Pocock's boundary: a clear effect should cost little."""
+    return contrast.alpha * SIGN_TEST_SHARE * Fraction(2 * round_, contrast.rounds + round_)
+
+
+def first_look(contrast: Contrast) -> int:
+    """The first round in which winning every pair would be enough; else the last."""
+    early = range(1, contrast.rounds)
+    enough = (r for r in early if spent_by(contrast, r) * 2 ** (r * len(contrast.probes)) >= 2)
+    return next(enough, contrast.rounds)
+
+
+def first_futile(contrast: Contrast) -> int:
+    return max((contrast.rounds + 1) // 2, FEWEST_FUTILE_ROUNDS, first_look(contrast))
+
+
+def follow(contrast: Contrast, graded: ByKey, hit_ceiling: bool = False) -> Course:
+    """Rounds after the one that decides are never read, so it does not matter whether they ran."""
+    boundary, first, futile = Boundary(), first_look(contrast), first_futile(contrast)
+    pairs: list[Pair] = []
+    lead = lost = round_ = 0
+    complete = True
+    while True:
+        round_ += 1
+        new = [contrast.pair(graded, probe, round_) for probe in contrast.probes]
+        pairs += new
+        lead += sum(pair.gain for pair in new)
+        lost += sum(pair.lost is not None for pair in new)
+        boundary.look(sum(pair.gain != 0 for pair in new), spent_by(contrast, round_))
+        complete = complete and all(pair.lost != "missing" for pair in new)
+        if round_ < first:
+            continue
+        if not complete and not hit_ceiling:
+            return Course("unfinished", round_, pairs)
+        if not complete and round_ < contrast.rounds:
+            continue
+        if stop := _stop(contrast, round_, lead, lost, boundary.widest, round_ >= futile):
+            return Course(stop, round_, pairs)
+
+
+def _stop(
+    contrast: Contrast, round_: int, lead: int, lost: int, widest: int, late: bool
+) -> Stop | None:
+    so_far = round_ * len(contrast.probes)
+    if lost > MOST_LOST * so_far:
+        beyond_repair = lost > MOST_LOST * contrast.rounds * len(contrast.probes)
+        return "too-many-lost" if beyond_repair else None
+    effect = Fraction(abs(lead), so_far - lost)
+    if abs(lead) > widest and effect >= SMALLEST_EFFECT:
+        return "boundary"
+    if round_ == contrast.rounds:
+        return "last-round"
+    return "futility" if late and effect <= FUTILE_EFFECT else None
