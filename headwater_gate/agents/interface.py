@@ -1,12 +1,19 @@
 """What every agent CLI offers: how to start it, what it loads, and how to read its log."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from headwater_gate.base.settings import AgentSettings, Arm
 from headwater_gate.base.transcript import Answer, Call, Ending
 from headwater_gate.base.trial import Usage
+
+Read = Callable[[str], str]
+"""Gives the text of a file of the workspace."""
+
+
+def unread(path: str) -> str:
+    return ""
 
 
 class Endpoint(NamedTuple):
@@ -15,6 +22,8 @@ class Endpoint(NamedTuple):
     base_url: str
     key_variable: str
     """The variable of ours that holds the key or the subscription token."""
+    direct_hosts: tuple[str, ...] = ()
+    """For a login that the proxy cannot complete: the CLI gets the real token, and these hosts."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +88,9 @@ class LogReader(Protocol):
 
     def take(self, line: int, event: Mapping[str, Any]) -> None: ...
 
+    def take_unknown(self, line: int) -> None:
+        """Something that is no known event, and so could have been any call."""
+
     def reading(self) -> Reading: ...
 
 
@@ -101,7 +113,8 @@ class Agent(Protocol):
 
     def launch(self, setup: Setup) -> Launch: ...
 
-    def loading(self, paths: Collection[str]) -> Loading: ...
+    def loading(self, paths: Collection[str], read: Read = unread) -> Loading:
+        """Without `read`: as if no settings file or front matter changed what is loaded."""
 
     def reader(self, workspace: str | None) -> LogReader:
         """Without a workspace: the one that the log names, else the sandbox's."""

@@ -1,0 +1,236 @@
+"""Claude Code."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+
+from headwater_gate.agents import common
+from headwater_gate.agents.interface import (
+    Endpoint,
+    Launch,
+    Loading,
+    LogReader,
+    Read,
+    Setup,
+    unread,
+)
+from headwater_gate.agents.paths import Workspace
+from headwater_gate.agents.reader import (
+    HARMLESS,
+    SUBAGENT,
+    Event,
+    Reader,
+    Use,
+    exited,
+    other,
+    reported,
+    skill,
+)
+from headwater_gate.agents.shell.evidence import Result
+from headwater_gate.base.settings import AgentSettings, Arm
+
+PROGRAM = "claude"
+PACKAGE = "@anthropic-ai/claude-code@2.1.358"
+LOGIN_HELP = (
+    "set ANTHROPIC_API_KEY to a key from the Claude Console, or for a subscription run "
+    "`claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
+)
+OWN_CAPS = frozenset({"turns", "cost"})
+
+_HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
+_HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
+_CAPS = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
+_STILL_RUNNING = re.compile(r"Command (?:running in|.{0,80}moved to the) background")
+
+
+def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+    keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    url = common.base_url(settings, environ, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
+    return Endpoint(url, common.first_set(environ, *keys))
+
+
+def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
+    return common.unknown_effort(settings, "low, medium, high, xhigh, max")
+
+
+def launch(setup: Setup) -> Launch:
+    settings, arm = setup.settings, setup.arm
+    denied = [*arm.deny_tools, *([] if settings.web_search else ["WebSearch"])]
+    servers = {
+        name: {"type": "http", "url": s.url} if s.url else s.model_dump(exclude={"url"})
+        for name, s in arm.mcp.items()
+    }
+    argv = (
+        *(PROGRAM, "--print", "--output-format=stream-json", "--verbose"),
+        "--dangerously-skip-permissions",
+        "--setting-sources=project,local",
+        *common.flag("--model", settings.model),
+        *common.flag("--effort", settings.effort),
+        *common.flag("--max-turns", settings.max_turns),
+        *common.flag("--max-budget-usd", setup.trial_usd),
+        *common.flag("--disallowedTools", ",".join(denied)),
+        *common.flag("--mcp-config", servers and json.dumps({"mcpServers": servers})),
+    )
+    env = {
+        "ANTHROPIC_BASE_URL": setup.proxy_url,
+        setup.endpoint.key_variable: setup.placeholder,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": str(common.RETRIES),
+        # Without it, the CLI refuses to skip permissions for root.
+        "IS_SANDBOX": "1",
+    }
+    return Launch(argv, env)
+
+
+def loading(paths: Collection[str], read: Read = unread) -> Loading:
+    own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
+    rules = common.matching(paths, "/.claude/rules/**/*.md")
+    always = (own or common.matching(paths, "/AGENTS.md")) + tuple(
+        rule for rule in rules if not common.frontmatter_has(read(rule), r"^paths:")
+    )
+    nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md", *([] if own else ["*/**/AGENTS.md"])]
+    parts = [f"**/.claude/{part}/**/*.md" for part in ("rules", "agents", "commands")]
+    later = common.matching(paths, *nested, *parts, "**/.claude/skills/**/SKILL.md")
+    return Loading(
+        always,
+        tuple(path for path in later if path not in always),
+        common.matching(paths, "/.mcp.json", "/.claude/settings*.json"),
+        follows_imports=True,
+    )
+
+
+def reader(workspace: str | None) -> LogReader:
+    return _Reader(workspace)
+
+
+def _use(tool: str, given: Event) -> Use:
+    match tool:
+        case "Read":
+            return Use("read", [given.get("file_path", "")])
+        case "Edit" | "MultiEdit" | "Write" | "NotebookEdit":
+            return Use("edit", [given.get("file_path") or given.get("notebook_path", "")])
+        case "Bash":
+            return Use("shell", [given.get("command", "")])
+        case "Grep":
+            shows_lines = given.get("output_mode") == "content"
+            return Use("search", [given.get("path") or "."]) if shows_lines else HARMLESS
+        case "Skill":
+            return skill(given.get("skill", ""))
+        case "Workflow":
+            return SUBAGENT
+    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+
+
+def _shell_result(text: str, failed: bool, details: object) -> Result:
+    if failed:
+        code = re.match(r"Exit code (\d+)\n?", text)
+        if code:
+            return exited(int(code[1]), text[code.end() :], partial="truncated]" in text)
+        refused = text.startswith("<tool_use_error>") or "ermission" in text[:200]
+        return Result(False, ran=not refused)
+    if _STILL_RUNNING.match(text):
+        return Result()
+    # A search without a match exits 1, which the CLI does not call an error.
+    excused = isinstance(details, dict) and "returnCodeInterpretation" in details
+    blank = text in ("(Bash completed with no output)", "No matches found")
+    return Result(not excused, "" if blank else text, text.startswith("<persisted-output>"))
+
+
+class _Reader(Reader):
+    def __init__(self, workspace: str | None) -> None:
+        super().__init__(workspace)
+        self._turns = 0
+        self._message_ids: dict[object, object] = {}
+        self._background_agents = False
+        self._notified = False
+        self._results_due = 1
+
+    def take(self, line: int, event: Event) -> None:
+        match event["type"]:
+            case "system":
+                self._system(event)
+            case "assistant":
+                self._assistant(line, event)
+            case "user":
+                self._user(line, event)
+            case "result":
+                self._result(event)
+            case kind if kind not in _HARMLESS_EVENTS:
+                self.take_other(line, kind)
+
+    def _system(self, event: Event) -> None:
+        match event["subtype"]:
+            case "init":
+                if not self.workspace_known and "cwd" in event:
+                    self.workspace, self.workspace_known = Workspace(event["cwd"]), True
+                self.recognised, self.ending = True, "cut_off"
+                self.cli_version, self.model = event.get("claude_code_version"), event.get("model")
+                # A finished background task wakes the model again, for a result of its own.
+                self._results_due += self._notified
+                self._notified = False
+            case "task_notification":
+                self._notified = True
+            case "background_tasks_changed":
+                kinds = [task.get("task_type") for task in event["tasks"]]
+                self._background_agents = "local_agent" in kinds
+
+    def _assistant(self, line: int, event: Event) -> None:
+        message, parent = event["message"], event.get("parent_tool_use_id")
+        self.recognised, self.ending = True, "cut_off"
+        if self._message_ids.get(parent) != message.get("id") and "error" not in event:
+            self._message_ids[parent] = message.get("id")
+            self._turns += 1
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                use = _use(block["name"], block["input"])
+                self.begin(line, block["id"], block["name"], use, block["input"])
+            elif not block["type"].startswith(("server_", "web_", "tool_search")):
+                self.take_other(line, block["type"])
+
+    def _user(self, line: int, event: Event) -> None:
+        content = event["message"]["content"]
+        for block in [] if isinstance(content, str) else content:
+            if block["type"] != "tool_result":
+                continue
+            key, failed, text = (
+                block["tool_use_id"],
+                block.get("is_error"),
+                block.get("content", ""),
+            )
+            if not isinstance(text, str):
+                text = "\n".join(part.get("text", "") for part in text)
+            use = self.open_use(key)
+            if use and use.kind == "shell":
+                result = _shell_result(text, bool(failed), event.get("tool_use_result"))
+            else:
+                ran = not text.startswith("<tool_use_error>")
+                result = Result(not failed, text, text.startswith("<persisted-output>"), ran)
+            folder = self.end(key, result, line)
+            # The main thread's shell stays where a successful command left it, inside the tree.
+            if result.ok and not event.get("parent_tool_use_id"):
+                self.folder = "." if folder.startswith("/") else folder
+
+    def _result(self, event: Event) -> None:
+        subtype = event["subtype"]
+        reason = event.get("terminal_reason") or subtype
+        self.recognised = True
+        self._results_due -= 1
+        self.say(event.get("result") or "")
+        if _CAPS.search(reason):
+            self.ending = "capped"
+        elif reason.startswith("aborted"):
+            self.ending = "cut_off"
+        elif event.get("is_error") or subtype != "success":
+            self.fail(event.get("result") or event.get("errors") or reason)
+        else:
+            self.ending = "cut_off" if self._background_agents else "completed"
+        if self._results_due > 0:
+            self.ending = "cut_off"
+        if models := list(event.get("modelUsage", {}).values()):
+            fresh, written, cached, output = (
+                sum(model.get(f"{kind}Tokens", 0) for model in models)
+                for kind in ("input", "cacheCreationInput", "cacheReadInput", "output")
+            )
+            guessed = any(model.get("costBasis") == "unknown" for model in models)
+            usd = None if guessed else event.get("total_cost_usd")
+            self.usage = reported(usd, (fresh + written + cached, cached, output), self._turns)

@@ -1,0 +1,187 @@
+"""Codex."""
+
+import json
+import posixpath
+from collections.abc import Collection, Mapping
+
+from headwater_gate.agents import common
+from headwater_gate.agents.interface import (
+    Endpoint,
+    Launch,
+    Loading,
+    LogReader,
+    Read,
+    Setup,
+    unread,
+)
+from headwater_gate.agents.reader import (
+    HARMLESS,
+    SUBAGENT,
+    Event,
+    Reader,
+    Use,
+    exited,
+    other,
+    reported,
+)
+from headwater_gate.agents.shell.evidence import Result, Seen
+from headwater_gate.base.settings import AgentSettings, Arm
+
+PROGRAM = "codex"
+PACKAGE = "@openai/codex@0.177.3"
+LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT login cannot be used"
+OWN_CAPS: frozenset[str] = frozenset()
+
+_KEY_VARIABLE = "HEADWATER_GATE_KEY"
+_SETTINGS = ".codex/config.toml"
+_FEATURES = {"shell": "shell_tool", "exec_command": "shell_tool", "spawn_agent": "multi_agent"}
+_NOT_CALLS = ("reasoning", "todo_list", "error")
+_INSTRUCTION_BYTES = 32 << 10
+
+
+def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+    url = common.base_url(settings, environ, "OPENAI_BASE_URL", "https://api.openai.com/v1")
+    return Endpoint(url, common.first_set(environ, "OPENAI_API_KEY", "CODEX_API_KEY"))
+
+
+def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
+    known = (*_FEATURES, "web_search")
+    return [
+        f"codex cannot switch off `{tool}`: `deny_tools` may hold {', '.join(known)}."
+        for tool in arm.deny_tools
+        if tool not in known
+    ]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_toml(key)} = {_toml(item)}" for key, item in value.items())
+        return "{" + ", ".join(pairs) + "}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def launch(setup: Setup) -> Launch:
+    settings, arm = setup.settings, setup.arm
+    provider = {
+        "name": "headwater-gate",
+        "base_url": setup.proxy_url,
+        "env_key": _KEY_VARIABLE,
+        "wire_api": "responses",
+        "request_max_retries": common.RETRIES,
+        "stream_max_retries": 1,
+    }
+    config = {
+        "model_provider": "gate",
+        "model_providers": {"gate": provider},
+        "check_for_update_on_startup": False,
+        "analytics": {"enabled": False},
+        "mcp_servers": {
+            name: server.model_dump(exclude_defaults=True) for name, server in arm.mcp.items()
+        },
+    }
+    searches = settings.web_search and "web_search" not in arm.deny_tools
+    # On the command line, because the repository's own config.toml outranks the one in the home.
+    argv = (
+        *(PROGRAM, "exec", "--json", "--trust", "--dangerously-bypass-hook-trust"),
+        "--dangerously-bypass-approvals-and-sandbox",
+        f"--config=web_search={'live' if searches else 'disabled'}",
+        *common.flag("--config=model_reasoning_effort", settings.effort),
+        *common.flag("--model", settings.model),
+        *(f"--disable={_FEATURES[tool]}" for tool in arm.deny_tools if tool in _FEATURES),
+    )
+    text = "".join(f"{key} = {_toml(value)}\n" for key, value in config.items())
+    return Launch(argv, {_KEY_VARIABLE: setup.placeholder}, {_SETTINGS: text})
+
+
+def loading(paths: Collection[str], read: Read = unread) -> Loading:
+    settings = read(_SETTINGS) if _SETTINGS in paths else ""
+    fallbacks = common.listed(settings, "project_doc_fallback_filenames")
+    names = [name for name in ("AGENTS.override.md", "AGENTS.md", *fallbacks) if name in paths]
+    return Loading(
+        tuple(names[:1]),
+        common.matching(paths, *common.skills(".agents", ".codex")),
+        common.matching(paths, f"/{_SETTINGS}", "/.codex/hooks.json", "/.codex/rules/"),
+        max_bytes=None if "project_doc_max_bytes" in settings else _INSTRUCTION_BYTES,
+    )
+
+
+def reader(workspace: str | None) -> LogReader:
+    return _Reader(workspace)
+
+
+def _use(item: Event) -> Use:
+    match item["type"]:
+        case "command_execution":
+            return Use("shell", [item["command"]])
+        case "file_change":
+            return Use("edit", [change["path"] for change in item["changes"]])
+        case "mcp_tool_call":
+            return other(item.get("arguments"))
+        case "web_search":
+            return HARMLESS
+    return SUBAGENT
+
+
+def _result(item: Event) -> Result:
+    if item.get("status") == "declined":
+        return Result(False, ran=False)
+    if item["type"] == "command_execution":
+        return exited(item["exit_code"], item["aggregated_output"])
+    return Result(item.get("status") != "failed", repr(item.get("result")))
+
+
+class _Reader(Reader):
+    def __init__(self, workspace: str | None) -> None:
+        super().__init__(workspace)
+        self._had_subagent = False
+        self._read: set[str] = set()
+        self._tails: set[str] = set()
+
+    def take(self, line: int, event: Event) -> None:
+        match event["type"]:
+            case "thread.started" | "turn.started":
+                self.recognised, self.ending = True, "cut_off"
+            case "item.started" | "item.completed":
+                self._item(line, event["item"], done=event["type"] == "item.completed")
+            case "turn.completed":
+                self.ending = "completed"
+                kinds = ("input", "cached_input", "output")
+                if "usage" in event and not self._had_subagent:
+                    self.usage = reported(None, [event["usage"][f"{k}_tokens"] for k in kinds])
+            case "turn.failed" if event["error"]["message"] == "budget reached":
+                self.ending = "capped"
+            case "turn.failed":
+                self.fail(event["error"]["message"])
+            case kind:
+                self.take_other(line, kind)
+
+    def _item(self, line: int, item: Event, *, done: bool) -> None:
+        kind = item["type"]
+        if kind == "agent_message":
+            self.say(item["text"])
+        elif kind not in _NOT_CALLS:
+            if not self.open_use(item["id"]):
+                self._had_subagent |= kind == "collab_tool_call"
+                # The log omits a patch's text, so two patches never count as the same call.
+                arguments = item.get("command") or item.get("arguments") or item["id"]
+                self.begin(line, item["id"], kind, _use(item), arguments)
+                self.say("")
+            if done:
+                self.end(item["id"], _result(item), line)
+
+    def judge(self, use: Use, result: Result) -> tuple[Seen, str]:
+        """The log omits the folder that a command ran in, so a relative path may lie deeper."""
+        seen, folder = super().judge(use, result)
+        command = use.subjects[0] if use.kind == "shell" else ""
+        if self.workspace.root in command:
+            return seen, folder
+        relative = {path for path in seen.read | seen.opaque if not path.startswith(("/", "*"))}
+        # `contract.md` after `docs/contract.md` is as likely that file as one at the root.
+        seen.opaque |= (doubtful := (seen.read & self._tails) - self._read)
+        seen.read -= doubtful
+        if command:
+            seen.opaque |= {posixpath.normpath(f"*/{path}") for path in relative}
+        for path in seen.read - self._read:
+            self._read.add(path)
+            self._tails.update(path.split("/", n)[-1] for n in range(1, path.count("/") + 1))
+        return seen, folder

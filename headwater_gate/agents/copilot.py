@@ -1,0 +1,161 @@
+"""Copilot CLI."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+
+from headwater_gate.agents import common
+from headwater_gate.agents.interface import (
+    Endpoint,
+    Launch,
+    Loading,
+    LogReader,
+    Read,
+    Setup,
+    unread,
+)
+from headwater_gate.agents.reader import HARMLESS, Event, Reader, Use, exited, other, skill
+from headwater_gate.agents.shell.evidence import Result
+from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.base.trial import Usage
+
+PROGRAM = "copilot"
+PACKAGE = "@github/copilot@1.0.102"
+LOGIN_HELP = (
+    "set COPILOT_GITHUB_TOKEN to a fine-grained token with only the Copilot Requests permission, "
+    "or set `base_url` and COPILOT_PROVIDER_API_KEY for a provider of your own"
+)
+OWN_CAPS: frozenset[str] = frozenset()
+
+_GITHUB_HOSTS = ("api.github.com", "*.githubcopilot.com")
+_HARMLESS = re.compile(r"task|glob|report_intent|update_todo|sql|web_\w+|\w+_agents?|\w+_bash")
+_PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)", re.MULTILINE)
+_SHELL_FOOTER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code \d+>$")
+_TOO_LARGE = re.compile(r"(?:File|Output) too large to read at once")
+
+
+def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+    if url := common.base_url(settings, environ, "COPILOT_PROVIDER_BASE_URL", ""):
+        return Endpoint(url, "COPILOT_PROVIDER_API_KEY")
+    return Endpoint("https://api.githubcopilot.com", "COPILOT_GITHUB_TOKEN", _GITHUB_HOSTS)
+
+
+def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
+    problems = common.unknown_effort(settings, "none, minimal, low, medium, high, xhigh, max")
+    if settings.base_url and not settings.model:
+        problems.append("copilot has no default model at a `base_url`: set `model`.")
+    if settings.base_url and settings.web_search:
+        problems.append("copilot has no web search at a `base_url`: remove `web_search`.")
+    return problems
+
+
+def launch(setup: Setup) -> Launch:
+    settings, arm = setup.settings, setup.arm
+    denied = [*arm.deny_tools, *([] if settings.web_search else ["web_search"])]
+    servers = {
+        name: {"type": "http" if s.url else "local", "tools": ["*"]}
+        | s.model_dump(include={"url"} if s.url else {"command", "args", "env"})
+        for name, s in arm.mcp.items()
+    }
+    argv = (
+        *(PROGRAM, "--output-format=json", "--allow-all", "--trust-folder", "--no-ask-user"),
+        *("--no-auto-update", "--disable-client-telemetry", "--no-remote-export"),
+        # GitHub's own MCP server would fetch the fix.
+        "--disable-builtin-mcps",
+        *common.flag("--model", settings.model),
+        *common.flag("--reasoning-effort", settings.effort),
+        *(f"--{'deny-tool' if '(' in tool else 'excluded-tools'}={tool}" for tool in denied),
+        *common.flag("--additional-mcp-config", servers and json.dumps({"mcpServers": servers})),
+    )
+    env = {setup.endpoint.key_variable: setup.placeholder}
+    if not setup.endpoint.direct_hosts:
+        env |= {"COPILOT_PROVIDER_BASE_URL": setup.proxy_url, "COPILOT_OFFLINE": "true"}
+        if "anthropic" in setup.endpoint.base_url:
+            env["COPILOT_PROVIDER_TYPE"] = "anthropic"
+        elif re.match(r"gpt-[5-9]", settings.model or ""):
+            env["COPILOT_PROVIDER_WIRE_API"] = "responses"
+    return Launch(argv, env)
+
+
+def loading(paths: Collection[str], read: Read = unread) -> Loading:
+    names = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+    fixed = (*names, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+    rules = common.matching(
+        paths, "/.github/instructions/**/*.instructions.md", "/.claude/rules/**/*.md"
+    )
+    scope = r"""^paths:|^applyTo:(?!\s*["']?\*\*(?:/\*)?["']?\s*$)"""
+    scoped = [rule for rule in rules if common.frontmatter_has(read(rule), scope)]
+    always = (*(name for name in fixed if name in paths), *(r for r in rules if r not in scoped))
+    nested = [f"*/**/{name}" for name in names]
+    skills = common.skills(".agents", ".claude", ".github")
+    later = (*scoped, *common.matching(paths, *nested, *skills, "/.github/agents/"))
+    settings = ("/.mcp.json", "/.github/mcp.json", "/.github/hooks/", "/.github/copilot/")
+    return Loading(
+        always,
+        tuple(path for path in later if path not in always),
+        common.matching(paths, *settings, "/.claude/settings*.json"),
+        follows_imports=True,
+    )
+
+
+def reader(workspace: str | None) -> LogReader:
+    return _Reader(workspace)
+
+
+def _use(tool: str, given: Event | str) -> Use:
+    if isinstance(given, str):
+        return Use("edit", _PATCHED.findall(given)) if tool == "apply_patch" else other(given)
+    match tool:
+        case "view":
+            return Use("read", [given.get("path", "")])
+        case "edit" | "create":
+            return Use("edit", [given.get("path", "")])
+        case "bash":
+            return Use("shell", [given.get("command", "")])
+        case "grep" | "rg":
+            paths = given.get("paths") or given.get("path") or "."
+            searched = Use("search", [paths] if isinstance(paths, str) else paths)
+            return searched if given.get("output_mode") == "content" else HARMLESS
+        case "skill":
+            return skill(given.get("skill", ""))
+    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+
+
+def _result(use: Use | None, data: Event) -> Result:
+    if not data["success"]:
+        return Result(False, ran=data.get("error", {}).get("code") != "denied")
+    text = data.get("result", {}).get("content", "")
+    too_large = bool(_TOO_LARGE.match(text))
+    if use and use.kind == "shell":
+        code = data.get("shellExecution", {}).get("exitCode")
+        return exited(code, _SHELL_FOOTER.sub("", text), partial=too_large)
+    return Result(not (too_large and use and use.kind == "read"), text, too_large)
+
+
+class _Reader(Reader):
+    def take(self, line: int, event: Event) -> None:
+        data, main = event.get("data", {}), "agentId" not in event
+        match event["type"]:
+            case _ if event.get("ephemeral"):
+                pass
+            case "assistant.turn_start" | "user.message":
+                self.recognised = True
+            case "assistant.message":
+                self.usage = Usage(turns=(self.usage.turns or 0) + 1)
+                if main:
+                    self.model = data.get("model")
+                    self.say("" if data.get("toolRequests") else data["content"])
+            case "tool.execution_start":
+                tool, given = data["toolName"], data.get("arguments", {})
+                self.begin(line, data["toolCallId"], tool, _use(tool, given), given)
+            case "tool.execution_complete":
+                key = data["toolCallId"]
+                self.end(key, _result(self.open_use(key), data), line)
+            case "session.error":
+                self.recognised, self.error = True, str(data["message"])
+            case "result" if event["exitCode"] == 0:
+                self.ending = "completed"
+            case "result":
+                self.fail(self.error or "the CLI reported an error")
+            case kind:
+                self.take_other(line, kind)

@@ -1,0 +1,173 @@
+"""Gemini CLI."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+
+from headwater_gate.agents import common
+from headwater_gate.agents.interface import (
+    Endpoint,
+    Launch,
+    Loading,
+    LogReader,
+    Read,
+    Setup,
+    unread,
+)
+from headwater_gate.agents.reader import (
+    HARMLESS,
+    SUBAGENT,
+    Event,
+    Reader,
+    Use,
+    other,
+    reported,
+    skill,
+)
+from headwater_gate.agents.shell.evidence import Result
+from headwater_gate.base.settings import AgentSettings, Arm
+
+PROGRAM = "gemini"
+PACKAGE = "@google/gemini-cli@0.72.0"
+LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
+OWN_CAPS = frozenset({"turns"})
+
+_SETTINGS = ".gemini/settings.json"
+_HARMLESS = re.compile(r"glob|list_directory|write_todos|update_topic|\w*web_\w+|\w+_plan_mode")
+_STOPPED = re.compile(r"Command (?:was automatically cancelled|cancelled|terminated by signal)")
+_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) (?:the )?background")
+
+
+def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+    usual = "https://generativelanguage.googleapis.com"
+    url = common.base_url(settings, environ, "GOOGLE_GEMINI_BASE_URL", usual)
+    return Endpoint(url, "GEMINI_API_KEY")
+
+
+def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
+    return ["gemini has no setting for effort: remove `effort`."] if settings.effort else []
+
+
+def launch(setup: Setup) -> Launch:
+    settings, arm = setup.settings, setup.arm
+    # Both run at the provider, out of the sandbox's reach.
+    web = [] if settings.web_search else ["google_web_search", "web_fetch"]
+    config = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "general": {"maxAttempts": common.RETRIES + 1, "enableAutoUpdate": False},
+        "privacy": {"usageStatisticsEnabled": False},
+        "model": {"maxSessionTurns": settings.max_turns or -1},
+        "tools": {"exclude": [*arm.deny_tools, *web]},
+        "mcpServers": {
+            name: {"httpUrl": s.url} if s.url else s.model_dump(exclude={"url"})
+            for name, s in arm.mcp.items()
+        },
+    }
+    argv = (PROGRAM, "--output-format=stream-json", "--approval-mode=yolo")
+    env = {
+        "GOOGLE_GEMINI_BASE_URL": setup.proxy_url,
+        "GEMINI_API_KEY": setup.placeholder,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        # Saves starting Node a second time.
+        "GEMINI_CLI_NO_RELAUNCH": "true",
+    }
+    files = {_SETTINGS: json.dumps(config)}
+    return Launch((*argv, *common.flag("--model", settings.model)), env, files)
+
+
+def loading(paths: Collection[str], read: Read = unread) -> Loading:
+    """AGENTS.md counts only where the repository's settings name it, as for its users."""
+    names = common.listed(read(_SETTINGS), "fileName") if _SETTINGS in paths else []
+    names = names or ["GEMINI.md"]
+    nested = [f"*/**/{name}" for name in names]
+    return Loading(
+        tuple(name for name in names if name in paths),
+        common.matching(paths, *nested, *common.skills(".agents", ".gemini"), "/.gemini/agents/"),
+        common.matching(paths, f"/{_SETTINGS}", "/.gemini/policies/"),
+        follows_imports=True,
+    )
+
+
+def reader(workspace: str | None) -> LogReader:
+    return _Reader(workspace)
+
+
+def _use(tool: str, given: Event) -> Use:
+    match tool:
+        case "read_file":
+            return Use("read", [given.get("file_path") or given.get("absolute_path", "")])
+        case "replace" | "write_file":
+            return Use("edit", [given.get("file_path", "")])
+        case "run_shell_command":
+            return Use("shell", [given.get("command", "")], given.get("dir_path"))
+        case "grep_search" | "search_file_content":
+            return HARMLESS if given.get("names_only") else Use("search", [_searched(given)])
+        case "read_many_files":
+            return Use("search", list(given.get("include") or ["."]))
+        case "activate_skill":
+            return skill(given.get("name", ""))
+    if _HARMLESS.fullmatch(tool):
+        return HARMLESS
+    # A subagent can be a tool under any name.
+    return other(given) if tool.startswith("mcp_") or "background" in tool else SUBAGENT
+
+
+def _searched(given: Event) -> str:
+    """The log holds no matches, so only the call's own glob can narrow what it may have shown."""
+    folder, glob = given.get("dir_path") or ".", given.get("include_pattern") or ""
+    if not glob or re.search(r"[{!\[]", glob) or posixpath.splitext(folder)[1]:
+        return folder
+    return posixpath.join(folder, "*" + posixpath.basename(glob).lstrip("*"))
+
+
+def _result(use: Use | None, event: Event) -> Result:
+    text = event.get("output")
+    if event["status"] != "success":
+        kind = event.get("error", {}).get("type", "")
+        return Result(False, ran=not re.search("not_registered|invalid_tool|policy", kind))
+    if use and use.kind == "shell":
+        # A command that fails is a `success` too.
+        if text is None or _IN_BACKGROUND.match(text):
+            return Result()
+        if re.fullmatch(r"Command exited with code: \d+", text):
+            return Result(False, "")
+        return Result(None, text, bool(_STOPPED.search(text[:300])))
+    # What the other tools log is a caption, and not what the model saw.
+    return Result(True)
+
+
+class _Reader(Reader):
+    _looped = False
+
+    def take(self, line: int, event: Event) -> None:
+        match event["type"]:
+            case "init":
+                self.recognised, self.model = True, event.get("model")
+            case "message" if event["role"] == "assistant":
+                self.say(self.message + event["content"])
+            case "tool_use":
+                tool, given = event["tool_name"], event["parameters"]
+                self.begin(line, event["tool_id"], tool, _use(tool, given), given)
+                self.say("")
+            case "tool_result":
+                self.end(event["tool_id"], _result(self.open_use(event["tool_id"]), event), line)
+            case "error":
+                self._looped |= bool(re.match("Loop detected|Maximum session", event["message"]))
+            case "result":
+                self._result(event)
+            case kind:
+                self.take_other(line, kind)
+
+    def _result(self, event: Event) -> None:
+        error = event.get("error", {})
+        if self._looped or error.get("type") == "FatalTurnLimitedError":
+            self.ending = "capped"
+        elif event["status"] == "success":
+            self.ending = "completed"
+        elif error.get("type") != "FatalCancellationError":
+            self.fail(error.get("message", "the CLI reported an error"))
+        if (stats := event.get("stats", {})).get("total_tokens"):
+            # Only the total includes thinking.
+            output = stats["total_tokens"] - stats["input_tokens"]
+            self.usage = reported(None, (stats["input_tokens"], stats.get("cached", 0), output))

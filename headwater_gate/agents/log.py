@@ -1,0 +1,99 @@
+"""From the bytes of a log to what it says, in bounded memory."""
+
+import json
+from codecs import BOM_UTF8
+from dataclasses import replace
+from pathlib import Path
+
+from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.reader import Unreadable
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.settings import CliKind
+from headwater_gate.base.transcript import Answer, Fault, Transcript
+from headwater_gate.base.trial import Usage
+
+LONGEST_LINE = 16 << 20
+_CHUNK = 1 << 20
+# What a reader raises on an event whose fields are missing or of another type.
+_OTHER_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+
+
+class LogStream:
+    def __init__(self, kind: CliKind, workspace: str | None) -> None:
+        self._kind = kind
+        self._reader = AGENTS[kind].reader(workspace)
+        self._rest = bytearray()
+        self._line = 0
+        self._begun = False
+        self._error = ""
+
+    @property
+    def repeats(self) -> int:
+        return self._reader.repeats
+
+    def feed(self, chunk: bytes) -> None:
+        # Only a line feed ends a line: text inside an event may hold U+2028 and its like.
+        for index, piece in enumerate(chunk.split(b"\n")):
+            if index:
+                self._take()
+            if self._error:
+                return
+            self._rest += piece
+            if len(self._rest) > LONGEST_LINE:
+                self._error = f"line {self._line + 1} is longer than {LONGEST_LINE >> 20} MiB"
+
+    def reading(self) -> Reading:
+        """Call it once the log has ended."""
+        torn = bool(self._rest.strip()) and not _is_json(self._rest)
+        if not torn:
+            self._take()
+        try:
+            if self._error:
+                raise Unreadable(self._error)
+            reading = self._reader.reading()
+        except Unreadable as problem:
+            return Reading("unreadable", None, None, Usage(), error=str(problem))
+        return replace(reading, ending="cut_off", answer=Answer()) if torn else reading
+
+    def _take(self) -> None:
+        text = self._rest.removeprefix(BOM_UTF8).decode(errors="replace").strip()
+        self._rest.clear()
+        self._line += 1
+        if self._error or not text:
+            return
+        try:
+            if text.startswith("{"):
+                self._begun = True
+                self._reader.take(self._line, json.loads(text))
+            elif self._begun or '{"' in text:
+                self._reader.take_unknown(self._line)
+        except Unreadable as problem:
+            self._error = str(problem)
+        except _OTHER_SHAPE:
+            self._error = f"line {self._line} is not an event of {self._kind}"
+
+
+def _is_json(line: bytearray) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcript:
+    """The transcript of a log recorded anywhere. A log does not show the files produced."""
+    stream = LogStream(kind, workspace)
+    try:
+        with log.open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                stream.feed(chunk)
+    except OSError as error:
+        fix = "name the file that holds the CLI's standard output"
+        raise BadInput(f"cannot read the log: {error.strerror}", fix, file=log) from error
+    reading = stream.reading()
+    fault = Fault(layer="adapter", cause=reading.error) if reading.ending == "unreadable" else None
+    return Transcript(
+        ending=reading.ending, fault=fault, calls=reading.calls, answer=reading.answer
+    )

@@ -1,0 +1,226 @@
+"""OpenCode."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from headwater_gate.agents import common
+from headwater_gate.agents.interface import (
+    Endpoint,
+    Launch,
+    Loading,
+    LogReader,
+    Read,
+    Reading,
+    Setup,
+    unread,
+)
+from headwater_gate.agents.reader import (
+    HARMLESS,
+    SUBAGENT,
+    Event,
+    Reader,
+    Use,
+    exited,
+    other,
+    reported,
+    skill,
+)
+from headwater_gate.agents.shell.evidence import Result
+from headwater_gate.base.settings import AgentSettings, Arm
+
+PROGRAM = "opencode"
+PACKAGE = "opencode-ai@1.19.5"
+LOGIN_HELP = (
+    "set the key of the provider in `model`: ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or "
+    "OPENROUTER_API_KEY; a subscription login cannot be used"
+)
+OWN_CAPS: frozenset[str] = frozenset()
+
+
+class _Provider(NamedTuple):
+    base_url: str
+    key_variable: str
+    version: str = ""
+    """What OpenCode wants after the base URL as the provider's own CLI takes it."""
+
+
+_PROVIDERS = {
+    "anthropic": _Provider("https://api.anthropic.com", "ANTHROPIC_API_KEY", "/v1"),
+    "openai": _Provider("https://api.openai.com/v1", "OPENAI_API_KEY"),
+    "google": _Provider("https://generativelanguage.googleapis.com", "GEMINI_API_KEY", "/v1beta"),
+    "openrouter": _Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+}
+_SETTINGS = (
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode/opencode.json",
+    ".opencode/opencode.jsonc",
+)
+_HARMLESS = re.compile(r"glob|list|todo\w+|web\w+|question|invalid")
+_PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)", re.MULTILINE)
+
+
+def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
+    name = (settings.model or "").partition("/")[0]
+    provider = _PROVIDERS.get(name, _PROVIDERS["openai"])
+    prefix = re.sub(r"\W", "_", name).upper()
+    url = common.base_url(settings, environ, f"{prefix}_BASE_URL", provider.base_url)
+    own_key = f"{prefix}_API_KEY"
+    key = own_key if environ.get(own_key) else provider.key_variable
+    return Endpoint(url.removesuffix(provider.version), key)
+
+
+def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
+    provider, _, model = (settings.model or "").partition("/")
+    if not model:
+        return ["opencode needs `model`, written as PROVIDER/MODEL."]
+    if provider in _PROVIDERS:
+        return []
+    if not settings.base_url:
+        known = ", ".join(_PROVIDERS)
+        return [f"opencode needs `base_url` for `{provider}`, or one of the providers {known}."]
+    return [f"opencode knows no effort for `{provider}`: remove `effort`."] * bool(settings.effort)
+
+
+def launch(setup: Setup) -> Launch:
+    settings, arm = setup.settings, setup.arm
+    name, _, model = (settings.model or "").partition("/")
+    known = _PROVIDERS.get(name)
+    url = setup.proxy_url + (known.version if known else "")
+    provider = {"options": {"baseURL": url, "apiKey": setup.placeholder}, "models": {model: {}}}
+    denied = [*arm.deny_tools, *([] if settings.web_search else ["websearch"])]
+    config = {
+        "provider": {name: provider | ({} if known else {"npm": "@ai-sdk/openai-compatible"})},
+        "enabled_providers": [name],
+        "share": "disabled",
+        # Its undo history would copy the tree at every step.
+        "snapshot": False,
+        "permission": dict.fromkeys(denied, "deny"),
+        "mcp": {
+            name: {"type": "remote", "url": s.url}
+            if s.url
+            else {"type": "local", "command": [s.command, *s.args], "environment": s.env}
+            for name, s in arm.mcp.items()
+        },
+    }
+    # A title of our own saves a request to the model.
+    argv = (PROGRAM, "run", "--format=json", "--auto", "--title=trial", f"--model={settings.model}")
+    env = {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
+    }
+    if settings.web_search:
+        env["OPENCODE_ENABLE_EXA"] = "1"
+    return Launch((*argv, *common.flag("--variant", settings.effort)), env)
+
+
+def loading(paths: Collection[str], read: Read = unread) -> Loading:
+    settings = [path for path in _SETTINGS if path in paths]
+    globs = [glob for path in settings for glob in common.listed(read(path), "instructions")]
+    listed = common.matching(paths, *(f"/{glob.removeprefix('./')}" for glob in globs))
+    own = common.matching(paths, "/AGENTS.md", "/CLAUDE.md")[:1]
+    skills = common.skills(".agents", ".claude", ".opencode")
+    later = common.matching(
+        paths, "*/**/AGENTS.md", "*/**/CLAUDE.md", *skills, "/.opencode/agent*/"
+    )
+    return Loading(
+        tuple(dict.fromkeys(own + listed)),
+        tuple(path for path in later if path not in listed),
+        (*settings, *common.matching(paths, "/.opencode/plugin*/", "/.opencode/tool*/")),
+    )
+
+
+def reader(workspace: str | None) -> LogReader:
+    return _Reader(workspace)
+
+
+def _use(tool: str, given: Event) -> Use:
+    match tool:
+        case "read":
+            return Use("read", [given.get("filePath", "")])
+        case "edit" | "multiedit" | "write":
+            return Use("edit", [given.get("filePath", "")])
+        case "apply_patch":
+            return Use("edit", _PATCHED.findall(given.get("patchText", "")))
+        case "bash":
+            return Use("shell", [given.get("command", "")], given.get("workdir"))
+        case "grep":
+            return Use("search", [given.get("path") or "."])
+        case "skill":
+            return skill(given.get("name", ""))
+        case "task":
+            return SUBAGENT
+    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+
+
+def _result(tool: str, state: Event) -> Result:
+    if state["status"] != "completed" or tool == "invalid":
+        refused = re.search("rejected permission|prevents you from", state.get("error", ""))
+        return Result(False, ran=not refused)
+    text, details = state["output"], state.get("metadata", {})
+    if tool != "bash":
+        return Result(True, text)
+    text = "" if text == "(no output)" else text
+    return exited(details.get("exit"), text, partial=bool(details.get("truncated")))
+
+
+class _Reader(Reader):
+    def __init__(self, workspace: str | None) -> None:
+        super().__init__(workspace)
+        self._open_step = 0
+        """The line at which the step under way began."""
+        self._step_had_call = False
+        self._had_subagent = False
+        self._steps, self._usd, self._tokens = 0, 0.0, [0, 0, 0]
+
+    def take(self, line: int, event: Event) -> None:
+        match event["type"]:
+            case "step_start":
+                self.recognised, self.ending = True, "cut_off"
+                self._open_step, self._step_had_call = line, False
+                self.say("")
+            case "text":
+                self.say(event["part"]["text"])
+            case "tool_use":
+                self._call(line, event["part"])
+            case "step_finish":
+                self._finish(event["part"])
+            case "error":
+                error = event["error"]
+                self.recognised = True
+                self.fail(error.get("data", {}).get("message") or error["name"])
+            case kind:
+                self.take_other(line, kind)
+
+    def _call(self, line: int, part: Event) -> None:
+        tool, given = part["tool"], part["state"]["input"]
+        self.ending, self._step_had_call = "cut_off", True
+        self._had_subagent |= tool == "task"
+        self.begin(line, part["callID"], tool, _use(tool, given), given)
+        self.end(part["callID"], _result(tool, part["state"]))
+
+    def _finish(self, part: Event) -> None:
+        """There is no closing event: the run is over when a step that made no call stops."""
+        tokens, cache = part["tokens"], part["tokens"]["cache"]
+        self._tokens[0] += tokens["input"] + cache["read"] + cache["write"]
+        self._tokens[1] += cache["read"]
+        self._tokens[2] += tokens["output"] + tokens["reasoning"]
+        self._usd += part["cost"]
+        self._steps += 1
+        self._open_step = 0
+        if self._step_had_call or part["reason"] not in ("stop", "length"):
+            return
+        self.ending = "completed" if part["reason"] == "stop" else "capped"
+        if not self._had_subagent:
+            self.usage = reported(self._usd or None, self._tokens, self._steps)
+
+    def reading(self) -> Reading:
+        # A call is logged only once it ends, so one may have been under way.
+        if self._open_step and self.ending == "cut_off":
+            self.take_unknown(self._open_step)
+            self._open_step = 0
+        return super().reading()

@@ -1,0 +1,67 @@
+"""Paths as agents write them, and as transcripts keep them."""
+
+import posixpath
+import re
+
+SANDBOX_WORKSPACE = "/workspace"
+ANYTHING = "*"
+
+_DRIVE = re.compile(r"([A-Za-z]):[\\/]")
+_HOME = re.compile(r"/(?:home|Users)/[^/]+|/root")
+_FILE_NAME = re.compile(r".*[^/.]\.[A-Za-z*]\w{0,7}|(?:.*/)?(?:[A-Z][a-z]+file|[A-Z]{4,15})")
+_TOKEN = re.compile(r"[\w@+.~/*?-]+")
+LONGEST_PATH = 300
+
+
+def is_pattern(path: str) -> bool:
+    return "*" in path or "?" in path
+
+
+def looks_like_file(path: str) -> bool:
+    return len(path) <= LONGEST_PATH and bool(_FILE_NAME.fullmatch(path))
+
+
+def _posix(path: str) -> str:
+    drive = _DRIVE.match(path)
+    return f"/{drive[1].lower()}/" + path[drive.end() :].replace("\\", "/") if drive else path
+
+
+class Workspace:
+    def __init__(self, root: str) -> None:
+        self.root = posixpath.normpath(_posix(root))
+        home = _HOME.match(self.root)
+        self.home = home[0] if home else "/home/agent"
+
+    def name(self, path: str, folder: str = ".") -> str:
+        """Relative to the workspace, or absolute outside it. `*` stands for what is unknown."""
+        path = _posix(path)
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        joined = path if path.startswith("*/") else posixpath.join(folder, path)
+        if joined.startswith(ANYTHING) and "/" in joined:
+            # An unknown folder may be the root itself, or lie any number of levels below it.
+            return ANYTHING + re.sub(r"^(?:\*+/|\.\.?(?:/|$))*", "", posixpath.normpath(joined))
+        full = posixpath.normpath(posixpath.join(self.root, joined)).replace("**/", "*")
+        return "." if full == self.root else full.removeprefix(self.root.rstrip("/") + "/")
+
+    def scope(self, name: str) -> str:
+        """A folder above the workspace takes in all of it."""
+        return "." if self.root.startswith(name.rstrip("/") + "/") else name
+
+    def mentioned(self, text: str, folder: str = ".") -> set[str]:
+        """Files that an argument or a piece of code names; nothing else of it is kept."""
+        if _TOKEN.fullmatch(text):
+            is_path = looks_like_file(text) or ("/" in text and is_pattern(text))
+            return {self.name(text, folder)} if is_path else set()
+        # Code builds paths from parts, so the name may be only the end of one.
+        return {
+            ANYTHING + re.sub(r"^(?:\.\./|\*)*", "", self.name(token[0]).lstrip("/"))
+            for token in _TOKEN.finditer(text)
+            if looks_like_file(token[0])
+            and not token[0].startswith("//")
+            and ("/" in token[0] or ("." in token[0] and _ends_string(text, token.end())))
+        }
+
+
+def _ends_string(text: str, position: int) -> bool:
+    return text[position : position + 1] in ("", "'", '"', "`")

@@ -1,0 +1,207 @@
+"""What the readers of all five logs share: pairing calls with results, and judging each pair."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from headwater_gate.agents.answer import LONGEST_LIST, as_answer
+from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.paths import ANYTHING, LONGEST_PATH, SANDBOX_WORKSPACE, Workspace
+from headwater_gate.agents.shell.evidence import Result, Seen
+from headwater_gate.agents.shell.syntax import LONGEST_COMMAND
+from headwater_gate.agents.shell.walk import shell_reads
+from headwater_gate.base.transcript import Answer, Call, Ending
+from headwater_gate.base.trial import Usage
+
+MOST_OPEN_CALLS = 200
+EVERY_CALL_UP_TO = 10_000
+MOST_ENTRIES = 100_000
+_LONGEST_ERROR = 500
+_NO_MATCH = re.compile(r"No (?:matches|files) found")
+_TOOL_NAME = re.compile(r"[\w.:-]{1,100}")
+
+Event = Mapping[str, Any]
+
+
+class Unreadable(Exception):
+    """The log cannot be graded, and the message says why."""
+
+
+class Use(NamedTuple):
+    """What a call asks for, in terms that all CLIs share."""
+
+    kind: Literal["read", "edit", "shell", "search", "unseen", "other", "harmless"]
+    subjects: Sequence[str] = ()
+    """Paths; for `shell` the command; for `other` its arguments."""
+    folder: str | None = None
+    """Where it runs, if the call says so."""
+
+
+HARMLESS = Use("harmless")
+SUBAGENT = Use("unseen", [ANYTHING])
+
+
+def skill(name: str) -> Use:
+    return Use("unseen", [f"*/skills/{name}/SKILL.md"])
+
+
+def other(arguments: object) -> Use:
+    """A tool that we do not know, such as an MCP server's: it may read the files that it names."""
+    return Use("other", [json.dumps(arguments, ensure_ascii=False).replace("\\n", " ")])
+
+
+def exited(code: int | None, text: str | None, *, partial: bool = False) -> Result:
+    """A command's result. Without an exit code it is still running, or was killed."""
+    if code is None:
+        return Result()
+    killed = code < 0 or code == 124 or code > 128
+    return Result(code == 0, text, partial or killed)
+
+
+def reported(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
+    """`tokens` are input with cached, cached, and output with reasoning."""
+    return Usage(
+        usd=usd,
+        usd_source="unknown" if usd is None else "reported",
+        input_tokens=tokens[0],
+        cached_tokens=tokens[1],
+        output_tokens=tokens[2],
+        tokens_source="reported",
+        turns=turns,
+    )
+
+
+class _Open(NamedTuple):
+    line: int
+    tool: str
+    use: Use
+    fingerprint: int
+
+
+class Reader:
+    """A CLI's reader adds `take`, which sets these attributes and calls `begin` and `end`."""
+
+    def __init__(self, workspace: str | None) -> None:
+        self.workspace = Workspace(workspace or SANDBOX_WORKSPACE)
+        self.workspace_known = workspace is not None
+        self.folder = "."
+        """Where the next command starts."""
+        self.recognised = False
+        self.ending: Ending = "cut_off"
+        self.error = ""
+        self.message = ""
+        """What the model has said since its last call."""
+        self.usage = Usage()
+        self.cli_version: str | None = None
+        self.model: str | None = None
+        self.repeats = 0
+        self._latest: object = None
+        self._open: dict[str, _Open] = {}
+        self._calls: list[Call] = []
+        self._distinct: set[object] = set()
+        self._entries = 0
+
+    def begin(self, line: int, key: str, tool: str, use: Use, arguments: object) -> None:
+        if key in self._open:
+            self.end(key, None)
+        if len(self._open) >= MOST_OPEN_CALLS:
+            raise Unreadable(f"more than {MOST_OPEN_CALLS} calls are open at line {line}")
+        longest = LONGEST_COMMAND if use.kind in ("shell", "other") else LONGEST_PATH * 10
+        if any(len(subject.strip()) > longest for subject in use.subjects):
+            use = SUBAGENT
+        name = tool if _TOOL_NAME.fullmatch(tool) else "unknown"
+        self._open[key] = _Open(line, name, use, hash((tool, repr(arguments))))
+
+    def open_use(self, key: str) -> Use | None:
+        return self._open[key].use if key in self._open else None
+
+    def end(self, key: str, result: Result | None, line: int = 0) -> str:
+        """None for a call that never ended. Gives the folder in which a command finished."""
+        call = self._open.pop(key, None) or _Open(line, "unknown", SUBAGENT, hash(key))
+        outcome = (call.fingerprint, hash(result))
+        self.repeats = self.repeats + 1 if outcome == self._latest else 1
+        self._latest = outcome
+        seen, folder = self.judge(call.use, result or Result())
+        if not self.workspace_known:
+            seen.opaque |= {tail for path in seen.read | seen.opaque for tail in _tails(path)}
+        self._keep(call, result, seen)
+        return folder
+
+    def take_unknown(self, line: int) -> None:
+        self._keep(_Open(line, "unknown", SUBAGENT, 0), None, Seen(opaque={ANYTHING}))
+
+    def take_other(self, line: int, kind: str) -> None:
+        """CLIs keep adding events. One that sounds like a call must not pass for nothing."""
+        if re.search("tool|call|command|function", kind):
+            self.take_unknown(line)
+
+    def judge(self, use: Use, result: Result) -> tuple[Seen, str]:
+        folder = self.folder if use.folder is None else self.workspace.name(use.folder)
+        if use.kind == "shell":
+            return shell_reads(use.subjects[0], result, self.workspace, folder)
+        if use.kind == "search":
+            text = "" if _NO_MATCH.match(result.text or "") else result.text
+            result = Result(None, text, result.partial, ran=result.ok is not False)
+            command = shlex.join(["rg", "--", "pattern", *use.subjects])
+            return shell_reads(command, result, self.workspace, folder)
+        if use.kind == "other":
+            return Seen(
+                opaque=self.workspace.mentioned(use.subjects[0]) if result.ran else set()
+            ), folder
+        if use.kind == "unseen":
+            return Seen(opaque=set(use.subjects if result.ran else ())), folder
+        paths = {self.workspace.name(path, folder) for path in use.subjects}
+        if use.kind == "edit":
+            return Seen(edited=paths if result.ok else set()), folder
+        by_result = {True: Seen(read=paths), False: Seen(failed=paths), None: Seen(opaque=paths)}
+        return by_result[result.ok], folder
+
+    def _keep(self, call: _Open, result: Result | None, seen: Seen) -> None:
+        failed = result is not None and result.ok is False
+        facts = {
+            "tool": call.tool,
+            "status": "unfinished" if result is None else "failed" if failed else "ok",
+            "read": tuple(sorted(seen.read)),
+            "read_failed": tuple(sorted(seen.failed - seen.read)),
+            "edited": tuple(sorted(seen.edited)),
+            "opaque": tuple(sorted(seen.opaque - seen.read)),
+        }
+        if len(self._calls) >= EVERY_CALL_UP_TO:
+            # A call that repeats the facts of another changes no verdict.
+            if (key := tuple(facts.values())) in self._distinct:
+                return
+            self._distinct.add(key)
+        self._entries += 1 + sum(map(len, vars(seen).values()))
+        if self._entries > MOST_ENTRIES:
+            raise Unreadable(f"the log holds more than {MOST_ENTRIES:,} different calls and paths")
+        self._calls.append(Call.model_validate({"line": call.line, **facts}))
+
+    def say(self, text: str) -> None:
+        self.message = text[: LONGEST_LIST + 1]
+
+    def fail(self, error: object) -> None:
+        self.ending, self.error = "api_error", str(error)[:_LONGEST_ERROR]
+
+    def reading(self) -> Reading:
+        if not self.recognised:
+            raise Unreadable("the log holds no event of this CLI")
+        for key in list(self._open):
+            self.end(key, None)
+        completed = self.ending == "completed"
+        return Reading(
+            self.ending,
+            tuple(sorted(self._calls, key=lambda call: call.line)),
+            as_answer(self.message, self.workspace.root) if completed else Answer(),
+            self.usage,
+            self.cli_version,
+            self.model,
+            self.error if self.ending == "api_error" else "",
+        )
+
+
+def _tails(path: str) -> Iterator[str]:
+    """Where nobody said what the workspace was, an absolute path may lie anywhere in it."""
+    parts = path.split("/") if path.startswith("/") else []
+    return ("/".join(parts[start:]) for start in range(2, len(parts)))

@@ -1,0 +1,1 @@
+"""Which files a shell command showed to the model, judged by its text and its result."""
