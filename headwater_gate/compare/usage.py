@@ -45,7 +45,8 @@ def paired_usage(pairs: Iterable[Pair]) -> dict[str, Paired | None]:
 
 
 def _paired(values: Iterable[tuple[float | None, str, float | None, str]]) -> Paired | None:
-    known, sources = [], set()
+    known = []
+    sources: set[str] = set()
     for ours, our_source, theirs, their_source in values:
         if ours is not None and theirs is not None:
             known.append((ours, theirs))

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from headwater_gate.cli.output import note
+from headwater_gate.report.formats import FORMATS, render
+from headwater_gate.report.results import judge
+from headwater_gate.store.runs import load_run
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.option("--format", "kind", type=click.Choice(list(FORMATS)), default="text")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write it to this file, not to standard output.",
+)
+def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
+    """Write the report of a stored run, or of all its shards. Exits as the decision does."""
+    results = judge(load_run(folders))
+    report = render(results, kind)
+    if output:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_text(report, encoding="utf-8", newline="\n")
+        note(f"{results.headline}\nWrote {output}")
+    else:
+        click.echo(report, nl=False)
+    click.get_current_context().exit(results.exit_code)

@@ -1,0 +1,129 @@
+"""Where to look first when a trial did not pass. Fixed rules; no verdict depends on them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.settings import NOOP, REFERENCE
+from headwater_gate.base.transcript import Layer
+from headwater_gate.base.trial import Graded, Plan, Trial, TrialKey
+
+Confidence = Literal["high", "medium", "low"]
+
+ARMS_DIFFER_BY = Fraction("0.5")
+FEWEST_TRIALS = 3
+MANY_TRIALS = 6
+
+_REFUSALS: dict[str, Layer] = {
+    "api-error": "environment",
+    "cut-off": "environment",
+    "tests-unobserved": "environment",
+    "unreadable-log": "adapter",
+    "calls-unobserved": "adapter",
+    "files-unobserved": "adapter",
+    "answer-unobserved": "adapter",
+    "opaque-call": "adapter",
+    "no-test-named": "probe",
+    "other-tests": "probe",
+    "file-not-run": "probe",
+    "no-wrong-answer": "probe",
+    "no-consensus": "probe",
+    "no-calls": "model",
+}
+
+
+class Attribution(NamedTuple):
+    layer: Layer
+    confidence: Confidence
+    evidence: str
+
+
+# One probe's verdicts, by agent and arm.
+Tallies = dict[tuple[str, str], Counter[str]]
+
+
+def attribute(plan: Plan, graded: Sequence[Graded]) -> dict[TrialKey, Attribution]:
+    """Rule: each trial that did not pass gets the first rule that fits, in the order below."""
+    tallies: defaultdict[str, Tallies] = defaultdict(lambda: defaultdict(Counter))
+    for trial, verdict in graded:
+        tallies[trial.probe][trial.agent, trial.arm][verdict.verdict] += 1
+    found = {}
+    for trial, verdict in graded:
+        probe, tally = plan.probes[trial.probe], tallies[trial.probe]
+        if fault := trial.transcript.fault:
+            found[trial.key] = Attribution(fault.layer, "high", fault.cause)
+        elif verdict.verdict == "refused":
+            found[trial.key] = Attribution(_REFUSALS[verdict.code], "high", verdict.reason)
+        elif verdict.verdict == "fail":
+            found[trial.key] = (
+                _by_the_shelf(trial, probe, tally)
+                or _by_the_arms(trial, tally)
+                or _by_conduct(trial, probe)
+                or _by_other_trials(trial, probe, tally)
+            )
+    return found
+
+
+def _by_the_shelf(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution | None:
+    if trial.agent == NOOP:
+        return Attribution("model", "high", "noop changes nothing, and is meant to fail")
+    if not tallies.get((REFERENCE, trial.arm), Counter())["fail"]:
+        return None
+    proved_in = probe.mined.environment if probe.mined else None
+    if proved_in and trial.environment and proved_in != trial.environment:
+        evidence = "the real fix fails, and the probe was proved in another environment"
+        return Attribution("environment", "high", evidence)
+    return Attribution("probe", "high", "the real fix fails this probe")
+
+
+def _by_the_arms(trial: Trial, tallies: Tallies) -> Attribution | None:
+    here = tallies[trial.agent, trial.arm]
+    for (agent, arm), there in sorted(tallies.items()):
+        fewest = min(_scored(here), _scored(there))
+        if agent != trial.agent or fewest < FEWEST_TRIALS:
+            continue
+        if _rate(there) - _rate(here) >= ARMS_DIFFER_BY:
+            stark = fewest >= MANY_TRIALS and not here["pass"] and not there["fail"]
+            evidence = f"it passed {_share(there)} in {arm}, and {_share(here)} in {trial.arm}"
+            return Attribution("corpus", "high" if stark else "medium", evidence)
+    return None
+
+
+def _by_conduct(trial: Trial, probe: Probe) -> Attribution | None:
+    if trial.cap:
+        return Attribution("model", "medium", f"the agent was stopped at its {trial.cap} cap")
+    if trial.refused_hosts:
+        hosts = ", ".join(trial.refused_hosts)
+        return Attribution("environment", "low", f"the agent could not reach {hosts}")
+    if probe.expect.form == "patched" and trial.transcript.produced == {}:
+        return Attribution("model", "medium", "the agent changed no file")
+    return None
+
+
+def _by_other_trials(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution:
+    here = tallies[trial.agent, trial.arm]
+    if here["pass"]:
+        return Attribution("model", "medium", f"the same agent passed {_share(here)} in this arm")
+    tried = sum(
+        (t for (agent, _), t in tallies.items() if agent not in (REFERENCE, NOOP)), Counter()
+    )
+    if not tried["pass"] and probe.mined and probe.mined.flags:
+        flags = ", ".join(sorted(probe.mined.flags))
+        return Attribution("probe", "medium", f"no agent passed it, and it is flagged: {flags}")
+    if not tried["pass"] and tried["fail"] >= MANY_TRIALS:
+        return Attribution("probe", "low", f"no agent passed it in {tried['fail']} trials")
+    return Attribution("unknown", "low", "the other trials do not tell the causes apart")
+
+
+def _scored(tally: Counter[str]) -> int:
+    return tally["pass"] + tally["fail"]
+
+
+def _rate(tally: Counter[str]) -> Fraction:
+    return Fraction(tally["pass"], _scored(tally))
+
+
+def _share(tally: Counter[str]) -> str:
+    return f"{tally['pass']} of {_scored(tally)}"

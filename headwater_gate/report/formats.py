@@ -1,0 +1,19 @@
+"""The formats of a report."""
+
+import json
+from collections.abc import Callable
+
+from headwater_gate.report.junit import junit
+from headwater_gate.report.results import Results
+from headwater_gate.report.written import markdown, text
+
+FORMATS: dict[str, Callable[[Results], str]] = {
+    "text": text,
+    "markdown": markdown,
+    "json": lambda results: json.dumps(results.as_json(), indent=2) + "\n",
+    "junit": junit,
+}
+
+
+def render(results: Results, format: str) -> str:
+    return FORMATS[format](results)

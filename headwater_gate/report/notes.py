@@ -1,0 +1,88 @@
+"""What a reader must know before trusting the decision. docs/reports.md lists the names."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from headwater_gate.base.text import counted
+from headwater_gate.base.trial import Graded, Run, Trial
+from headwater_gate.compare.decide import Comparison
+from headwater_gate.grade.verdicts import some
+from headwater_gate.report.wording import agent_name, dollars, losses, shelf_faults
+
+NOT_ISOLATED = (
+    "This run had sandbox: none, so the answer was not kept out of the agent's reach,"
+    " and a pass may have been looked up."
+)
+
+
+class Note(NamedTuple):
+    code: str
+    text: str
+
+
+def notes_on(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> list[Note]:
+    return [*_on_the_run(run, graded), *_on_comparisons(run, comparisons), *_on_trials(run, graded)]
+
+
+def looked_outside(trial: Trial) -> set[str]:
+    """What calls tried to read outside the workspace, but for devices and the agent's own files."""
+    calls = trial.transcript.calls or ()
+    named = {p for c in calls for p in c.read + c.read_failed + c.opaque if p.startswith("/")}
+    if not named:
+        return named
+    own = {path for call in calls for path in call.edited}
+    return {path for path in named - own if not path.startswith("/dev/")}
+
+
+def _on_the_run(run: Run, graded: list[Graded]) -> Iterator[Note]:
+    plan = run.plan
+    if plan.sandbox == "none":
+        yield Note("not-isolated", NOT_ISOLATED)
+    if run.hit_ceiling:
+        ceiling = dollars(plan.budget_usd)
+        yield Note("hit-ceiling", f"The ceiling of {ceiling} ended the run before it was done.")
+    if faults := shelf_faults(graded):
+        yield Note("unsound-shelf", faults)
+    if flagged := [name for name, p in plan.probes.items() if p.mined and p.mined.flags]:
+        text = f"Flagged as perhaps unfair: {some(flagged)}. headwater-gate list says what to edit."
+        yield Note("flagged-probes", text)
+    for text in plan.left_out:
+        yield Note("left-out", text)
+
+
+def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
+    for comparison in comparisons:
+        where = f"For {agent_name(run.plan, comparison.agent)} against {comparison.control}"
+        if comparison.lost:
+            yield Note("lost-pairs", f"{where}: {losses(comparison)}.")
+        unsure = [s.probe for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
+        if unsure:
+            text = f"{where}, these may be broken but were not confirmed: {some(unsure)}."
+            yield Note("unconfirmed-suspects", text)
+
+
+def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
+    refusals = Counter(verdict.code for _, verdict in graded if verdict.verdict == "refused")
+    if refusals:
+        causes = ", ".join(f"{count} {code}" for code, count in sorted(refusals.items()))
+        text = (
+            f"Refused, and kept out of the rates: {counted(refusals.total(), 'trial')} ({causes})."
+        )
+        yield Note("refused-trials", text)
+    flags: list[tuple[str, str, Callable[[Trial], Collection[str]]]] = [
+        (
+            "tampering",
+            "changed tests or runner settings, which were put back",
+            lambda t: t.restored,
+        ),
+        ("refused-hosts", "asked for hosts that are not allowed", lambda t: t.refused_hosts),
+        ("looked-outside", "looked outside the workspace", looked_outside),
+        ("capped", "met a cap, and was graded on what it left", lambda t: [t.cap] if t.cap else []),
+    ]
+    for code, did, what in flags:
+        if found := [(trial, names) for trial in run.trials if (names := what(trial))]:
+            probes = some({trial.probe for trial, _ in found})
+            named = some({name for _, names in found for name in names})
+            text = f"In {counted(len(found), 'trial')} ({probes}) the agent {did}: {named}."
+            yield Note(code, text)
