@@ -1,0 +1,73 @@
+"""What a probe's trials run in: built once, cached, and lent read-only to each job."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import ProbeSettings
+from headwater_gate.base.record import digest
+from headwater_gate.base.settings import Command, Gate, TestSettings
+from headwater_gate.sandbox.job import Provision, Sandbox
+from headwater_gate.sandbox.programs import provide
+from headwater_gate.verify.borrowed import borrow
+from headwater_gate.verify.detect import complete, toolchain_for
+from headwater_gate.verify.project import Project
+from headwater_gate.verify.toolchains.interface import Site
+from headwater_gate.workspace.trees import lay, stripped
+
+
+class Environment:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        try:
+            self._attach = toolchain_for(site.start, site.settings).prepare(site)
+        except BaseException:
+            self.close()
+            raise
+        self.digest = digest(site.facts)
+
+    def attach(self, tree: Path, home: Path) -> Provision:
+        """Ready a fresh start tree and an empty home for one job."""
+        lay(self.site.borrowed, tree)
+        return self._attach(tree, home) + self.site.programs
+
+    def close(self) -> None:
+        self.site.held.close()
+
+
+def environment_for(
+    repo: Repo, gate: Gate, probe: ProbeSettings, sandbox: Sandbox, scratch: Path
+) -> Environment | None:
+    """For a probe of any form; None where its start tree holds no project that we know."""
+    start = Project(repo, repo.require_commit(probe.base or "HEAD"))
+    fixed = Project(repo, repo.require_commit(probe.reference)) if probe.reference else start
+    settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
+    if not settings:
+        return None
+    left_out = stripped(gate.corpus)
+    borrowed = {path: file for path, file in borrow(start).files.items() if not left_out(path)}
+    programs = _programs(gate, settings)
+    return Environment(
+        Site(start, fixed, settings, gate.corpus, borrowed, programs, sandbox, scratch)
+    )
+
+
+def _programs(gate: Gate, settings: TestSettings) -> Provision:
+    """The program that each of the user's commands starts with, where it lies off the system."""
+    commands = [settings.setup, settings.build, settings.command]
+    commands += [check.command for check in gate.checks.values()]
+    provision = Provision()
+    for name in dict.fromkeys(_first_word(command) for command in commands if command):
+        found = shutil.which(name) if Path(name).is_absolute() or "/" not in name else None
+        if found and Path(found).parent.name != "shims":
+            provision += provide(name) or Provision()
+    return provision
+
+
+def _first_word(command: Command) -> str:
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError:
+        return ""
+    return next((word for word in words if "=" not in word), "")

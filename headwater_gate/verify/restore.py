@@ -1,0 +1,137 @@
+"""Take from a change whatever could steer the tests, and keep the rest."""
+
+import configparser
+import io
+import json
+import posixpath
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from headwater_gate.base.git import SYMLINK
+from headwater_gate.base.patterns import matcher
+from headwater_gate.verify.project import dig, join
+from headwater_gate.verify.runners.interface import Runner
+from headwater_gate.verify.split import is_test
+from headwater_gate.verify.toolchains.interface import Site, as_line
+from headwater_gate.workspace.trees import Change, File, read_entries
+
+Keys = Sequence[tuple[str, ...]]
+_UNREADABLE = (ValueError, TypeError, RecursionError, TOMLKitError, configparser.Error)
+
+
+class Restorer:
+    """Runner settings are always as the reference has them: its tests may rely on its own."""
+
+    def __init__(self, site: Site, runner: Runner, reference: Change, hidden: Change) -> None:
+        self._site, self._runner, self._hidden = site, runner, hidden
+        self._reference = reference
+        self._test = is_test(site.settings)
+        self._setting = matcher(runner.settings)
+        words = as_line(site.settings.command or "").split()
+        self._scripts = {join(site.directory, word.strip("\"';")) for word in words}
+
+    def restore(self, change: Change) -> tuple[Change, tuple[str, ...]]:
+        """What to lay over the start tree, and the paths at which the change was overruled."""
+        kept: dict[str, File | None] = {}
+        restored = []
+        for path, file in change.items():
+            if self._steers(path):
+                if not self._as_in_reference(path, file):
+                    restored.append(path)
+            elif keys := self._sections(path):
+                kept[path] = self._with_settings(path, file, keys)
+                if kept[path] != file and self._with_settings(path, file, keys, start=True) != file:
+                    restored.append(path)
+            else:
+                kept[path] = file
+        for path, file in self._reference.items():
+            if self._steers(path):
+                kept[path] = file
+            elif path not in change and (keys := self._sections(path)):
+                kept[path] = self._with_settings(path, self._file(path, start=True), keys)
+        return kept, tuple(sorted(restored))
+
+    def _steers(self, path: str) -> bool:
+        if path in self._hidden or path in self._scripts or self._setting(path):
+            return True
+        if path in self._reference:
+            return False
+        return self._test(path) or self._runner.shadows(
+            self._site.fixed, self._site.directory, path
+        )
+
+    def _as_in_reference(self, path: str, file: File | None) -> bool:
+        return path in self._reference and self._reference[path] == file
+
+    def _sections(self, path: str) -> Keys:
+        return self._runner.sections.get(posixpath.basename(path), ())
+
+    def _file(self, path: str, *, start: bool) -> File | None:
+        project = self._site.start if start else self._site.fixed
+        entries = {path: project.entries[path]} if project.has(path) else {}
+        return read_entries(project.repo, entries).get(path)
+
+    def _with_settings(
+        self, path: str, file: File | None, keys: Keys, *, start: bool = False
+    ) -> File | None:
+        """The file, but with those keys as the reference (or the start tree) has them."""
+        trusted = self._file(path, start=start)
+        if file == trusted or (file and file.mode == SYMLINK):
+            return trusted
+        load, dump = _FORMATS[path.rpartition(".")[2]]
+        try:
+            content, wanted = load(file), load(trusted)
+            differing = [key for key in keys if _at(content, key) != _at(wanted, key)]
+            if not differing:
+                return file
+            for key in differing:
+                _put(content, key, _at(wanted, key))
+            return File(dump(content).encode()) if file else trusted
+        except _UNREADABLE:
+            return trusted
+
+
+def _at(content: Any, key: tuple[str, ...]) -> Any:
+    table = dig(content, *key[:-1])
+    return table.get(key[-1]) if isinstance(table, dict) else None
+
+
+def _put(content: Any, key: tuple[str, ...], value: Any) -> None:
+    for part in key[:-1]:
+        if part not in content:
+            content[part] = {}
+        content = content[part]
+    if value is None:
+        del content[key[-1]]
+    else:
+        content[key[-1]] = value
+
+
+def _text(file: File | None) -> str:
+    return file.content.decode("utf-8-sig") if file else ""
+
+
+def _load_ini(file: File | None) -> dict[str, dict[str, str]]:
+    parser = configparser.RawConfigParser()
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    parser.read_string(_text(file))
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def _dump_ini(content: dict[str, dict[str, str]]) -> str:
+    parser, text = configparser.RawConfigParser(), io.StringIO()
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    parser.read_dict(content)
+    parser.write(text)
+    return text.getvalue()
+
+
+_FORMATS: dict[str, tuple[Callable[[File | None], Any], Callable[[Any], str]]] = {
+    "toml": (lambda file: tomlkit.parse(_text(file)).unwrap(), tomlkit.dumps),
+    "json": (lambda file: json.loads(_text(file) or "{}"), json.dumps),
+    "cfg": (_load_ini, _dump_ini),
+    "ini": (_load_ini, _dump_ini),
+}

@@ -1,0 +1,67 @@
+"""Copied beside each pytest run, and loaded by the project's own Python and pytest.
+
+pytest's JUnit report garbles ids, and is written only by a run that ends well.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import random
+from pathlib import Path
+from typing import Any
+
+
+def pytest_configure(config: Any) -> None:
+    request = json.loads(Path(__file__).with_name("request.json").read_bytes())
+    config.pluginmanager.register(Reporter(config, request))
+
+
+class Reporter:
+    def __init__(self, config: Any, request: dict[str, Any]) -> None:
+        self.root, self.tree = str(config.rootdir), request["tree"]
+        self.seed = request["seed"]
+        self.functions = None if request["functions"] is None else set(request["functions"])
+        self.names = {part for test in self.functions or () for part in test.split("::")}
+        self.paths: dict[str, str] = {}
+        # Opened now, since tests may replace `open`. Under xdist only the controller reports.
+        report = os.devnull if hasattr(config, "workerinput") else request["report"]
+        self.report = Path(report).open("ab", buffering=0)  # noqa: SIM115
+        self.encode = json.JSONEncoder().encode
+
+    def full_id(self, node_id: str) -> str:
+        file, separator, name = node_id.partition("::")
+        if file not in self.paths:
+            self.paths[file] = os.path.relpath(f"{self.root}/{file}", self.tree)
+        return self.paths[file] + separator + name
+
+    def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
+        unwanted = self.functions is not None and name.startswith("test") and name not in self.names
+        return [] if unwanted else None
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        functions = {}
+        for item in items:
+            file, _, name = self.full_id(item.nodeid).partition("::")
+            functions[item] = f"{file}::{name.partition('[')[0]}"
+        if self.functions is not None:
+            items[:] = [item for item in items if functions[item] in self.functions]
+        if self.seed is not None:
+            random.Random(self.seed).shuffle(items)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        # A test has passed only once its teardown has: "done" says that it got that far.
+        outcome = report.outcome
+        if outcome == "passed" and hasattr(report, "wasxfail"):
+            outcome = "skipped"
+        elif outcome == "passed" and report.when != "call":
+            outcome = "done" if report.when == "teardown" else "started"
+        elif outcome == "skipped" and hasattr(report, "context"):
+            return  # One skipped subtest leaves the others to decide.
+        line = self.encode({"id": self.full_id(report.nodeid), "outcome": outcome})
+        self.report.write(line.encode() + b"\n")
+
+    def pytest_unconfigure(self) -> None:
+        self.report.close()
+        gc.freeze()  # Spares the collections on the way out, a fifth of a short run.

@@ -1,0 +1,43 @@
+"""Which units of tests a probe runs."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+from headwater_gate.base.settings import TestSettings
+from headwater_gate.verify.project import Project, folder_of, inside, upwards
+from headwater_gate.verify.runners.interface import Runner
+from headwater_gate.verify.split import is_test
+
+
+def select_units(
+    project: Project, runner: Runner, settings: TestSettings, hidden: Sequence[str]
+) -> set[str]:
+    """Those of the hidden files, and those that read the hidden data; or the whole suite."""
+    test = is_test(settings)
+
+    def units(paths: Iterable[str]) -> set[str]:
+        ours = (p for p in paths if project.has(p) and inside(p, settings.directory or "."))
+        return {unit for path in ours if (unit := runner.unit(project, path))}
+
+    def readers(words: Iterable[str]) -> set[str]:
+        return units(filter(test, project.mentioning(set(words) - {""})))
+
+    found = units(hidden)
+    data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
+    if settings.scope == "touched" and not data:
+        return found
+    tests = list(filter(test, project.entries))
+    if settings.scope == "suite":
+        return found | units(tests)
+    # A snapshot is named after its test file.
+    stems = {path.stem for path in data}
+    found |= units(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
+    found |= readers(path.name for path in data if path.stem not in ("conftest", "__init__"))
+    if found:
+        return found
+    # Data is also read by its bare name, or with all of its folder, or through a helper.
+    for path in data:
+        around = (units(t for t in tests if inside(t, up)) for up in upwards(folder_of(str(path))))
+        named = readers([path.stem, path.parent.name]) if path.suffix != ".py" else set()
+        found |= named or next(filter(None, around), set())
+    return found

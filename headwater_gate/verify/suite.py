@@ -1,0 +1,109 @@
+"""Build and run one probe's tests in a tree that is ready, and read the reports."""
+
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from headwater_gate.base.settings import argv
+from headwater_gate.sandbox.bubblewrap import WORKSPACE
+from headwater_gate.sandbox.job import Job, Provision
+from headwater_gate.sandbox.process import Exit, execute
+from headwater_gate.verify.runners.interface import Request, Runner, Status
+from headwater_gate.verify.toolchains.interface import Site
+
+LARGEST_REPORT = 64 << 20
+_WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
+
+
+@dataclass
+class Findings:
+    statuses: dict[str, Status] = field(default_factory=dict)
+    timed_out: bool = False
+    output: str = ""
+
+    def add(self, test: str, status: Status) -> None:
+        self.statuses[test] = max(status, self.statuses.get(test, status), key=_WORST_LAST.index)
+
+    def note(self, done: Exit) -> None:
+        self.output += done.output
+        self.timed_out |= done.timed_out
+
+
+@dataclass(frozen=True)
+class Suite:
+    site: Site
+    runner: Runner
+    units: tuple[str, ...]
+    build: str | None
+    """The detected build step. It is a guess, so the tests run even if it fails."""
+    functions: frozenset[str] | None = None
+    seed: int | None = None
+
+    def run(self, tree: Path, home: Path, provision: Provision) -> Findings:
+        settings, findings = self.site.settings, Findings()
+        fixed = Provision(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
+        job = Job((), tree, home, settings.timeout, self.site.directory, provision + fixed)
+        if build := settings.build or self.build:
+            done = execute(self.site.sandbox, replace(job, argv=argv(build)))
+            findings.note(done)
+            if done.timed_out or (settings.build and not done.ok):
+                findings.output += f"\nThe build step ended with status {done.code}.\n"
+                return findings
+        deadline = time.monotonic() + settings.timeout
+        left = list(self.units)
+        if not self.runner.one_unit_a_start and (left or settings.runner == "junit"):
+            done = self._start(job, left, findings)
+            # A runner that broke off may have stopped at one unit, before it came to the others.
+            broke_off = done.code not in (0, 1) or not findings.statuses
+            heard = {test.partition("::")[0] for test in findings.statuses}
+            left = [unit for unit in left if unit not in heard] if broke_off and left[1:] else []
+        for unit in left:
+            if findings.timed_out:
+                break
+            self._start(replace(job, timeout=deadline - time.monotonic()), [unit], findings)
+        return findings
+
+    def _start(self, job: Job, units: Sequence[str], findings: Findings) -> Exit:
+        sandbox = self.site.sandbox
+        folder = Path(tempfile.mkdtemp(dir=job.home))
+        tree, seen = sandbox.tree_path(job.tree), f"{sandbox.home_path(job.home)}/{folder.name}"
+        request = Request(
+            self.site.fixed, job.directory, units, self.functions, self.seed, tree, seen, folder
+        )
+        program, arguments, env = self.runner.invoke(request)
+        command = self.site.settings.command or program
+        if isinstance(command, str):
+            command = ("sh", "-c", f'{command.rstrip()} "$@"' if arguments else command, "sh")
+        job = replace(
+            job, argv=[*command, *arguments], provision=job.provision + Provision(env=env)
+        )
+        stdout = bytearray()
+        done = execute(
+            sandbox,
+            job,
+            on_output=stdout.extend if self.runner.reports_on_stdout else None,
+            should_stop=lambda: len(stdout) > LARGEST_REPORT,
+        )
+        findings.note(done)
+        report = bytes(stdout) or _read_report(folder / "report")
+        if len(report) > LARGEST_REPORT:
+            findings.output += f"\nreport-too-large: the limit is {LARGEST_REPORT >> 20} MiB.\n"
+            return done
+        findings.output += self.runner.messages(report)
+        for test, status in self.runner.read(report, request):
+            findings.add(test.replace(tree, WORKSPACE), status)
+        return done
+
+
+def _read_report(path: Path) -> bytes:
+    """The tests could have left a link or a pipe in its place."""
+    with suppress(OSError):
+        if not path.parent.is_symlink() and stat.S_ISREG(os.lstat(path).st_mode):
+            with path.open("rb") as file:
+                return file.read(min(path.stat().st_size, LARGEST_REPORT + 1))
+    return b""

@@ -1,0 +1,1 @@
+"""How each language's dependencies are installed once and lent to every trial."""

@@ -1,0 +1,44 @@
+"""Any other project: the system's programs, a Python, and what `tests.setup` leaves behind."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.programs import own_python
+from headwater_gate.verify.project import Project
+from headwater_gate.verify.toolchains.interface import Attach, Site, copy_into
+
+
+def installs(project: Project, directory: str) -> list[str]:
+    return ["true"]
+
+
+def prepare(site: Site) -> Attach:
+    if not site.settings.setup:
+        return lambda tree, home: _python()
+    site.stages(installs, (), site.directory)
+    # We cannot tell dependencies from built code here, so no other commit shares this.
+    kept = site.cached([site.start.commit, site.corpus], partial(_set_up, site))
+
+    def attach(tree: Path, home: Path) -> Provision:
+        copy_into(kept / "tree", tree)
+        copy_into(kept / "home", home)
+        return _python() + Provision((Mount(kept),))
+
+    return attach
+
+
+def _python() -> Provision:
+    program, provision = own_python()
+    return provision + Provision(path=(str(program.parent),))
+
+
+def _set_up(site: Site, kept: Path) -> None:
+    with site.bench(site.start, kept) as bench:
+        settings = {*bench.home.iterdir(), bench.home / ".tmp"}
+        bench.run(site.own_setup, _python())
+        bench.keep_new_files(site.start, kept / "tree")
+        (kept / "home").mkdir()
+        for path in set(bench.home.iterdir()) - settings:
+            shutil.move(path, kept / "home")
