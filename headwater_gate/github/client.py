@@ -157,7 +157,7 @@ def _logged_in_token(host: str) -> str:
     return ""
 
 
-def connect(repo: Repo, notify: Callable[[str], None] = _ignore) -> GitHub | None:
+def connect(repo: Repo, notify: Callable[[str], None] = _ignore, token: str = "") -> GitHub | None:
     """None without a token or a GitHub remote. A remote never chooses where the token goes."""
     env = os.environ
     server = urlsplit(env.get("GITHUB_SERVER_URL", "")).hostname
@@ -171,8 +171,8 @@ def connect(repo: Repo, notify: Callable[[str], None] = _ignore) -> GitHub | Non
     repository = next(filter(None, names), None) or env.get("GITHUB_REPOSITORY", "")
     if repository.count("/") != 1:
         return None
-    token = (env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or _logged_in_token(host)).strip()
-    if not token:
+    token = token or env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or _logged_in_token(host)
+    if not (token := token.strip()):
         return None
     usual = f"https://api.{host}" if host == _PUBLIC_HOST else f"https://{host}/api/v3"
     api_url = (env.get("GITHUB_API_URL") or usual).rstrip("/")

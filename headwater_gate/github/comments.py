@@ -1,0 +1,41 @@
+"""The one comment that we keep on a pull request."""
+
+from typing import NamedTuple
+
+from headwater_gate.github.client import GitHub, GitHubError
+
+_COMMENTS = """pullRequest(number: $number) { comments(first: 100, after: $after) {
+  pageInfo { hasNextPage endCursor }
+  nodes { fullDatabaseId body viewerDidAuthor author { login } editor { login } } } }"""
+
+
+class Comment(NamedTuple):
+    id: str
+    body: str
+    tampered: bool
+    """Someone else edited it last."""
+
+
+def own_comment(github: GitHub, number: int, opening: str) -> Comment | None:
+    """The first one that this token's account wrote and that opens so."""
+    after = None
+    while True:
+        found = github.query("$number: Int!, $after: String", _COMMENTS, number=number, after=after)
+        if not found["pullRequest"]:
+            fix = "give the token `pull-requests: write`"
+            raise GitHubError(f"cannot read the comments on pull request {number}", fix)
+        page = found["pullRequest"]["comments"]
+        for node in filter(None, page["nodes"]):
+            if node["viewerDidAuthor"] and node["body"].startswith(opening):
+                tampered = node["editor"] not in (None, node["author"])
+                return Comment(node["fullDatabaseId"], node["body"], tampered)
+        if not page["pageInfo"]["hasNextPage"]:
+            return None
+        after = page["pageInfo"]["endCursor"]
+
+
+def put_comment(github: GitHub, number: int, existing: Comment | None, body: str) -> None:
+    if existing:
+        github.rest("PATCH", f"issues/comments/{existing.id}", {"body": body})
+    else:
+        github.rest("POST", f"issues/{number}/comments", {"body": body})
