@@ -1,0 +1,96 @@
+"""Every check of the corpus that needs no agent."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
+from headwater_gate.audit.content import placeholders, skill_findings
+from headwater_gate.audit.discovery import INSTRUCTIONS, discover, members
+from headwater_gate.audit.loading import Load, loading_findings, loads
+from headwater_gate.audit.markdown import is_markdown
+from headwater_gate.audit.references import (
+    Suspect,
+    broken_imports,
+    broken_mentions,
+    broken_symlink,
+)
+from headwater_gate.audit.settings import settings_findings
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import Gate
+
+_SILENCE = re.compile(r"headwater-gate: *ignore(-file)? +([a-z, -]+)", re.IGNORECASE)
+_RULES = re.compile(r"rules(/|$)|instructions\.md$")
+_SKILL = re.compile(r"(?:^|/)skills?/(?:.+/)?([^/]+)/SKILL\.md$")
+
+
+class Audit:
+    def __init__(self, repo: Repo, gate: Gate | None) -> None:
+        self._checkout = checkout = Checkout(repo)
+        self._gate = gate
+        self.files = members(checkout, gate.corpus) if gate else discover(checkout).files
+        self._names = [name for path in self.files for name in checkout.behind(path)]
+        self.loads: list[Load] = loads(checkout, self._names, gate)
+
+    def findings(self) -> list[Finding]:
+        checkout = self._checkout
+        # A file with several names is checked once, under its own.
+        aliases: dict[str, list[str]] = {}
+        for name in self._names:
+            if (real := checkout.real(name)) in checkout.files:
+                aliases.setdefault(real, [real]).append(name)
+        suspects = [suspect for path in self.files for suspect in broken_symlink(checkout, path)]
+        found = list(loading_findings(checkout, self._names, self.loads if self._gate else []))
+        for path, names in aliases.items():
+            found += self._within(path, names)
+            suspects += self._references(path, names)
+        ignored = checkout.ignored({place for suspect in suspects for place in suspect.places})
+        found += [finding for finding, places in suspects if ignored.isdisjoint(places)]
+        heard = (f for f in dict.fromkeys(found) if not _silenced(f, checkout.text(f.file)))
+        return sorted(heard, key=lambda finding: (finding.file, finding.line))
+
+    def _within(self, path: str, names: list[str]) -> Iterator[Finding]:
+        text = self._checkout.text(path)
+        for name in names[1:]:
+            yield from (finding._replace(file=path) for finding in settings_findings(name, text))
+        if not is_markdown(path):
+            return
+        if self._checkout.size(path) > LARGEST_TEXT:
+            fix = "split it: no agent reads this much at once"
+            yield Finding("too-large", path, 1, "is over 1 MiB, and was not checked", fix)
+            return
+        yield from placeholders(path, text, is_instructions=self._is_instructions(names))
+        folders = {PurePosixPath(name).parent.name for name in names if _SKILL.search(name)}
+        if folders and (self._checkout.repo.root / path).exists():
+            yield from skill_findings(path, text, folders)
+
+    def _references(self, path: str, names: list[str]) -> Iterator[Suspect]:
+        if is_markdown(path):
+            yield from broken_mentions(self._checkout, path, names)
+            if self._is_instructions(names):
+                yield from broken_imports(self._checkout, path)
+
+    def _is_instructions(self, names: list[str]) -> bool:
+        by_name = any(INSTRUCTIONS.search(name) or _RULES.search(name) for name in names)
+        loaded = any(name in load.files for load in self.loads for name in names)
+        return loaded or (by_name and not any("/skills/" in name for name in names))
+
+
+def audit(repo: Repo, gate: Gate | None) -> list[Finding]:
+    """Without a gate: of the corpus that `init` would find, and for no agent in particular."""
+    return Audit(repo, gate).findings()
+
+
+def _silenced(finding: Finding, text: str) -> bool:
+    lines = text.split("\n")
+    for comment in _SILENCE.finditer(text):
+        first = text.count("\n", 0, comment.start())
+        # Formatters put a blank line after a comment.
+        following = (at for at in range(first + 1, len(lines)) if lines[at].strip())
+        on_its_own = not re.search(r"\w", lines[first].partition(comment[0])[0])
+        covered = next(following, first) if on_its_own else first
+        named = finding.name in re.findall(r"[a-z]+(?:-[a-z]+)*", comment[2].lower())
+        if named and (comment[1] or finding.line - 1 in (first, covered)):
+            return True
+    return False

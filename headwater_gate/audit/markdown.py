@@ -1,0 +1,78 @@
+"""The links, code spans and prose of a Markdown file, each with its line; no code blocks."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", "rules")
+FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_NOT_A_FILE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|~|www\.|.*([<>{}$*|\0]|\.\.\.|…)")
+
+
+class Piece(NamedTuple):
+    kind: Literal["link", "code", "prose"]
+    text: str
+    line: int
+    context: str
+    """The heading above it, the line that introduces its list or table, and its paragraph."""
+
+
+class _Parser(MarkdownIt):
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+
+_PARSER = _Parser("commonmark").enable("table")
+
+
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith(SUFFIXES)
+
+
+def linked_path(href: str) -> str | None:
+    """The file that a link names; None for an address, an anchor or a pattern."""
+    path = re.sub(r":\d+([-:]\d+)?$", "", unquote(re.split(r"[#?]", href)[0]))
+    return path if path and not _NOT_A_FILE.match(path) else None
+
+
+@lru_cache(maxsize=1024)
+def pieces(text: str) -> list[Piece]:
+    if front := FRONT_MATTER.match(text):
+        text = "\n" * front[0].count("\n") + text[front.end() :]
+    lines = text.split("\n")
+    tokens = _PARSER.parse(text)
+    found, heading, lead = [], "", ""
+    for opening, block in pairwise(tokens):
+        if block.type != "inline" or not block.map:
+            continue
+        if opening.type == "heading_open":
+            heading, lead = block.content, ""
+        elif opening.level == 0:
+            lead = ""
+        at, end = block.map
+        own = lines[at] if opening.type == "td_open" else block.content
+        for kind, content in _contents(block):
+            at = next((row for row in range(at, end) if content in lines[row]), at)
+            found.append(Piece(kind, content, at + 1, f"{heading}\n{lead}\n{own}"))
+        if block.content.rstrip("*_").endswith(":"):
+            lead = block.content
+    return found
+
+
+def _contents(block: Token) -> Iterator[tuple[Literal["link", "code", "prose"], str]]:
+    in_link = False
+    for token in block.children or ():
+        if token.type in ("link_open", "image"):
+            yield "link", str(token.attrGet("href") or token.attrGet("src") or "")
+        if token.type in ("link_open", "link_close"):
+            in_link = token.type == "link_open"
+        elif token.type == "code_inline" and not in_link:
+            yield "code", token.content
+        elif token.type in ("text", "html_inline") and not in_link:
+            yield "prose", token.content

@@ -1,0 +1,28 @@
+import click
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import counted
+from headwater_gate.cli.output import json_option, say, say_json
+from headwater_gate.cli.setup.diagnose import diagnose
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Check history, sandbox, agents, keys and environment.
+
+    Builds the test environment of HEAD, and calls no model. Exits with 3 if a check fails.
+    """
+    results = []
+    for result in diagnose(Repo.find()):
+        results.append(result)
+        if not as_json:
+            say(result)
+    failures = sum(result.status == "fail" for result in results)
+    if as_json:
+        say_json({"checks": [result._asdict() for result in results]})
+    else:
+        say(f"{counted(failures, 'check')} failed." if failures else "Ready.")
+    if failures:
+        raise SystemExit(CannotJudge.exit_code)

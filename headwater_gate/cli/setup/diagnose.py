@@ -1,0 +1,186 @@
+"""Everything that a run needs from this clone and this machine, checked one thing at a time."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from headwater_gate.agents.interface import Agent
+from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.audit.checkout import Checkout
+from headwater_gate.audit.discovery import discover, uncovered
+from headwater_gate.base.errors import GateError
+from headwater_gate.base.files import scratch_folder, subfolder
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Patched, ProbeSettings
+from headwater_gate.base.settings import AgentSettings, Gate, argv
+from headwater_gate.base.text import counted
+from headwater_gate.github.client import connect
+from headwater_gate.grade.verdicts import some
+from headwater_gate.guard.install import hook_advice
+from headwater_gate.guard.step import git_path
+from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.sandbox.kinds import open_sandbox
+from headwater_gate.sandbox.process import execute
+from headwater_gate.sandbox.programs import provide
+from headwater_gate.shelf.load import load_gate, load_shelf
+from headwater_gate.verify.detect import describe_setup
+from headwater_gate.verify.environment import environment_for
+from headwater_gate.workspace.corpus import read_corpus, working_source
+
+_VERSION_SECONDS = 60
+_HOOK_FRAMEWORKS = {
+    b"hook-impl": ".pre-commit-config.yaml",
+    b"lefthook": "lefthook.yml",
+    b".husky": ".husky/pre-commit",
+}
+
+
+class Result(NamedTuple):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    message: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        line = f"{self.status:<4}  {self.name}: {self.message}"
+        return (f"{line}\nfix: {self.fix}" if self.fix else line).replace("\n", "\n      ")
+
+
+def diagnose(repo: Repo) -> Iterator[Result]:
+    yield _history(repo)
+    yield _attempt("shelf", partial(_shelf, repo))
+    try:
+        gate = load_gate(repo.root)
+    except GateError:
+        gate = Gate(format=1, version=1, corpus=())  # Reported above; check the defaults.
+    else:
+        yield _attempt("corpus", partial(_corpus, repo, gate))
+    sandbox = None
+    try:
+        sandbox = open_sandbox(gate.sandbox, repo)
+        leak = Result("sandbox", "warn", "none: agents can reach the answer", "use `bubblewrap`")
+        yield Result("sandbox", "ok", gate.sandbox) if sandbox.isolates else leak
+    except GateError as error:
+        yield _failure("sandbox", error)
+    with scratch_folder() as scratch:
+        for name, settings in gate.agents.items():
+            yield _program(name, settings, sandbox, scratch)
+            yield from _keys(name, settings)
+        yield _attempt("environment", partial(_environment, repo, gate, sandbox, scratch))
+    yield _github(repo)
+    yield _hooks(repo)
+
+
+def _attempt(name: str, check: Callable[[], Result]) -> Result:
+    try:
+        return check()
+    except GateError as error:
+        return _failure(name, error)
+
+
+def _failure(name: str, error: GateError) -> Result:
+    cause = GateError(error.cause, file=error.file, line=error.line)
+    return Result(name, "fail", str(cause), error.fix)
+
+
+def _history(repo: Repo) -> Result:
+    if not repo.commit("HEAD"):
+        return Result("history", "fail", "there is no commit yet", "commit the project")
+    if repo.is_shallow():
+        fix = "run `git fetch --unshallow`; in Actions, check out with `fetch-depth: 0`"
+        return Result("history", "fail", "this clone is shallow", fix)
+    commits = int(repo.text("rev-list", "--count", "HEAD", "--"))
+    return Result("history", "ok", counted(commits, "commit"))
+
+
+def _shelf(repo: Repo) -> Result:
+    probes = load_shelf(repo.root).probes.values()
+    if live := sum(not probe.quarantined for probe in probes):
+        return Result("shelf", "ok", f"{counted(live, 'probe')}, {len(probes) - live} quarantined")
+    return Result("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
+
+
+def _corpus(repo: Repo, gate: Gate) -> Result:
+    files = read_corpus(working_source(repo), gate.corpus).files
+    if missing := uncovered(discover(Checkout(repo)), gate.corpus):
+        fix = "add them to `corpus` in probes/gate.yml, unless you mean that"
+        return Result("corpus", "warn", f"every arm would keep {some(missing)}", fix)
+    if not files:
+        return Result("corpus", "warn", "no file matches `corpus`", "write an AGENTS.md")
+    return Result("corpus", "ok", counted(len(files), "file"))
+
+
+def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratch: Path) -> Result:
+    cli = None if settings.kind == "command" else AGENTS[settings.kind]
+    program = cli.PROGRAM if cli else argv(settings.command or "")[0]
+    if "/" in program and not program.startswith("/"):
+        return Result("agent", "ok", f"{name}: {program} is looked up in each workspace")
+    if not (provision := provide(program)):
+        fix = f"run `npm install -g {cli.PACKAGE}`" if cli else "install it"
+        return Result("agent", "fail", f"{name}: {program} is not on PATH", fix)
+    # Outside a sandbox a CLI may call home, even for its version.
+    if not (cli and sandbox and sandbox.isolates):
+        return Result("agent", "ok", f"{name}: {program} is installed; its version was not asked")
+    return _version(name, cli, provision, sandbox, scratch)
+
+
+def _version(name: str, cli: Agent, given: Provision, sandbox: Sandbox, scratch: Path) -> Result:
+    with subfolder(scratch) as tree, subfolder(scratch) as home:
+        job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, provision=given)
+        end = execute(sandbox, job)
+    version = re.search(r"\d+\.\d+\.\d+", end.output)
+    fix, tested = f"run `npm install -g {cli.PACKAGE}`", cli.PACKAGE.rpartition("@")[2]
+    if not end.ok or not version:
+        message = (
+            f"{name}: {cli.PROGRAM} does not start in the sandbox: {end.output[-300:].strip()}"
+        )
+        return Result("agent", "fail", message, fix)
+    if version[0] != tested:
+        return Result("agent", "warn", f"{name}: {cli.PROGRAM} {version[0]}, tested {tested}", fix)
+    return Result("agent", "ok", f"{name}: {cli.PROGRAM} {tested}")
+
+
+def _keys(name: str, settings: AgentSettings) -> Iterator[Result]:
+    fixes = dict.fromkeys(settings.env, "set it, or take it out of `env`")
+    if settings.kind != "command":
+        cli = AGENTS[settings.kind]
+        fixes[cli.endpoint(settings, os.environ).key_variable] = cli.LOGIN_HELP
+    for variable, fix in fixes.items():
+        if os.environ.get(variable, "").strip():
+            yield Result("key", "ok", f"{name}: {variable} is set (not tried)")
+        else:
+            yield Result("key", "fail", f"{name}: {variable} is not set", fix)
+
+
+def _environment(repo: Repo, gate: Gate, sandbox: Sandbox | None, scratch: Path) -> Result:
+    head = repo.commit("HEAD")
+    if not (sandbox and head):
+        return Result("environment", "warn", "not built", "put right the failures above")
+    probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
+    if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
+        fix = "set `tests` in probes/gate.yml; see docs/settings.md"
+        return Result("environment", "warn", "no project with tests was detected", fix)
+    environment.close()
+    return Result("environment", "ok", f"built for HEAD: {describe_setup(repo, head, gate.tests)}")
+
+
+def _github(repo: Repo) -> Result:
+    if github := connect(repo):
+        return Result("github", "ok", f"a token for {github.repository} is set (not tried)")
+    message = "no token or no GitHub remote, so prompts are mined from git alone"
+    return Result("github", "warn", message, "run `gh auth login`, or set GH_TOKEN")
+
+
+def _hooks(repo: Repo) -> Result:
+    hook = git_path(repo, "hooks") / "pre-commit"
+    script = hook.read_bytes() if hook.is_file() and os.access(hook, os.X_OK) else b""
+    # A hook that a framework installed runs what the framework's own file says.
+    for sign, name in _HOOK_FRAMEWORKS.items():
+        if script and sign in script + os.fsencode(hook) and (repo.root / name).is_file():
+            script += b"\n" + (repo.root / name).read_bytes()
+    if re.search(rb"^[^#\n]*headwater[-_]gate[ -]guard", script, re.MULTILINE):
+        return Result("hooks", "ok", "the guard runs on commit")
+    return Result("hooks", "warn", "the guard does not run on commit", hook_advice(repo))
