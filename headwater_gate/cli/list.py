@@ -1,0 +1,71 @@
+"""`headwater-gate list`."""
+
+from typing import Any
+
+import click
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Mined, Probe
+from headwater_gate.base.text import counted
+from headwater_gate.cli.output import json_option, say, say_json
+from headwater_gate.shelf.load import load_shelf
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Show the probes, their flags and what to edit."""
+    rows = [_row(probe) for probe in load_shelf(Repo.find().root).probes.values()]
+    if as_json:
+        say_json({"probes": rows})
+    elif rows:
+        say(_table(rows))
+    else:
+        say("The shelf has no probes yet: run `headwater-gate mine`.")
+
+
+def _row(probe: Probe) -> dict[str, Any]:
+    mined, expect = probe.mined or Mined(), probe.expect
+    patched = expect.form == "patched"
+    return {
+        "probe": probe.id,
+        "version": probe.version,
+        "status": "quarantined" if probe.quarantined else "valid",
+        "reason": probe.quarantined,
+        "form": expect.form,
+        "category": probe.category,
+        "title": probe.title,
+        "prompt_from": mined.prompt_from if mined.prompt_digest else None,
+        "stranger": mined.stranger,
+        "flags": mined.flags,
+        "tests": {key: len(getattr(expect, key)) for key in ("fail_to_pass", "pass_to_pass")}
+        if patched
+        else None,
+    }
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    width = max(len(row["probe"]) for row in rows)
+    lines = []
+    for row in rows:
+        kind = (
+            "{fail_to_pass}+{pass_to_pass} tests".format(**row["tests"])
+            if row["tests"]
+            else row["form"]
+        )
+        title = " ".join(row["title"].split())
+        lines.append(f"{row['probe']:{width}}  {row['status']:11}  {kind:14}  {title}".rstrip())
+        remarks = [f"{name}: {advice}" for name, advice in row["flags"].items()]
+        remarks += ["stranger: someone without write access wrote the prompt; read it"] * row[
+            "stranger"
+        ]
+        lines += (f"    {remark}" for remark in dict.fromkeys([row["reason"], *remarks]) if remark)
+    flagged = sum(bool(row["flags"]) and not row["reason"] for row in rows)
+    quarantined = sum(bool(row["reason"]) for row in rows)
+    lines.append(f"\n{counted(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined.")
+    if flagged or quarantined:
+        lines.append(
+            "Prompts are probes/ID/prompt.md. After an edit, `headwater-gate validate ID` renews "
+            "the flags; a committed probe also needs `headwater-gate bump ID`."
+        )
+    return "\n".join(lines)

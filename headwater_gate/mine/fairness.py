@@ -1,0 +1,146 @@
+"""Whether a prompt gives an agent enough, and not too much."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.patterns import matcher
+from headwater_gate.base.probe import ProbeSettings
+from headwater_gate.base.settings import Gate
+from headwater_gate.base.text import printable
+from headwater_gate.base.transcript import identifiers_in
+from headwater_gate.grade.verdicts import some
+from headwater_gate.mine.history import changed_blobs
+from headwater_gate.mine.needs import Edit, needs, spaced, words
+from headwater_gate.mine.prompts import LEADS
+from headwater_gate.verify.split import split_paths
+from headwater_gate.workspace.corpus import read_corpus, working_source
+from headwater_gate.workspace.trees import stripped
+
+MOST_HINTS = 30
+FEWEST_WORDS = 8
+HINTS_LEAD = "The tests of this change rely on:"
+_HINTS = {
+    "signature": "- `{0.spelled}` in {0.path}",
+    "export": "- `{0.spelled}`, exported by {0.path}",
+    "name": "- the name `{0.spelled}`",
+    "text": "- the exact text `{0.spelled}`",
+}
+_LARGEST_FILE = 1 << 20
+_SHORTEST_LINE = 8
+_TELLING_CHARACTERS = 60
+
+
+def corpus_texts(repo: Repo, gate: Gate) -> dict[str, str]:
+    files = read_corpus(working_source(repo), gate.corpus).files
+    return {path: file.content.decode(errors="replace") for path, file in files.items()}
+
+
+class Fairness:
+    """What one `patched` probe's tests need, and what its fix is made of."""
+
+    def __init__(self, repo: Repo, gate: Gate, probe: ProbeSettings) -> None:
+        assert probe.expect.form == "patched"
+        base, reference = (repo.require_commit(str(ref)) for ref in (probe.base, probe.reference))
+        [changed] = changed_blobs(repo, [(base, reference)])
+        self.edited_corpus = list(filter(matcher(gate.corpus), changed))
+        left_out = stripped(gate.corpus)
+        fix = [path for path in changed if path not in probe.hidden and not left_out(path)]
+        sources = split_paths(fix, gate.tests_with(probe.tests))[1]
+        failing, passing = (
+            {test.partition("::")[0] for test in tests}
+            for tests in (probe.expect.fail_to_pass, probe.expect.pass_to_pass)
+        )
+        tests = [path for path in probe.hidden if path in changed and path not in passing - failing]
+        blobs = repo.blobs(oid for path in (*sources, *tests) for oid in changed[path] if oid)
+
+        def edits(paths: Sequence[str]) -> list[Edit]:
+            pairs = ((path, [blobs.get(oid or "", b"") for oid in changed[path]]) for path in paths)
+            return [
+                Edit(path, *(side.decode(errors="replace") for side in pair))
+                for path, pair in pairs
+                if all(len(side) < _LARGEST_FILE and b"\0" not in side for side in pair)
+            ]
+
+        code = edits(sources)
+        self.needs = needs(code, edits(tests))
+        # What a hint gives is the interface, and no leak.
+        given = _squeezed("".join(need.spelled for need in self.needs))
+        lines = {_squeezed(line) for edit in code for line in edit.added_code}
+        self.fix_lines = {
+            line
+            for line in lines
+            if len(line) >= _SHORTEST_LINE and line.strip("f\"',:;{") not in given
+        }
+
+    def completed(self, text: str) -> str:
+        """The prompt, with the signatures and exact texts that it lacked."""
+        lacking = self.missing(text)
+        hints = {
+            printable(_HINTS[need.kind].format(need)): None
+            for need in self.needs
+            if need.kind != "private"
+            and (need.key in lacking or need.path or _squeezed(need.spelled) not in _squeezed(text))
+        }
+        if not hints or len(hints) > MOST_HINTS:
+            return text
+        return "\n".join([text, "", HINTS_LEAD, *hints])
+
+    def missing(self, prompt: str) -> list[str]:
+        said = spaced(prompt)
+        return sorted({need.key for need in self.needs if spaced(need.key) not in said})
+
+    def flags(
+        self, prompts: Sequence[str], origin: str, corpus: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Each doubt by name, with what a person should edit."""
+        flags = {}
+        if missing := sorted({key for prompt in prompts for key in self.missing(prompt)}):
+            flags["unfair"] = f"say in prompt.md what the tests need: {', '.join(missing)}"
+        if private := {need.key for need in self.needs if re.match(r"_[^_]", need.key)}:
+            flags["private-names"] = (
+                f"the tests use {some(private)}: say in prompt.md how that must behave"
+            )
+        if any(map(self._holds_fix, prompts)):
+            flags["fix-in-prompt"] = (
+                "prompt.md quotes lines of the fix: describe the problem instead"
+            )
+        if telling := [path for path, text in corpus.items() if self._tells(text)]:
+            flags["fix-in-corpus"] = (
+                f"{some(telling)} quotes the fix or names what it adds: "
+                "quarantine the probe if that gives the answer away"
+            )
+        if self.edited_corpus:
+            flags["edited-corpus"] = (
+                f"the change also edited {some(self.edited_corpus)}: "
+                "quarantine the probe if that edit describes the fix"
+            )
+        if any(map(_is_thin, prompts)):
+            flags["thin-prompt"] = (
+                "say in prompt.md what goes wrong, and what should happen instead"
+            )
+        if origin == "pull_request":
+            flags["written-after-fix"] = (
+                "prompt.md is the pull request's own text: cut what tells how it was done"
+            )
+        return flags
+
+    def _holds_fix(self, text: str) -> bool:
+        squeezed = _squeezed(text)
+        quoted = sum(len(line) for line in self.fix_lines if line in squeezed)
+        return quoted > 0 and quoted >= min(_TELLING_CHARACTERS, sum(map(len, self.fix_lines)) / 2)
+
+    def _tells(self, text: str) -> bool:
+        names = {need.key for need in self.needs if need.key.isidentifier()}
+        return self._holds_fix(text) or bool(names and names & identifiers_in(text))
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _is_thin(prompt: str) -> bool:
+    own = prompt.partition(HINTS_LEAD)[0]
+    for lead in LEADS:
+        own = own.removeprefix(lead)
+    return len(set(words(own.casefold()))) < FEWEST_WORDS

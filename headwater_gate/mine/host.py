@@ -1,0 +1,50 @@
+"""What only GitHub knows: which commits a rebase merge brought, and what was asked for."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from headwater_gate.base.errors import GateError
+from headwater_gate.base.git import Repo
+from headwater_gate.github.client import connect
+from headwater_gate.github.pulls import PullRequest, pull_requests
+from headwater_gate.mine.history import Landing, join_series
+
+_LONGEST_REBASE = 100
+"""GitHub rebases no more commits than this."""
+_LACKING = "prompts come from commit messages, not issues, and rebase merges are not found"
+
+
+class Host:
+    """Without a token, or once GitHub has failed, it knows nothing and mining goes on."""
+
+    def __init__(self, repo: Repo, progress: Callable[[str], None]) -> None:
+        self._github = connect(repo, progress)
+        self._progress = progress
+        self._pulls: dict[str, PullRequest | None] = {}
+        if not self._github:
+            progress(f"No GitHub token or remote: {_LACKING}. Set GH_TOKEN or run `gh auth login`.")
+
+    def pulls(self, commits: Iterable[str]) -> dict[str, PullRequest]:
+        wanted = list(commits)
+        if self._github and (unknown := [oid for oid in wanted if oid not in self._pulls]):
+            try:
+                self._pulls |= dict.fromkeys(unknown) | pull_requests(self._github, unknown)
+            except GateError as error:
+                self._github = None
+                self._progress(f"{error}\nGoing on without GitHub: {_LACKING}.")
+        return {oid: pull for oid in wanted if (pull := self._pulls.get(oid))}
+
+    def corrected(self, history: Sequence[Landing], depth: int) -> list[Landing]:
+        """The history, with the newest `depth` landings under their true numbers and bases."""
+        pulls = self.pulls(landing.merge for landing in history[: depth + _LONGEST_REBASE])
+        by_merge = {landing.merge: landing for landing in history}
+        numbers = {}
+        for tip in history[:depth]:
+            if not (pull := pulls.get(tip.merge)) or pull.merge_commit != tip.merge:
+                continue
+            oid = tip.merge
+            for _ in range(pull.commits):
+                if pulls.get(oid) != pull:
+                    break
+                numbers[oid] = pull.number
+                oid = by_merge[oid].base
+        return join_series(each._replace(pr=numbers.get(each.merge, each.pr)) for each in history)

@@ -1,0 +1,63 @@
+"""Pull requests whose tests proved nothing. Kept on the shelf, so that CI remembers them too."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.files import write_atomically
+from headwater_gate.base.git import SHELF
+from headwater_gate.base.record import Record, digest
+from headwater_gate.base.settings import Gate
+from headwater_gate.mine.history import Landing
+from headwater_gate.shelf.parse import clean_text, from_json
+
+FILE = f"{SHELF}/skipped.json"
+
+
+class Rejection(Record):
+    inputs: str
+    """A digest of the commits, the settings and the release. With others, it is tried again."""
+    reason: str
+
+
+class Rejections(Record):
+    format: Literal[1] = 1
+    skipped: dict[str, Rejection] = Field(default_factory=dict)
+
+
+class Memory:
+    def __init__(self, root: Path, gate: Gate) -> None:
+        self._path = root / FILE
+        settings = gate.model_dump(include={"corpus", "tests", "checks", "sandbox"})
+        self._settings = [settings, version("headwater-gate")]
+        self._skipped: dict[str, Rejection] = {}
+        if self._path.exists():
+            try:
+                text = clean_text(self._path.read_bytes(), FILE)
+                self._skipped = dict(from_json(Rejections, text, FILE).skipped)
+            except BadInput as error:
+                error.fix += "; or delete the file, and what it lists is tried again"
+                raise
+
+    def reason_for(self, landing: Landing) -> str | None:
+        known = self._skipped.get(landing.name)
+        return known.reason if known and known.inputs == self._inputs(landing) else None
+
+    def remember(self, landing: Landing, reason: str) -> None:
+        self._skipped[landing.name] = Rejection(inputs=self._inputs(landing), reason=reason)
+        self._save()
+
+    def forget(self, landing: Landing) -> None:
+        if self._skipped.pop(landing.name, None):
+            self._save()
+
+    def _inputs(self, landing: Landing) -> str:
+        return digest([landing.base, landing.merge, self._settings])
+
+    def _save(self) -> None:
+        content = json.dumps(Rejections(skipped=self._skipped).as_json(), indent=2, sort_keys=True)
+        write_atomically(self._path, f"{content}\n".encode())

@@ -1,0 +1,208 @@
+"""The new names and exact texts that hidden tests rely on, which no agent could guess."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from headwater_gate.base.transcript import identifiers_in
+from headwater_gate.mine.symbols import SUFFIXES, Definition, definitions, identifiers
+
+_PARSED = tuple(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
+_INDEX_FILES = re.compile(r"(?:__init__\.py|index\.[cm]?[jt]s|lib\.rs)$")
+_QUOTED = r'"(?:\\.|[^"\\\n])*"'
+_SINGLE = r"'(?:\\.|[^'\\\n])*'"
+_TRIPLE = r'""".*?"""|' + r"'''.*?'''"
+_SLASHES = r"//[^\n]*|/\*.*?\*/"
+# For each family of languages: what is comment, and what is text.
+_LEXERS = {
+    suffixes: re.compile(rf"(?P<comment>{comment})|(?P<text>{text})", re.DOTALL)
+    for suffixes, comment, text in (
+        (
+            (".py", ".pyi", ".rb", ".sh", ".toml"),
+            rf"#[^\n]*|(?:\A|(?<![(,=\\\s]))\s*\n[ \t]*r?(?:{_TRIPLE})|\Ar?(?:{_TRIPLE})",
+            rf"{_TRIPLE}|{_QUOTED}|{_SINGLE}",
+        ),
+        ((".go", ".rs"), rf"{_SLASHES}|'\\?[\"`]'", r'#".*?"#|"(?:\\.|[^"\\])*"|`[^`]*`'),
+        (("",), _SLASHES, rf"{_QUOTED}|{_SINGLE}|`[^`]*`|(?<=[(, ])/[^\s/*][^/\n]*/(?=[a-z]*[),])"),
+    )
+}
+_BETWEEN_PARTS = re.compile(r"\s*\+?\s*[frb]{0,2}")
+_PLACEHOLDER = re.compile(r"\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#.\d]*[a-zA-Z]")
+_CONSTRUCTORS = ("__init__", "constructor")
+_LONGEST_MESSAGE = 300
+_LONG_WORD = 12
+
+
+class Need(NamedTuple):
+    key: str
+    """The name or the words that a fair prompt holds."""
+    kind: Literal["signature", "export", "name", "text", "private"]
+    """`private` is the fix's inner state: to give that away would dictate the fix."""
+    spelled: str
+    path: str = ""
+
+
+class Lexed(NamedTuple):
+    code: str
+    """Without comments and docstrings."""
+    texts: list[str]
+
+
+@dataclass
+class Edit:
+    """One file before and after the change."""
+
+    path: str
+    before: str
+    after: str
+
+    @cached_property
+    def lexed(self) -> tuple[Lexed, Lexed]:
+        return _lex(self.path, self.before), _lex(self.path, self.after)
+
+    @cached_property
+    def added_code(self) -> list[str]:
+        old, new = ([line.strip() for line in side.code.splitlines()] for side in self.lexed)
+        known = set(old)
+        return [line for line in new if line not in known]
+
+    @property
+    def added_texts(self) -> list[str]:
+        known = set(self.lexed[0].texts)
+        return [text for text in dict.fromkeys(self.lexed[1].texts) if text not in known]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", re.sub(r"\\[nrtsdwb]|\\x\w\w", " ", text))
+
+
+def spaced(text: str) -> str:
+    """For finding whole words in a row, whatever stands between them."""
+    return f" {' '.join(words(text))} "
+
+
+def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
+    used = "\n".join(line for test in tests for line in test.added_code)
+    expected = [text for test in tests for text in _expected_texts(test)]
+    mentioned = {word for text in expected if " " not in text for word in words(text)}
+    for test in tests:
+        content = test.after.encode()
+        own = {found.name for found in definitions(test.path, content) if not found.member}
+        names = identifiers(test.path, content) or set(words(test.after))
+        mentioned |= names.intersection(words("\n".join(test.added_code))) - own
+    old_texts = spaced("\n".join(text for source in sources for text in source.lexed[0].texts))
+    known = {word for edit in (*sources, *tests) for word in words(edit.lexed[0].code)}
+    found = [need for source in sources for need in _signatures(source, mentioned, known)]
+    named = {need.key for need in found}
+    unexplained = mentioned - known - {word for need in found for word in words(need.spelled)}
+    for source in sources:
+        added = set(words("\n".join(source.added_code)))
+        if _INDEX_FILES.search(source.path):
+            exported = (named & added) - known - {n.key for n in found if n.path == source.path}
+            found += [Need(name, "export", name, source.path) for name in sorted(exported)]
+        found += _bare_names(source, unexplained & added, used)
+        found += (n for n in _messages(source, expected, old_texts) if n.key not in named)
+    return list(dict.fromkeys(found))
+
+
+def _lex(path: str, content: str) -> Lexed:
+    lexer = next(lexer for suffixes, lexer in _LEXERS.items() if path.endswith(suffixes))
+    texts: list[str] = []
+    end = None
+    for found in lexer.finditer(content):
+        if quoted := found["text"]:
+            text = quoted[3:-3] if quoted.startswith(('"""', "'''")) else quoted.strip("#")[1:-1]
+            if end and _BETWEEN_PARTS.fullmatch(content, end, found.start()):
+                text = texts.pop() + text
+            texts.append(text)
+            end = found.end()
+    return Lexed(lexer.sub(lambda found: found["text"] or "", content), texts)
+
+
+def _expected_texts(test: Edit) -> list[str]:
+    """A test's strings; of a snapshot or other data, also its lines."""
+    return test.added_texts if test.path.endswith(_PARSED) else test.added_texts + test.added_code
+
+
+def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[Need]:
+    """New definitions that the tests name, and old ones whose new parameters they use."""
+    old, new = (definitions(source.path, side.encode()) for side in (source.before, source.after))
+    before = {_place(found): found.signature for found in old}
+    old_names = {found.name for found in old}
+    for found in new:
+        owner = {other.name for other in new if found.signature.startswith(f"{other.signature}: ")}
+        called = found.name in mentioned or (
+            found.name in _CONSTRUCTORS and bool(owner & mentioned)
+        )
+        signature = re.sub(r"(?<=\() |,? (?=\))", "", found.signature)
+        if (was := before.get(_place(found))) is None:
+            # A helper class that the tests never name may have a `close` like any other.
+            if called and (found.name not in known or not owner or owner & (mentioned | old_names)):
+                usual = found.name in known or found.name in _CONSTRUCTORS
+                key = min(owner) if usual and owner - old_names else found.name
+                yield Need(key, "signature", signature, source.path)
+        elif added := _parameters(found.signature) - _parameters(was):
+            named = (added & mentioned) - known
+            more = len(_parameters(found.signature)) > len(_parameters(was))
+            if named or (called and (more or added & mentioned)):
+                yield Need(min(named or added), "signature", signature, source.path)
+
+
+def _place(found: Definition) -> tuple[str, ...]:
+    """The same for a definition whose parameters, or whose owner's bases, have changed."""
+    owner = re.match(r"func \(\w* ?\*?(\w+)|([\w ]+)", found.signature) if found.member else None
+    return (found.name, owner[1] or owner[2]) if owner else (found.name,)
+
+
+def _parameters(signature: str) -> set[str]:
+    return set(
+        re.findall(
+            r"[(,] ?[*.]*(?:mut )?(\w+)(?=\??[:=,)]| [\w*\[=])",
+            re.sub(r"\[[^()]*?\]", "[", signature),
+        )
+    )
+
+
+def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[Need]:
+    """Attributes and option keys, which have no signature; any new name in other languages."""
+    code = "\n".join(source.added_code)
+    for name in sorted(names):
+        is_set = (
+            re.search(rf"\b(?:self|this)\.{name}\b(?::[^=\n]+)? ?=", code) and f".{name}" in used
+        )
+        is_read = re.search(rf"\.{name}\b(?!\()", code) and re.search(rf"[{{,\n] ?{name}:", used)
+        unparsed = posixpath.splitext(source.path)[1] not in _PARSED and identifiers_in(name)
+        if is_set or is_read or unparsed:
+            yield Need(name, "private" if name.startswith("_") else "name", name)
+
+
+def _messages(source: Edit, expected: list[str], old_texts: str) -> Iterator[Need]:
+    """New strings of the fix that share with a test's all of either, or three words in a row."""
+    wanted = [words(text) for text in expected]
+    for text in source.added_texts:
+        parts = [words(part) for part in _PLACEHOLDER.split(text)]
+        runs = [run for part in parts for test in wanted if (run := _shared(part, test))]
+        new = [run for run in runs if f" {run} " not in old_texts]
+        if len(text) <= _LONGEST_MESSAGE and "\n" not in text and new:
+            yield Need(max(new, key=len), "text", text)
+        else:
+            yield from (Need(run, "text", _spelled(run, text)) for run in new)
+
+
+def _shared(ours: list[str], theirs: list[str]) -> str:
+    if set(ours).isdisjoint(theirs):
+        return ""
+    start, _, size = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
+    run = " ".join(ours[start : start + size])
+    whole = size in (len(ours), len(theirs)) and (size > 1 or len(run) >= _LONG_WORD)
+    telling = len(run) > 3 and re.search("[A-Za-z]{3}", run)
+    return run if telling and (ours == theirs or whole or size > 2) else ""
+
+
+def _spelled(run: str, text: str) -> str:
+    found = re.search(r"\W+".join(run.split()), text)
+    return " ".join(found[0].split()) if found else run

@@ -1,0 +1,90 @@
+"""From what people wrote about a change to a prompt that does not lead to the fix."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from headwater_gate.base.text import printable
+from headwater_gate.github.pulls import PullRequest
+from headwater_gate.mine.history import Landing
+
+LONGEST_TEXT = 12_000
+LEADS = ("Make this change in the repository:", "Resolve this in the repository:")
+
+_PAGES = "pulls?|pull-requests|merge_requests|commits?|compare|issues|discussions"
+_LINK = rf"https?://\S+/(?:{_PAGES})/[^\s)>\]]*[\w/]"
+_NUMBER = (
+    r"(?<![\w&/.-])(?:(?:PR ?|pull request |issue )?(?:[\w.-]+/[\w.-]+)?#|gh-|PR )[1-9]\d{0,6}\b"
+)
+_HASH = r"(?<![\w#-])(?!ed25519\b)(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{7,40}(?![\w-])"
+_REFERENCE = rf"(?:\[[^\]\n]{{0,200}}\]\({_LINK}\)|{_LINK}|{_NUMBER}|{_HASH})"
+_REFERENCES = rf"{_REFERENCE}(?:(?:,| and|, and)? +{_REFERENCE})*"
+_KEYWORD = (
+    r"(?:(?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd])?|refs?|see(?: also)?|related(?: to)?):? +"
+)
+_ASIDE = re.compile(
+    rf" ?\((?:{_KEYWORD})?{_REFERENCES}\)|(?:^[*-] |,? ?\b){_KEYWORD}{_REFERENCES}(?:[.,:]|$)"
+    rf"|(?:^|(?<!\bin)(?<!\bfrom)(?<!\bby)(?<!\bof) ){_REFERENCES}$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)
+_BOILERPLATE = re.compile(
+    r"(?s:<!--.*?-->)|^[ \t]*(?:[\w-]+-(?:by|id|on|to|session|url): .*|cc:? .*@.*|-{3,}"
+    r"|\(cherry.picked from .*|This reverts commit .*|# Conflicts:(?:\n#.*)*|[*-] \[[ x]\] .*"
+    r"|\W*Generated with .*|(?:Reviewed|Differential Revision): .*)$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_CHORE = re.compile(
+    r"(?:\* )?(?:(?:fixup|squash)! .*|wip|(?:address|apply).{0,20}(?:review|feedback|suggestion).*"
+    r"|(?:fix |run )?(?:lint\w*|typos?|format\w*|ci|tests?)|update \S+\.\w+"
+    r"|\[pre-commit\.ci\].*)\.?",
+    re.IGNORECASE,
+)
+
+
+class Wording(NamedTuple):
+    text: str
+    origin: Literal["git", "issue", "pull_request"] = "git"
+    stranger: bool = False
+
+
+def wording(landing: Landing, pull: PullRequest | None) -> Wording:
+    """The linked issues, else the pull request's own text, else the commit messages."""
+    issues = [(issue, issue.as_of(pull.started)) for issue in pull.issues] if pull else []
+    if texts := [part for _, text in issues for part in text or ()]:
+        stranger = any(issue.stranger for issue, text in issues if text)
+        return Wording(_joined(LEADS[1], texts, landing), "issue", stranger)
+    if pull and cleaned(pull.body, landing):
+        text = _joined(LEADS[0], [pull.title, pull.body], landing)
+        return Wording(text, "pull_request", pull.stranger)
+    return Wording(
+        _joined(LEADS[0], landing.messages, landing), "git", bool(pull and pull.stranger)
+    )
+
+
+def cleaned(text: str, landing: Landing) -> str:
+    """Without trailers, numbers, hashes and links. Code keeps what only looks like one."""
+    text = _BOILERPLATE.sub("", text.replace("\r\n", "\n")[: 4 * LONGEST_TEXT])
+    parts = _CODE.split(printable(text))
+    parts[::2] = [
+        re.sub(_REFERENCE, "[link]", _ASIDE.sub("", prose), flags=re.IGNORECASE)
+        for prose in parts[::2]
+    ]
+    own = "|".join(oid[:7] for oid in (landing.merge, *(commit.id for commit in landing.inner)))
+    text = re.sub(rf"{_LINK}|\b(?:{own})[0-9a-f]*\b|#{landing.pr}\b", "[link]", "".join(parts))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, text.split("\n")))).strip()
+
+
+def _joined(lead: str, texts: Iterable[str], landing: Landing) -> str:
+    paragraphs: list[str] = []
+    said = set()
+    for text in texts:
+        for paragraph in cleaned(text, landing).split("\n\n"):
+            # Commits repeat the title; code may repeat itself as it likes.
+            gist = paragraph.lstrip("* ").rstrip(".").casefold()
+            noise = not gist or gist in said or (paragraphs and _CHORE.fullmatch(paragraph))
+            if "```" in text or not noise:
+                paragraphs.append(paragraph)
+            said.add(gist)
+    text = "\n\n".join([lead, *paragraphs])
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT].rstrip()}\n[cut]"

@@ -1,0 +1,197 @@
+"""Red on the start tree, green with the reference, and the same when repeated."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import as_completed
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import scratch_folder
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Patched, Probe, ProbeSettings
+from headwater_gate.base.settings import Gate
+from headwater_gate.base.text import counted
+from headwater_gate.base.transcript import Fixture, TestResults, Transcript
+from headwater_gate.grade.verdicts import some
+from headwater_gate.mine.outcome import ReasonName, reason
+from headwater_gate.sandbox.job import Sandbox
+from headwater_gate.sandbox.kinds import open_sandbox
+from headwater_gate.sandbox.process import workers
+from headwater_gate.verify.verifier import Verifier
+from headwater_gate.workspace.trees import Change
+
+RED_REPEATS, GREEN_REPEATS = 4, 2
+MOST_WORKERS = 8
+_FEW_TESTS = 50
+"""So few cost little beside starting the runner, so the green repeats run them all."""
+_LAST_LINES = 6
+_MAYBE_FROM_LOAD = ("fails-with-fix", "fails-check", "timeout")
+
+
+class Proof(NamedTuple):
+    expect: Patched
+    """Without the unstable test functions, unless nothing else turns green."""
+    unstable: frozenset[str]
+    """All cases of each test function of which one gave different results."""
+    red: TestResults
+    green: TestResults
+    environment: str
+
+    @property
+    def holds(self) -> bool:
+        return self.unstable.isdisjoint(self.expect.fail_to_pass)
+
+    @property
+    def fixtures(self) -> dict[str, Fixture]:
+        return {
+            "start": Fixture(verdict="fail", transcript=Transcript(tests=self.red)),
+            "reference": Fixture(verdict="pass", transcript=Transcript(tests=self.green)),
+        }
+
+
+class NoProof(Exception):
+    def __init__(self, name: ReasonName, text: str) -> None:
+        super().__init__(reason(name, text))
+        self.name = name
+        self.environment: str | None = None
+
+
+@dataclass(frozen=True)
+class Prover:
+    repo: Repo
+    gate: Gate
+    sandbox: Sandbox
+    scratch: Path
+
+    def prove_all(
+        self,
+        probes: Sequence[Probe],
+        convinces: Callable[[Probe, Proof], bool],
+        done: Callable[[Probe, Proof | NoProof], None],
+    ) -> None:
+        """In parallel. What fails in a way that our own load could cause is then tried alone."""
+        count = max(1, min(len(probes), os.cpu_count() or 1, MOST_WORKERS))
+        doubtful = []
+        with workers(count) as pool:
+            running = {pool.submit(self._attempt, probe, 1): probe for probe in probes}
+            for future in as_completed(running):
+                probe, result = running.pop(future), future.result()
+                failed = (
+                    result.name in _MAYBE_FROM_LOAD
+                    if isinstance(result, NoProof)
+                    else not convinces(probe, result)
+                )
+                if failed and count > 1:
+                    doubtful.append(probe)
+                else:
+                    done(probe, result)
+        for probe in doubtful:
+            # Twice the repeats, or a second try would be a second chance for a flaky test.
+            done(probe, self._attempt(probe, 2))
+
+    def _attempt(self, probe: ProbeSettings, rounds: int) -> Proof | NoProof:
+        assert probe.expect.form == "patched"
+        # With no test to turn green, the verifier gives results as they come and judges nothing.
+        named = probe.expect.fail_to_pass + probe.expect.pass_to_pass
+        environment = None
+        try:
+            with self._verifier(probe, Patched(form="patched", pass_to_pass=named)) as verifier:
+                environment = verifier.environment.digest
+                proof = _prove(verifier, rounds)
+            return self._checked(probe, proof) if self.gate.checks and proof.holds else proof
+        except CannotJudge as error:
+            unknown = error.cause.startswith("no-runner: ")
+            text = str(error).removeprefix("no-runner: ")
+            return NoProof("no-runner" if unknown else "broken-environment", text)
+        except NoProof as failure:
+            failure.environment = environment
+            return failure
+
+    def _checked(self, probe: ProbeSettings, proof: Proof) -> Proof:
+        with self._verifier(probe, proof.expect) as verifier:
+            found = verifier.verify(verifier.reference)
+        if found.fault:
+            raise CannotJudge(found.fault.cause)
+        if vetoes := [name for name, held in (found.checks or {}).items() if not held]:
+            raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
+        return proof
+
+    def _verifier(self, probe: ProbeSettings, expect: Patched) -> closing[Verifier]:
+        probe = probe.model_copy(update={"expect": expect})
+        return closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch))
+
+
+@contextmanager
+def open_prover(repo: Repo, gate: Gate) -> Iterator[Prover]:
+    with scratch_folder() as scratch:
+        yield Prover(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch)
+
+
+def _prove(verifier: Verifier, rounds: int) -> Proof:
+    after, output = _run(verifier, verifier.reference)
+    if after.timed_out:
+        raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix")
+    before, _ = _run(verifier, {})
+    if before.timed_out:
+        raise NoProof("timeout", "the tests outlast `tests.timeout` on the start tree")
+    if not after.ids and not before.ids:
+        raise CannotJudge(f"no test ran, with or without the fix:\n{_tail(output)}")
+    if not (targets := after.passed - before.passed):
+        raise _nothing_turns_green(before, after)
+    unstable = _unstable(verifier, before, after, rounds)
+    stable = {test for test in after.passed if verifier.function_of(test) not in unstable}
+    expect = Patched(
+        form="patched",
+        fail_to_pass=tuple(targets & stable or targets),
+        pass_to_pass=tuple(stable - targets),
+    )
+    # Both runs were asked for the same, also where one could not import a file.
+    before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
+    return Proof(expect, after.passed - stable, before, after, verifier.environment.digest)
+
+
+def _run(
+    verifier: Verifier, change: Change, only: Sequence[str] | None = None, seed: int | None = None
+) -> tuple[TestResults, str]:
+    found = verifier.verify(change, only=only, seed=seed)
+    if not found.tests or found.fault:
+        raise CannotJudge(found.fault.cause if found.fault else "the tests gave no results")
+    return found.tests, found.output
+
+
+def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
+    never_run = {test for test, how in before.not_passed.items() if how == "skipped"}
+    if red := (after.not_passed.keys() - never_run) or (() if after.ids else before.ids):
+        return NoProof("fails-with-fix", f"no test turns green; not passing: {some(red)}")
+    skipped = f", and {counted(len(never_run), 'test')} skipped" if never_run else ""
+    return NoProof(
+        "passes-without-fix",
+        f"{counted(len(before.passed), 'test')} passed without the fix{skipped}",
+    )
+
+
+def _unstable(verifier: Verifier, before: TestResults, after: TestResults, rounds: int) -> set[str]:
+    """Repeat the tests that turn green with their siblings, under other hash seeds and orders."""
+    functions = set(map(verifier.function_of, after.passed - before.passed))
+    cases = sorted(test for test in after.ids if verifier.function_of(test) in functions)
+    guarded = sorted(after.ids) if len(after.ids) <= _FEW_TESTS else cases
+    red: Change = {}
+    repeats = [(red, before, cases)] * RED_REPEATS + [
+        (verifier.reference, after, guarded)
+    ] * GREEN_REPEATS
+    unstable: set[str] = set()
+    for seed, (change, first, tests) in enumerate(repeats * rounds, 1):
+        if functions <= unstable:
+            break
+        again, _ = _run(verifier, change, tests, seed)
+        unstable.update(
+            map(verifier.function_of, (first.passed ^ again.passed).intersection(tests))
+        )
+    return unstable
+
+
+def _tail(output: str) -> str:
+    return "\n".join(f"    {line[:200]}" for line in output.strip().splitlines()[-_LAST_LINES:])

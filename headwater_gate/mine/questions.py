@@ -1,0 +1,32 @@
+"""Probes that ask about the code at HEAD, and need no test run."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+from headwater_gate.base.git import Repo
+from headwater_gate.mine.located import located_probes
+from headwater_gate.mine.mining import own_shelf, shelved
+from headwater_gate.mine.opened import opened_probes
+from headwater_gate.mine.outcome import Outcome
+from headwater_gate.shelf.edit import write_probe
+from headwater_gate.shelf.load import load_shelf
+
+FORMS = {"located": located_probes, "opened": opened_probes}
+
+
+def mine_questions(repo: Repo, form: str, limit: int, dry_run: bool) -> list[Outcome]:
+    outcomes = []
+    with nullcontext() if dry_run else own_shelf(repo.root):
+        shelf = load_shelf(repo.root)
+        # Some file systems take two ids that differ only in letter case for one folder.
+        known = {name.lower(): probe for name, probe in shelf.probes.items()}
+        for probe, fixtures in FORMS[form](repo, shelf.gate, "HEAD", limit):
+            new = probe.id.lower() not in known
+            outcome = shelved(Outcome(None), known.setdefault(probe.id.lower(), probe))
+            if new and dry_run:
+                outcome = replace(outcome, status="candidate")
+            elif new:
+                write_probe(repo.root, probe, fixtures)
+                outcome = replace(outcome, new=True)
+            outcomes.append(outcome)
+    return outcomes

@@ -1,0 +1,181 @@
+"""Which landings are worth running tests for, and why the others are not. One per real change."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import Gate
+from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, changed_blobs
+from headwater_gate.mine.outcome import Outcome, reason_name
+from headwater_gate.verify.split import split_paths
+from headwater_gate.workspace.trees import stripped
+
+MOST_SOURCE_FILES = 50
+_FIRST_LOOK = 300
+_REVERT = re.compile(r'(?:revert|reapply)(?: "|(?:\(.*\))?!?: | (?:pr )?#\d)', re.IGNORECASE)
+_REVERTED_COMMIT = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+_REVERTED_NUMBER = re.compile(r"^Reverts \S*#(\d+)|\Arevert.*?#(\d+)", re.I | re.M)
+_PICKED_COMMIT = re.compile(r"cherry[ -]picked from commit ([0-9a-f]{40,64})")
+_PICKED_NUMBER = re.compile(r"\bback-?port(?: of| PR)? \(?#(\d+)|\A.*\(#(\d+)\)", re.IGNORECASE)
+
+
+class Screen:
+    """Judges landings against the whole history that they come from."""
+
+    def __init__(self, repo: Repo, gate: Gate, history: Sequence[Landing]) -> None:
+        self.repo = repo
+        self.gate = gate
+        self.by_commit = {landing.merge: landing for landing in history} | {
+            landing.inner[0].id: landing for landing in history if len(landing.inner) == 1
+        }
+        self.by_number = {landing.pr: landing for landing in history}
+        self.reverted_by = self._reverts(history)
+
+    def choose(
+        self, landings: Sequence[Landing], prs: Collection[int], limit: int | None
+    ) -> list[Outcome]:
+        """Those named, or all; newest first, down to the `limit`-th candidate."""
+        if prs:
+            depth = max((at for at, landing in enumerate(landings) if landing.pr in prs), default=0)
+        else:
+            depth = _FIRST_LOOK if limit else len(landings)
+        while True:
+            # Further back than what is listed, because a duplicate's original is older.
+            found = self._outcomes(landings[: depth + _FIRST_LOOK])[: depth + 1]
+            found = [outcome for outcome in found if outcome.pr in prs or not prs]
+            ends = [at + 1 for at, outcome in enumerate(found) if outcome.status == "candidate"]
+            if limit and len(ends) >= limit:
+                found = found[: ends[limit - 1]]
+            elif not prs and depth < len(landings):
+                depth *= 4
+                continue
+            lacking = sorted(set(prs) - self.by_number.keys())
+            why = "no merge or squash with this number leads to HEAD"
+            return found + [Outcome(pr).skipped("not-found", why) for pr in lacking]
+
+    def _outcomes(self, landings: Sequence[Landing]) -> list[Outcome]:
+        """A `candidate` or a `skipped` for each."""
+        changes = changed_blobs(self.repo, [(each.base, each.merge) for each in landings])
+        blobs = {each.merge: change for each, change in zip(landings, changes, strict=True)}
+        paths = {path for change in changes for path in change}
+        left_out = stripped(self.gate.corpus)
+        tests, sources, _ = split_paths([p for p in paths if not left_out(p)], self.gate.tests)
+        is_test, is_source = set(tests).__contains__, set(sources).__contains__
+        found = []
+        for landing, change in zip(landings, changes, strict=True):
+            own, code = (tuple(sorted(filter(kind, change))) for kind in (is_test, is_source))
+            outcome = Outcome(landing.pr, landing, test_files=own, source_files=code)
+            found.append(self._judged(outcome, landing, change))
+        return self._without_duplicates(self._with_inline_tests(found), blobs)
+
+    def _judged(self, outcome: Outcome, landing: Landing, blobs: Blobs) -> Outcome:
+        if landing.joins_branches:
+            return outcome.skipped("branch-merge", "it joins two branches and is no single change")
+        if _REVERT.match(landing.title):
+            return outcome.skipped("revert", "it undoes or restores an earlier change")
+        if revert := self.reverted_by.get(landing.merge):
+            return outcome.skipped("reverted", f"{revert.name} undid it")
+        if not outcome.source_files:
+            return outcome.skipped("no-source", "it changes no source file")
+        if not any(blobs[path][1] for path in outcome.test_files):
+            return outcome.skipped("no-tests", "it adds or changes no test")
+        if len(outcome.source_files) > MOST_SOURCE_FILES:
+            return outcome.skipped("too-large", f"it changes over {MOST_SOURCE_FILES} source files")
+        return outcome
+
+    def _with_inline_tests(self, found: list[Outcome]) -> list[Outcome]:
+        untested = (outcome for outcome in found if reason_name(outcome.reason) == "no-tests")
+        in_rust = (o for o in untested if any(path.endswith(".rs") for path in o.source_files))
+        inline = adding_rust_tests(self.repo, [o.landing for o in in_rust if o.landing])
+        why = "its Rust tests lie inside its source files"
+        return [
+            o.skipped("inline-tests", why) if o.landing and o.landing.merge in inline else o
+            for o in found
+        ]
+
+    def _reverts(self, history: Sequence[Landing]) -> dict[str, Landing]:
+        """By merge, the landing that undid it."""
+        titles: dict[str, Landing] = {}
+        pairs = []
+        for landing in reversed(history):
+            pairs += [(landing, undone) for undone in self._undone(landing, titles)]
+            titles[landing.title] = landing
+        reverted_by: dict[str, Landing] = {}
+        # Newest first, so that a revert which was itself reverted undoes nothing.
+        for landing, undone in reversed(pairs):
+            if landing.merge not in reverted_by:
+                reverted_by[undone.merge] = landing
+        return reverted_by
+
+    def _undone(self, landing: Landing, titles: Mapping[str, Landing]) -> list[Landing]:
+        commits = [oid for text in landing.messages for oid in _REVERTED_COMMIT.findall(text)]
+        named = [self.by_commit.get(oid) for oid in commits]
+        if not any(named) and _REVERT.match(landing.title):
+            named = [self.by_number.get(pr) for pr in _numbers(_REVERTED_NUMBER, landing.text)]
+            named.append(titles.get(landing.title.partition(" ")[2].strip('"')))
+        return [other for other in named if other and other is not landing]
+
+    def _originals(self, landing: Landing) -> Iterator[Landing | None]:
+        """What a backport says that it copies."""
+        for text in landing.messages:
+            yield from map(self.by_commit.get, _PICKED_COMMIT.findall(text))
+        for other in map(self.by_number.get, _numbers(_PICKED_NUMBER, landing.text)):
+            if other and (other.title in landing.title or "backport" in landing.text.lower()):
+                yield other
+
+    def _without_duplicates(
+        self, found: list[Outcome], blobs: Mapping[str, Blobs]
+    ) -> list[Outcome]:
+        """Of candidates that share a number or a fix, the oldest stays."""
+        candidates = {o.landing.merge: o for o in found if o.landing and o.status == "candidate"}
+        fixes = _fix_keys(
+            self.repo,
+            {
+                merge: {path: blobs[merge][path] for path in outcome.source_files}
+                for merge, outcome in candidates.items()
+            },
+        )
+        first: dict[object, str] = {}
+        kept = []
+        for outcome in reversed(found):
+            if outcome.landing and outcome.status == "candidate":
+                merge = outcome.landing.merge
+                copied = [other.merge for other in self._originals(outcome.landing) if other]
+                keys = [outcome.name, merge, *copied, fixes.get(merge, merge)]
+                if original := next((first[key] for key in keys if key in first), None):
+                    outcome = outcome.skipped("duplicate", f"{original} is the same change")
+                first |= dict.fromkeys(keys, original or outcome.name)
+            kept.append(outcome)
+        return kept[::-1]
+
+
+def _numbers(pattern: re.Pattern[str], text: str) -> list[int]:
+    return [int(number) for groups in pattern.findall(text) for number in groups if number]
+
+
+def _fix_keys(repo: Repo, fixes: Mapping[str, Blobs]) -> dict[str, object]:
+    """Equal keys for equal edits. Only fixes that grow the same files alike are read."""
+    oids = {oid for fix in fixes.values() for pair in fix.values() for oid in pair if oid}
+    listed = repo.text("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(oids).encode())
+    sizes: dict[str | None, int] = {None: 0}
+    for oid, size in zip(oids, listed.splitlines(), strict=True):
+        sizes[oid] = int(size) if size.isdigit() else 0
+    alike = defaultdict(list)
+    for merge, fix in fixes.items():
+        alike[tuple((path, sizes[new] - sizes[old]) for path, (old, new) in fix.items())].append(
+            merge
+        )
+    read = {merge: fixes[merge] for merges in alike.values() if len(merges) > 1 for merge in merges}
+    content = repo.blobs(
+        oid for fix in read.values() for pair in fix.values() for oid in pair if oid
+    )
+
+    def edit(old: str | None, new: str | None) -> tuple[frozenset[object], ...]:
+        before, after = (Counter(content.get(oid or "", b"").splitlines()) for oid in (old, new))
+        return frozenset((before - after).items()), frozenset((after - before).items())
+
+    return {
+        merge: tuple((path, edit(*pair)) for path, pair in fix.items())
+        for merge, fix in read.items()
+    }

@@ -1,0 +1,99 @@
+"""Prove shelved probes again, and tell one that went bad from an environment that changed."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Mined, Probe
+from headwater_gate.base.record import digest
+from headwater_gate.base.settings import Gate
+from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.grade.verdicts import some
+from headwater_gate.mine.fairness import Fairness, corpus_texts
+from headwater_gate.mine.mining import own_shelf
+from headwater_gate.mine.proof import NoProof, Proof, open_prover
+from headwater_gate.shelf.edit import update_probe, write_fixture
+from headwater_gate.shelf.load import load_probe, load_shelf
+
+Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
+
+
+class Validation(NamedTuple):
+    probe: str
+    status: Status
+    reason: str
+
+
+def validate(
+    repo: Repo, ids: Sequence[str] = (), progress: Callable[[str], None] = lambda _: None
+) -> list[Validation]:
+    """The named probes, or all that are not in quarantine."""
+    with own_shelf(repo.root):
+        shelf = load_shelf(repo.root)
+        probes = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
+        probes = probes or [probe for probe in shelf.probes.values() if not probe.quarantined]
+        patched = [probe for probe in probes if probe.expect.form == "patched"]
+        corpus = corpus_texts(repo, shelf.gate)
+        found: dict[str, Validation] = {}
+
+        def done(probe: Probe, result: Proof | NoProof) -> None:
+            found[probe.id] = judged = _judged(probe, result)
+            proof = result if isinstance(result, Proof) and judged.status == "valid" else None
+            if judged.status != "broken-environment":
+                _record(repo, shelf.gate, probe, proof, corpus)
+            progress(f"[{len(found)}/{len(patched)}] {probe.id}: {judged.status}")
+
+        if patched:
+            with open_prover(repo, shelf.gate) as prover:
+                prover.prove_all(patched, lambda probe, proof: not _objection(probe, proof), done)
+    idle = "only `patched` probes have tests; `guard --all` regrades the fixtures"
+    return [found.get(p.id) or Validation(p.id, "nothing-to-run", idle) for p in probes]
+
+
+def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
+    objection = str(result) if isinstance(result, NoProof) else _objection(probe, result)
+    recorded = probe.mined and probe.mined.environment
+    moved = recorded and result.environment and recorded != result.environment
+    if not objection:
+        return Validation(probe.id, "valid", "it holds in a changed environment" if moved else "")
+    if isinstance(result, NoProof) and result.name in ("broken-environment", "no-runner"):
+        return Validation(probe.id, "broken-environment", objection.partition(": ")[2])
+    if moved:
+        fix = "restore the toolchain and `tests` settings that it was proved with, or quarantine it"
+        return Validation(
+            probe.id, "drift", f"the environment changed, and {objection}\n  fix: {fix}"
+        )
+    fix = f"correct probe.yml and bump it, or `headwater-gate quarantine {probe.id}`"
+    return Validation(probe.id, "gone-bad", f"{objection}\n  fix: {fix}")
+
+
+def _objection(probe: Probe, proof: Proof) -> str:
+    assert probe.expect.form == "patched"
+    named = probe.expect.fail_to_pass
+    if not named:
+        return (
+            f"it names no `fail_to_pass` test; these turn green: {some(proof.expect.fail_to_pass)}"
+        )
+    if (
+        verdict := grade_transcript(proof.fixtures["reference"].transcript, probe)
+    ).verdict != "pass":
+        return f"the reference does not pass: {verdict.reason}"
+    if unstable := proof.unstable.intersection(named + probe.expect.pass_to_pass):
+        return f"results vary between runs for {some(unstable)}"
+    if green := set(named).difference(proof.expect.fail_to_pass):
+        return f"the start tree already passes {some(green)}"
+    return ""
+
+
+def _record(
+    repo: Repo, gate: Gate, probe: Probe, proof: Proof | None, corpus: dict[str, str]
+) -> None:
+    """The flags as they are now; and for a probe that holds, its fixtures and environment."""
+    mined = probe.mined or Mined()
+    origin = mined.prompt_from if digest(probe.prompts[0]) == mined.prompt_digest else "person"
+    flags = Fairness(repo, gate, probe).flags(probe.prompts, origin, corpus)
+    environment = proof.environment if proof else mined.environment
+    for name, fixture in proof.fixtures.items() if proof else ():
+        write_fixture(repo.root, probe.id, name, fixture)
+    if (now := mined.model_copy(update={"flags": flags, "environment": environment})) != mined:
+        update_probe(repo.root, probe.id, mined=now)
