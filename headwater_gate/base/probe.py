@@ -19,7 +19,7 @@ class Patched(Record):
 
 
 class Opened(Record):
-    """A call really read one of the paths."""
+    """A call really read one of the paths, or a file below one."""
 
     form: Literal["opened"]
     paths: Annotated[SetOf[RepoPath], Field(min_length=1)]

@@ -1,6 +1,7 @@
 """gate.yml."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -64,6 +65,10 @@ class Price(Record):
     output: Dollars
 
 
+# Holds the cap on a trial where neither the CLI nor gate.yml gives a price. Never shown as a cost.
+ASSUMED_PRICE = {"input": 5.0, "cached": 0.5, "output": 30.0}
+
+
 class AgentSettings(Record):
     kind: Literal[CliKind, "command"]
     model: str | None = None
@@ -121,6 +126,11 @@ class Arm(Record):
     mcp: dict[Name, McpServer] = Field(default_factory=dict)
     preamble: str = ""
     """Text put before the prompt."""
+
+    @property
+    def mcp_hosts(self) -> list[str]:
+        """An arm that is given a server may reach it."""
+        return [urlsplit(server.url).netloc for server in self.mcp.values() if server.url]
 
     @field_validator("add")
     @classmethod

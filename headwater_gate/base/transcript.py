@@ -21,11 +21,8 @@ LONGEST_IDENTIFIER = 100
 
 
 def identifiers_in(text: str) -> set[str]:
-    """Words that prose would not hold: ADR-0007, max_retries, RetryPolicy, os.path.
-
-    A dotted name also gives its parts, so that `self.max_retries` cites `max_retries`.
-    """
-    words = {part for word in _WORD.findall(text) for part in (word, *word.split("."))}
+    """Words that prose would not hold: ADR-0007, max_retries, RetryPolicy, os.path."""
+    words = set(_WORD.findall(text))
     return {w for w in words if len(w) <= LONGEST_IDENTIFIER and _IDENTIFIER_MARK.search(w)}
 
 

@@ -11,6 +11,7 @@ from headwater_gate.base.record import Record, digest
 from headwater_gate.base.settings import AgentSettings, Arm, Check, SandboxName
 from headwater_gate.base.transcript import Transcript, Verdict
 
+Cap = Literal["time", "turns", "cost", "loop", "output"]
 Source = Literal["reported", "computed", "unknown"]
 
 
@@ -55,6 +56,19 @@ class Plan(Record):
     def digest(self) -> str:
         return digest(self.as_json())
 
+    @property
+    def trials(self) -> int:
+        """If every round is run; confirmation comes on top."""
+        return self.repetitions * sum(len(cell.arms) for cell in self.cells)
+
+    @property
+    def projected_usd(self) -> float:
+        each_round = sum(len(cell.arms) * self.reserve_usd(cell.agent) for cell in self.cells)
+        return round(self.repetitions * each_round, 6)
+
+    def reserve_usd(self, agent: str) -> float:
+        return self.trial_usd if self.agents[agent] else 0
+
 
 class Usage(Record):
     """None is unknown, never zero."""
@@ -90,7 +104,8 @@ class Trial(Record):
     charged_usd: float = 0
     """Against the ceiling: every attempt, and the whole reserve for one of unknown cost."""
     attempts: int = 1
-    cap: Literal["time", "turns", "cost", "loop", "output"] | None = None
+    cap: Cap | None = None
+    """The cap of ours that ended it."""
     cli_version: str | None = None
     model: str | None = None
     """The model that served it."""

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import signal
 import sys
 
 import click
@@ -75,4 +76,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # CI and `kill` send this; it must end children and clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     commands(prog_name="headwater-gate")

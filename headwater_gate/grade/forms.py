@@ -1,12 +1,13 @@
 """One grader for each form. A grader's docstring declares its whole rule."""
 
+import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from fractions import Fraction
 from itertools import combinations
 
 from headwater_gate.base.probe import Answered, Cited, Located, NotOpened, Opened, Patched
-from headwater_gate.base.transcript import Call, Transcript, Verdict
+from headwater_gate.base.transcript import Call, Transcript, Verdict, identifiers_in
 from headwater_gate.grade.verdicts import failed, passed, refused, some
 
 CONSENSUS_F1 = Fraction("0.8")
@@ -82,13 +83,15 @@ def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
 def cited(transcript: Transcript, expect: Cited) -> Verdict:
     """Rule: pass if a line that the agent added to a file holds one of the identifiers, whole.
 
-    Refused: produced files were not observed.
+    It may follow a dot, and be followed by a dot or a hyphen and then anything but a digit.
+    Refused: an identifier is not of a shape that is recorded; produced files were not observed.
     """
+    if plain := [name for name in expect.identifiers if name not in identifiers_in(name)]:
+        return refused("not-an-identifier", f"transcripts do not record words like {some(plain)}")
     if transcript.produced is None:
         return refused("files-unobserved", "the files that the agent produced were not observed")
     for path, words in sorted(transcript.produced.items()):
-        if found := set(words).intersection(expect.identifiers):
-            word = min(found)
+        for word in (name for name in expect.identifiers if _is_among(name, words)):
             return passed(f"a line added to {path} cites {word}", path=path, identifier=word)
     searched = f"the lines added to {len(transcript.produced)} files"
     return failed("not-cited", f"{searched} do not cite {some(expect.identifiers)}")
@@ -103,9 +106,9 @@ def answered(transcript: Transcript, expect: Answered) -> Verdict:
     expected = {plain_answer(value) for value in expect.expected}
     if not expected or not expected < {plain_answer(value) for value in expect.answers}:
         return refused("no-wrong-answer", "`expected` must be some of `answers`, and not all")
-    if transcript.answer is None:
+    if transcript.answer is None and transcript.ending != "capped":
         return refused("answer-unobserved", "the final message was not observed")
-    line = transcript.answer.line
+    line = transcript.answer.line if transcript.answer else None
     if line is None:
         return failed("no-answer", "the final message is not one short line")
     if plain_answer(line) in expected:
@@ -121,13 +124,13 @@ def located(transcript: Transcript, expect: Located) -> Verdict:
     """
     if not expect.paths or (expect.finders and not have_consensus(expect.finders.values())):
         return refused("no-consensus", "the finders do not agree on the key")
-    if transcript.answer is None:
+    if transcript.answer is None and transcript.ending != "capped":
         return refused("answer-unobserved", "the final message was not observed")
-    answer = transcript.answer.paths
+    answer = transcript.answer.paths if transcript.answer else None
     if answer is None:
         return failed("no-answer", "the final message is not a list of paths")
     score = f1(answer, expect.paths)
-    reason = f"{len(set(answer))} files against a key of {len(expect.paths)}: F1 {float(score):.2f}"
+    reason = f"{len(set(answer))} files against a key of {len(expect.paths)}: F1 {float(score):.3f}"
     if score >= Fraction(str(expect.min_f1)):
         return passed(reason, f1=float(score), answered=len(set(answer)), key=len(expect.paths))
     return failed("low-f1", f"{reason}, below {expect.min_f1}")
@@ -147,8 +150,15 @@ def have_consensus(findings: Iterable[Collection[str]]) -> bool:
     return any(f1(*pair) >= CONSENSUS_F1 for pair in combinations(findings, r=2))
 
 
+def _is_among(identifier: str, words: Iterable[str]) -> bool:
+    whole = re.compile(rf"(^|\.){re.escape(identifier)}($|[-.]\D)")
+    return any(identifier in word and whole.search(word) for word in words)
+
+
 def _first_read(calls: Iterable[Call], paths: Collection[str]) -> tuple[Call, str] | None:
-    return next(((call, path) for call in calls for path in call.read if path in paths), None)
+    below = tuple(f"{path}/" for path in paths)
+    reads = ((call, path) for call in calls for path in call.read)
+    return next(((call, path) for call, path in reads if f"{path}/".startswith(below)), None)
 
 
 def _first_opaque(calls: Iterable[Call], paths: Collection[str]) -> Call | None:
@@ -157,9 +167,10 @@ def _first_opaque(calls: Iterable[Call], paths: Collection[str]) -> Call | None:
 
 def _covers(name: str, path: str) -> bool:
     """Whether a file, folder or glob that a call names takes in the path."""
-    if name in (".", path) or path.startswith(f"{name}/"):
+    if name in (".", path) or path.startswith(f"{name}/") or name.startswith(f"{path}/"):
         return True
-    return fnmatchcase(path, name) or fnmatchcase(path, f"{name}/*")
+    glob = name.replace("**/", "*")
+    return fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*")
 
 
 def _read_at(call: Call, path: str) -> str:

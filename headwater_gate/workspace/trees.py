@@ -51,12 +51,14 @@ def read_file(path: Path) -> File | None:
     return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
 
 
-def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> None:
-    """Write a commit's files, without the corpus and the shelf."""
+def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> set[str]:
+    """Write a commit's files, without the corpus and the shelf, and return their paths."""
     left_out = stripped(corpus)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
     folder.mkdir(parents=True, exist_ok=True)
-    lay(read_entries(repo, entries), folder)
+    files = read_entries(repo, entries)
+    lay(files, folder)
+    return set(files)
 
 
 def split_change(

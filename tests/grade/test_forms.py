@@ -129,7 +129,7 @@ def test_the_first_read_decides_whatever_else_was_opaque():
         {"read_failed": [DOC], "status": "failed"},
         {"edited": [DOC]},
         {"read": ["contract.md", f"old/{DOC}", f"/{DOC}", f"{DOC}.bak", DOC.upper(), "docs"]},
-        {"opaque": ["doc", "docs/ap", "src", "*.py", "src/*", f"{DOC}/x", "DOCS"]},
+        {"opaque": ["doc", "docs/ap", "src", "*.py", "src/*", "DOCS"]},
     ],
 )
 def test_what_is_not_a_read(call):
@@ -207,12 +207,12 @@ def test_prose_or_silence_is_no_answer(answer):
 def test_located_passes_at_exactly_its_threshold_and_counts_a_file_once():
     expect = located(files(6), one=files(6), two=files(4), three=[])
     verdict = grade(expect, answer={"paths": files(4) * 2})
-    assert said(verdict) == "pass passed: 4 files against a key of 6: F1 0.80"
+    assert said(verdict) == "pass passed: 4 files against a key of 6: F1 0.800"
     assert verdict.witness == {"f1": 0.8, "answered": 4, "key": 6}
     assert grade(located(files(6), 0.81), answer={"paths": files(4)}).code == "low-f1"
 
 
-@pytest.mark.parametrize(("count", "score"), [(300, "0.42"), (40, "0.67"), (0, "0.00")])
+@pytest.mark.parametrize(("count", "score"), [(300, "0.421"), (40, "0.667"), (0, "0.000")])
 def test_neither_recall_nor_precision_is_enough(count, score):
     verdict = grade(located(files(80)), answer={"paths": files(count)})
     assert said(verdict) == f"fail low-f1: {count} files against a key of 80: F1 {score}, below 0.8"

@@ -1,0 +1,123 @@
+"""What the money buys, from recorded runs where there are some."""
+
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from headwater_gate.base.record import digest
+from headwater_gate.base.text import counted
+from headwater_gate.compare.power import outlook
+from headwater_gate.plan.proposal import Proposal
+from headwater_gate.store.memory import recall
+
+# Fewer trials than this do not show that a probe always ends the same way.
+ENOUGH_TRIALS = 8
+
+
+@dataclass(frozen=True)
+class Forecast:
+    proposal: Proposal
+    detectable_effect: float | None
+    expected_trials: float
+    usd_per_trial: float | None
+    """As recorded for these agents."""
+    worst_usd: float
+    always_pass: list[str]
+    always_fail: list[str]
+
+    @property
+    def expected_usd(self) -> float | None:
+        known = self.usd_per_trial
+        return None if known is None else round(known * self.expected_trials, 2)
+
+    def as_json(self) -> dict[str, Any]:
+        proposal, plan = self.proposal, self.proposal.plan
+        return {
+            "trials": plan.trials,
+            "projected_usd": plan.projected_usd,
+            "shards": proposal.shards,
+            "refusals": proposal.refusals,
+            "warnings": proposal.warnings,
+            "left_out": plan.left_out,
+            "probes": list(plan.probes),
+            "budget_usd": plan.budget_usd,
+            "expected_usd": self.expected_usd,
+            "worst_usd": self.worst_usd,
+            "detectable_effect": self.detectable_effect,
+            "always_pass": self.always_pass,
+            "always_fail": self.always_fail,
+            "digest": plan.digest,
+        }
+
+    def lines(self) -> list[str]:
+        proposal, plan = self.proposal, self.proposal.plan
+        size = (
+            f"{plan.tier}: {counted(len(plan.probes), 'probe')}, {' and '.join(plan.agents)}, "
+            f"in {' and '.join(plan.arms)}, {counted(plan.repetitions, 'round')}: "
+            f"{counted(plan.trials, 'trial')}."
+        )
+        return [
+            size,
+            *(self._money() if any(plan.agents.values()) else ["It costs nothing."]),
+            *(f"note: {reason}" for reason in plan.left_out),
+            *(f"warning: {warning}" for warning in proposal.warnings),
+            *(f"refused: {refusal}" for refusal in proposal.refusals),
+        ]
+
+    def _money(self) -> list[str]:
+        plan = self.proposal.plan
+        lines = [
+            f"At the cap of ${plan.trial_usd:.2f} a trial that is ${plan.projected_usd:.2f}, "
+            f"and at worst ${self.worst_usd:.2f} with the confirmation of suspect probes. "
+            f"The ceiling is ${plan.budget_usd:.2f}."
+        ]
+        if self.usd_per_trial is None:
+            lines.append(
+                "No cost is on record for this agent. A pilot shows it: run a tier with "
+                "`max_probes: 3` and `repetitions: 1` first."
+            )
+        else:
+            lines.append(
+                f"Expect about {self.expected_trials:.0f} trials and ${self.expected_usd:.2f}, "
+                f"at the ${self.usd_per_trial:.3f} a trial on record."
+            )
+        if self.detectable_effect is not None:
+            lines.append(
+                f"It can see a difference of about {self.detectable_effect * 100:.0f} points."
+            )
+        elif len(plan.arms) > 1:
+            lines.append("It is too small to show any difference: add probes or repetitions.")
+        for probes, how in ((self.always_pass, "passed"), (self.always_fail, "failed")):
+            if probes:
+                lines.append(
+                    f"Always {how} so far, which costs and tells little: {', '.join(probes)}"
+                )
+        return lines
+
+
+def forecast(proposal: Proposal) -> Forecast:
+    plan = proposal.plan
+    agents = {digest(settings.as_json()) for settings in plan.agents.values() if settings}
+    passed, graded, costs = Counter[str](), Counter[str](), []
+    for campaign in recall(proposal.repo):
+        current = {i for i, p in plan.probes.items() if campaign.probe_versions.get(i) == p.version}
+        for result in (r for r in campaign.agents.values() if r.settings in agents):
+            costs += [] if result.usd_per_trial is None else [result.usd_per_trial]
+            for tallies in (result.present, result.absent):
+                passed.update({probe: tallies[probe].passed for probe in current & tallies.keys()})
+                graded.update({probe: tallies[probe].graded for probe in current & tallies.keys()})
+    rates = {probe: passed[probe] / n for probe, n in sorted(graded.items()) if n >= ENOUGH_TRIALS}
+    view = outlook(plan, rates)
+    return Forecast(
+        proposal,
+        view.detectable_effect,
+        view.expected_trials,
+        fmean(costs) if costs else None,
+        min(
+            round(plan.projected_usd + view.confirmation_trials * plan.trial_usd, 2),
+            plan.budget_usd,
+        ),
+        [probe for probe, rate in rates.items() if rate == 1],
+        [probe for probe, rate in rates.items() if rate == 0],
+    )

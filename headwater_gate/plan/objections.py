@@ -1,0 +1,134 @@
+"""What would make a run's answer empty or misleading. Each text starts with its stable name."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+from headwater_gate.agents.interface import Agent
+from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.settings import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
+from headwater_gate.grade.forms import f1, plain_answer
+from headwater_gate.grade.verdicts import some
+from headwater_gate.plan.scene import Scenes
+
+# Words in an MCP server's settings that betray the kind of finder it offers.
+_FINDER_TOOLS = {
+    "syntax-tree": "ast.?grep|tree.?sitter|semgrep|comby",
+    "text-search": "ripgrep|zoekt|sourcegraph",
+    "import-graph": "lsp|language.?server|serena|scip|sourcegraph|code.?graph",
+}
+
+
+def cli_of(settings: AgentSettings) -> Agent | None:
+    kind = settings.log if settings.kind == "command" else settings.kind
+    return AGENTS[kind] if kind else None
+
+
+def why_not_comparable(probe: Probe, scenes: Scenes, arm: str) -> str | None:
+    """Why this probe says nothing about `present` against the arm."""
+    present, other = scenes[PRESENT], scenes[arm]
+    if not present.differing_files(other) and not present.differs_beyond_files(other):
+        return "both arms give it the same workspace"
+    if probe.expect.form in ("opened", "not_opened", "located"):
+        paths = getattr(probe.expect, "paths", ())
+        if gone := present.files_at(*paths) ^ other.files_at(*paths):
+            return f"only one of the arms has {some(gone)}"
+    return None
+
+
+def probe_refusals(probe: Probe, scenes: Scenes, agents: Mapping[str, Agent]) -> Iterator[str]:
+    for prompt in probe.prompts:
+        if told := _given_away(probe, prompt):
+            yield f"answer-in-prompt: the prompt of {probe.id} names {some(told)}; reword it"
+    if probe.expect.form != "opened" and probe.expect.form != "not_opened":
+        return
+    named = probe.expect.paths
+    paths = {path for scene in scenes.values() for path in scene.files_at(*named)}
+    if unknown := [n for n in named if not any(scene.files_at(n) for scene in scenes.values())]:
+        yield f"no-such-path: {probe.id} names {some(unknown)}, which no arm has; correct it"
+    for name, agent in agents.items():
+        if loaded := {p for scene in scenes.values() for p in scene.loaded_unasked(agent) & paths}:
+            yield (
+                f"loaded-unasked: {name} loads {some(loaded)} without a call, so {probe.id} "
+                "cannot see it read; expect a document that it links to"
+            )
+
+
+def _given_away(probe: Probe, prompt: str) -> list[str]:
+    def named(word: str) -> bool:
+        return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", prompt, re.IGNORECASE))
+
+    expect = probe.expect
+    match expect.form:
+        case "opened" | "not_opened":
+            names = {path: posixpath.basename(path) for path in expect.paths}
+            # A name without an ending, such as `install`, is also an ordinary word.
+            return [p for p, name in names.items() if named(name if "." in name else p)]
+        case "cited":
+            return list(filter(named, expect.identifiers))
+        case "answered":
+            told = {plain_answer(answer) for answer in expect.answers if named(answer)}
+            return list(told) if told <= set(map(plain_answer, expect.expected)) else []
+        case "located":
+            listed = list(filter(named, expect.paths))
+            return listed if f1(listed, expect.paths) >= Fraction(str(expect.min_f1)) else []
+    return []
+
+
+def agent_refusals(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
+    for arm in arms.values():
+        if settings.kind != "command":
+            reasons = AGENTS[settings.kind].cannot_honour(settings, arm)
+        else:
+            given = settings.model_dump() | arm.model_dump()
+            unusable = ("effort", "max_turns", "base_url", "web_search", "deny_tools", "mcp")
+            reasons = [
+                f"`{key}` cannot reach a command; remove it" for key in unusable if given[key]
+            ]
+        yield from (f"cannot-honour: {name}: {reason}" for reason in reasons)
+
+
+def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
+    if settings.env:
+        yield f"secret-inside: {name} and its commands can read {', '.join(settings.env)}"
+    if settings.web_search:
+        yield f"web-search: {name} may search the web, where it can find the fix"
+    if settings.kind == "command" or settings.price:
+        return
+    if "cost" not in AGENTS[settings.kind].OWN_CAPS:
+        price = ", ".join(f"${usd:g} {kind}" for kind, usd in ASSUMED_PRICE.items())
+        yield (
+            f"no-price: {name} has no `price`, so its cost may be unknown, and its cap assumes "
+            f"{price} for a million tokens"
+        )
+
+
+def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
+    for arm, scene in scenes.items():
+        always, limit = scene.always_loaded(agent), agent.loading(scene.paths).max_bytes
+        if stray := [path for path in agent.loading(scene.paths).always if path not in scene.laid]:
+            yield f"outside-corpus: {name} loads {some(stray)} in every arm; add it to `corpus`"
+        if limit and sum(len(scene.text(path).encode()) for path in always) > limit:
+            yield f"cut-short: {name} loads only {limit:,} bytes of {some(always)} in {arm}"
+        present = scenes.get(PRESENT, scene)
+        if not present.differs_beyond_files(scene) and (
+            differing := present.differing_files(scene)
+        ):
+            obeyed = {p for s in (present, scene) for p in agent.loading(s.paths).settings}
+            if not differing & (
+                obeyed | present.loaded_unasked(agent) | scene.loaded_unasked(agent)
+            ):
+                yield (
+                    f"not-loaded: present and {arm} differ only in {some(differing)}, which {name} "
+                    "does not load by itself; `headwater-gate audit` says what it loads"
+                )
+
+
+def finder_warnings(probe: Probe, arms: Mapping[str, Arm]) -> Iterator[str]:
+    for finder in probe.expect.finders if probe.expect.form == "located" else ():
+        tool = re.compile(_FINDER_TOOLS.get(finder, re.escape(finder)), re.IGNORECASE)
+        for name, arm in arms.items():
+            if any(tool.search(f"{key} {server}") for key, server in arm.mcp.items()):
+                yield f"finder-in-arm: {name} is given a {finder} tool, the kind that made the key"

@@ -1,0 +1,187 @@
+"""From a tier to a plan, with every reason not to run it found before anything is spent."""
+
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cache
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.record import digest
+from headwater_gate.base.settings import ABSENT, PRESENT, AgentSettings, Gate, Tier
+from headwater_gate.base.text import counted
+from headwater_gate.base.trial import Cell, Plan
+from headwater_gate.grade.verdicts import GRADER_VERSION, some
+from headwater_gate.plan import objections
+from headwater_gate.plan.arms import Overlay, read_overlays
+from headwater_gate.plan.proposal import Proposal
+from headwater_gate.plan.scene import Scene, Scenes
+from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
+from headwater_gate.workspace.corpus import Source, commit_source
+from headwater_gate.workspace.trees import stripped
+
+_GATE = "probes/gate.yml"
+
+
+@dataclass
+class _Draft:
+    agents: dict[str, AgentSettings | None]
+    overlays: dict[str, Overlay]
+    probes: dict[str, Probe] = field(default_factory=dict)
+    cells: list[Cell] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def consider(self, probe: Probe, scenes: Scenes) -> None:
+        paid = {name: settings for name, settings in self.agents.items() if settings}
+        agents = self.agents if probe.expect.form == "patched" else paid
+        if not agents:
+            return
+        arms = [arm for arm in scenes if arm == PRESENT or self._comparable(probe, scenes, arm)]
+        if len(scenes) > 1 and arms == [PRESENT]:
+            return
+        self.probes[probe.id] = probe
+        self.cells += [Cell(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents]
+        scenes = {arm: scenes[arm] for arm in arms}
+        clis = {name: cli for name, s in paid.items() if (cli := objections.cli_of(s))}
+        self.refusals += objections.probe_refusals(probe, scenes, clis)
+        self.warnings += objections.finder_warnings(
+            probe, {arm: self.overlays[arm].settings for arm in arms}
+        )
+        for name, cli in clis.items():
+            self.warnings += objections.loading_warnings(name, cli, scenes)
+        if probe.expect.form.endswith("opened") and (blind := paid.keys() - clis.keys()):
+            self.warnings.append(f"no-log: {some(blind)} has no `log`, so its reads are refused")
+
+    def _comparable(self, probe: Probe, scenes: Scenes, arm: str) -> bool:
+        reason = objections.why_not_comparable(probe, scenes, arm) if PRESENT in scenes else None
+        if reason:
+            self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
+        return not reason
+
+
+def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
+    base = repo.require_commit(base) if base else None
+    shelf, warnings = _shelf_for(repo, tier, base)
+    gate, settings = shelf.gate, shelf.gate.tiers[tier]
+    agents = {name: gate.agents.get(name) for name in settings.agents}
+    draft = _Draft(agents, _overlays(repo, gate, settings, base), warnings=warnings)
+
+    @cache
+    def start_tree(commit: str) -> Source:
+        whole, left_out = commit_source(repo, commit), stripped(gate.corpus)
+        return replace(whole, paths={path for path in whole.paths if not left_out(path)})
+
+    for probe in _candidates(shelf, tier, paid=any(agents.values())):
+        if len(draft.probes) == settings.max_probes:
+            break
+        start = repo.require_commit(probe.base or base or "HEAD")
+        scenes = {arm: Scene(start_tree(start), laid) for arm, laid in draft.overlays.items()}
+        # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.
+        pinned = probe.base if probe.expect.form == "patched" else start
+        filled = {"base": pinned, "tests": gate.tests_with(probe.tests), "notes": ""}
+        draft.consider(probe.model_copy(update=filled), scenes)
+
+    plan = Plan(
+        tier=tier,
+        shelf_version=gate.version,
+        base=base,
+        sandbox=gate.sandbox,
+        network=gate.network,
+        corpus=gate.corpus,
+        checks=gate.checks,
+        repetitions=settings.repetitions,
+        trial_usd=settings.trial_usd or 0,
+        budget_usd=settings.budget_usd or 0,
+        agents=agents,
+        arms={name: overlay.planned() for name, overlay in draft.overlays.items()},
+        probes=dict(sorted(draft.probes.items())),
+        cells=tuple(sorted(draft.cells, key=lambda cell: (cell.probe, cell.agent))),
+        left_out=tuple(sorted(draft.left_out)),
+    )
+    _check_agents(draft)
+    refusals = [*_whole_plan_refusals(plan, gate, draft), *draft.refusals]
+    return Proposal(
+        repo, gate, plan, draft.overlays, _once_each(refusals), _once_each(draft.warnings)
+    )
+
+
+def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[Shelf, list[str]]:
+    """A change to the corpus is judged by the base's shelf, which its author cannot have tuned."""
+    at_base = load_shelf_at(repo, base) if base else None
+    if at_base and tier in at_base.gate.tiers:
+        return at_base, []
+    shelf = load_shelf(repo.root)
+    if tier not in shelf.gate.tiers:
+        known = ", ".join(shelf.gate.tiers) or "none yet; see docs/settings.md"
+        raise BadInput(f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=_GATE)
+    own = f"own-shelf: the base has no tier `{tier}`, so probes and settings are the working tree's"
+    return shelf, [own] if base else []
+
+
+def _overlays(repo: Repo, gate: Gate, tier: Tier, base: str | None) -> dict[str, Overlay]:
+    names = sorted(tier.arms or (PRESENT, ABSENT), key=lambda arm: arm != PRESENT)
+    overlays = read_overlays(repo, gate, names, base)
+    free = not gate.agents.keys() & tier.agents
+    if not tier.arms and free and not overlays[PRESENT].corpus.files:
+        del overlays[ABSENT]
+    return overlays
+
+
+def _candidates(shelf: Shelf, tier: str, *, paid: bool) -> list[Probe]:
+    """In an order that a seed fixes, and that a new probe hardly disturbs."""
+    patterns = shelf.gate.tiers[tier].probes or ("*",)
+
+    def rank(probe: Probe) -> tuple[bool, str]:
+        return paid and bool(probe.mined and probe.mined.flags), digest([tier, probe.id])
+
+    live = (probe for probe in shelf.probes.values() if not probe.quarantined)
+    return sorted((p for p in live if any(fnmatchcase(p.id, x) for x in patterns)), key=rank)
+
+
+def _check_agents(draft: _Draft) -> None:
+    arms = {name: overlay.settings for name, overlay in draft.overlays.items()}
+    for name, settings in draft.agents.items():
+        if settings:
+            draft.refusals += objections.agent_refusals(name, settings, arms)
+            draft.warnings += objections.agent_warnings(name, settings)
+
+
+def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
+    tier, refusals = gate.tiers[plan.tier], []
+    if gate.grader != GRADER_VERSION:
+        refusals.append(
+            f"other-grader: the shelf pins grader {gate.grader} and this release has "
+            f"{GRADER_VERSION}; `headwater-gate guard --all` says what to do"
+        )
+    if PRESENT not in plan.arms and len(plan.arms) > 1:
+        refusals.append("no-treatment: every arm is compared with `present`; add it to `arms`")
+    used = {arm for cell in plan.cells for arm in cell.arms}
+    for arm in (arm for arm in plan.arms if arm != PRESENT and PRESENT in plan.arms):
+        if plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
+            refusals.append(
+                f"identical-arms: present and {arm} are identical for every probe that could "
+                f"compare them ({counted(len(plan.arms[PRESENT].files), 'corpus file')} in the "
+                f"working tree); check `corpus` in {_GATE}, or take {arm} out of the tier"
+            )
+    if not plan.cells:
+        refusals.append(
+            "nothing-to-run: no probe fits this tier; run `headwater-gate mine`, and see "
+            "`headwater-gate list`. " + " ".join(f"{why}." for why in plan.left_out[:3])
+        )
+    if any(plan.agents.values()) and None in (tier.trial_usd, tier.budget_usd):
+        refusals.append(f"no-ceiling: set `trial_usd` and `budget_usd` for the tier `{plan.tier}`")
+    elif any(a and a.kind != "command" for a in plan.agents.values()) and not plan.trial_usd:
+        refusals.append("no-ceiling: a model costs money; set `trial_usd` above 0")
+    elif plan.projected_usd > plan.budget_usd:
+        refusals.append(
+            f"over-ceiling: {plan.trials} trials at ${plan.trial_usd:.2f} come to "
+            f"${plan.projected_usd:.2f}, against a ceiling of ${plan.budget_usd:.2f}; lower "
+            "`repetitions` or `max_probes`, or raise `budget_usd`"
+        )
+    return refusals
+
+
+def _once_each(texts: list[str]) -> list[str]:
+    return list(dict.fromkeys(text.strip() for text in texts))

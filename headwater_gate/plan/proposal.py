@@ -1,0 +1,32 @@
+"""A plan, with what is needed to carry it out and what speaks against it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import Gate
+from headwater_gate.base.trial import Plan
+from headwater_gate.plan.arms import Overlay
+
+PAID_JOBS = 4
+# A hosted job is ended after six hours; this many trials of five minutes take five.
+TRIALS_ON_ONE_RUNNER = PAID_JOBS * 60
+MOST_SHARDS = 256
+
+
+@dataclass(frozen=True)
+class Proposal:
+    repo: Repo
+    gate: Gate
+    plan: Plan
+    overlays: Mapping[str, Overlay]
+    refusals: list[str]
+    warnings: list[str]
+
+    @property
+    def shards(self) -> int:
+        """One where the plan fits on one runner, since only then can it stop early."""
+        plan = self.plan
+        paid = plan.repetitions * sum(len(c.arms) for c in plan.cells if plan.agents[c.agent])
+        return min(max(math.ceil(paid / TRIALS_ON_ONE_RUNNER), 1), MOST_SHARDS)

@@ -1,0 +1,28 @@
+"""Summaries of this clone's own runs. With the ledger, they tell a plan what to expect."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import Repo
+from headwater_gate.store.ledger import Campaign, read_ledger
+from headwater_gate.store.sealed import read_sealed, write_sealed
+
+
+def _folder(repo: Repo) -> Path:
+    return repo.root / repo.text("rev-parse", "--git-common-dir") / "headwater-gate" / "runs"
+
+
+def remember(repo: Repo, campaign: Campaign) -> None:
+    write_sealed(_folder(repo) / f"{campaign.id}.json", campaign.as_json())
+
+
+def recall(repo: Repo) -> list[Campaign]:
+    """What cannot be read is passed over: only a forecast rests on it."""
+    campaigns = []
+    with suppress(BadInput):
+        campaigns += read_ledger(repo)
+    for file in _folder(repo).glob("*.json"):
+        with suppress(BadInput):
+            campaigns.append(Campaign.model_validate(read_sealed(file)))
+    return list({campaign.id: campaign for campaign in campaigns}.values())

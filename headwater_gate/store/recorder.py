@@ -1,0 +1,117 @@
+"""Write a run folder, a finished piece at a time. What an agent was paid for is never replaced."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from headwater_gate.base.errors import BadInput, CannotJudge, Refusal
+from headwater_gate.base.files import locked
+from headwater_gate.base.record import digest
+from headwater_gate.base.trial import Plan, Trial, TrialKey
+from headwater_gate.store import runs
+from headwater_gate.store.sealed import Damaged, read_sealed, write_sealed
+
+StoredChange = Mapping[str, tuple[bytes, str] | None]
+
+
+class Recorder:
+    def __init__(self, folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
+        self.folder = folder
+        self._plan = plan
+        self._shard = shard
+        self._stored_lists: set[str] = set()
+
+    def save_status(self, *, hit_ceiling: bool) -> None:
+        status = runs.Status(shard=self._shard, hit_ceiling=hit_ceiling)
+        write_sealed(self.folder / runs.STATUS / f"{status.name}.json", status.as_json())
+
+    def new_attempt(self, key: TrialKey) -> Path:
+        """Its existence counts against the ceiling, whatever happens next."""
+        attempt = self._place(key) / f"attempt-{len(runs.attempts_of(self._place(key))) + 1}"
+        attempt.mkdir(parents=True)
+        return attempt
+
+    def save_attempt(self, attempt: Path, trial: Trial, change: StoredChange) -> None:
+        files = {path: f and (b64encode(f[0]).decode(), f[1]) for path, f in change.items()}
+        write_sealed(attempt / runs.AGENT, {"trial": trial.as_json(), "change": files})
+
+    def sound_attempt(self, key: TrialKey) -> tuple[Path, Trial, StoredChange] | None:
+        """The agent's finished work, if only the verifier is still to run."""
+        for attempt in runs.attempts_of(self._place(key))[-1:]:
+            try:
+                content = read_sealed(attempt / runs.AGENT)
+            except (FileNotFoundError, Damaged):
+                return None
+            trial = Trial.model_validate(content["trial"])
+            change = {path: f and (b64decode(f[0]), f[1]) for path, f in content["change"].items()}
+            if not trial.transcript.fault:
+                return attempt, trial, change
+        return None
+
+    def save_trial(self, trial: Trial) -> Trial:
+        place = self._place(trial.key)
+        charged = runs.charged_for(place, self._plan.reserve_usd(trial.agent))
+        attempts = len(runs.attempts_of(place))
+        trial = trial.model_copy(update={"charged_usd": charged, "attempts": attempts})
+        content = trial.model_dump(exclude_defaults=True)
+        if tests := content["transcript"].get("tests"):
+            name = digest(tests["ids"])
+            if name not in self._stored_lists:
+                write_sealed(self.folder / runs.TESTS / f"{name}.json", tests["ids"])
+                self._stored_lists.add(name)
+            tests["ids"] = name
+        write_sealed(place / runs.TRIAL, content)
+        return trial
+
+    def _place(self, key: TrialKey) -> Path:
+        return self.folder.joinpath(runs.TRIALS, *map(str, key))
+
+
+@contextmanager
+def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterator[Recorder]:
+    """Start a run folder or take one up again, and keep other runs out of it meanwhile."""
+    if folder.is_file():
+        raise BadInput("this is a file", "give `--out` a new or empty folder", file=folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(folder, wait=False))
+        except BlockingIOError:
+            fix = "wait for it, or give `--out` another folder"
+            raise BadInput("another run is using this folder", fix, file=folder) from None
+        if (folder / runs.PLAN).exists():
+            _require_same_run(folder, plan, shard)
+        elif any(not path.name.startswith(".") for path in folder.iterdir()):
+            fix = "give `--out` a new or empty folder"
+            raise BadInput("this folder holds other files, and no run", fix, file=folder)
+        else:
+            # Else a run inside the checkout could be committed, or taken for part of the corpus.
+            if not any(folder.iterdir()):
+                (folder / ".gitignore").write_bytes(b"*\n")
+            write_sealed(folder / runs.PLAN, plan.as_json())
+        recorder = Recorder(folder, plan, shard)
+        recorder.save_status(hit_ceiling=False)
+        yield recorder
+
+
+def _require_same_run(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
+    stored = runs.load_plan(folder)
+    if stored.digest != plan.digest:
+        before, now = stored.as_json(), plan.as_json()
+        changed = ", ".join(key for key in now if now[key] != before[key])
+        raise Refusal(
+            f"this run was started with another plan (what differs: {changed})",
+            "undo the change to resume it, or give `--out` a new folder",
+            file=folder,
+        )
+    statuses = runs.load_statuses(folder)
+    if shard and any(not status.shard or status.shard[1] != shard[1] for status in statuses):
+        fix = "give `--out` a new folder"
+        raise Refusal("this run was not divided into that many shards", fix, file=folder)
+    if not shard and (missing := runs.missing_shards(statuses)):
+        raise CannotJudge(
+            f"shard {', '.join(missing)} is missing, and with it what it spent",
+            "copy its folder over this one, or run it again with `--shard`",
+            file=folder,
+        )

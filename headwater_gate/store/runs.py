@@ -1,0 +1,169 @@
+"""Read run folders. Shards share no file but equal ones, so they can be copied over one another.
+
+plan.json
+status/SHARD.json
+tests/DIGEST.json                     a list of test ids, once for all trials that share it
+trials/PROBE/AGENT/ARM/REPETITION/
+    trial.json
+    attempt-N/                        made before the launch: agent.json, the log, the diff
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.record import Record
+from headwater_gate.base.transcript import Fault, Transcript
+from headwater_gate.base.trial import Plan, Run, Trial, TrialKey
+from headwater_gate.store.sealed import Damaged, read_sealed
+
+PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
+TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"
+_FROM_TRIAL_TO_RUN = len(TrialKey._fields) + 1
+
+
+class Status(Record):
+    shard: tuple[int, int] | None
+    hit_ceiling: bool = False
+
+    @property
+    def name(self) -> str:
+        return "{}-of-{}".format(*self.shard) if self.shard else "whole"
+
+
+def load_plan(folder: Path) -> Plan:
+    if not (folder / PLAN).is_file():
+        raise BadInput(f"not a run: it has no {PLAN}", "give the `--out` of a run", file=folder)
+    return Plan.model_validate(read_sealed(folder / PLAN))
+
+
+def load_statuses(folder: Path) -> list[Status]:
+    return [Status.model_validate(read_sealed(f)) for f in sorted(folder.glob(f"{STATUS}/*.json"))]
+
+
+def load_run(folders: Sequence[Path]) -> Run:
+    plan, statuses = _one_run(folders)
+    trials: list[Trial] = []
+    places: dict[TrialKey, str] = {}
+    charged = 0.0
+    for folder in folders:
+        for key, place in _trial_folders(folder, plan):
+            if key in places:
+                raise CannotJudge(f"{places[key]} and {place} are one trial", "give each run once")
+            places[key] = place
+            trial, cost = _load_or_account(plan, key, place, str(folder))
+            trials += [trial] if trial else []
+            charged += cost
+    whole = [status for status in statuses if not status.shard]
+    return Run(
+        plan,
+        tuple(sorted(trials, key=lambda trial: trial.key)),
+        places,
+        round(charged, 6),
+        any(status.hit_ceiling for status in whole or statuses),
+        missing_shards(statuses),
+    )
+
+
+def missing_shards(statuses: Sequence[Status]) -> tuple[str, ...]:
+    shards = {status.shard for status in statuses if status.shard}
+    count = max((of for _, of in shards), default=0)
+    return tuple(f"{n}/{count}" for n in range(1, count + 1) if (n, count) not in shards)
+
+
+def merge_runs(folders: Sequence[Path], out: Path) -> None:
+    _one_run([*folders, *([out] if (out / PLAN).exists() else [])])
+    for folder in folders:
+        shutil.copytree(folder, out, dirs_exist_ok=True)
+
+
+def load_trial(folder: Path) -> Trial:
+    if not (folder / TRIAL).is_file():
+        raise BadInput(
+            f"not a finished trial: it has no {TRIAL}",
+            f"give a folder such as RUN/{TRIALS}/PROBE/AGENT/ARM/1",
+            file=folder,
+        )
+    return _read_trial(str(folder), str(folder.resolve().parents[_FROM_TRIAL_TO_RUN - 1]))
+
+
+def attempts_of(folder: Path) -> list[Path]:
+    return sorted(folder.glob("attempt-[0-9]*"), key=lambda path: (len(path.name), path.name))
+
+
+def trial_diff(folder: Path) -> str:
+    diffs = [attempt / DIFF for attempt in attempts_of(folder)[-1:] if (attempt / DIFF).is_file()]
+    return diffs[0].read_text(encoding="utf-8", errors="replace") if diffs else ""
+
+
+def charged_for(folder: Path, reserve: float) -> float:
+    """An attempt that left no account of itself may have used its whole reserve."""
+    total = 0.0
+    for attempt in attempts_of(folder):
+        try:
+            total += read_sealed(attempt / AGENT)["trial"]["charged_usd"]
+        except (FileNotFoundError, Damaged):
+            total += reserve
+    return total
+
+
+def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[Status]]:
+    plan = load_plan(folders[0])
+    statuses: dict[str, Status] = {}
+    for index, folder in enumerate(folders):
+        if index and load_plan(folder) != plan:
+            raise BadInput(
+                f"this run has another plan than {folders[0]}, so their trials cannot be compared",
+                "give the shards of one run",
+                file=folder,
+            )
+        for status in load_statuses(folder):
+            if statuses.setdefault(status.name, status) is not status:
+                what = f"shard {status.name}" if status.shard else "the run"
+                raise CannotJudge(f"{what} was given twice", "give each once", file=folder)
+    if len({status.shard[1] for status in statuses.values() if status.shard}) > 1:
+        raise CannotJudge("these shards divide the plan in different ways", "give one set of them")
+    return plan, list(statuses.values())
+
+
+def _trial_folders(folder: Path, plan: Plan) -> Iterator[tuple[TrialKey, str]]:
+    for cell in plan.cells:
+        for arm in cell.arms:
+            parent = folder / TRIALS / cell.probe / cell.agent / arm
+            for entry in os.scandir(parent) if parent.is_dir() else ():
+                if entry.name.isdecimal():
+                    yield TrialKey(cell.probe, cell.agent, arm, int(entry.name)), entry.path
+
+
+def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[Trial | None, float]:
+    try:
+        trial = _read_trial(place, run)
+        if trial.key != key:
+            raise Damaged("this file belongs to another trial", file=f"{place}/{TRIAL}")
+        if not trial.transcript.fault:
+            return trial, trial.charged_usd
+    except FileNotFoundError:
+        trial = None
+    except Damaged as error:
+        cause = f"{os.path.relpath(str(error.file), run)}: {error.cause}; `run` restores it"
+        fault = Fault(layer="environment", cause=cause)
+        trial = Trial(**key._asdict(), transcript=Transcript(fault=fault))
+    return trial, charged_for(Path(place), plan.reserve_usd(key.agent))
+
+
+def _read_trial(place: str, run: str) -> Trial:
+    content = read_sealed(f"{place}/{TRIAL}")
+    if tests := content["transcript"].get("tests"):
+        tests["ids"] = _test_ids(run, tests["ids"])
+    return Trial.model_validate(content)
+
+
+@lru_cache(maxsize=1024)
+def _test_ids(run: str, name: str) -> frozenset[str]:
+    path = Path(run, TESTS, f"{name}.json")
+    if not path.is_file():
+        raise Damaged("this list of tests is missing", "restore it from a copy", file=path)
+    return frozenset(read_sealed(path))

@@ -1,0 +1,188 @@
+import json
+
+import pytest
+
+from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.git import Repo
+from headwater_gate.plan.planner import make_plan
+from tests.support.calc import Calc
+
+CLAUDE = {"kind": "claude", "model": "sonnet", "command": None}
+CODEX = {"kind": "codex", "model": "gpt-5.5", "command": None}
+DOC = "docs/contract.md"
+
+
+@pytest.fixture
+def calc(project):
+    return Calc(project)
+
+
+def propose(calc, base=None):
+    return make_plan(Repo.find(calc.project.root), "t", base)
+
+
+def names(texts):
+    return [text.partition(":")[0] for text in texts]
+
+
+def test_a_plan_over_the_ceiling_is_refused_before_any_spend(project):
+    calc = Calc(project, probes=8)
+    calc.configure(tier={"repetitions": 58, "trial_usd": 0.25, "budget_usd": 50})
+    plan = calc.plan(code=1)
+    assert (plan["trials"], plan["projected_usd"], plan["shards"]) == (928, 232, 4)
+    assert "928 trials at $0.25 come to $232.00, against a ceiling of $50.00" in plan["refusals"][0]
+    assert json.loads(calc.run("--json", code=1).stdout)["refusals"] == plan["refusals"]
+    assert not calc.out.exists()
+
+
+def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(project):
+    calc = Calc(project, probes=8)
+    calc.configure(tier={"repetitions": 12, "trial_usd": 0.1, "budget_usd": 19.2})
+    plan = calc.plan(cwd="docs")
+    assert (plan["refusals"], plan["shards"], plan["expected_usd"]) == ([], 1, None)
+    assert 0.1 < plan["detectable_effect"] < 0.4
+    assert "pilot" in project.gate("plan", "--tier", "t").stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "refusal"),
+    [
+        ({"tier": {"budget_usd": None}}, "no-ceiling"),
+        ({"tier": {"trial_usd": None}}, "no-ceiling"),
+        ({"tier": {"trial_usd": 0}, "agent": CLAUDE}, "no-ceiling"),
+        ({"tier": {"probes": ["other-*"]}}, "nothing-to-run"),
+        ({"corpus": ["NONE.md"]}, "identical-arms"),
+        ({"arms": {"x": {"remove": ["no"]}}, "tier": {"arms": ["present", "x"]}}, "identical-arms"),
+        ({"arms": {"x": {"preamble": "Hi"}}, "tier": {"arms": ["absent", "x"]}}, "no-treatment"),
+        ({"agent": {"max_turns": 3}}, "cannot-honour"),
+        (
+            {"arms": {"x": {"deny_tools": ["a"]}}, "tier": {"arms": ["present", "x"]}},
+            "cannot-honour",
+        ),
+        ({"grader": 2}, "other-grader"),
+    ],
+)
+def test_refusals(calc, settings, refusal):
+    calc.configure(**settings)
+    assert names(propose(calc).refusals)[0] == refusal
+
+
+def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
+    calc.probe("doc", {"form": "opened", "paths": [DOC]})
+    calc.configure(corpus=["NONE.md"], tier={"agents": ["reference", "noop"], "arms": None})
+    proposal = propose(calc)
+    assert (proposal.refusals, list(proposal.plan.arms)) == ([], ["present"])
+    assert (proposal.plan.trials, proposal.plan.projected_usd) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("expect", "prompt", "refusal"),
+    [
+        ({"form": "opened", "paths": [DOC]}, "See Contract.md.", "answer-in-prompt"),
+        ({"form": "opened", "paths": [DOC]}, "Honour the contract.", None),
+        ({"form": "opened", "paths": ["docs/"]}, "Go.", None),
+        ({"form": "not_opened", "paths": ["docs/typo.md"]}, "Go.", "no-such-path"),
+        ({"form": "cited", "identifiers": ["ADR-7"]}, "Cite ADR-7", "answer-in-prompt"),
+        ({"form": "cited", "identifiers": ["ADR-7"]}, "Not ADR-77", None),
+        (
+            {"form": "answered", "answers": ["a1", "b2"], "expected": ["a1"]},
+            "a1?",
+            "answer-in-prompt",
+        ),
+        ({"form": "answered", "answers": ["a1", "b2"], "expected": ["a1"]}, "a1 or b2?", None),
+        ({"form": "answered", "answers": ["a1", "b2"], "expected": ["a1"]}, "Which?", None),
+        ({"form": "located", "paths": ["calc.py"], "min_f1": 0.8}, "calc.py?", "answer-in-prompt"),
+    ],
+)
+def test_probes_that_could_not_show_anything(calc, expect, prompt, refusal):
+    calc.probe("q", expect, prompt)
+    calc.configure()
+    assert names(propose(calc).refusals) == ([refusal] if refusal else [])
+
+
+def test_a_path_that_the_agent_loads_through_an_import_is_refused(calc):
+    calc.project.write({"CLAUDE.md": f"@{DOC}\n"})
+    calc.probe("q", {"form": "opened", "paths": [DOC]})
+    calc.configure(agent=CLAUDE)
+    assert names(propose(calc).refusals) == ["loaded-unasked"]
+    calc.configure(agent=CODEX)
+    assert propose(calc).refusals == []
+
+
+def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(calc):
+    calc.probe("q", {"form": "not_opened", "paths": [DOC]})
+    calc.configure(
+        arms={"bare": {"remove": ["docs/"]}}, tier={"arms": ["present", "absent", "bare"]}
+    )
+    plan = propose(calc).plan
+    assert {cell.probe: cell.arms for cell in plan.cells} == {
+        "p1": ("present", "absent", "bare"),
+        "q": ("present", "absent"),
+    }
+    assert plan.left_out == (
+        f"q is left out of present against bare: only one of the arms has {DOC}",
+    )
+
+
+def test_warnings_about_what_an_agent_loads(calc):
+    calc.configure(agent={**CODEX, "kind": "gemini", "model": "gemini-2.5-pro"})
+    assert names(propose(calc).warnings) == ["not-loaded", "no-price"]
+    calc.project.write({"AGENTS.md": "long\n" * 10_000})
+    calc.configure(agent=CODEX)
+    assert "cut-short" in names(propose(calc).warnings)
+    calc.probe("q", {"form": "opened", "paths": [DOC]})
+    calc.project.write({"CLAUDE.md": "Rules"})
+    calc.configure(agent=CODEX, corpus=["CLAUDE.md"])
+    assert "outside-corpus" in names(propose(calc).warnings)
+
+
+def test_an_arm_that_is_given_the_tool_that_made_the_key_is_warned_of(calc):
+    finders = {"syntax-tree": ["calc.py"], "text-search": ["calc.py"]}
+    calc.probe("q", {"form": "located", "paths": ["calc.py"], "min_f1": 0.8, "finders": finders})
+    arms = {"tool": {"mcp": {"search": {"command": "ast-grep-mcp"}}}}
+    calc.configure(agent=CLAUDE, arms=arms, tier={"arms": ["present", "tool"]})
+    assert names(propose(calc).warnings) == ["finder-in-arm"]
+
+
+def test_max_probes_takes_unflagged_ones_first_and_never_a_quarantined_one(calc):
+    opened = {"form": "opened", "paths": [DOC]}
+    for number in range(6):
+        calc.probe(f"flagged{number}", opened, mined={"flags": {"thin-prompt": "Say more."}})
+    calc.probe("fair", opened)
+    calc.probe("retired", opened, quarantined="Too easy.")
+    calc.configure(tier={"max_probes": 2})
+    assert list(propose(calc).plan.probes) == ["fair", "p1"]
+    calc.configure()
+    assert len(propose(calc).plan.probes) == 8
+
+
+def test_with_a_base_the_shelf_and_its_budget_are_the_bases(calc):
+    calc.configure(tier={"arms": ["present", "baseline"], "repetitions": 5})
+    base = calc.project.commit()
+    with pytest.raises(BadInput, match="--base"):
+        propose(calc)
+    assert names(propose(calc, base).refusals)[0] == "identical-arms"
+    calc.project.write({"AGENTS.md": "Worse."})
+    calc.probe("flattering", {"form": "opened", "paths": [DOC]})
+    calc.configure(tier={"arms": ["present", "baseline"], "budget_usd": 2})
+    plan = propose(calc, base).plan
+    assert (list(plan.probes), plan.repetitions, plan.budget_usd) == (["p1"], 5, 99)
+    with pytest.raises(CannotJudge, match="no commit"):
+        propose(calc, "missing")
+
+
+def test_the_digest_follows_every_input_and_nothing_else(calc):
+    calc.configure()
+    digests = [propose(calc).plan.digest]
+    calc.project.commit({"README.md": "Unrelated."})
+    assert propose(calc).plan.digest == digests[0]
+    for change in ({"AGENTS.md": "Other."}, {"probes/p1/prompt.md": "Other."}):
+        calc.project.write(change)
+        digests.append(propose(calc).plan.digest)
+    calc.configure("false")
+    assert len({*digests, propose(calc).plan.digest}) == 4
+
+
+def test_an_unknown_tier_lists_the_known_ones(calc):
+    calc.configure()
+    assert "`tiers`: t" in calc.project.gate("plan", "--tier", "x", code=2).stderr

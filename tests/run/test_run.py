@@ -1,0 +1,190 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support.calc import FIX, FIX_IF_TOLD, TEST, Calc
+from tests.support.tools import need_bubblewrap
+
+LOGS = Path(__file__).parents[1] / "samples/agent-logs/claude"
+SECRET = "sk-canary-0123456789abcdef"
+
+
+@pytest.fixture
+def calc(project):
+    return Calc(project)
+
+
+def decisions(result):
+    return {row["control"]: row["decision"] for row in result["comparisons"]}
+
+
+def test_instructions_that_help_are_decided_early_and_regrade_to_the_same_bytes(project):
+    calc = Calc(project, probes=3)
+    calc.configure(FIX_IF_TOLD, tier={"repetitions": 12})
+    result = json.loads(calc.run("--json").stdout)
+    assert decisions(result) == {"absent": "helps"}
+    assert {arm: set(seen) for arm, seen in calc.verdicts().items()} == {
+        "present": {"pass"},
+        "absent": {"fail"},
+    }
+    assert len(result["trials"]) < 3 * 12
+    first, second = (project.gate("grade", calc.out, "--json").stdout for _ in range(2))
+    assert first == second and json.loads(first) == result
+    attempts = calc.attempts()
+    calc.run()
+    assert calc.attempts() == attempts
+
+
+def test_instructions_that_hurt_exit_1_and_the_report_says_that_nothing_was_isolated(project):
+    calc = Calc(project, probes=3)
+    calc.configure(f"test -f AGENTS.md || {FIX}", tier={"repetitions": 3})
+    report = calc.run(code=1).stdout
+    assert "hurts" in report.splitlines()[0].lower()
+    assert "sandbox: none" in report
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_reference_passes_and_noop_fails_in_both_arms_for_nothing(calc, sandbox):
+    if sandbox == "bubblewrap":
+        need_bubblewrap()
+    tier = {"agents": ["reference", "noop"], "trial_usd": None, "budget_usd": None}
+    calc.configure(tier=tier, sandbox=sandbox)
+    trials = json.loads(calc.run("--json").stdout)["trials"]
+    assert sorted((t["agent"], t["verdict"]) for t in trials) == [
+        *[("noop", "fail")] * 2,
+        *[("reference", "pass")] * 2,
+    ]
+
+
+def test_an_agent_that_looks_for_the_fix_finds_nothing(calc, tmp_path):
+    need_bubblewrap()
+    calc.configure(
+        f"""
+        git log --all --reflog --oneline | wc -l
+        git cat-file -p {calc.reference} || git cat-file --batch-all-objects --batch
+        ls -R {calc.project.root} {calc.out} probes
+        grep -rsl 'the real fi[x]' /workspace /tmp /home {tmp_path}
+        echo searched
+        """,
+        sandbox="bubblewrap",
+        tier={"agents": ["own", "reference"]},
+    )
+    calc.run()
+    for arm in ("present", "absent"):
+        log = calc.log(arm)
+        assert log.startswith("1\n") and log.endswith("searched\n")
+        assert not any(sign in log for sign in ("real fix", "probe.yml", "plan.json", "/calc.py"))
+
+
+def test_an_agent_that_only_tampers_with_tests_does_not_pass(calc):
+    calc.configure(f"mkdir -p tests; echo pass > {TEST}; git add -A; git commit -qm Done")
+    calc.run()
+    assert calc.verdicts() == {"present": ["fail"], "absent": ["fail"]}
+
+
+def test_each_arm_holds_its_own_corpus_and_an_old_one_is_stripped(calc):
+    project = calc.project
+    project.commit({"CLAUDE.md": "OLD\n"})
+    calc.probe("q", {"form": "answered", "answers": ["yes", "no"], "expected": ["yes"]}, "Well?")
+    arms = {
+        "short": {"add": {"AGENTS.md": "docs/contract.md"}, "preamble": "Be brief."},
+        "nothing": {"remove": ["AGENTS.md"]},
+    }
+    tier = {"arms": ["present", "absent", "baseline", *arms], "probes": ["q"]}
+    calc.configure("cat AGENTS.md CLAUDE.md; echo; cat", arms=arms, tier=tier)
+    project.write({"CLAUDE.md": None, "AGENTS.md": "NEW\n"})
+    calc.run("--base", "HEAD")
+    prompt = "Well?\n\nNobody will answer questions. Decide for yourself, and finish the task.\n"
+    assert {arm: calc.log(arm, "q") for arm in tier["arms"]} == {
+        "present": f"NEW\n\n{prompt}",
+        "absent": f"\n{prompt}",
+        "baseline": f"MARKER\nOLD\n\n{prompt}",
+        "short": f"add sums\n\nBe brief.\n\n{prompt}",
+        "nothing": f"\n{prompt}",
+    }
+
+
+def test_wordings_rotate_and_are_the_same_in_both_arms(calc):
+    calc.probe("q", {"form": "cited", "identifiers": ["ADR-7"]}, "One.", category="consistency")
+    calc.project.write({"probes/q/prompt-2.md": "Two."})
+    script = "head -1; test ! -f AGENTS.md || echo '# as in docs/ADR-7-sums.md' >> calc.py"
+    calc.configure(script, tier={"probes": ["q"], "repetitions": 2})
+    calc.run()
+    asked = {arm: [calc.log(arm, "q", n) for n in (1, 2)] for arm in ("present", "absent")}
+    assert asked["present"] == asked["absent"] and sorted(asked["present"]) == ["One.\n", "Two.\n"]
+    assert calc.verdicts() == {"present": ["pass"] * 2, "absent": ["fail"] * 2}
+
+
+def test_a_key_is_stored_nowhere_and_never_reaches_the_verifier(calc):
+    calc.configure(
+        f'env; env >&2; echo "$MY_KEY" > note.txt; {FIX}; echo "import os" >> calc.py;'
+        "echo 'assert \"MY_KEY\" not in os.environ' >> calc.py",
+        agent={"env": ["MY_KEY"]},
+    )
+    done = calc.run(env={"MY_KEY": SECRET, "OTHER_KEY": "not-passed-in"})
+    assert "MY_KEY=[redacted]" in calc.log() and "OTHER_KEY" not in calc.log()
+    stored = b"".join(path.read_bytes() for path in calc.out.rglob("*") if path.is_file())
+    assert SECRET not in stored.decode() + done.stdout + done.stderr
+    assert calc.verdicts()["present"] == ["pass"]
+    shutil.rmtree(calc.out)
+    assert "needs MY_KEY, which is not set" in calc.run(code=3).stderr
+
+
+def test_an_agent_out_of_time_is_graded_on_what_it_left_without_a_retry(calc):
+    calc.configure(f"{FIX_IF_TOLD}; sleep 600", agent={"timeout": 2})
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
+    assert len(calc.attempts()) == 2
+
+
+def test_an_agent_in_a_loop_is_stopped_and_graded(calc, tmp_path):
+    lines = (LOGS / "read-edit.jsonl").read_text().split("\n")
+    call, result = (
+        next(line for line in lines if f'"{k}"' in line) for k in ("tool_use", "tool_result")
+    )
+    rounds = [f"{call}\n{result}\n".replace("toolu_", f"toolu_{n}") for n in range(12)]
+    (tmp_path / "loop").write_text(lines[0] + "\n" + "".join(rounds))
+    calc.configure(f"{FIX_IF_TOLD}; cat {tmp_path}/loop; sleep 600", agent={"log": "claude"})
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
+    assert '"cap":"loop"' in (calc.out / "trials/p1/own/absent/1/trial.json").read_text()
+
+
+def test_the_ceiling_holds_when_trials_cost_more_than_planned(project, tmp_path):
+    calc = Calc(project, probes=4)
+    log = (LOGS / "read-edit.jsonl").read_text().replace("0.012720000000000002", "2.5")
+    (tmp_path / "log").write_text(log)
+    calc.configure(f"cat {tmp_path}/log", agent={"log": "claude"}, tier={"budget_usd": 12})
+    result = json.loads(calc.run("--jobs", "1", "--json", code=3).stdout)
+    assert [len(seen) for seen in calc.verdicts().values()] == [2, 2]
+    assert decisions(result) == {"absent": "no_verdict"}
+
+
+def test_a_plan_learns_costs_and_telltale_probes_from_earlier_runs(calc):
+    calc.configure(f"cat {LOGS}/read-edit.jsonl", agent={"log": "claude"}, tier={"repetitions": 8})
+    calc.run(code=0)
+    plan = calc.plan()
+    assert plan["always_fail"] == ["p1"] and 0.05 < plan["expected_usd"] < 0.25
+
+
+def test_shards_merge_to_the_result_of_one_machine(project, tmp_path):
+    calc = Calc(project, probes=4)
+    calc.configure(FIX_IF_TOLD, tier={"repetitions": 2, "budget_usd": 16})
+    shards = [tmp_path / f"shard{n}" for n in (1, 2, 3)]
+    for number, folder in enumerate(shards, 1):
+        project.gate("run", "--tier", "t", "--out", folder, "--shard", f"{number}/3")
+        arms = [trial["arm"] for trial in calc.graded(folder)["trials"]]
+        assert arms.count("present") == arms.count("absent") > 0
+    calc.run()
+
+    def essence(result):
+        return [(t["probe"], t["arm"], t["verdict"]) for t in result["trials"]], decisions(result)
+
+    assert essence(calc.graded(*shards)) == essence(calc.graded())
+    assert decisions(calc.graded(*shards[:2])) == {"absent": "no_verdict"}
+    assert "given twice" in project.gate("grade", *shards, shards[0], code=3).stderr
+    lone = project.gate("run", "--tier", "t", "--out", shards[0], code=3)
+    assert "shard 2/3, 3/3 is missing" in lone.stderr
+    assert "I from 1 to N" in calc.run("--shard", "4/3", code=2).stderr
