@@ -1,0 +1,170 @@
+"""Node: every node_modules folder of one install, and the package manager that made it."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+
+from headwater_gate.base.files import remove_tree
+from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.programs import provide, provide_prefix
+from headwater_gate.verify.project import Project, dig, folder_of, upwards
+from headwater_gate.verify.toolchains.interface import Attach, Site, ask
+from headwater_gate.workspace.trees import copy_tree
+
+_LOCKS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json")
+_MANIFESTS = (*_LOCKS, "package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "*.patch")
+_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+# Where test runners and bundlers insist on writing.
+_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+_SETTINGS = {
+    "npm_config_manage_package_manager_versions": "false",
+    "npm_config_package_manager_strict": "false",
+    "npm_config_verify_deps_before_run": "false",
+    "npm_config_update_notifier": "false",
+    "YARN_NODE_LINKER": "node-modules",
+}
+
+
+def root_of(project: Project, directory: str) -> str:
+    """Where the install runs: beside the lock, or at the top of the workspace."""
+    workspaces = (up for up in upwards(directory) if _is_workspace(project, up))
+    return project.nearest(directory, *_LOCKS) or next(workspaces, directory)
+
+
+def _is_workspace(project: Project, folder: str) -> bool:
+    listed = "workspaces" in project.manifest(folder, "package.json")
+    return listed or project.has(folder, "pnpm-workspace.yaml")
+
+
+def manager_of(project: Project, directory: str) -> str:
+    root = root_of(project, directory)
+    if project.has(root, "pnpm-lock.yaml") or project.has(root, "pnpm-workspace.yaml"):
+        return "pnpm"
+    return "yarn" if project.has(root, "yarn.lock") else "npm"
+
+
+def installs(project: Project, directory: str) -> list[str]:
+    root, manager = root_of(project, directory), manager_of(project, directory)
+    if manager == "pnpm":
+        steps = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"]
+    elif manager == "yarn" and "__metadata:" in project.text(root, "yarn.lock"):
+        return ["yarn install", "yarn install --no-immutable --mode=skip-build"]
+    elif manager == "yarn":
+        steps = ["yarn install --frozen-lockfile --ignore-engines"]
+    else:
+        dated = f"npm install --legacy-peer-deps --before {project.day}T23:59:59Z"
+        steps = ["npm ci", dated] if project.nearest(root, *_LOCKS) == root else [dated]
+    return [*steps, f"{steps[-1]} --ignore-scripts"]
+
+
+def _manager_releases(project: Project, directory: str) -> list[str]:
+    """The package manager as the project pins it, then one that reads its lock."""
+    root, manager = root_of(project, directory), manager_of(project, directory)
+    pin = str(project.manifest(root, "package.json").get("packageManager"))
+    pinned = re.findall(rf"^{manager}@(\d+\.\d+\.\d+)", pin)
+    if manager == "pnpm":
+        lock = re.search(r"lockfileVersion: \D?(\d+)", project.text(root, "pnpm-lock.yaml"))
+        # Early releases of pnpm 7 and 8 do not work on today's Node.
+        old = _PNPM_FOR_LOCK.get(lock[1] if lock else "")
+        return [f"pnpm@{version}" for version in ([old] if old else [*pinned, "10"])]
+    if "__metadata:" in project.text(root, "yarn.lock"):
+        return [f"@yarnpkg/cli-dist@{version}" for version in (*pinned, "4")]
+    return ["yarn@1"] if manager == "yarn" else []
+
+
+def prepare(site: Site) -> Attach:
+    node = Path(ask("node", "-p", "process.execPath")).resolve()
+    tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
+    tools += Provision(path=(str(node.parent),), env=_SETTINGS) + (provide("npm") or Provision())
+    root = root_of(site.fixed, site.directory)
+    # Two installs cannot be merged, so the reference's serves both.
+    project, attempts = site.stages(installs, _MANIFESTS, root)[-1]
+    site.facts.append(ask(str(node), "--version"))
+    shared = site.cached(str(node), partial(_install, site, project, attempts, tools))
+    folders = json.loads((shared / "folders.json").read_bytes())
+
+    def attach(tree: Path, home: Path) -> Provision:
+        seen, mounts = site.sandbox.tree_path(tree), [Mount(shared / "manager")]
+        for index, folder in enumerate(folders):
+            source = shared / "tree" / folder
+            (tree / folder).parent.mkdir(parents=True, exist_ok=True)
+            if not site.sandbox.isolates:
+                remove_tree(tree / folder)
+                copy_tree(source, tree / folder)
+                continue
+            (tree / folder).mkdir(exist_ok=True)
+            mounts.append(Mount(source, f"{seen}/{folder}"))
+            for name in _CACHES:
+                (own := home / f".cache/node_modules/{index}{name}").mkdir(parents=True)
+                mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
+        path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
+        path.append(str(shared / "manager/node_modules/.bin"))
+        offline = Provision(tuple(mounts), path=tuple(path), env={"npm_config_offline": "true"})
+        return offline + tools
+
+    return attach
+
+
+def _install(
+    site: Site, project: Project, attempts: list[str], tools: Provision, shared: Path
+) -> None:
+    (shared / "manager").mkdir()
+    installer = Provision(path=(str(shared / "manager/node_modules/.bin"),)) + tools
+    where = site.directory if site.settings.setup else root_of(project, site.directory)
+    with site.bench(project, shared, where) as bench:
+        into = shlex.quote(str(shared / "manager"))
+        fetches = [
+            f"(cd {into} && npm install --prefix . --engine-strict {release})"
+            for release in _manager_releases(project, site.directory)
+        ]
+        bench.run(fetches or ["true"], installer)
+        bench.run(attempts, installer)
+        folders = []
+        for parent, children, _ in os.walk(bench.tree):
+            if "node_modules" in children:
+                children.remove("node_modules")
+                if not (found := Path(parent, "node_modules")).is_symlink():
+                    folders.append(found.relative_to(bench.tree).as_posix())
+        for folder in folders:
+            _link_own_packages(project, bench.tree, bench.tree / folder)
+            for name in _CACHES:
+                remove_tree(bench.tree / folder / name)
+                (bench.tree / folder / name).mkdir(exist_ok=True)
+            (shared / "tree" / folder).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(bench.tree / folder, shared / "tree" / folder)
+    (shared / "folders.json").write_text(json.dumps(folders), "utf-8")
+
+
+def own_packages(project: Project) -> dict[str, str]:
+    """The folder of each package in the repository, by name."""
+    folders = map(folder_of, project.matching(["package.json", "!node_modules/"]))
+    named = ((dig(project.manifest(folder, "package.json"), "name"), folder) for folder in folders)
+    return {name: folder for name, folder in named if isinstance(name, str)}
+
+
+def _link_own_packages(project: Project, tree: Path, modules: Path) -> None:
+    """Replace copies of the tree's packages, and later releases of them, by links to the tree.
+
+    Earlier releases stay: the tools that depend on one need it built.
+    """
+    declared = "".join(project.text(path) for path in project.matching(["package.json"]))
+    for name, folder in own_packages(project).items():
+        own = _version(project.text(folder, "package.json"))
+        copied = re.search(rf'"{re.escape(name)}"\s*:\s*"file:', declared)
+        places = (name, f".pnpm/*/node_modules/{name}", f"*/node_modules/{name}")
+        for copy in [found for place in places for found in modules.glob(place)]:
+            if copy.is_symlink() or not (copy / "package.json").is_file():
+                continue
+            release = _version((copy / "package.json").read_text("utf-8", errors="replace"))
+            if copied or (any(own) and release > own):
+                remove_tree(copy)
+                copy.symlink_to(os.path.relpath(tree / folder, copy.parent))
+
+
+def _version(manifest: str) -> tuple[int, ...]:
+    found = re.search(r'"version"\s*:\s*"(\d+)\.(\d+)\.(\d+)', manifest)
+    return tuple(map(int, found.groups())) if found else ()
