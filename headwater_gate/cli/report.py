@@ -1,3 +1,5 @@
+"""`headwater-gate report`."""
+
 from pathlib import Path
 
 import click

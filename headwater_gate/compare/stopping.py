@@ -8,7 +8,7 @@ from typing import Literal
 from headwater_gate.compare.pairs import ByKey, Contrast, Pair
 
 # Of a comparison's alpha. The rest is for confirming broken probes.
-SIGN_TEST_SHARE = Fraction(4, 5)
+SIGN_TEST_SHARE = Fraction(9, 10)
 SMALLEST_EFFECT = Fraction("0.05")
 FUTILE_EFFECT = Fraction("0.03")
 # Fewer rounds than this cannot tell a broken probe from an unlucky one.

@@ -15,7 +15,7 @@ def _tokens(usage: Usage) -> int | None:
     return usage.input_tokens + usage.output_tokens
 
 
-_MEASURES: dict[str, Callable[[Usage], tuple[float | None, str]]] = {
+MEASURES: dict[str, Callable[[Usage], tuple[float | None, str]]] = {
     "usd": lambda usage: (usage.usd, usage.usd_source),
     "tokens": lambda usage: (_tokens(usage), usage.tokens_source),
     "turns": lambda usage: (usage.turns, "counted"),
@@ -40,7 +40,7 @@ def paired_usage(pairs: Iterable[Pair]) -> dict[str, Paired | None]:
     both = [(p.treatment.trial, p.control.trial) for p in pairs if p.treatment and p.control]
     return {
         name: _paired((*measure(one.usage), *measure(other.usage)) for one, other in both)
-        for name, measure in _MEASURES.items()
+        for name, measure in MEASURES.items()
     }
 
 

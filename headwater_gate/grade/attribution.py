@@ -1,14 +1,14 @@
 """Where to look first when a trial did not pass. Fixed rules; no verdict depends on them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import NOOP, REFERENCE
 from headwater_gate.base.transcript import Layer
-from headwater_gate.base.trial import Graded, Plan, Trial, TrialKey
+from headwater_gate.base.trial import Graded, Trial, TrialKey
 
 Confidence = Literal["high", "medium", "low"]
 
@@ -44,14 +44,14 @@ class Attribution(NamedTuple):
 Tallies = dict[tuple[str, str], Counter[str]]
 
 
-def attribute(plan: Plan, graded: Sequence[Graded]) -> dict[TrialKey, Attribution]:
+def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[TrialKey, Attribution]:
     """Rule: each trial that did not pass gets the first rule that fits, in the order below."""
     tallies: defaultdict[str, Tallies] = defaultdict(lambda: defaultdict(Counter))
     for trial, verdict in graded:
         tallies[trial.probe][trial.agent, trial.arm][verdict.verdict] += 1
     found = {}
     for trial, verdict in graded:
-        probe, tally = plan.probes[trial.probe], tallies[trial.probe]
+        probe, tally = probes[trial.probe], tallies[trial.probe]
         if fault := trial.transcript.fault:
             found[trial.key] = Attribution(fault.layer, "high", fault.cause)
         elif verdict.verdict == "refused":

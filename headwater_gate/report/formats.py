@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable
 
 from headwater_gate.report.junit import junit
+from headwater_gate.report.page import page
 from headwater_gate.report.results import Results
 from headwater_gate.report.written import markdown, text
 
 FORMATS: dict[str, Callable[[Results], str]] = {
     "text": text,
     "markdown": markdown,
+    "html": page,
     "json": lambda results: json.dumps(results.as_json(), indent=2) + "\n",
     "junit": junit,
 }

@@ -4,14 +4,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from headwater_gate.base.errors import CannotJudge, Refusal
-from headwater_gate.base.settings import ABSENT, BASELINE, BUILT_IN_AGENTS
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.settings import ABSENT, BASELINE, BUILT_IN_AGENTS, PRESENT
 from headwater_gate.base.text import counted
-from headwater_gate.base.trial import Graded, Run, TrialKey
+from headwater_gate.base.transcript import Transcript
+from headwater_gate.base.trial import Graded, Run, Trial, TrialKey
 from headwater_gate.compare.decide import Comparison, Decision, compare_arms
 from headwater_gate.compare.schedule import next_trials
 from headwater_gate.compare.stopping import MOST_LOST
 from headwater_gate.grade.attribution import Attribution, attribute
-from headwater_gate.grade.grader import grade_trials
+from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.report import wording
 from headwater_gate.report.notes import Note, notes_on
 
@@ -43,7 +45,7 @@ class Results:
             "notes": [note._asdict() for note in self.notes],
             "comparisons": [asdict(comparison) for comparison in self.comparisons],
             "trials": [
-                trial_json(one, self.attributions.get(one.trial.key)) for one in self.graded
+                _trial_json(one, self.attributions.get(one.trial.key)) for one in self.graded
             ],
         }
 
@@ -55,7 +57,17 @@ def judge(run: Run) -> Results:
     comparisons = compare_arms(run.plan, graded, hit_ceiling=ended)
     decision, headline = _overall(run, graded, comparisons)
     notes = [note for note in notes_on(run, graded, comparisons) if note.text != headline]
-    return Results(run, graded, attribute(run.plan, graded), comparisons, decision, headline, notes)
+    attributions = attribute(run.plan.probes, graded)
+    return Results(run, graded, attributions, comparisons, decision, headline, notes)
+
+
+def judge_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[dict[str, Any], int]:
+    """A log recorded elsewhere, in the shape of a run's JSON, and the exit code."""
+    trial = Trial(probe=probe.id, agent=agent, arm=PRESENT, repetition=1, transcript=transcript)
+    graded = [Graded(trial, grade_transcript(transcript, probe))]
+    row = _trial_json(graded[0], attribute({probe.id: probe}, graded).get(trial.key))
+    exit_code = CannotJudge.exit_code if row["verdict"] == "refused" else 0
+    return {"comparisons": [], "trials": [{**row, "arm": None}]}, exit_code
 
 
 def blocks(comparison: Comparison) -> bool:
@@ -63,7 +75,7 @@ def blocks(comparison: Comparison) -> bool:
     return comparison.decision == "hurts" and comparison.control in (ABSENT, BASELINE)
 
 
-def trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, Any]:
+def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, Any]:
     trial, verdict = graded
     return {
         "probe": trial.probe,

@@ -22,7 +22,7 @@ _RULES = {
     "too-many-lost": "Too many pairs were lost by round {}",
     "unfinished": "The next look needs all trials up to round {}",
 }
-MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+LABELS: dict[str, tuple[str, Callable[[float], str]]] = {
     "usd": ("cost", dollars),
     "tokens": ("tokens", "{:,.0f}".format),
     "turns": ("turns", "{:.1f}".format),
@@ -122,7 +122,7 @@ def difference(effect: Effect) -> str:
 def usage_table(plan: Plan, comparison: Comparison) -> Table:
     rows = []
     for measure, paired in comparison.usage.items():
-        label, show = MEASURES[measure]
+        label, show = LABELS[measure]
         if paired is None:
             rows.append([label, "unknown", "unknown", "", "", ""])
             continue

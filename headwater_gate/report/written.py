@@ -5,6 +5,7 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterator
+from typing import Any
 
 from headwater_gate.base.settings import BUILT_IN_AGENTS
 from headwater_gate.base.text import printable
@@ -17,7 +18,8 @@ from headwater_gate.report.wording import sentence
 WIDTH = 100
 MOST_MARKDOWN_ROWS = 40
 
-_MARKUP = re.compile(r"[\\`*_\[\]|~#$]|^[-+=]|(?<=\d)[.)](?=\s)")
+_MARKUP = re.compile(r"[\\`*_\[\]|~#]|\$(?!\d)|^[-+=](?!\d)")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 # GitHub finds mentions, references, links and emoji after it has undone escapes, so these are
 # parted by a zero-width space.
 _LIVE = re.compile(
@@ -31,8 +33,8 @@ def one_line(text: str) -> str:
 
 def markdown_text(text: str) -> str:
     """Safe in a paragraph, a list or a table cell: no markup, HTML, link or @mention."""
-    inert = _LIVE.sub("\u200b", one_line(text))
-    return html.escape(_MARKUP.sub(r"\\\g<0>", inert), quote=False)
+    escaped = _MARKUP.sub(r"\\\g<0>", _LIVE.sub("\u200b", one_line(text)))
+    return html.escape(_NUMBERED.sub(r"\1\\\2", escaped), quote=False)
 
 
 def reproduce(plan: Plan) -> str:
@@ -44,6 +46,15 @@ def other_decisions(results: Results) -> list[str]:
     own = [c for c in results.comparisons if c.agent not in BUILT_IN_AGENTS]
     sentences = [sentence(results.run.plan, comparison) for comparison in own]
     return [text for text in sentences if text != results.headline and len(own) > 1]
+
+
+def verdict_lines(result: dict[str, Any]) -> str:
+    """What `grade` prints without --json: each trial's verdict, then the decision."""
+    keys = ("probe", "agent", "arm", "repetition", "verdict", "reason")
+    lines = ["  ".join(str(row[key]) for key in keys if row[key]) for row in result["trials"]]
+    if "headline" in result:
+        lines += ["", result["headline"], *(f"! {note['text']}" for note in result["notes"])]
+    return "\n".join(map(one_line, lines))
 
 
 def text(results: Results) -> str:

@@ -1,0 +1,49 @@
+"""`headwater-gate grade`."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from headwater_gate.agents.log import read_log
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import CliKind
+from headwater_gate.cli.output import json_option, say, say_json
+from headwater_gate.report.results import judge, judge_log
+from headwater_gate.report.written import verdict_lines
+from headwater_gate.shelf.load import load_probe
+from headwater_gate.store.runs import load_run
+
+
+@click.command()
+@click.argument("folders", metavar="[DIR]...", nargs=-1, type=Path)
+@click.option("--probe", metavar="ID", help="The probe to grade a log against.")
+@click.option("--agent", type=click.Choice(get_args(CliKind)), help="The CLI that wrote the log.")
+@click.option("--log", metavar="FILE", type=Path, help="That CLI's standard output.")
+@click.option("--workspace", metavar="PATH", help="Where it ran, if the log does not say.")
+@json_option
+def command(
+    folders: tuple[Path, ...],
+    probe: str | None,
+    agent: CliKind | None,
+    log: Path | None,
+    workspace: str | None,
+    as_json: bool,
+) -> None:
+    """Grade a stored run or all its shards, or one log that was recorded elsewhere."""
+    if folders and not (probe or agent or log or workspace):
+        results = judge(load_run(folders))
+        _finish(results.as_json(), results.exit_code, as_json)
+    elif probe and agent and log and not folders:
+        found = load_probe(Repo.find().root, probe)
+        _finish(*judge_log(found, agent, read_log(agent, log, workspace)), as_json)
+    else:
+        raise click.UsageError("give either run folders, or all of --probe, --agent and --log")
+
+
+def _finish(result: dict[str, Any], exit_code: int, as_json: bool) -> None:
+    if as_json:
+        say_json(result)
+    else:
+        say(verdict_lines(result))
+    click.get_current_context().exit(exit_code)
