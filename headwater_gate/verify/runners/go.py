@@ -37,8 +37,7 @@ class Go(Runner):
         if request.functions is not None:
             names = sorted({re.escape(test.partition("::")[2]) for test in request.functions})
             arguments.append(f"-run=^({'|'.join(names)})$")
-        if request.seed is not None:
-            arguments.append(f"-shuffle={request.seed}")
+        # No shuffling: Go promises source order, and one panic ends a whole package's tests.
         return Invocation(["go", "test"], [*arguments, *request.units])
 
     def read(self, report: bytes, request: Request) -> Results:

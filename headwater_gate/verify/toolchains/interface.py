@@ -148,7 +148,7 @@ class Site:
                     "CI": "true",
                     "UV_CACHE_DIR": str(downloads / "uv"),
                     "npm_config_cache": str(downloads / "npm"),
-                    "npm_config_store_dir": str(downloads / "pnpm"),
+                    "PNPM_HOME": str(downloads / "pnpm"),
                 },
             )
             where = directory or self.directory

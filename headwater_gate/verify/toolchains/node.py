@@ -21,11 +21,13 @@ _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
 # Where test runners and bundlers insist on writing.
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 _SETTINGS = {
-    "npm_config_manage_package_manager_versions": "false",
-    "npm_config_package_manager_strict": "false",
-    "npm_config_verify_deps_before_run": "false",
-    "npm_config_update_notifier": "false",
-    "YARN_NODE_LINKER": "node-modules",
+    "npm": {},
+    "pnpm": {
+        "npm_config_manage_package_manager_versions": "false",
+        "npm_config_package_manager_strict": "false",
+        "npm_config_verify_deps_before_run": "false",
+    },
+    "yarn": {"YARN_NODE_LINKER": "node-modules"},
 }
 
 
@@ -79,7 +81,8 @@ def _manager_releases(project: Project, directory: str) -> list[str]:
 def prepare(site: Site) -> Attach:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
     tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
-    tools += Provision(path=(str(node.parent),), env=_SETTINGS) + (provide("npm") or Provision())
+    env = {"npm_config_update_notifier": "false"} | _SETTINGS[manager_of(site.fixed, site.directory)]
+    tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
     root = root_of(site.fixed, site.directory)
     # Two installs cannot be merged, so the reference's serves both.
     project, attempts = site.stages(installs, _MANIFESTS, root)[-1]
