@@ -1,0 +1,17 @@
+import os
+
+import pytest
+
+from tests.support.shelves import SHELF
+
+
+@pytest.fixture(autouse=True)
+def outside_pre_commit(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("PRE_COMMIT") or name == "SKIP"]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def shelf(project):
+    project.commit(SHELF)
+    return project

@@ -1,0 +1,228 @@
+"""Real `git commit`, with the plain hooks and with pre-commit installed from a git URL."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.files import locked
+from headwater_gate.base.git import Repo
+from headwater_gate.guard.install import HOOKS, hook_advice, install_hooks
+from tests.support.repos import Project
+from tests.support.shelves import (
+    CORPUS_EDIT,
+    FIND,
+    READS,
+    REWORDED,
+    SHELF,
+    TABLE,
+    WIDER,
+    bumped,
+    reading,
+)
+from tests.support.tools import need
+
+ROOT = Path(__file__).parents[2]
+CONFIG = ".pre-commit-config.yaml"
+PRE_COMMIT = (sys.executable, "-m", "pre_commit")
+WIDER_3 = bumped(WIDER, FIND)
+
+
+def run(folder, *argv):
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(argv, cwd=folder, text=True, stdin=subprocess.DEVNULL, **output)
+
+
+def refusal(folder, *args):
+    """What git printed if it failed, else nothing."""
+    done = run(folder, "git", *args)
+    return done.stdout if done.returncode else ""
+
+
+def commit(project, files, *options):
+    project.write(files)
+    project.git("add", "-A")
+    return refusal(project.root, "commit", "-m", "Change", *options)
+
+
+@pytest.fixture(autouse=True)
+def command_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.fixture(scope="session")
+def published(tmp_path_factory, own_surroundings):
+    """This project as a git repository, once for all workers, so that pre-commit installs once."""
+    shared = Path(os.environ["XDG_CACHE_HOME"]).parent
+    root = shared / "published"
+    with locked(shared):
+        if not root.exists():
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(ROOT / "headwater_gate", root / "headwater_gate", ignore=ignore)
+            files = ("pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml")
+            Project(root).commit({name: (ROOT / name).read_bytes() for name in files})
+        rev = Repo.find(root).commit("HEAD")
+    return f"repos:\n- repo: {root.as_uri()}\n  rev: '{rev}'\n  hooks:\n"
+
+
+def with_pre_commit(project, config):
+    project.write({CONFIG: config})
+    done = run(project.root, *PRE_COMMIT, "install", *(f"-t{hook}" for hook in HOOKS))
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.fixture
+def framework(project, published):
+    with_pre_commit(project, f"{published}  - id: headwater-gate-guard\n")
+    return project
+
+
+@pytest.fixture(params=["plain", "pre-commit"])
+def empty(request, project):
+    if request.param == "pre-commit":
+        return request.getfixturevalue("framework")
+    shutil.copytree(ROOT / "hooks", project.root / ".git/hooks", dirs_exist_ok=True)
+    return project
+
+
+@pytest.fixture
+def hooked(empty):
+    empty.commit(SHELF)
+    return empty
+
+
+@pytest.mark.parametrize("row", TABLE)
+def test_table(hooked, row):
+    files, finding = TABLE[row]
+    said = commit(hooked, files)
+    assert f": {finding}: " in said if finding else not said
+
+
+def test_the_first_commit(empty):
+    assert "fixture-flips" in commit(empty, SHELF | {READS: reading("fail", "docs/a.md")})
+    assert not commit(empty, SHELF)
+
+
+def test_only_what_is_staged_counts(hooked):
+    hooked.write(REWORDED | {FIND: bumped({}, FIND)[FIND]})
+    hooked.git("add", *REWORDED)
+    assert "needs-bump" in refusal(hooked.root, "commit", "-m", "The edit without its bump")
+    assert not refusal(hooked.root, "commit", "-m", "The bump without its edit", "--", FIND)
+    assert "needs-bump" in refusal(hooked.root, "commit", "-m", "The edit, too late")
+
+
+def test_commit_all(hooked):
+    hooked.write(WIDER)
+    assert "needs-bump" in refusal(hooked.root, "commit", "-am", "Change")
+    hooked.write(WIDER_3)
+    assert not refusal(hooked.root, "commit", "-am", "Change")
+
+
+def test_a_linked_worktree(hooked, tmp_path):
+    linked = tmp_path / "linked"
+    hooked.git("worktree", "add", "-q", str(linked))
+    (linked / FIND).write_text(WIDER[FIND])
+    assert "needs-bump" in refusal(linked / "probes", "commit", "-am", "Change")
+    (linked / FIND).write_text(WIDER_3[FIND])
+    assert not refusal(linked, "commit", "-am", "Change")
+
+
+def test_an_amended_commit_is_judged_whole(hooked):
+    need("ps")
+    hooked.commit({"code.py": ""})
+    assert "needs-bump" in commit(hooked, WIDER, "--amend")
+    hooked.commit(WIDER_3)
+    assert not commit(hooked, REWORDED, "--amend")
+    assert "mixed-with-corpus" in commit(hooked, CORPUS_EDIT, "--amend")
+
+
+def test_a_commit_in_the_same_second_is_no_amend(hooked, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2024-01-01T00:00:00Z")
+    hooked.commit(WIDER_3)
+    assert "needs-bump" in commit(hooked, REWORDED)
+
+
+def test_a_clean_merge_answers_only_for_what_neither_parent_had(hooked):
+    hooked.git("checkout", "-qb", "reworded")
+    hooked.commit(bumped(REWORDED, FIND))
+    hooked.git("checkout", "-qb", "wider", "main")
+    hooked.commit(WIDER_3)
+    hooked.commit(CORPUS_EDIT)
+    hooked.git("checkout", "-q", "main")
+    assert not refusal(hooked.root, "merge", "--no-ff", "-m", "Merge", "wider")
+    assert "needs-bump" in refusal(hooked.root, "merge", "-m", "Merge", "reworded")
+    hooked.gate("bump", "find")
+    assert not commit(hooked, {})
+
+
+def test_all_files_catches_a_commit_that_skipped_the_hook(framework):
+    framework.commit(SHELF)
+    assert run(framework.root, *PRE_COMMIT, "run", "--all-files").returncode == 0
+    framework.commit(WIDER)
+    done = run(framework.root, *PRE_COMMIT, "run", "--all-files")
+    assert (done.returncode, "needs-bump" in done.stdout) == (1, True)
+
+
+def test_the_audit_hook(project, published):
+    with_pre_commit(project, f"{published}  - id: headwater-gate-audit\n")
+    assert not commit(project, {"AGENTS.md": "Read [the rule](docs/a.md).\n", "docs/a.md": "A.\n"})
+    assert "docs/a.md" in commit(project, {"docs/a.md": None})
+
+
+def test_the_advised_settings_work_as_printed(shelf):
+    lines = hook_advice(Repo.find(shelf.root)).splitlines()
+    with_pre_commit(shelf, "\n".join(["repos:", *(line for line in lines if line[0] == " ")]))
+    assert "needs-bump" in commit(shelf, WIDER)
+    assert hook_advice(Repo.find(shelf.root)).splitlines()[1].startswith("With pre-commit")
+
+
+def test_a_commit_that_touches_no_probe_loads_no_parser(shelf):
+    shelf.write(CORPUS_EDIT)
+    shelf.git("add", "-A")
+    imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == ["click"]
+
+
+def test_exit_codes(shelf):
+    for files, code in ((CORPUS_EDIT, 0), (WIDER, 1), ({READS: "{"}, 2)):
+        shelf.write(files)
+        shelf.git("add", "-A")
+        shelf.gate("guard", code=code, cwd="probes/find")
+
+
+@pytest.mark.parametrize("folder", [".git/hooks", ".githooks"])
+def test_installing_keeps_an_existing_hook_working(shelf, folder):
+    if folder == ".githooks":
+        shelf.git("config", "core.hooksPath", folder)
+    hook = shelf.root / folder / "pre-commit"
+    shelf.write({f"{folder}/pre-commit": "#!/usr/bin/env bash\nexec test ! -e stop\n"})
+    hook.chmod(0o755)
+    shelf.gate("guard", "--install")
+    once = hook.read_text()
+    assert (sys.executable in once) == (folder == ".git/hooks")
+    assert [os.access(path, os.X_OK) for path in install_hooks(Repo.find(shelf.root))] == [True] * 2
+    assert hook.read_text() == once
+    assert not commit(shelf, {"code.py": ""})
+    assert "needs-bump" in commit(shelf, WIDER)
+    shelf.write(SHELF | {"stop": ""})
+    assert run(shelf.root, "git", "commit", "-am", "Stopped by the user's own hook").returncode
+
+
+@pytest.mark.parametrize("script, mode", [("#!/usr/bin/python3\n", 0o755), ("#!/bin/sh\n", 0o644)])
+def test_a_hook_that_cannot_take_a_line_is_left_alone(project, script, mode):
+    hook = project.root / ".git/hooks/pre-merge-commit"
+    project.write({".git/hooks/pre-merge-commit": script})
+    hook.chmod(mode)
+    with pytest.raises(BadInput, match="yourself"):
+        install_hooks(Repo.find(project.root))
+    assert (hook.read_text(), hook.with_name("pre-commit").exists()) == (script, False)
+
+
+def test_hooks_that_other_repositories_share_are_left_alone(project, tmp_path):
+    project.git("config", "core.hooksPath", str(tmp_path / "everyones"))
+    with pytest.raises(BadInput, match="other repositories"):
+        install_hooks(Repo.find(project.root))

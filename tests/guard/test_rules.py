@@ -1,0 +1,299 @@
+"""Each rule of the guard, on the index against HEAD."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from headwater_gate.base.git import Repo
+from headwater_gate.guard.check import check
+from tests.support.shelves import (
+    CORPUS_EDIT,
+    FIND,
+    FIX,
+    GATE_YML,
+    MISSES,
+    NEW_PROBE,
+    PROMPT,
+    READS,
+    REWORDED,
+    SHARED_TESTS,
+    SHELF,
+    START,
+    TABLE,
+    WIDER,
+    add,
+    bumped,
+    deleted,
+    moved,
+    names,
+    reading,
+    results,
+    staged,
+    swap,
+)
+
+HARMLESS = {
+    "order and repeats": swap(FIND, "docs/a.md, docs/c.md", "docs/c.md, ./docs/a.md, docs/c.md"),
+    "notes": add(FIND, "notes: Why.\nsource: A review\nmined: {pr: 4, flags: {leak: see}}\n"),
+    "category": swap(FIND, "discovery", "navigability"),
+    "defaults spelled out": add(FIX, "format: 1\nquarantined: null\ntests: {scope: touched}\n"),
+    "override equal to the shared value": add(FIX, "tests: {runner: pytest}\n"),
+    "order of tests": swap(FIX, '"t.py::old", "t.py::older"', '"t.py::older", "t.py::old"'),
+    "windows": {p: "\ufeff" + t.replace("\n", "  \r\n") for p, t in SHELF.items() if "/" in p},
+    "blank lines around the prompt": {PROMPT: f"\n\n{SHELF[PROMPT]}\n\n"},
+    "letter case of a file": {PROMPT: None, "probes/find/PROMPT.md": SHELF[PROMPT]},
+    "yaml for yml": {GATE_YML: None, "probes/Gate.yaml": SHELF[GATE_YML]},
+    "layout of a fixture": {READS: json.dumps(json.loads(SHELF[READS]) | {"format": 1})},
+    "fixture renamed": moved(READS, "probes/find/fixtures/sees.json"),
+    "fixture recorded anew": {START: results("fail", ["t.py::new"], more=["t.py::beside"])},
+    "other files": {"probes/skipped.json": "{", "probes/find/NOTES.md": "x", "probes/x/y.txt": ""},
+    "only the version": bumped({}, FIND),
+    "order of the corpus": swap(GATE_YML, "[AGENTS.md, .claude/]", '[.claude/, "# x", AGENTS.md]'),
+    "order in an arm": swap(GATE_YML, ".claude/, docs/", "docs/, .claude/"),
+    "order in a check": swap(GATE_YML, "a.lock, b.lock", 'b.lock, "a.lock ", ""'),
+    "a command as a list": swap(GATE_YML, "ruff check", "[sh, -c, ruff check]"),
+    "line ends in text": swap(GATE_YML, "ruff check", '"ruff check\\n"'),
+    "line ends in a preamble": swap(GATE_YML, "Be brief.", '"Be brief.\\n"'),
+    "shared defaults": swap(GATE_YML, "tests:\n", "grader: 1\ntests:\n  timeout: 600\n"),
+    "agents": swap(GATE_YML, '"true"', '"false"'),
+    "tiers": add(GATE_YML, "  pr: {agents: [own], repetitions: 3}\n"),
+    "sandbox and network": add(GATE_YML, "sandbox: none\nnetwork: [example.invalid]\n"),
+    "a new arm": swap(GATE_YML, "arms:\n", "arms:\n  terse: {preamble: Hush.}\n"),
+}
+
+VETOED = results("fail").replace("}}}}", '}}, "checks": {"lint": false}}}')
+NO_START = {START: None}
+CHANGES = [
+    (FIND, WIDER, "expect.paths: added docs/b.md"),
+    (FIND, swap(FIND, "docs/c.md", "docs/d.md"), "added docs/d.md; removed docs/c.md"),
+    (FIND, REWORDED, "prompt: reworded"),
+    (FIND, {PROMPT: SHELF[PROMPT].replace("Then", "    Then")}, "prompt: reworded"),
+    (FIND, {"probes/find/prompt-2.md": "Seek it.\n"}, "prompt: reworded"),
+    (FIND, add(FIND, "base: abc\n"), "base: added"),
+    (FIND, add(FIND, "quarantined: flaky\n"), "quarantined: false -> true"),
+    (FIND, {MISSES: None}, "fixtures.misses: removed"),
+    (FIND, {MISSES: reading("pass", "docs/c.md")}, "fixtures.misses: fail -> pass"),
+    (FIND, {MISSES: reading("fail", "docs/y.md")}, "fixtures.misses: another transcript"),
+    (FIX, {START: results("pass")}, "fixtures.start: fail -> pass"),
+    (FIX, {START: VETOED}, "fixtures.start: another transcript"),
+    (FIX, swap(FIX, "aaa", "ccc") | NO_START, "base: aaa -> ccc"),
+    (FIX, swap(FIX, "bbb", "ccc") | NO_START, "reference: bbb -> ccc"),
+    (FIX, swap(FIX, "t.py, u.py", "t.py") | NO_START, "hidden: removed u.py"),
+    (FIX, swap(FIX, ', "t.py::older"', ""), "expect.pass_to_pass: removed t.py::older"),
+    (FIX, add(FIX, "tests: {timeout: 5}\n"), "tests.timeout: 600 -> 5"),
+    (FIX, add(FIX, "tests: {runner: null}\n"), "tests.runner: removed"),
+    (FIX, add(FIX, "tests: {setup: make}\n"), "tests.setup: added"),
+    (FIX, add(FIX, "tests: {paths: []}\n"), "tests.paths: spec/ !spec/lib.py -> nothing"),
+    (GATE_YML, swap(GATE_YML, "[AGENTS.md, ", "["), "corpus: removed AGENTS.md"),
+    (GATE_YML, SHARED_TESTS, "tests.runner: pytest -> go"),
+    (GATE_YML, swap(GATE_YML, '"spec/", "!spec/lib.py"', '"!spec/lib.py", spec/'), "tests.paths"),
+    (
+        GATE_YML,
+        swap(GATE_YML, "ruff check", "ruff"),
+        "lint.command: sh -c ruff check -> sh -c ruff",
+    ),
+    (GATE_YML, swap(GATE_YML, "a.lock, ", ""), "checks.lock.unchanged: removed a.lock"),
+    (GATE_YML, swap(GATE_YML, "  lint:", "  style:"), "checks.lint: removed"),
+    (GATE_YML, swap(GATE_YML, "Be brief.", "x" * 61), f"Be brief. -> {'x' * 60}...\n"),
+    (GATE_YML, swap(GATE_YML, "Bash, Task", "Bash"), "arms.bare.deny_tools: removed Task"),
+    (GATE_YML, swap(GATE_YML, ".claude/, docs/", "docs/"), "arms.bare.remove: removed .claude/"),
+    (GATE_YML, swap(GATE_YML, "  bare:", "  plain:"), "arms.bare: removed"),
+]
+
+
+@pytest.mark.parametrize("row", TABLE)
+def test_table(shelf, row):
+    files, finding = TABLE[row]
+    assert names(staged(shelf, files)) == ([finding] if finding else [])
+
+
+@pytest.mark.parametrize("edit", HARMLESS)
+def test_a_harmless_edit_passes_even_with_the_corpus(shelf, edit):
+    assert staged(shelf, HARMLESS[edit] | CORPUS_EDIT) == []
+
+
+@pytest.mark.parametrize("path, files, said", CHANGES, ids=[said for *_, said in CHANGES])
+def test_a_change_of_meaning_needs_a_bump_and_its_own_commit(shelf, path, files, said):
+    [finding] = staged(shelf, files)
+    assert (finding.name, finding.file) == ("needs-bump", path)
+    assert said in finding.message + "\n"
+    assert staged(shelf, bumped(files, path)) == []
+    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"]
+
+
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        (
+            "{form: answered, answers: [A, b], expected: [A]}",
+            "{form: answered, answers: [a, B.], expected: ['`a`']}",
+        ),
+        (
+            "{form: located, paths: [a], min_f1: 1}",
+            "{form: located, paths: [a], min_f1: 1.0, finders: {x: [a], y: [a]}}",
+        ),
+    ],
+)
+def test_an_expectation_is_compared_as_the_grader_reads_it(project, old, new):
+    project.commit(SHELF | NEW_PROBE | {"probes/new/probe.yml": f"version: 1\nexpect: {old}\n"})
+    assert staged(project, {"probes/new/probe.yml": f"version: 1\nexpect: {new}\n"}) == []
+
+
+def test_another_reason_is_harmless_and_lifting_is_not(project):
+    project.commit(SHELF | add(FIND, "quarantined: flaky\n"))
+    assert staged(project, add(FIND, "quarantined: very flaky\n")) == []
+    assert names(staged(project, SHELF)) == ["needs-bump"]
+
+
+def test_wordings_may_change_names(project):
+    project.commit(SHELF | {"probes/find/prompt-a.md": "A\n", "probes/find/prompt-b.md": "B\n"})
+    assert staged(project, {"probes/find/prompt-a.md": None, "probes/find/prompt-c.md": "A"}) == []
+
+
+def test_a_bump_elsewhere_does_not_count(shelf):
+    assert names(
+        staged(shelf, bumped(WIDER, GATE_YML) | swap(FIX, "version: 1", "version: 2"))
+    ) == ["needs-bump"]
+
+
+def test_a_refusal_says_what_changed_what_flips_and_what_to_run(shelf):
+    assert [str(finding) for finding in staged(shelf, swap(FIND, "docs/a.md", "docs/b.md"))] == [
+        f"{READS}:2: fixture-flips: probe find, fixture reads: pass -> fail "
+        "(none of 1 calls read docs/b.md, docs/c.md)\n"
+        "  fix: headwater-gate bump find && git add -u :/probes/find",
+        f"{FIND}:5: needs-bump: probe find changed in meaning, and its version is still 2\n"
+        "    expect.paths: added docs/b.md; removed docs/a.md\n"
+        "    one that reads docs/b.md: fail -> pass\n"
+        "    one that reads docs/a.md: pass -> fail\n"
+        "  fix: headwater-gate bump find && git add -u :/probes/find",
+    ]
+
+
+def test_validate_is_named_only_where_tests_matter(shelf):
+    findings = staged(shelf, swap(FIX, "aaa", "ccc") | SHARED_TESTS | add(FIND, "base: abc\n"))
+    assert {f.file: re.findall("headwater-gate validate[ a-z]*", f.fix) for f in findings} == {
+        START: ["headwater-gate validate fix"],
+        FIX: ["headwater-gate validate fix"],
+        GATE_YML: ["headwater-gate validate"],
+        FIND: [],
+    }
+    findings = staged(shelf, SHELF | {"probes/fix/prompt.md": "Mend."} | swap(GATE_YML, "Be", "Do"))
+    assert ["validate" in finding.fix for finding in findings] == [False, False]
+
+
+def test_all_problems_come_at_once_and_no_file_changes(shelf):
+    broken = {"probes/new/probe.yml": "version: [", "probes/new/prompt.md": "x", MISSES: "{"}
+    shelf.write(WIDER | SHARED_TESTS | deleted("probes/fix/") | CORPUS_EDIT | broken)
+    shelf.git("add", "-A")
+    before = {path: path.read_bytes() for path in shelf.root.rglob("*") if path.is_file()}
+    assert [(f.name, f.file) for f in check(Repo.find(shelf.root))] == [
+        ("unreadable", MISSES),
+        ("unreadable", "probes/new/probe.yml"),
+        ("needs-bump", GATE_YML),
+        ("needs-bump", FIND),
+        ("probe-deleted", FIX),
+        ("mixed-with-corpus", "AGENTS.md"),
+    ]
+    assert before == {path: path.read_bytes() for path in shelf.root.rglob("*") if path.is_file()}
+
+
+def test_a_broken_file_is_not_taken_for_a_deleted_one(shelf):
+    findings = staged(shelf, {FIND: "\nversion: [", GATE_YML: "format: 2", FIX: None})
+    assert [(f.name, f.file, f.line) for f in findings] == [
+        ("unreadable", GATE_YML, 1),
+        ("unreadable", FIND, 2),
+        ("unreadable", "probes/fix/", 1),
+    ]
+
+
+def test_a_broken_gate_hides_no_change_to_a_probe(shelf):
+    assert names(staged(shelf, {GATE_YML: "["} | WIDER)) == ["unreadable", "needs-bump"]
+
+
+def test_a_file_that_was_committed_broken_can_be_mended(shelf):
+    shelf.commit({FIND: "version: [", GATE_YML: "[", START: "{"})
+    assert staged(shelf, SHELF) == []
+
+
+def test_a_link_cannot_stand_in_for_a_prompt(shelf):
+    [finding] = staged(shelf, {PROMPT: Path("../../AGENTS.md")})
+    assert (finding.name, finding.file) == ("unreadable", PROMPT)
+
+
+def test_a_rename_is_named_and_the_fix_restores_the_probe(shelf):
+    [finding] = staged(shelf, moved("probes/find/", "probes/seek/") | NEW_PROBE)
+    assert "renamed to seek" in finding.message
+    shelf.git(*finding.fix.splitlines()[0].split()[1:])
+    assert check(Repo.find(shelf.root)) == []
+
+
+def test_leftover_fixtures_do_not_keep_a_probe_alive(shelf):
+    [finding] = staged(shelf, {FIND: None, PROMPT: None})
+    assert (finding.name, "deleted" in finding.message) == ("probe-deleted", True)
+
+
+@pytest.mark.parametrize("files", [{GATE_YML: None}, moved("probes/", "evals/")])
+def test_the_shelf_cannot_be_deleted(shelf, files):
+    assert names(staged(shelf, files)) == ["shelf-deleted"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"AGENTS.md": None},
+        {".claude/rules/é x.md": "new"},
+        {"RULES.md": "x"}
+        | swap(GATE_YML, "version: 2", "version: 3", SHELF | swap(GATE_YML, "AGENTS", "RULES")),
+        CORPUS_EDIT
+        | swap(GATE_YML, "version: 2", "version: 3", SHELF | swap(GATE_YML, "AGENTS", "RULES")),
+    ],
+)
+def test_the_corpus_is_known_by_the_old_list_and_the_new(shelf, files):
+    [finding] = staged(shelf, bumped(WIDER, FIND) | files)
+    assert finding.name == "mixed-with-corpus"
+    shelf.git(*shlex.split(finding.fix.split("`")[1])[1:])
+    assert check(Repo.find(shelf.root)) == []
+
+
+def test_what_a_corpus_link_points_to_is_corpus_too(project):
+    links = {"AGENTS.md": Path("docs/agents.md"), "README.md": Path("code.py")}
+    project.commit(SHELF | links | {"docs/agents.md": "One."})
+    change = {FIND: bumped(WIDER, FIND)[FIND]}
+    assert staged(project, change | {"code.py": "", "docs/agents.md.bak": ""}) == []
+    assert names(staged(project, {"docs/agents.md": "Two."})) == ["mixed-with-corpus"]
+
+
+def test_the_shelf_is_never_corpus(project):
+    project.commit(SHELF | swap(GATE_YML, "AGENTS.md", '"*.md"'))
+    assert (
+        staged(project, REWORDED | swap(FIND, "version: 2", "version: 3") | {"code.py": ""}) == []
+    )
+
+
+def test_without_a_gate_before_only_fixtures_are_checked(project):
+    project.commit({path: text for path, text in SHELF.items() if path != GATE_YML})
+    assert staged(project, {GATE_YML: SHELF[GATE_YML]} | WIDER | deleted("probes/fix/")) == []
+    assert names(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
+
+
+def test_only_changed_probes_are_read_unless_all_are_asked_for(shelf):
+    shelf.commit({START: results("pass", red=["t.py::new"])})
+    assert staged(shelf, add(FIND, "title: T\n")) == []
+    assert [f.file for f in check(Repo.find(shelf.root), everything=True)] == [START]
+    assert [f.file for f in check(Repo.find(shelf.root), "HEAD", everything=True)] == [START]
+
+
+def test_all_by_hand_also_grades_what_is_not_staged(shelf, monkeypatch):
+    shelf.write({"probes/find/fixtures/new.json": reading("fail", "docs/a.md")})
+    assert names(check(Repo.find(shelf.root), everything=True)) == ["fixture-flips"]
+    monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
+    assert check(Repo.find(shelf.root), everything=True) == []
+
+
+def test_a_commit_of_many_probes_is_judged_like_one_of_few(shelf):
+    shelf.commit({START: results("pass", red=["t.py::new"])})
+    many = {p.replace("new", f"n{n}"): text for n in range(101) for p, text in NEW_PROBE.items()}
+    assert names(staged(shelf, many | WIDER)) == ["needs-bump"]
