@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from headwater_gate.base.record import digest
 from headwater_gate.base.text import counted
 from headwater_gate.compare.power import outlook
 from headwater_gate.plan.proposal import Proposal
+from headwater_gate.store.ledger import settings_digest
 from headwater_gate.store.memory import recall
 
 # Fewer trials than this do not show that a probe always ends the same way.
@@ -98,7 +98,7 @@ class Forecast:
 
 def forecast(proposal: Proposal) -> Forecast:
     plan = proposal.plan
-    agents = {digest(settings.as_json()) for settings in plan.agents.values() if settings}
+    agents = {settings_digest(settings) for settings in plan.agents.values() if settings}
     passed, graded, costs = Counter[str](), Counter[str](), []
     for campaign in recall(proposal.repo):
         current = {i for i, p in plan.probes.items() if campaign.probe_versions.get(i) == p.version}

@@ -1,5 +1,6 @@
 """What would make a run's answer empty or misleading. Each text starts with its stable name."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -80,7 +81,10 @@ def _given_away(probe: Probe, prompt: str) -> list[str]:
 def agent_refusals(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
     for arm in arms.values():
         if settings.kind != "command":
-            reasons = AGENTS[settings.kind].cannot_honour(settings, arm)
+            cli = AGENTS[settings.kind]
+            reasons = cli.cannot_honour(settings, arm)
+            if settings.max_turns and cli.endpoint(settings, os.environ).direct_hosts:
+                reasons.append("turns cannot be counted with this login; remove `max_turns`")
         else:
             given = settings.model_dump() | arm.model_dump()
             unusable = ("effort", "max_turns", "base_url", "web_search", "deny_tools", "mcp")
@@ -95,9 +99,16 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
         yield f"secret-inside: {name} and its commands can read {', '.join(settings.env)}"
     if settings.web_search:
         yield f"web-search: {name} may search the web, where it can find the fix"
-    if settings.kind == "command" or settings.price:
+    if settings.kind == "command":
         return
-    if "cost" not in AGENTS[settings.kind].OWN_CAPS:
+    endpoint = AGENTS[settings.kind].endpoint(settings, os.environ)
+    if endpoint.direct_hosts:
+        yield (
+            f"secret-inside: {name} logs in by itself, so its commands can read "
+            f"{endpoint.key_variable} and reach {', '.join(endpoint.direct_hosts)}, where the fix "
+            "may be; only the caps on time and loops hold"
+        )
+    elif not settings.price and "cost" not in AGENTS[settings.kind].OWN_CAPS:
         price = ", ".join(f"${usd:g} {kind}" for kind, usd in ASSUMED_PRICE.items())
         yield (
             f"no-price: {name} has no `price`, so its cost may be unknown, and its cap assumes "
@@ -107,8 +118,8 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
 
 def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
     for arm, scene in scenes.items():
-        always, limit = scene.always_loaded(agent), agent.loading(scene.paths).max_bytes
-        if stray := [path for path in agent.loading(scene.paths).always if path not in scene.laid]:
+        always, limit = scene.always_loaded(agent), scene.loading(agent).max_bytes
+        if stray := [path for path in scene.loading(agent).always if path not in scene.laid]:
             yield f"outside-corpus: {name} loads {some(stray)} in every arm; add it to `corpus`"
         if limit and sum(len(scene.text(path).encode()) for path in always) > limit:
             yield f"cut-short: {name} loads only {limit:,} bytes of {some(always)} in {arm}"
@@ -116,7 +127,7 @@ def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
         if not present.differs_beyond_files(scene) and (
             differing := present.differing_files(scene)
         ):
-            obeyed = {p for s in (present, scene) for p in agent.loading(s.paths).settings}
+            obeyed = {p for s in (present, scene) for p in s.loading(agent).settings}
             if not differing & (
                 obeyed | present.loaded_unasked(agent) | scene.loaded_unasked(agent)
             ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from headwater_gate.agents.imports import always_loaded
-from headwater_gate.agents.interface import Agent
+from headwater_gate.agents.interface import Agent, Loading
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.plan.arms import Overlay
 from headwater_gate.workspace.corpus import Source, link_target
@@ -44,11 +44,14 @@ class Scene:
         file = self.file(self.real_path(path))
         return file.content.decode(errors="replace") if file else ""
 
+    def loading(self, agent: Agent) -> Loading:
+        return agent.loading(self.paths, self.text)
+
     def always_loaded(self, agent: Agent) -> list[str]:
         return always_loaded(agent, self.paths, self.text)
 
     def loaded_unasked(self, agent: Agent) -> set[str]:
-        names = {*self.always_loaded(agent), *agent.loading(self.paths).on_demand}
+        names = {*self.always_loaded(agent), *self.loading(agent).on_demand}
         return names | {self.real_path(name) for name in names}
 
     def differing_files(self, other: "Scene") -> set[str]:

@@ -15,7 +15,7 @@ from headwater_gate.agents.log import LogStream
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder, write_atomically
 from headwater_gate.base.settings import AgentSettings, Arm, argv
-from headwater_gate.base.transcript import Fault, Transcript
+from headwater_gate.base.transcript import Answer, Fault, Transcript
 from headwater_gate.base.trial import Cap, Plan, Trial, TrialKey, Usage
 from headwater_gate.run.meter import Meter
 from headwater_gate.run.redact import Redactor
@@ -94,11 +94,12 @@ class Driver:
     def drive(self, work: Assignment) -> Trial:
         settings, sandbox = self._settings, self._sandbox
         workspace, meter, model = sandbox.tree_path(work.tree), None, None
-        if self._cli and self._endpoint:
+        direct_hosts = self._endpoint.direct_hosts if self._endpoint else ()
+        if self._cli and self._endpoint and not direct_hosts:
             meter = Meter(settings, self._cli.OWN_CAPS, self._plan.trial_usd)
             model = Model(self._endpoint.base_url, self.secrets[0], meter)
         kind = settings.log if settings.kind == "command" else settings.kind
-        hosts = (*self._plan.network, *work.arm.mcp_hosts)
+        hosts = (*self._plan.network, *work.arm.mcp_hosts, *direct_hosts)
         with ExitStack() as stack:
             proxy = stack.enter_context(Proxy(hosts, model))
             if meter:
@@ -150,7 +151,7 @@ class Driver:
                     *places,
                     self._endpoint,
                     proxy.url,
-                    proxy.placeholder,
+                    proxy.placeholder if proxy.model else self.secrets[0],
                 )
             )
         else:
@@ -212,7 +213,7 @@ def _transcript(reading: Reading, end: Exit, cap: Cap | None, meter: Meter | Non
         ending, cause = "api_error", "the time ran out while the model was not answering"
     elif cap and ending != "api_error" and (ending != "unreadable" or not reading.calls):
         ending = "completed" if ending == "completed" else "capped"
-        answer = answer if ending == "completed" else as_answer("", "")
+        answer = answer if ending == "completed" else Answer()
     fault = None
     if ending not in ("completed", "capped"):
         cause = f"{cause or _last_words(end)} (exit status {end.code})".strip()

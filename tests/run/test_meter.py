@@ -21,7 +21,7 @@ def meter(own_caps=(), trial_usd=1.0, **settings):
 
 
 def exchange(meter, api=scripted_model.anthropic, *, request=TURN, status=200, cut=None):
-    events = api({"text": "Done."}, 1, {"model": "served"})
+    events = api({"text": "Done."}, 1, "served")
     stream = "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events).encode()[:cut]
     chunks = [stream[at : at + 7] for at in range(0, len(stream), 7)]
     assert b"".join(meter.watch(request, status, iter(chunks))) == stream

@@ -112,7 +112,7 @@ def test_hidden_folders_stay_hidden_inside_a_mount_and_mounts_are_read_only(run,
 def test_a_linked_script_comes_with_its_package_and_interpreter(run, tmp_path, monkeypatch):
     need_bubblewrap()
     files = {
-        "lib/node_modules/cli/main": '#!/usr/bin/env lang\ncat "$(dirname "$(realpath "$0")")/data"',
+        "lib/node_modules/cli/main": "#!/usr/bin/env lang\ncat $(dirname $(realpath $0))/data",
         "lib/node_modules/cli/data": "found",
         "lang/bin/lang": '#!/bin/sh\nexec sh "$@"',
     }
