@@ -22,6 +22,7 @@ from headwater_gate.base.settings import Gate
 
 _SILENCE = re.compile(r"headwater-gate: *ignore(-file)? +([a-z, -]+)", re.IGNORECASE)
 _RULES = re.compile(r"rules(/|$)|instructions\.md$")
+_INLINES_IMPORTS = re.compile(r"(CLAUDE(\.local)?|GEMINI)\.md$|\.claude/rules/")
 _SKILL = re.compile(r"(?:^|/)skills?/(?:.+/)?([^/]+)/SKILL\.md$")
 
 
@@ -69,7 +70,8 @@ class Audit:
         if is_markdown(path):
             yield from broken_mentions(self._checkout, path, names)
             if self._is_instructions(names):
-                yield from broken_imports(self._checkout, path)
+                inlined = any(_INLINES_IMPORTS.search(name) for name in names)
+                yield from broken_imports(self._checkout, path, inlined=inlined)
 
     def _is_instructions(self, names: list[str]) -> bool:
         by_name = any(INSTRUCTIONS.search(name) or _RULES.search(name) for name in names)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from headwater_gate.agents.imports import always_loaded
 from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.audit.checkout import Checkout
+from headwater_gate.audit.checkout import Checkout, join, parents
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.settings import CliKind, Gate
+from headwater_gate.grade.verdicts import some
 
 _BYTES_PER_TOKEN = 4
 _NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-_SKILL = re.compile(r"\.\w+/skills/([^/]+)/SKILL\.md")
+_SKILL = re.compile(r"(?P<home>\.\w+/skills)/(?P<name>[^/]+)/SKILL\.md")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def loading_findings(
     yield from _misnamed(checkout, corpus)
     for load in agents:
         yield from _cut_short(checkout, load)
-        yield from _never_loaded(checkout, corpus, load)
+        seen = {*load.files, *AGENTS[load.kind].loading(corpus, checkout.text).on_demand}
+        yield from _unseen_skills(checkout, corpus, load.kind, seen)
+        yield from _unseen_instructions(checkout, corpus, load.kind, seen)
 
 
 def _misnamed(checkout: Checkout, corpus: list[str]) -> Iterator[Finding]:
@@ -88,51 +91,63 @@ def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
         room -= size
 
 
-def _never_loaded(checkout: Checkout, corpus: list[str], load: Load) -> Iterator[Finding]:
-    """Instructions and skills of which the CLI gets neither a version nor a mention."""
-    loading = AGENTS[load.kind].loading(corpus, checkout.text)
-    seen = {*load.files, *loading.on_demand}
-    told = "\n".join(map(checkout.text, sorted(seen)))
-    texts = set(map(checkout.text, seen))
-    served = {_scope(path) for path in seen if posixpath.basename(path) != "SKILL.md"}
-    skills = {found[1] for path in seen if (found := _SKILL.fullmatch(path))}
+def _unseen_skills(
+    checkout: Checkout, corpus: list[str], kind: CliKind, seen: set[str]
+) -> Iterator[Finding]:
+    """One finding for each folder of skills. Those in .agents are meant for every CLI."""
+    skills = [skill for path in corpus if (skill := _SKILL.fullmatch(path))]
+    known = {skill["name"] for skill in skills if skill[0] in seen}
+    reached = set(map(checkout.real, seen))
+    told = "\n".join(map(checkout.text, seen))
+    lost: dict[str, list[re.Match[str]]] = {}
+    for skill in skills:
+        is_known = skill["name"] in known or checkout.real(skill[0]) in reached
+        is_wanted = not known or skill["home"] == ".agents/skills"
+        if is_wanted and not is_known and posixpath.dirname(skill[0]) not in told:
+            lost.setdefault(skill["home"], []).append(skill)
+    own = ".claude/skills" if kind == "claude" else ".agents/skills"
+    for home, group in lost.items():
+        message = f"{kind} does not look in {home}, and so lacks {some([s['name'] for s in group])}"
+        fix = f"put a symbolic link to each skill's folder in {own}"
+        yield Finding("never-loaded", checkout.real(group[0][0]) or home, 1, message, fix)
+
+
+def _unseen_instructions(
+    checkout: Checkout, corpus: list[str], kind: CliKind, seen: set[str]
+) -> Iterator[Finding]:
+    """Another CLI's file is no loss where this one has its own. AGENTS.md is meant for all."""
+    texts = {"", *(checkout.text(path).strip() for path in seen)}
+    served = {_scope(path) for path in seen if "/skills/" not in path}
     for path in corpus:
-        if checkout.text(path) in texts or not checkout.text(path).strip():
-            continue
         folder, name = posixpath.split(path)
-        if (skill := _SKILL.fullmatch(path)) and skill[1] not in skills and folder not in told:
-            yield _unseen(checkout, path, load.kind, _skill_fix(load.kind, skill[1]))
-        # Another CLI's file is no loss where this one has its own; AGENTS.md is meant for all.
-        is_wanted = name == "AGENTS.md" or (name in _NAMES and _scope(path) not in served)
-        if is_wanted and not _is_mentioned(checkout, path, seen, told):
-            yield _unseen(checkout, path, load.kind, _instructions_fix(load.kind, path))
+        if name not in _NAMES or "/skills/" in path or checkout.text(path).strip() in texts:
+            continue
+        is_spare = _scope(path) in served or join(folder, "AGENTS.md") in corpus
+        if (name != "AGENTS.md" and is_spare) or _is_mentioned(checkout, path, seen):
+            continue
+        message = f"{kind}, started at the root, does not load this, and is not told of it"
+        yield Finding("never-loaded", checkout.real(path) or path, 1, message, _fix(kind, path))
 
 
 def _scope(path: str) -> str:
     return re.sub(r"(^|/)\..*", "", posixpath.dirname(path))
 
 
-def _is_mentioned(checkout: Checkout, path: str, seen: set[str], told: str) -> bool:
+def _is_mentioned(checkout: Checkout, path: str, seen: set[str]) -> bool:
+    """By its path, in the instructions beside or above it, or by a rule about nested files."""
+    name = posixpath.basename(path)
+    in_general = rf"(?i:nested|nearest|closest|own|each|its|\*/).{{0,40}}{name}"
+    for folder in parents(path):
+        guides = {other for other in seen if _scope(other) == folder and "/skills/" not in other}
+        told = "\n".join(map(checkout.text, (guides | {join(folder, name)}) - {path}))
+        relative = path.removeprefix(f"{folder}/")
+        if relative in told or (relative != name and re.search(in_general, told)):
+            return True
+    return False
+
+
+def _fix(kind: CliKind, path: str) -> str:
     folder, name = posixpath.split(path)
-    beside = (checkout.text(other) for other in seen if _scope(other) == folder)
-    in_general = re.search(rf"(?i:nested|nearest|closest|own|each|\*/).{{0,40}}{name}", told)
-    return bool(folder and (path in told or in_general)) or any(name in text for text in beside)
-
-
-def _unseen(checkout: Checkout, path: str, kind: CliKind, fix: str) -> Finding:
-    message = f"{kind} does not load this, and nothing that it loads points here"
-    return Finding("never-loaded", checkout.real(path) or path, 1, message, fix)
-
-
-def _skill_fix(kind: CliKind, skill: str) -> str:
-    homes = [f"{home}/skills/{skill}/SKILL.md" for home in (".agents", ".claude")]
-    home = min(AGENTS[kind].loading(homes).on_demand, default=homes[0])
-    return f"make {posixpath.dirname(home)} a symbolic link to this skill's folder"
-
-
-def _instructions_fix(kind: CliKind, path: str) -> str:
-    own = {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}.get(kind)
-    folder, name = posixpath.split(path)
-    if own:
-        return f"add the line `@{name}` to {posixpath.join(folder, own)}"
+    if own := {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}.get(kind):
+        return f"add the line `@{name}` to {join(folder, own)}"
     return f"name {path} in AGENTS.md" if folder else "make AGENTS.md a symbolic link to it"

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 
 SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", "rules")
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)\s+(?=[A-Z])")
 _NOT_A_FILE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|~|www\.|.*([<>{}$*|\0]|\.\.\.|…)")
 
 
@@ -20,7 +21,7 @@ class Piece(NamedTuple):
     text: str
     line: int
     context: str
-    """The heading above it, the line that introduces its list or table, and its paragraph."""
+    """The heading above it, the line that introduces its list or table, and its sentence."""
 
 
 class _Parser(MarkdownIt):
@@ -56,9 +57,10 @@ def pieces(text: str) -> list[Piece]:
         elif opening.level == 0:
             lead = ""
         at, end = block.map
-        own = lines[at] if opening.type == "td_open" else block.content
+        sentences = [lines[at]] if opening.type == "td_open" else _SENTENCE_END.split(block.content)
         for kind, content in _contents(block):
             at = next((row for row in range(at, end) if content in lines[row]), at)
+            own = next((sentence for sentence in sentences if content in sentence), block.content)
             found.append(Piece(kind, content, at + 1, f"{heading}\n{lead}\n{own}"))
         if block.content.rstrip("*_").endswith(":"):
             lead = block.content

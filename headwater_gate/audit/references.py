@@ -20,9 +20,10 @@ _HYPOTHETICAL = re.compile(
     r"\be\.g\b|\b(examples?|such as|like|for instance|say|if|optional\w*|(re)?creat\w+|new|add"
     r"|(re)?generat\w+|writ(e|es|ten)|sav(e|es|ed)|outputs?|produc(e|es|ed)|emit\w*|stor(e|es|ed)"
     r"|never|not|no|don.t|avoid|instead|remov\w+|delet\w+|renam\w+|mov(e|ed)|former\w*|old|legacy"
-    r"|planned|future|upstream|repo|repository|\w*ignored)\b(?![/_-]|\.\w)",
+    r"|planned|future|upstream|(?<!this )(?<!the )(?<=\S )(?<!# )repo(sitory)?|\w*ignored)\b(?![/_-]|\.\w)",
     re.IGNORECASE,
 )
+_TOOL_SETTINGS = re.compile(r"\.(?!github/)\w")
 _TEMPLATE = re.compile(r"template|/assets/|example", re.IGNORECASE)
 
 
@@ -41,11 +42,13 @@ def broken_symlink(checkout: Checkout, path: str) -> Iterator[Suspect]:
         yield Suspect(finding, [real] if real else [])
 
 
-def broken_imports(checkout: Checkout, path: str) -> Iterator[Suspect]:
+def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[Suspect]:
+    """Where no CLI inlines an import, it is a mere pointer, and may be meant from the root."""
     for line, target in imports_in(path, checkout.text(path)):
         # Anything else is more likely a person, a decorator or a package.
         is_file = is_markdown(target) or re.search(r"\.(txt|json|ya?ml|toml|rst)$", target)
-        if is_file and not checkout.exists(target):
+        from_root = target.removeprefix(f"{posixpath.dirname(path)}/")
+        if is_file and not checkout.exists(target) and (inlined or not checkout.exists(from_root)):
             message = f"imports {target}, which does not exist"
             fix = _fix(checkout, target, "an import is relative to the file that holds it")
             yield Suspect(Finding("broken-import", path, line, message, fix), [target])
@@ -82,13 +85,20 @@ def _broken_path(
     checkout: Checkout, path: str, piece: Piece, folders: list[str]
 ) -> Iterator[Suspect]:
     named = _PATH.fullmatch(piece.text)
-    if not named or "..." in named[1] or _STAND_IN.search(named[1]):
+    if (
+        not named
+        or "/" not in named[1].removeprefix("./")
+        or "..." in named[1]
+        or _STAND_IN.search(named[1])
+    ):
         return
     target = named[1].rstrip("/")
     # Only a path that starts in a folder that is here can be known to speak of this repository.
     top = re.match(r"(\.\./)*[^/]*", target)
     places = [join(folder, target) for folder in folders]
-    if not any(top and join(folder, top[0]) in checkout.folders for folder in folders):
+    is_ours = any(top and join(folder, top[0]) in checkout.folders for folder in folders)
+    to_read = re.search(rf"(?i:see|read|follow) `{re.escape(piece.text)}(?<=\.md)`", piece.context)
+    if not (is_ours or to_read) or (_TOOL_SETTINGS.match(target) and not is_markdown(target)):
         return
     if any(map(checkout.exists, places)) or _HYPOTHETICAL.search(piece.context):
         return

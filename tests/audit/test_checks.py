@@ -164,7 +164,14 @@ def test_each_cli_s_dialect(project, path, text, expected):
         ("claude", {"AGENTS.md": "a", "CLAUDE.md": "Read AGENTS.md."}, []),
         ("claude", {"AGENTS.md": "a", "CLAUDE.md": Path("AGENTS.md")}, []),
         ("claude", {".agents/skills/deploy/SKILL.md": skill()}, [".agents/skills/deploy/SKILL.md"]),
-        ("claude", {".agents/skills/deploy/SKILL.md": skill(), ".claude": Path(".agents")}, []),
+        (
+            "claude",
+            {
+                ".agents/skills/deploy/SKILL.md": skill(),
+                ".claude/skills": Path("../.agents/skills"),
+            },
+            [],
+        ),
         ("claude", {".claude/skills/deploy/skill.md": skill()}, [".claude/skills/deploy/skill.md"]),
         ("codex", {"CLAUDE.md": "a"}, ["CLAUDE.md"]),
         ("codex", {"AGENTS.md": "a", "CLAUDE.md": "b"}, []),
