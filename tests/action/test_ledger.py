@@ -36,7 +36,9 @@ def clone(origin, name):
 
 def refuse_pushes_to(origin, branch):
     hook = origin / "hooks/update"
-    hook.write_text(f'#!/bin/sh\n[ "$1" != refs/heads/{branch} ] || {{ echo protected; exit 1; }}\n')
+    hook.write_text(
+        f'#!/bin/sh\n[ "$1" != refs/heads/{branch} ] || {{ echo protected; exit 1; }}\n'
+    )
     hook.chmod(0o755)
 
 

@@ -1,0 +1,100 @@
+"""The task `check`: judge a pull request, and pay for that at most once."""
+
+from headwater_gate.base.errors import CannotJudge, GateError, Refusal
+from headwater_gate.base.text import counted
+from headwater_gate.cli.ci import trials
+from headwater_gate.cli.ci.memory import Memory, result_key
+from headwater_gate.cli.ci.review import PR_TIER, Review, review
+from headwater_gate.cli.ci.runner import quoted
+from headwater_gate.cli.ci.step import Conclusion, Step
+from headwater_gate.cli.output import note
+from headwater_gate.github.client import GitHubError, connect
+
+
+class Check:
+    def __init__(self, step: Step) -> None:
+        self._step = step
+        self._memory: Memory | None = None
+        self._unreadable: GateError | None = None
+        if step.pull and not step.from_fork:
+            try:
+                if not (github := connect(step.repo, note, step.inputs.token)):
+                    raise GitHubError("there is no token", "leave out the input `token`")
+                self._memory = Memory(github, step.pull["number"])
+            except GitHubError as error:
+                self._unreadable = error
+
+    def plan(self) -> None:
+        free = review(self._step.repo, self._step.base())
+        if not self._without_paying(free) and free.proposal:
+            trials.offer_shards(free.proposal)
+
+    def conclude(self) -> Conclusion:
+        free = None
+        try:
+            free = review(self._step.repo, self._step.base())
+            conclusion = self._without_paying(free) or self._measure(free)
+        except GateError as error:
+            conclusion = Conclusion.of_error(error)
+        if free:
+            _add_free_part(conclusion, free)
+        news = conclusion.exit_code or (free and (free.corpus_changed or free.shelf_changes))
+        if self._memory and (news or self._memory.comment):
+            try:
+                self._memory.post(conclusion)
+            except GitHubError as error:
+                conclusion.warnings.append(f"The comment was not written: {error.cause}")
+        return conclusion
+
+    def _without_paying(self, free: Review) -> Conclusion | None:
+        """None if trials must run."""
+        step = self._step
+        if not (step.pull and free.corpus_changed):
+            why = "The corpus is as on the base" if step.pull else "This is no pull request"
+            return Conclusion("the free check passed", sections=[f"{why}, so no trial was run."])
+        if free.proposal and self._unreadable:
+            # The comment may hold a `hurts`, which nothing below may turn green.
+            raise self._unreadable
+        memory, proposal = self._memory, free.proposal
+        if memory and proposal and (paid := memory.recall(result_key(proposal.plan))):
+            return paid
+        if why := self._obstacle(free):
+            return Conclusion.unmeasured(why, required=step.inputs.require_measurement)
+        if proposal and proposal.refusals:
+            return Conclusion("the base's plan is refused", Refusal.exit_code)
+        return None
+
+    def _obstacle(self, free: Review) -> str | None:
+        step, label = self._step, self._step.inputs.label
+        if step.from_fork:
+            return "a fork's changes are never run with secrets"
+        if not free.proposal:
+            return f"the base branch has no shelf with the tier `{PR_TIER}` yet"
+        if why := trials.obstacle(free.proposal):
+            return why
+        if step.pull["draft"]:
+            return "drafts wait"
+        if label and label.casefold() not in (x["name"].casefold() for x in step.pull["labels"]):
+            return f"the paid run waits for the label `{label}`"
+        if free.audit:
+            return "the audit's findings come first, since their fix changes what is measured"
+        return None
+
+    def _measure(self, free: Review) -> Conclusion:
+        assert free.proposal and self._memory
+        _, conclusion = trials.run_whole(self._step, free.proposal)
+        if conclusion.exit_code != CannotJudge.exit_code:
+            self._memory.remember(result_key(free.proposal.plan), conclusion)
+        return conclusion
+
+
+def _add_free_part(conclusion: Conclusion, free: Review) -> None:
+    conclusion.sections += free.sections
+    if free.plan and not conclusion.report:
+        conclusion.sections.append(f"The plan:\n\n{quoted(*free.plan)}")
+    if findings := free.guard + free.audit:
+        count = counted(len(findings), "finding")
+        paid = conclusion.decision in ("helps", "hurts", "inconclusive")
+        conclusion.title = f"{conclusion.title}, and {count}" if paid else count
+        conclusion.findings += findings
+        conclusion.exit_code = Refusal.exit_code

@@ -1,0 +1,137 @@
+"""One use of the Action: its inputs, its event, and what it comes to."""
+
+import json
+import os
+from base64 import b64encode
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from headwater_gate.base.errors import BadInput, CannotJudge, GateError
+from headwater_gate.base.files import cache_folder
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.git import Repo
+from headwater_gate.base.settings import SandboxName
+from headwater_gate.cli.ci.runner import quoted, set_outputs
+
+NOT_MEASURED = "not_measured"
+# The others run with secrets on a stranger's word, as pull_request_target does.
+EVENTS = ("pull_request", "merge_group", "push", "schedule", "workflow_dispatch")
+_BOT = {"NAME": "github-actions[bot]", "EMAIL": "github-actions[bot]@users.noreply.github.com"}
+
+
+class Inputs(BaseModel):
+    task: Literal["check", "campaign", "mine", "plan", "shard"]
+    label: str
+    require_measurement: bool = Field(alias="require-measurement")
+    shard: str
+    shards: str
+    token: str = Field(repr=False)
+
+
+@dataclass
+class Conclusion:
+    title: str
+    exit_code: int = 0
+    decision: str = NOT_MEASURED
+    sections: list[str] = field(default_factory=list)
+    """Markdown. After trials, the first is the report's headline."""
+    report: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_error(cls, error: GateError) -> Self:
+        title = "could not judge" if isinstance(error, CannotJudge) else "cannot start"
+        finding = Finding(
+            "headwater-gate", error.file or "", error.line or 0, error.cause, error.fix
+        )
+        return cls(title, error.exit_code, "no_verdict", [quoted(error)], findings=[finding])
+
+    @classmethod
+    def unmeasured(cls, why: str, *, required: bool) -> Self:
+        sentence = f"Nothing was measured: {why}."
+        exit_code = CannotJudge.exit_code if required else 0
+        return cls("nothing was measured", exit_code, sections=[sentence], warnings=[sentence])
+
+    @property
+    def markdown(self) -> str:
+        return "\n\n".join([f"## headwater-gate: {self.title}", *self.sections, self.report])
+
+
+class Unprepared(Exception):
+    """Ends the first call, so that action.yml can fetch what the work needs and call again."""
+
+
+@dataclass(frozen=True)
+class Step:
+    repo: Repo
+    inputs: Inputs
+    event: str
+    payload: dict[str, Any]
+    prepared: bool
+
+    @classmethod
+    def from_environment(cls, *, prepared: bool) -> Self:
+        try:
+            inputs = Inputs.model_validate_json(os.environ["HEADWATER_GATE_INPUTS"])
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"the input `{first['loc'][0]}` is wrong: {first['msg']}"
+            raise BadInput(cause, "correct it in the workflow") from None
+        if (event := os.environ["GITHUB_EVENT_NAME"]) not in EVENTS:
+            raise BadInput(f"the Action does not run on {event}", f"use {', '.join(EVENTS)}")
+        payload = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        return cls(Repo.find(), inputs, event, payload, prepared)
+
+    @property
+    def folder(self) -> Path:
+        return Path(os.environ["RUNNER_TEMP"], "headwater-gate")
+
+    @property
+    def pull(self) -> dict[str, Any]:
+        pull: dict[str, Any] = self.payload["pull_request"] if self.event == "pull_request" else {}
+        return pull
+
+    @property
+    def from_fork(self) -> bool:
+        """A fork that was deleted has no repository."""
+        head = (self.pull["head"]["repo"] or {}) if self.pull else None
+        return head is not None and head.get("id") != self.pull["base"]["repo"]["id"]
+
+    def base(self) -> str | None:
+        if self.event == "merge_group":
+            return self.repo.require_commit(self.payload["merge_group"]["base_sha"])
+        if not self.pull:
+            return None
+        # The event's base can be older than the one that GitHub merged into.
+        if self.repo.commit("HEAD^2") == self.pull["head"]["sha"]:
+            return self.repo.require_commit("HEAD^1")
+        base = self.repo.require_commit(self.pull["base"]["sha"])
+        if self.repo.text("merge-base", base, "HEAD", ok=(0, 1)) != base:
+            raise CannotJudge(
+                "the checkout does not include the base branch, so the arms differ by more",
+                "give actions/checkout `fetch-depth: 0` and no `ref`",
+            )
+        return base
+
+    def prepare(self, sandbox: SandboxName) -> None:
+        if not self.prepared:
+            download = self.folder / "shards" if self.inputs.shards else ""
+            set_outputs(sandbox=sandbox, cache=cache_folder(), download=download)
+            raise Unprepared
+
+    def writer(self) -> Repo:
+        """The repository, with a name to commit under and a token that never touches the disk."""
+        if self.event in ("pull_request", "merge_group"):
+            fix = "run it on push, schedule or workflow_dispatch"
+            raise BadInput(f"the task {self.inputs.task} does not run on {self.event}", fix)
+        header = f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader"
+        login = b64encode(f"x-access-token:{self.inputs.token}".encode()).decode()
+        env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in _BOT.items()}
+        # The empty value drops a header that the checkout left behind.
+        for index, value in enumerate(("", f"Authorization: Basic {login}")):
+            env |= {f"GIT_CONFIG_KEY_{index}": header, f"GIT_CONFIG_VALUE_{index}": value}
+        return Repo(self.repo.root, self.repo.env | env | {"GIT_CONFIG_COUNT": "2"})

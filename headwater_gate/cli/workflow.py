@@ -1,0 +1,111 @@
+"""The workflow that `init` writes, and what it will cost."""
+
+import json
+from importlib.metadata import distribution
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from jinja2 import Environment, StrictUndefined
+
+from headwater_gate.base.files import write_atomically
+from headwater_gate.base.git import SHELF, Repo, on_shelf, split_paths
+from headwater_gate.base.patterns import matcher
+from headwater_gate.base.settings import Gate
+from headwater_gate.base.text import counted
+from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
+from headwater_gate.cli.ci.trials import secret_names
+from headwater_gate.github.client import repository_at
+
+WORKFLOW = ".github/workflows/headwater-gate.yml"
+LABEL = "measure"
+HIGH_MONTHLY_USD = 100
+_MONTHS = 3
+# No commit has this hash, so the workflow cannot run anyone's code until it is filled in.
+_TO_FILL_IN = f"FILL-IN/headwater-gate@{'0' * 40}"
+
+
+def write_workflow(repo: Repo, gate: Gate) -> list[str]:
+    if (repo.root / WORKFLOW).exists():
+        return [f"Kept {WORKFLOW}."]
+    changes = corpus_changes(repo, gate)
+    each, campaign = (_ceiling(gate, tier) for tier in (PR_TIER, CAMPAIGN_TIER))
+    monthly = changes * each / _MONTHS
+    label = LABEL if monthly > HIGH_MONTHLY_USD or repo.is_shallow() else ""
+    action = own_address()
+    text = render_workflow(gate, action or _TO_FILL_IN, _default_branch(repo), label)
+    write_atomically(repo.root / WORKFLOW, text.encode())
+    names = _secrets(gate, PR_TIER, CAMPAIGN_TIER)
+    known = " (this clone is shallow, so perhaps more)" if repo.is_shallow() else ""
+    lines = [
+        f"Wrote {WORKFLOW}. Make `headwater-gate` a required check.",
+        not action
+        and f"  Replace {_TO_FILL_IN[:26]}... in it with a copy on GitHub and a commit of it.",
+        names and f"  Add the repository secret {', '.join(names)}; until then nothing is spent.",
+        f"  The last 90 days had {counted(changes, 'change')} to the corpus{known}: at most "
+        f"${monthly:,.0f} a month at ${each:,.0f} a run, and ${campaign:,.0f} for the campaign.",
+        label and f"  So a pull request's paid run waits for the label `{label}`.",
+        "  A pull request can switch the gate off, unless CODEOWNERS has lines like these:",
+        f"    /{SHELF}/ @YOUR-TEAM",
+        "    /.github/ @YOUR-TEAM",
+    ]
+    return [line for line in lines if line]
+
+
+def render_workflow(gate: Gate, action: str, branch: str, label: str) -> str:
+    # Jinja's usual marks are taken by the workflow's own expressions.
+    jinja = Environment("<%", "%>", "<<", ">>", trim_blocks=True, undefined=StrictUndefined)
+    template = files(__package__).joinpath("workflow.yml.j2").read_text(encoding="utf-8")
+    text = jinja.from_string(template).render(
+        action=action,
+        unknown=action == _TO_FILL_IN,
+        branch=branch,
+        label=label,
+        keys=lambda *tiers: _secrets(gate, *tiers),
+    )
+    return f"{text.rstrip()}\n"
+
+
+def own_address() -> str | None:
+    """OWNER/NAME@COMMIT, where the installer recorded a source on GitHub or a clone of one."""
+    origin = json.loads(distribution("headwater-gate").read_text("direct_url.json") or "{}")
+    address, commit = origin.get("url", ""), origin.get("vcs_info", {}).get("commit_id")
+    clone = Path(url2pathname(urlsplit(address).path))
+    if address.startswith("file:") and (clone / ".git").exists():
+        source = Repo.scratch(clone)
+        address = source.text("config", "--get", "remote.origin.url", ok=(0, 1, 128))
+        commit = source.commit(commit or "HEAD")
+        if not (commit and source.text("branch", "--remotes", "--contains", commit, "origin/*")):
+            return None
+    name = repository_at(address)
+    return f"{name}@{commit}" if name and commit else None
+
+
+def corpus_changes(repo: Repo, gate: Gate) -> int:
+    """Merges and direct commits of the last 90 days that touched the corpus."""
+    if not repo.commit("HEAD"):
+        return 0
+    window = ("--first-parent", "--diff-merges=first-parent", f"--since={30 * _MONTHS}.days")
+    log = repo.run("log", *window, "-z", "--name-only", "--format=%x01")
+    in_corpus = matcher(gate.corpus)
+    return sum(
+        any(in_corpus(path) and not on_shelf(path) for path in split_paths(commit.lstrip(b"\0\n")))
+        for commit in log.split(b"\x01")
+    )
+
+
+def _ceiling(gate: Gate, tier: str) -> float:
+    return gate.tiers[tier].budget_usd or 0 if tier in gate.tiers else 0
+
+
+def _secrets(gate: Gate, *tiers: str) -> list[str]:
+    agents = (agent for tier in tiers if tier in gate.tiers for agent in gate.tiers[tier].agents)
+    return sorted({name for agent in agents for name in secret_names(gate.agents.get(agent), {})})
+
+
+def _default_branch(repo: Repo) -> str:
+    remote = repo.text("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
+    usual = next((name for name in ("main", "master") if repo.commit(f"refs/heads/{name}")), None)
+    current = repo.text("branch", "--show-current")
+    return remote.removeprefix("refs/remotes/origin/") or usual or current or "main"

@@ -1,0 +1,213 @@
+"""The task `check`, by the command that action.yml calls."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from headwater_gate.agents.kinds import AGENTS
+from tests.support.actions import BAD, GATE, GOOD, HOSTILE, KEY, NUMBER, PROBE, Hosted
+from tests.support.github import READ_ONLY_TOKEN
+
+HARMFUL = {"AGENTS.md": BAD}
+
+
+def test_the_same_corpus_is_paid_for_once_and_stays_red(hosted, github):
+    hosted.pull_request(HARMFUL, labels=["Measure"])
+    first = hosted.action(github, label="measure", code=1)
+    assert first.ran_trials
+    assert first.commands == []
+    report = github.comments[0]["body"].partition("report -->")[2]
+    assert "To reproduce it" in report
+
+    hosted.on_main({"app.txt": "the base has moved on\n"})
+    hosted.pull_request({**HARMFUL, "other.txt": "more work\n"}, draft=True)
+    again = hosted.action(github, label="measure", env={}, code=1)
+    assert not again.ran_trials
+    assert (again.outputs["decision"], again.outputs["spend"]) == ("hurts", "0.00")
+    assert github.comments[0]["body"].endswith(report)
+
+    hosted.pull_request({"other.txt": "the edit is taken back\n"})
+    hosted.action(github)
+    assert "the free check passed" in github.comments[0]["body"]
+
+    hosted.pull_request(HARMFUL)
+    assert not hosted.action(github, code=1).ran_trials
+    assert len(github.comments) == 1
+
+
+def test_a_result_is_not_reused_once_the_shelf_the_agent_or_the_baseline_changed(hosted, github):
+    def reused():
+        hosted.pull_request(HARMFUL, draft=True)
+        return "an earlier run" in hosted.action(github).summary
+
+    hosted.pull_request(HARMFUL)
+    hosted.action(github, code=1)
+    for path, before, after in (
+        ("probes/one/probe.yml", PROBE, PROBE.replace("version: 1", "version: 2")),
+        ("probes/gate.yml", GATE, GATE.replace("kind: command", "kind: command, timeout: 99")),
+        ("AGENTS.md", GOOD, "Always tabs.\n"),
+    ):
+        hosted.on_main({path: after})
+        assert not reused()
+        hosted.on_main({path: before})
+
+
+def test_a_result_that_someone_else_wrote_or_edited_is_not_believed(hosted, github):
+    hosted.pull_request(HARMFUL)
+    hosted.action(github, code=1)
+    forged = github.comments.pop()["body"].replace('"hurts",1', '"helps",0')
+    assert '"helps",0' in forged
+    for _ in range(100):
+        github.comment(NUMBER, forged, author="stranger")
+    github.comment(NUMBER, f"Another workflow quotes:\n{forged}")
+    github.comment(NUMBER, forged)["editor"] = "colleague"
+    assert hosted.action(github, code=1).ran_trials
+    assert [comment["body"] == forged for comment in github.comments] == [True] * 100 + [False] * 2
+
+
+def test_comments_that_cannot_be_read_are_no_reason_to_pay_or_pass(hosted, github):
+    hosted.pull_request(HARMFUL, draft=True)
+    assert "renew the token" in hosted.action(github, token="expired", code=3).summary
+    hosted.pull_request({"app.txt": "2\n"})
+    hosted.action(github, token="expired")
+
+
+@pytest.mark.parametrize(
+    ("pull", "given", "why"),
+    [
+        ({"draft": True}, {}, "drafts wait"),
+        ({"labels": ["bug"]}, {"label": "measure"}, "waits for the label `measure`"),
+        ({}, {"env": {"MODEL_KEY": ""}, "token": READ_ONLY_TOKEN}, "secret"),
+        ({"fork": True}, {}, "a fork's changes"),
+    ],
+)
+def test_where_no_run_can_start_the_check_says_so(hosted, github, pull, given, why):
+    hosted.pull_request(HARMFUL, **pull)
+    called = hosted.action(github, **given)
+    assert called.summary.startswith("## headwater-gate: nothing was measured")
+    assert why in called.summary
+    assert why in called.commands[0]
+    assert not called.ran_trials
+
+
+def test_the_adopting_pull_request_passes_unless_a_measurement_is_required(tmp_path, github):
+    hosted = Hosted(tmp_path, {})
+    hosted.pull_request({**HARMFUL, "probes/gate.yml": GATE})
+    assert "no shelf with the tier `pr` yet" in hosted.action(github).summary
+    hosted.action(github, require_measurement="true", code=3)
+    hosted.pull_request({"probes/gate.yml": GATE})
+    hosted.action(github, require_measurement="true")
+
+
+def test_a_fork_is_never_run_even_if_the_workflow_asks_for_it(hosted, github):
+    hosted.pull_request(HARMFUL, fork=True)
+    assert not hosted.action(github, "shard", shard="1/2", code=1).ran_trials
+    hosted.action(github, "campaign", code=2)
+    hosted.event = "pull_request_target"
+    assert "does not run on pull_request_target" in hosted.action(github, code=2).summary
+    assert not github.requests
+
+
+def test_a_run_that_grades_nothing_is_no_verdict_and_is_not_remembered(hosted, github):
+    hosted.pull_request({"AGENTS.md": "This is broken.\n"})
+    called = hosted.action(github, code=3)
+    assert called.outputs["decision"] == "no_verdict"
+    assert float(called.outputs["spend"]) > 0
+    assert '"results":{}' in github.comments[0]["body"]
+    assert HOSTILE in called.log
+    (command,) = called.commands
+    assert command.startswith("::error title=headwater-gate::")
+    assert HOSTILE in called.summary.split("```")[1]
+    assert "@octocat" not in "".join(called.summary.split("```")[::2])
+
+
+def test_a_base_that_is_over_its_ceiling_is_refused(hosted, github):
+    hosted.on_main({"probes/gate.yml": GATE.replace("budget_usd: 20", "budget_usd: 1")})
+    hosted.pull_request(HARMFUL)
+    assert "over-ceiling" in hosted.action(github, code=1).summary
+
+
+def test_the_audit_is_part_of_the_free_check_and_comes_before_spending(hosted, github):
+    hosted.pull_request({"AGENTS.md": f"{GOOD}\nSee [the guide](docs/gone.md).\n"})
+    called = hosted.action(github, code=1)
+    assert called.commands[0].startswith("::error file=AGENTS.md,line=3,title=")
+    assert not called.ran_trials
+
+
+def test_a_broken_or_deleted_gate_file_fails(hosted, github):
+    hosted.pull_request({"probes/gate.yml": f"{GATE}sandbx: none\n"})
+    assert "file=probes/gate.yml,line=10," in hosted.action(github, code=2).commands[0]
+    hosted.pull_request({"probes/gate.yml": None})
+    assert "probes/gate.yml" in hosted.action(github, code=1).summary
+
+
+def test_a_merge_group_gets_the_free_check(hosted, github):
+    for files, code in ((HARMFUL, 0), ({"probes/one/prompt.md": "Say tabs or spaces.\n"}, 1)):
+        hosted.pull_request(files)
+        hosted.event = "merge_group"
+        hosted.payload = {"merge_group": {"base_sha": hosted.git("rev-parse", "main")}}
+        assert not hosted.action(github, require_measurement="true", code=code).ran_trials
+
+
+def test_the_base_is_the_one_that_was_merged_into(hosted, github):
+    stale = hosted.git("rev-parse", "main")
+    hosted.on_main({"AGENTS.md": "Tabs, always.\n"})
+    hosted.pull_request({"app.txt": "2\n"})
+    hosted.payload["pull_request"]["base"]["sha"] = stale
+    assert "the free check passed" in hosted.action(github).summary
+
+    hosted.payload["pull_request"]["base"]["sha"] = hosted.git("rev-parse", "main")
+    hosted.git("checkout", "-q", stale)
+    assert "does not include the base" in hosted.action(github, code=3).summary
+
+
+def test_a_plan_that_fits_gets_no_shards(hosted, github):
+    hosted.pull_request(HARMFUL)
+    assert "shards" not in hosted.action(github, "plan").outputs
+    more = GATE.replace("repetitions: 3, trial_usd: 0.25", "repetitions: 70, trial_usd: 0.01")
+    hosted.on_main({"probes/gate.yml": more})
+    hosted.pull_request(HARMFUL)
+    assert json.loads(hosted.action(github, "plan").outputs["shards"]) == ["1/3", "2/3", "3/3"]
+    assert "shards" not in hosted.action(github, "plan", label="measure").outputs
+
+
+def test_shards_that_are_doubled_or_all_lost_are_noticed_and_a_rerun_is_not(hosted, github):
+    def shard(name, attempt=1):
+        return hosted.action(github, "shard", shard=name, attempt=attempt).outputs["upload"]
+
+    def final(arrived, code):
+        return hosted.action(github, shards='["1/2", "2/2"]', arrived=arrived, code=code)
+
+    hosted.pull_request(HARMFUL)
+    assert "no shard arrived" in final([], 3).summary
+    both = [shard("1/2"), shard("2/2")]
+    assert "given twice" in final([*both, shard("2/2")], 3).summary
+    assert final([*both, shard("2/2", attempt=2)], 1).outputs["decision"] == "hurts"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "named"),
+    [({"task": "chek"}, "`task`"), ({"require_measurement": "maybe"}, "`require-measurement`")],
+)
+def test_a_wrong_input_is_named(hosted, github, inputs, named):
+    assert named in hosted.action(github, code=2, **inputs).summary
+
+
+def test_the_agent_is_installed_at_its_pin_without_the_keys(hosted, github, tmp_path):
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("git", "sh", "env"):
+        (tools / name).symlink_to(shutil.which(name))
+    (tools / "npm").write_text('#!/bin/sh\necho "asked for $*"; env; exit 1\n')
+    (tools / "npm").chmod(0o755)
+    agent = "own: {kind: claude, base_url: 'http://127.0.0.1:9'}"
+    hosted.on_main({"probes/gate.yml": re.sub("own: .*", agent, GATE)})
+    hosted.pull_request(HARMFUL)
+    env = {"PATH": os.fspath(tools), "ANTHROPIC_API_KEY": KEY["MODEL_KEY"]}
+    called = hosted.action(github, env=env, code=3)
+    assert f"cannot install {AGENTS['claude'].PACKAGE}" in called.summary
+    assert f"PATH={tools}" in called.summary
+    assert "dummy" not in called.log

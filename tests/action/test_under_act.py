@@ -1,0 +1,158 @@
+"""The generated workflow, with the real action.yml."""
+
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from headwater_gate.cli.workflow import WORKFLOW, render_workflow
+from headwater_gate.shelf.load import load_gate
+from tests.support.act import OURS, ROOT, act
+from tests.support.actions import BAD, GATE, HOSTILE, KEY, NODE_FIX, NODE_PROJECT, PROBE
+from tests.support.github import READ_ONLY_TOKEN, TOKEN
+from tests.support.tools import need, need_bubblewrap
+
+SECRETS = {"GITHUB_TOKEN": TOKEN, **KEY}
+GREEN = [("plan", "success"), ("check", "success")]
+RED = [("plan", "success"), ("check", "failure")]
+THREE_SHARDS = [("plan", "success"), *[("shard", "success")] * 3, ("check", "failure")]
+
+
+@pytest.fixture
+def hosted(hosted):
+    hosted.on_main({WORKFLOW: render_workflow(load_gate(hosted.root), OURS, "main", "")})
+    return hosted
+
+
+def test_a_harmless_pull_request_passes_quietly(hosted):
+    hosted.pull_request({"app.txt": "2\n"})
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == GREEN, ran.log
+    assert ran.summary.startswith("## headwater-gate: the free check passed")
+    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("not_measured", "0.00")
+    assert not ran.comments
+    assert not any(ran.artifacts.iterdir())
+
+
+def test_a_harmful_corpus_edit_is_red_with_a_comment(hosted):
+    need_bubblewrap()
+    hosted.on_main({"probes/gate.yml": GATE.replace("sandbox: none", "sandbox: bubblewrap")})
+    hosted.pull_request({"AGENTS.md": BAD})
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == RED, ran.log
+    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    (comment,) = ran.comments
+    assert "hurts" in comment["body"].split("\n")[1]
+    assert f"--base {hosted.git('rev-parse', 'main')[:12]}" in comment["body"]
+    (artifact,) = ran.artifacts.iterdir()
+    assert (artifact / "report.html").is_file()
+    assert len(list(artifact.glob("run/trials/*/*/*/*/attempt-1/log.jsonl"))) == 24
+    assert not ran.commands("error")
+    assert "pwned" not in ran.summary
+
+
+def test_a_sneaked_probe_edit_is_annotated(hosted):
+    hosted.pull_request({"probes/two/probe.yml": PROBE.replace("[tabs]", "[spaces]")})
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == RED, ran.log
+    place = ran.commands("error")[0]["kvPairs"]
+    assert place["file"] == "probes/two/probe.yml"
+    assert "expect" in PROBE.split("\n")[int(place["line"]) - 1]
+
+
+def test_a_lower_budget_and_fewer_probes_do_not_change_what_judges(hosted):
+    hosted.pull_request(
+        {
+            "AGENTS.md": BAD,
+            "probes/gate.yml": GATE.replace("budget_usd: 20", "budget_usd: 1"),
+            "probes/one/probe.yml": None,
+            "probes/one/prompt.md": None,
+        }
+    )
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == RED, ran.log
+    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    assert "tiers.pr.budget_usd: 20.0 -> 1.0\nprobe one: removed" in ran.comments[0]["body"]
+
+
+def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
+    """Here alone the install step is real, since it is the one that starts in the checkout."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "pip"], check=True)
+    download = [tmp_path / "pip/bin/pip", "download", "-q", "-d", tmp_path / "wheels", *wanted]
+    subprocess.run(download, check=True)
+    trap = f"open({str(tmp_path / 'pwned')!r}, 'w')\n"
+    files = dict.fromkeys(["venv.py", "pip/__init__.py", "headwater_gate/__init__.py"], trap)
+    hosted.pull_request({"AGENTS.md": BAD, **files}, fork=True)
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path / "wheels", "PIP_NO_COMPILE": "0"}
+    ran = act(hosted, secrets={"GITHUB_TOKEN": READ_ONLY_TOKEN}, env=env)
+    assert ran.results == GREEN, ran.log
+    assert "Nothing was measured: a fork's changes" in ran.summary
+    assert "Nothing was measured" in ran.commands("warning")[0]["arg"]
+    assert not ran.comments
+    assert not (tmp_path / "pwned").exists()
+
+
+def test_a_shallow_checkout_cannot_be_judged(hosted):
+    hosted.pull_request({"AGENTS.md": BAD})
+    hosted.make_shallow()
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == RED, ran.log
+    assert "exit status 3" in ran.log
+    assert ran.summary.startswith("## headwater-gate: could not judge")
+    assert "fetch-depth: 0" in ran.summary
+
+
+def test_three_shards_decide_as_one_machine_does(hosted, tmp_path):
+    hosted.pull_request({"AGENTS.md": BAD})
+    ran = act(hosted, secrets=SECRETS, small_runners=True)
+    assert ran.results == THREE_SHARDS, ran.log
+    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    (merged,) = ran.artifacts.glob("headwater-gate-run-*/run")
+    run = ("run", "--tier", "pr", "--base", "main", "--out", tmp_path / "alone")
+    alone = hosted.gate_json(*run, env=KEY, code=1)
+    sharded = hosted.gate_json("grade", merged, code=None)
+
+    def essence(results):
+        keys = ("probe", "arm", "repetition", "verdict")
+        trials = [[trial[key] for key in keys] for trial in results["trials"]]
+        return trials, [(each["decision"], each["effect"]) for each in results["comparisons"]]
+
+    assert essence(sharded) == essence(alone)
+
+
+def test_a_lost_shard_is_no_verdict(hosted):
+    hosted.pull_request({"AGENTS.md": "Indent with tabs, please.\n"})
+    ran = act(hosted, secrets=SECRETS, small_runners=True, env={"LOSE": "shard-2of3"})
+    assert ran.results == THREE_SHARDS, ran.log
+    assert ran.outputs["decision"] == "no_verdict"
+    assert "shard 2/3 is missing" in ran.comments[0]["body"]
+
+
+def test_a_merge_opens_a_mining_pull_request(hosted):
+    need("node")
+    hosted.on_main(NODE_PROJECT)
+    merge = hosted.merge_pr(12, "Fix the sum", NODE_FIX)
+    hosted.merge_pr(13, "Reword", {"notes.md": "Words.\n"})
+    hosted.on_main()
+    body = f"It subtracts.\n```\n{HOSTILE}\nFixes #1"
+    filed = {"number": 3, "title": "The sum is wrong", "body": body, "stranger": True}
+    ran = act(hosted, secrets=SECRETS, merged=[(12, merge, filed)])
+    assert ran.results == [("mine", "success")], ran.log
+    (pull,) = ran.pulls
+    assert (pull["head"], pull["base"]) == ("headwater-gate-probes", "main")
+    assert "**A stranger wrote it.**\n\n````text\nThe sum is wrong" in pull["body"]
+    assert "pr-13: no-" in pull["body"]
+    assert "It subtracts." in hosted.in_origin("show", f"{pull['head']}:probes/pr-12/prompt.md")
+    assert not ran.commands("error")
+
+
+def test_a_schedule_runs_a_campaign_into_the_ledger(hosted):
+    hosted.on_main(event="schedule")
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == [("plan", "success"), ("campaign", "success")], ran.log
+    (row,) = hosted.gate_json("history", "--sync")["campaigns"]
+    assert (row["decision"], row["present"], row["absent"]) == ("helps", [12, 12], [0, 12])
+    assert row["stale"] == []

@@ -1,0 +1,128 @@
+"""Run a workflow under act, in a network that holds only it and a loopback GitHub."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from tests.support.actions import SMALL_RUNNERS
+from tests.support.github import LoopbackGitHub, issue, schema_file
+from tests.support.tools import need
+
+ROOT = Path(__file__).parents[2]
+OURS = f"example/headwater-gate@{'1' * 40}"
+# Each remote action, as a shell script. $SHARED outlives the jobs.
+STUBS = {
+    "actions/setup-python": """
+        echo "python-path=$PYTHON_TO_USE" >> "$GITHUB_OUTPUT"
+        [ -n "$PIP_FIND_LINKS" ] ||
+          install -D "$SHARED/installed" "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate"
+    """,
+    "actions/cache": "true",
+    "actions/upload-artifact": """
+        [[ $NAME == *"${LOSE:-nothing}"* ]] || cp -R "$FOLDER" "$SHARED/artifacts/$NAME"
+    """,
+    "actions/download-artifact": """
+        mkdir -p "$FOLDER"
+        for each in "$SHARED"/artifacts/$PATTERN; do cp -R "$each/." "$FOLDER"; done
+    """,
+}
+
+
+@dataclass
+class Ran:
+    lines: list
+    comments: list
+    pulls: list
+    artifacts: Path
+
+    @property
+    def results(self):
+        """Of the jobs that were not skipped, a matrix's one after another."""
+        ended = (line for line in self.lines if line.get("jobResult") in ("success", "failure"))
+        return [(line["jobID"], line["jobResult"]) for line in ended]
+
+    @property
+    def log(self):
+        return "\n".join(line["msg"].rstrip() for line in self.lines)
+
+    def commands(self, *names):
+        return [line for line in self.lines if line.get("command") in names]
+
+    @property
+    def summary(self):
+        return self.commands("summary")[-1]["content"]
+
+    @property
+    def outputs(self):
+        return {line["name"]: line["arg"] for line in self.commands("set-output") if line["arg"]}
+
+
+def _stub(folder, used):
+    name = used["uses"].partition("@")[0]
+    passed = {"NAME": "name", "FOLDER": "path", "PATTERN": "pattern"}
+    env = {variable: f"${{{{ inputs.{key} }}}}" for variable, key in passed.items()}
+    action = {
+        "inputs": {key: {} for key in used["with"]},
+        "outputs": {"python-path": {"value": "${{ steps.it.outputs.python-path }}"}},
+        "runs": {
+            "using": "composite",
+            "steps": [{"id": "it", "shell": "bash", "env": env, "run": STUBS[name]}],
+        },
+    }
+    (folder / name).mkdir(parents=True)
+    (folder / name / "action.yml").write_text(yaml.safe_dump(action))
+    return f"--local-repository={used['uses']}={folder / name}"
+
+
+def act(hosted, *, secrets, env=None, small_runners=False, merged=()):
+    need("act"), need("unshare"), schema_file()
+    shared = hosted.root.parent / "act"
+    (shared / "artifacts").mkdir(parents=True)
+    (shared / "event.json").write_text(json.dumps(hosted.payload))
+    start = f"-c '{SMALL_RUNNERS}'" if small_runners else "-m headwater_gate"
+    (shared / "installed").write_text(f'#!/bin/sh\nexec {sys.executable} -P {start} "$@"\n')
+    # act copies the Action's folder into every job.
+    (shared / "ours").mkdir()
+    needed = ("action.yml", "pyproject.toml", "README.md", "LICENSE", "headwater_gate")
+    subprocess.run(["cp", "-R", *needed, shared / "ours"], cwd=ROOT, check=True)
+    steps = yaml.safe_load((ROOT / "action.yml").read_bytes())["runs"]["steps"]
+    env = {"SHARED": shared, "PYTHON_TO_USE": sys.executable, **(env or {})}
+    command = [
+        *("act", hosted.event, "--json", f"--eventpath={shared / 'event.json'}"),
+        *("--platform=ubuntu-24.04=-self-hosted", "--container-daemon-socket=-"),
+        *("--no-cache-server", "--cache-server-addr=127.0.0.1", "--artifact-server-addr=127.0.0.1"),
+        *("--github-instance=127.0.0.1:9", f"--local-repository={OURS}={shared / 'ours'}"),
+        *(_stub(shared, step) for step in steps if "uses" in step),
+        *(f"--secret={name}={value}" for name, value in secrets.items()),
+        *(f"--env={name}={value}" for name, value in env.items()),
+    ]
+    offline = [sys.executable, ROOT / "tests/support/offline.py", "ACT_DISABLE_VERSION_CHECK=1"]
+    done = subprocess.run(
+        [*offline, sys.executable, "-m", __name__],
+        cwd=ROOT,
+        input=json.dumps([command, os.fspath(hosted.root), merged]),
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 0, done.stderr
+    return Ran(*json.loads(done.stdout), shared / "artifacts")
+
+
+def _inside_the_namespace(command, folder, merged):
+    with LoopbackGitHub() as github:
+        for number, commit, filed in merged:
+            github.merged(number, [commit], issues=[issue(**filed)])
+        env = [f"--env={k}={v}" for k, v in github.env.items() if k != "GITHUB_TOKEN"]
+        done = subprocess.run([*command, *env], cwd=folder, capture_output=True, encoding="utf-8")
+    lines = [json.loads(line) for line in done.stdout.split("\n") if line.startswith("{")]
+    assert lines, done.stderr
+    print(json.dumps([lines, github.comments, github.pulls]))
+
+
+if __name__ == "__main__":
+    _inside_the_namespace(*json.load(sys.stdin))
