@@ -58,7 +58,7 @@ class Entry(NamedTuple):
 
 def split_paths(output: bytes) -> list[str]:
     """The fields of git's `-z` output."""
-    return [os.fsdecode(field) for field in output.split(b"\0") if field]
+    return [field for field in os.fsdecode(output).split("\0") if field]
 
 
 def on_shelf(path: str) -> bool:

@@ -78,7 +78,9 @@ class Calc:
         return by_arm
 
     def log(self, arm="present", probe="p1", repetition=1):
-        return (self.out / f"trials/{probe}/own/{arm}/{repetition}/attempt-1/log.jsonl").read_text()
+        return (self.out / f"trials/{probe}/own/{arm}/{repetition}/attempt-1/log.jsonl").read_text(
+            errors="replace"
+        )
 
     def attempts(self):
         return sorted(self.out.glob("trials/*/*/*/*/attempt-*"))
