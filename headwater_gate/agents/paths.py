@@ -5,6 +5,8 @@ import re
 
 SANDBOX_WORKSPACE = "/workspace"
 ANYTHING = "*"
+UNKNOWN = "**"
+"""In a word: text that we cannot tell, which may also lead out of the current folder."""
 
 _DRIVE = re.compile(r"([A-Za-z]):[\\/]")
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|/root")
@@ -37,15 +39,17 @@ class Workspace:
         path = _posix(path)
         if path == "~" or path.startswith("~/"):
             path = self.home + path[1:]
-        joined = path if path.startswith("*/") else posixpath.join(folder, path)
-        if joined.startswith(ANYTHING) and "/" in joined:
+        joined = path if path.startswith(UNKNOWN) else posixpath.join(folder, path)
+        if joined.startswith(ANYTHING):
             # An unknown folder may be the root itself, or lie any number of levels below it.
-            return ANYTHING + re.sub(r"^(?:\*+/|\.\.?(?:/|$))*", "", posixpath.normpath(joined))
-        full = posixpath.normpath(posixpath.join(self.root, joined)).replace("**/", "*")
+            return ANYTHING + re.sub(r"^(?:\*+/?|\.\.?(?:/|$))*", "", posixpath.normpath(joined))
+        full = re.sub(r"\*\*+/?", "*", posixpath.normpath(posixpath.join(self.root, joined)))
         return "." if full == self.root else full.removeprefix(self.root.rstrip("/") + "/")
 
     def scope(self, name: str) -> str:
         """A folder above the workspace takes in all of it."""
+        if name.startswith("/") and "*" in name:
+            return ANYTHING if self.root.startswith(name.partition("*")[0]) else name
         return "." if self.root.startswith(name.rstrip("/") + "/") else name
 
     def mentioned(self, text: str, folder: str = ".") -> set[str]:

@@ -195,10 +195,14 @@ class Reader:
             tuple(sorted(self._calls, key=lambda call: call.line)),
             as_answer(self.message, self.workspace.root) if completed else Answer(),
             self.usage,
-            self.cli_version,
-            self.model,
-            self.error if self.ending == "api_error" else "",
+            _name(self.cli_version),
+            _name(self.model),
+            error=self.error if self.ending == "api_error" else "",
         )
+
+
+def _name(value: object) -> str | None:
+    return value if isinstance(value, str) else None
 
 
 def _tails(path: str) -> Iterator[str]:

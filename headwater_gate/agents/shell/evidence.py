@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from headwater_gate.agents.paths import Workspace, is_pattern, looks_like_file
+from headwater_gate.agents.paths import ANYTHING, Workspace, is_pattern, looks_like_file
 
 LONGEST_OUTPUT = 1 << 20
 MOST_HITS = 500
@@ -15,11 +15,18 @@ _CANNOT_OPEN = re.compile(
     r"No such file|Is a directory|Not a directory|Permission denied|can(?:not|'t) (?:open|read)"
     r"|does not exist|exists on disk, but|no such path"
 )
+_SHELL_ERROR = re.compile(
+    r"sh: .{0,200}(?:syntax error|ambiguous redirect|unbound variable|bad substitution)"
+)
 _DIFF_HEADER = re.compile(r"^diff --git a/.{1,300} b/(.{1,300})$", re.MULTILINE)
-_SEARCH_HIT = re.compile(r"^(?!\d+:)([^\s:][^:\n]{0,300})(:\d+:|:)", re.MULTILINE)
+_SEARCH_HIT = re.compile(
+    r"^(?!\d+[:-]\s)([^\s:][^:\n]{0,300}?)(:\d+:|:|(?<=[a-z])-\d+-(?![^\s:]*:\d))", re.MULTILINE
+)
 _PLAIN_NAME = re.compile(r"[\w@+=$,.()\[\]/-]+(?: [\w@+,.()/-]+){0,3}")
 
-How = Literal["surely", "if_any", "by_name", "maybe"]
+How = Literal["surely", "if_any", "by_name", "maybe_by_name", "maybe"]
+"""How a file's lines reach the output. `if_any`: there may be none. `by_name`: each comes with its
+file's name, as from a search. `maybe_by_name`: the names may be left out."""
 
 
 class Result(NamedTuple):
@@ -39,9 +46,8 @@ class Source(NamedTuple):
 
     path: str
     how: How
-    """`if_any`: it may have given nothing. `by_name`: each of its lines comes with a file name."""
     folder: str = "."
-    """What those names are relative to."""
+    """What file names in the output are relative to."""
 
 
 @dataclass
@@ -69,6 +75,10 @@ class Evidence:
     def _blank(self) -> bool:
         return len(self._text.split()) <= sum(len(line.split()) for line in self._errors)
 
+    @property
+    def shell_gave_up(self) -> bool:
+        return "sh: " in self._text and bool(_SHELL_ERROR.search(self._text))
+
     def could_not_open(self, operand: str) -> bool:
         named = re.compile(rf"(?<![\w./-]){re.escape(operand)}(?![\w./-])")
         return any(named.search(line) for line in self._errors)
@@ -88,7 +98,7 @@ class Evidence:
                 seen.failed |= {source.path} if source.how == "surely" else set()
             elif self._result.text is None or (self._partial and not alone):
                 seen.opaque.add(source.path)
-            elif source.how == "by_name" or (source.how == "if_any" and self._named(source)):
+            elif self._comes_by_name(source):
                 self._weigh_names(source, seen, one_printer)
             elif self._blank:
                 seen.opaque |= {source.path} if source.how == "surely" else set()
@@ -97,6 +107,13 @@ class Evidence:
             else:
                 seen.opaque.add(source.path)
 
+    def _comes_by_name(self, source: Source) -> bool:
+        if source.how == "if_any" and not is_pattern(source.path):
+            return bool(self._named(source) - {source.path})  # It was a folder after all.
+        return source.how == "by_name" or (
+            source.how == "maybe_by_name" and bool(self._named(source))
+        )
+
     def _weigh_names(self, source: Source, seen: Seen, one_printer: bool) -> None:
         """A file that a search was pointed at is read; one that it came across is in doubt."""
         hits = self._named(source)
@@ -104,11 +121,14 @@ class Evidence:
         if self._partial or len(hits) > MOST_HITS or unexplained:
             seen.opaque.add(source.path)
         else:
-            seen.read |= hits & {source.path}
-            seen.opaque |= hits - {source.path}
+            pointed_at = set() if is_pattern(source.path) else hits & {source.path}
+            seen.read |= pointed_at
+            seen.opaque |= hits - pointed_at
 
     def _named(self, source: Source) -> set[str]:
         scope = source.path
+        if is_pattern(source.folder):
+            return {ANYTHING + name.split("/")[-1].lstrip("*") for name in self._names(".")}
         return {
             name
             for name in self._names(source.folder)
@@ -131,4 +151,4 @@ class Evidence:
 def _is_file_name(name: str, mark: str) -> bool:
     if not _PLAIN_NAME.fullmatch(name):
         return False
-    return looks_like_file(name) or (" " not in name and ("/" in name or mark != ":"))
+    return looks_like_file(name) or (" " not in name and ("/" in name or mark[1:].endswith(":")))

@@ -119,11 +119,16 @@ def _search(program: str, given: Arguments, has_input: bool) -> Effect:
     if program == "git-grep" and "HEAD" in files:
         return Effect(["."], "maybe")
     files = files or ["."]
-    # A glob may match a single file, whose lines then come without its name.
-    if len(files) == 1 and (not recursive or looks_like_file(files[0]) or is_pattern(files[0])):
+    if (
+        len(files) == 1
+        and not is_pattern(files[0])
+        and (not recursive or looks_like_file(files[0]))
+    ):
         return Effect(files, "if_any")
     nameless = given.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
-    return Effect(files, "maybe" if nameless else "by_name")
+    # A glob may match a single file, whose lines then come without its name.
+    one_glob = len(files) == 1 and is_pattern(files[0])
+    return Effect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
 
 
 def _git(command: str, words: Sequence[str]) -> Effect:

@@ -27,6 +27,16 @@ class Stage:
     redirects: list[Node] = field(default_factory=list)
 
 
+@dataclass
+class Link:
+    """One pipeline of a statement."""
+
+    operator: str
+    """The `&&` or `||` before it; the first link has `&&`."""
+    stages: list[Stage] = field(default_factory=list)
+    negated: bool = False
+
+
 def text_of(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
@@ -40,20 +50,21 @@ def parse(command: str) -> Node:
     return root
 
 
-def chain(statement: Node) -> list[tuple[str, list[Stage]]]:
-    """The pipelines of a statement, each with the `&&` or `||` before it; the first has `&&`."""
-    links: list[tuple[str, list[Stage]]] = [("&&", [])]
+def chain(statement: Node) -> list[Link]:
+    links = [Link("&&")]
     for item in _flatten(statement):
         if isinstance(item, Stage):
-            links[-1][1].append(item)
+            links[-1].stages.append(item)
         elif item in ("&&", "||"):
-            links.append((item, []))
+            links.append(Link(item))
+        elif item == "!":
+            links[-1].negated = True
     return links
 
 
 def _flatten(node: Node) -> list[Stage | str]:
     """The grammar binds a redirect to the whole list before it; bash, to the last command."""
-    if node.type in ("list", "pipeline"):
+    if node.type in ("list", "pipeline", "negated_command"):
         return [item for child in node.children for item in _flatten(child)]
     if not node.is_named or node.type == "comment":
         return [node.type]
@@ -74,6 +85,8 @@ def _flatten(node: Node) -> list[Stage | str]:
 def words(node: Node, expand: Callable[[Node], str]) -> list[str]:
     """What one word becomes. `expand` gives the value of a variable or a substitution."""
     word = _joined(node, expand)
+    if len(word) > LONGEST_COMMAND:
+        raise TooHard
     if node.type in ("simple_expansion", "expansion"):
         return word.split()
     if node.type != "concatenation" or "{" not in map(text_of, node.children):

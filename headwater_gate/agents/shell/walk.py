@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from headwater_gate.agents.paths import ANYTHING, Workspace, is_pattern
+from headwater_gate.agents.paths import ANYTHING, UNKNOWN, Workspace, is_pattern
 from headwater_gate.agents.shell import programs
 from headwater_gate.agents.shell.evidence import Evidence, How, Result, Seen, Source
 from headwater_gate.agents.shell.syntax import Stage, TooHard, chain, parse, text_of, words
@@ -40,13 +40,15 @@ def shell_reads(
 ) -> tuple[Seen, str]:
     """What the command read, and the folder that it ended in."""
     evidence = Evidence(result, workspace)
-    walk = _Walk(evidence, workspace, folder)
+    walk = _Walk(command, evidence, workspace, folder)
     try:
         context = Context(ok=result.ok if result.ran else None)
         flow, _ = walk.block(parse(command).children, context)
     except (TooHard, RecursionError):
         moved = re.search(r"\b(?:cd|pushd)\b", command)
         return Seen(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
+    if evidence.shell_gave_up:
+        flow = _weakened(flow, "maybe")
     evidence.weigh(flow, walk.seen, one_printer=walk.printers <= 1)
     return (walk.seen if result.ran else Seen(failed=walk.seen.failed)), walk.folder
 
@@ -65,7 +67,8 @@ def _weakened(flow: Flow, how: How) -> Flow:
 
 
 class _Walk:
-    def __init__(self, evidence: Evidence, workspace: Workspace, folder: str) -> None:
+    def __init__(self, command: str, evidence: Evidence, workspace: Workspace, folder: str) -> None:
+        self._text = command
         self.evidence = evidence
         self.workspace = workspace
         self.folder = folder
@@ -73,11 +76,11 @@ class _Walk:
         self.printers = 0
         """How many pipelines may have printed something."""
         self._variables = {"HOME": workspace.home}
-        self._listed = ANYTHING
+        self._listed = UNKNOWN
         """The file names that this pipeline carries."""
         self._alive: bool | None = True
         self._stops_on_error = False
-        self._steps = 0
+        self._steps = self._loops = 0
 
     @contextmanager
     def _subshell(self) -> Iterator[None]:
@@ -102,20 +105,22 @@ class _Walk:
 
     def _statement(self, node: Node, context: Context) -> tuple[Flow, bool | None]:
         links = chain(node)
-        last_or = max((i for i, (operator, _) in enumerate(links) if operator == "||"), default=-1)
+        last_or = max((i for i, link in enumerate(links) if link.operator == "||"), default=-1)
         flow: Flow = []
         ok: bool | None = True
-        for index, (operator, stages) in enumerate(links):
+        for index, link in enumerate(links):
             # Success of the whole proves every link after the last `||`.
             proved = bool(context.ok and index > last_or and self._alive)
-            due = proved or (ok if operator == "&&" else _not(ok))
+            due = proved or (ok if link.operator == "&&" else _not(ok))
             ran = _both(context.ran, _both(due, self._alive))
             if ran is False:
                 continue
             known = context.ok if proved or (ran and index == len(links) - 1) else None
-            printed, own = self._pipeline(stages, replace(context, ran=ran, ok=known))
-            flow += printed if ran else _weakened(printed, "if_any")
-            ok = own if due or own is (operator == "||") else None
+            inner = replace(context, ran=ran, ok=_not(known) if link.negated else known)
+            printed, own = self._pipeline(link.stages, inner)
+            own = _not(own) if link.negated else own
+            flow += printed
+            ok = own if due or own is (link.operator == "||") else None
         return flow, ok
 
     def _pipeline(self, stages: list[Stage], context: Context) -> tuple[Flow, bool | None]:
@@ -128,7 +133,7 @@ class _Walk:
                 flow, ok = self._stage(stage, replace(context, ok=known))
             context = replace(context, piped=True, input=flow, input_text="")
         self.printers = max(printers + 1, self.printers - len(stages) + 1)
-        self._listed = ANYTHING
+        self._listed = UNKNOWN
         return context.input, ok
 
     def _stage(self, stage: Stage, context: Context) -> tuple[Flow, bool | None]:
@@ -140,6 +145,8 @@ class _Walk:
         for redirect in stage.redirects:
             context, target, more = self._redirect(redirect, context)
             output, extra = target or output, extra + more
+        if context.ran is False:
+            return [], False
         if stage.node.type == "command":
             parts = [c for c in stage.node.named_children if not c.type.endswith("_redirect")]
             command = self._words([c for c in parts if c.type != "variable_assignment"])
@@ -147,6 +154,7 @@ class _Walk:
         else:
             flow, ok = self._compound(stage.node, context)
             flow += _weakened(context.input, "maybe")
+        flow = flow if context.ran else _weakened(flow, "if_any")
         if output in ("", "/dev/stdout", "/dev/stderr"):
             return flow, ok
         # What is stored in another file can be read from there under another name.
@@ -165,7 +173,9 @@ class _Walk:
         operator = next(child.type for child in node.children if not child.is_named)
         descriptor = text_of(node.child_by_field_name("descriptor"))
         if operator == "<":
-            return replace(context, piped=True, input=self._open([target], context)), "", extra
+            opened = self._open([target], context)
+            ran = _both(context.ran, (opened[0].how == "surely" or None) if opened else False)
+            return replace(context, ran=ran, piped=True, input=opened), "", extra
         if operator.endswith("&") and target.isdigit():
             return context, "", extra
         hidden = context.errors_hidden or descriptor == "2" or "&" in operator
@@ -180,13 +190,10 @@ class _Walk:
                     return self.block(node.children, inner)
             case "compound_statement" | "do_group":
                 return self.block(node.children, inner)
-            case "negated_command":
-                flow, ok = self.block(node.children, replace(inner, ok=_not(context.ok)))
-                return flow, _not(ok)
             case "variable_assignment":
                 value = " ".join(self._words(node.children_by_field_name("value")))
                 exact = context.ran and node.children[1].type == "="
-                self._variables[text_of(node.children[0])] = value if exact else ANYTHING
+                self._variables[text_of(node.children[0])] = value if exact else UNKNOWN
                 return [], None if ANYTHING in value else True
             case "for_statement":
                 return self._loop(node, replace(inner, ok=None)), None
@@ -201,7 +208,8 @@ class _Walk:
     def _loop(self, node: Node, context: Context) -> Flow:
         flow: Flow = []
         alive = self._alive
-        for value in self._words(node.children_by_field_name("value")) or [ANYTHING]:
+        self._loops += 1
+        for value in self._words(node.children_by_field_name("value")) or [UNKNOWN]:
             self._variables[text_of(node.child_by_field_name("variable"))] = value
             flow += self.block(node.children_by_field_name("body"), context)[0]
             # `continue` and `break` leave only the loop.
@@ -215,11 +223,13 @@ class _Walk:
         text = text_of(node).strip()
         if text in ("$PWD", "${PWD}", "$(pwd)"):
             known = not is_pattern(self.folder)
-            return posixpath.join(self.workspace.root, self.folder) if known else ANYTHING
+            return posixpath.join(self.workspace.root, self.folder) if known else UNKNOWN
         if text == "$(git rev-parse --show-toplevel)":
             return self.workspace.root
         self._substitutions(node)
-        return self._variables.get(text.strip("${}"), ANYTHING)
+        if node.type == "process_substitution":
+            return "/dev/fd/63"
+        return self._variables.get(text.strip("${}"), UNKNOWN)
 
     def _substitutions(self, node: Node) -> None:
         """We do not follow where the output of `$(...)` goes."""
@@ -238,6 +248,8 @@ class _Walk:
         if not command:
             return [], True
         program, rest = posixpath.basename(command[0]), command[1:]
+        if program in ("!", "{", "}", "then", "do"):  # The grammar has lost its way.
+            raise TooHard
         if program in ("cd", "pushd", "popd"):
             return [], self._change_folder(programs.split(rest, "").operands, program, context)
         if program in programs.SILENT:
@@ -259,9 +271,10 @@ class _Walk:
 
     def _change_folder(self, operands: list[str], program: str, context: Context) -> bool | None:
         target = operands[0] if operands else "~" if program == "cd" else "-"
-        if not context.ok and self.evidence.could_not_open(target):
+        ok = context.ok or self._opens(target)
+        if ok is False:
             return False
-        ok = context.ok if context.errors_hidden else True
+        ok = _both(ok, context.ok if context.errors_hidden else True)
         known = context.ran and ok and target != "-" and not is_pattern(target)
         self.folder = self.workspace.name(target, self.folder) if known else ANYTHING
         return ok
@@ -308,6 +321,7 @@ class _Walk:
             return [], context.ok
         flow = self._open(effect.files, context) if effect.files else []
         opened_all = len(flow) == len(effect.files)
+        doubted = any(source.how != "surely" for source in flow)
         complained = not context.ok and self.evidence.complained(program)
         if effect.how is None:
             reliable = program in ("echo", "printf", "pwd") or (
@@ -317,33 +331,42 @@ class _Walk:
                 not context.ok and program == "ls" and any(map(self.evidence.could_not_open, rest))
             )
             return [], True if reliable and not missing else context.ok
-        if effect.how in ("by_name", "maybe"):
+        if effect.how not in ("surely", "if_any"):
             flow = [source._replace(how=effect.how) for source in flow]
         if not effect.files or "-" in rest:
             flow += _filtered(context.input, program)
         matched = context.ok and "grep" in program and len(flow) == 1 and not context.piped
         if complained or effect.how == "maybe":
             flow = _weakened(flow, "maybe")
-        elif (effect.how == "if_any" and not matched) or (program == "sed" and len(flow) > 1):
+        elif (effect.how == "if_any" and not matched) or (
+            program == "sed" and len(effect.files) > 1
+        ):
             flow = _weakened(flow, "if_any")
         if context.ok is not None or not opened_all:
             return flow, bool(context.ok)
-        sure = effect.how == "surely" and not complained and not context.errors_hidden
+        sure = effect.how == "surely" and not (complained or doubted or context.errors_hidden)
         return flow, sure or None
 
     def _open(self, files: Sequence[str], context: Context) -> Flow:
         """The files that a program could open; the others are noted as failed."""
         flow: Flow = []
         for file in files:
-            if not context.ok and self.evidence.could_not_open(file.removeprefix(":/")):
+            opens = context.ok or self._opens(file.removeprefix(":/"))
+            if opens is False:
                 self.seen.failed.add(self._name(file))
                 continue
-            unproved = not context.ok and context.errors_hidden
+            sure = context.ok or (opens and not context.errors_hidden)
             path = self.workspace.scope(self._name(file))
-            flow.append(Source(path, "if_any" if unproved else "surely", self.folder))
+            flow.append(Source(path, "surely" if sure else "if_any", self.folder))
         # A failure that no message explains could be of any of them.
         unexplained = context.ok is False and len(flow) == len(files)
         return _weakened(flow, "maybe") if unexplained else flow
+
+    def _opens(self, operand: str) -> bool | None:
+        """An error that names it may be about another use of the same word."""
+        if not self.evidence.could_not_open(operand):
+            return True
+        return False if self._text.count(operand) == 1 and not self._loops else None
 
     def _name(self, file: str) -> str:
         if file.startswith(":/"):
@@ -374,7 +397,7 @@ def _script(shell: str, rest: list[str], context: Context) -> str:
 def _filtered(flow: Flow, program: str) -> Flow:
     """What is left of a pipe's content behind a program that passes lines on."""
     if program not in _KEEP_NAMES:
-        flow = [s._replace(how="if_any") if s.how == "by_name" else s for s in flow]
+        flow = [s._replace(how="maybe_by_name") if s.how == "by_name" else s for s in flow]
     if program in ("head", "tail") and len(flow) > 1:
         kept = flow[0 if program == "head" else -1]
         return [kept, *_weakened([source for source in flow if source != kept], "if_any")]
