@@ -1,0 +1,35 @@
+"""`headwater-gate export`."""
+
+from pathlib import Path
+
+import click
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import counted
+from headwater_gate.cli.output import say
+from headwater_gate.mine.export import choose, write_swe_bench
+from headwater_gate.mine.harbor import write_harbor
+from headwater_gate.shelf.load import load_shelf
+
+WRITERS = {"swe-bench": write_swe_bench, "harbor": write_harbor}
+
+
+@click.command()
+@click.option("--format", "kind", type=click.Choice(list(WRITERS)), required=True)
+@click.option(
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The JSONL file for swe-bench; the folder of tasks for harbor.",
+)
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+def command(kind: str, output: Path, ids: tuple[str, ...]) -> None:
+    """Write probes as SWE-bench JSONL or Harbor tasks.
+
+    Without an ID: every `patched` probe that is not in quarantine.
+    """
+    repo = Repo.find()
+    shelf = load_shelf(repo.root)
+    probes = choose(repo, shelf, ids)
+    WRITERS[kind](repo, shelf.gate, probes, output)
+    say(f"Exported {len(probes):,} of {counted(len(shelf.probes), 'probe')} to {output}")
