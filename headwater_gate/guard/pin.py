@@ -57,7 +57,7 @@ def _with_known_paths(call: Call, expected: tuple[str, ...], root: Path) -> Call
     """Any word of a command can pass for a path: keep those that are paths of this repository."""
 
     def known(name: str) -> bool:
-        if any(f"{path}/".startswith(f"{name}/") for path in expected):
+        if any(f"{p}/".startswith(f"{name}/") or name.startswith(f"{p}/") for p in expected):
             return True
         return not name.startswith("/") and (glob.has_magic(name) or os.path.lexists(root / name))
 

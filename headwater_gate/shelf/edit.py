@@ -21,7 +21,7 @@ from headwater_gate.shelf.load import (
     read_probe,
     working_reader,
 )
-from headwater_gate.shelf.parse import clean_text
+from headwater_gate.shelf.parse import CONFLICT_MARKER, clean_text
 from headwater_gate.shelf.rewrite import dump_yaml, with_keys
 from headwater_gate.shelf.schema import PROBE_MODELINE, PROBE_SCHEMA
 
@@ -104,7 +104,8 @@ def _settings_text(probe: Probe) -> str:
 
 
 def _prompt_file(text: str, path: str) -> bytes:
-    return clean_text(text.encode(errors="replace"), path).lstrip("\n").encode()
+    quoted = CONFLICT_MARKER.sub(r" \g<0>", text)  # An issue may be about a conflict.
+    return clean_text(quoted.encode(errors="replace"), path).lstrip("\n").encode()
 
 
 def _fixture_path(probe_id: str, name: str) -> str:

@@ -17,7 +17,7 @@ LARGEST_FILE = 16 * MEGABYTE
 MOST_ALIASED = MEGABYTE
 DEEPEST_NESTING = 20
 
-_CONFLICT = re.compile(r"^<{7}( |$)", re.MULTILINE)
+CONFLICT_MARKER = re.compile(r"^<{7}( |$)", re.MULTILINE)
 _YAML_FIX = "correct the YAML; text that starts with one of *!&@`% or holds `: ` needs quotes"
 
 R = TypeVar("R", bound=Record)
@@ -56,9 +56,10 @@ def clean_text(content: bytes, file: str) -> str:
         raise BadInput(
             "this is not UTF-8", "save the file as UTF-8", file=file, line=line
         ) from None
-    if marker := _CONFLICT.search(text):
+    if marker := CONFLICT_MARKER.search(text):
         line = text.count("\n", 0, marker.start()) + 1
-        raise BadInput("this is a conflict marker", "finish the merge", file=file, line=line)
+        fix = "finish the merge, or indent the line if it is meant as text"
+        raise BadInput("this is a conflict marker", fix, file=file, line=line)
     return text.removeprefix("\ufeff").rstrip("\n") + "\n"
 
 

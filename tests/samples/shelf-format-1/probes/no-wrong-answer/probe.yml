@@ -1,0 +1,3 @@
+format: 1
+version: 1
+expect: { form: answered, answers: ["yes"], expected: ["yes"] }
