@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import SUBMODULE, Repo, split_paths
 
+_MOST_CHILDREN, _FEWEST_FOR_A_CHILD = 4, 500
 _NUMBER = r"(?P<pr>[1-9]\d{0,8})"
 _NUMBERED_TITLE = re.compile(rf"(?P<title>.*) \(#{_NUMBER}\)$")
 # The whole message of a merge button: GitHub's, Gitea's, Bitbucket's, Azure's, GitLab's, bors'.
@@ -24,7 +26,7 @@ _BUTTONS = [
 _LINE = r"(?:\w+/)?(?:main|master|stable|trunk|next|dev|develop|releases?\S*|v?\d+\.[\dx.]+)"
 _BRANCH_MERGE = re.compile(
     rf"(?:\w+: )?(?:(?:back-?|forward-?)?merge|sync) (?:remote-tracking )?(?:branch |tag )?"
-    rf"[`'\"]?{_LINE}[`'\"]?(?:\.?$| (?:branch )?(?:back )?(?:into|to|of|with) )",
+    rf"[`'\"]?{_LINE}[`'\"]?(?:\.?$| (?:branch )?(?:back )?(?:into|in|to|of|with) )",
     re.IGNORECASE,
 )
 
@@ -133,11 +135,11 @@ def _landing(commit: Commit, inner: tuple[Commit, ...]) -> Landing:
 
 def _read_message(message: str) -> tuple[int | None, str, str]:
     """The pull request's number, its text and its branch."""
-    for button in _BUTTONS:
+    for button in _BUTTONS if message.startswith(("Merge", "Auto", "Rollup")) else ():
         if found := button.match(message):
             return int(found["pr"]), found["text"].strip(), found.groupdict().get("branch") or ""
     subject, _, body = message.partition("\n")
-    if found := _NUMBERED_TITLE.match(subject.rstrip()):
+    if subject.endswith(")") and (found := _NUMBERED_TITLE.match(subject)):
         return int(found["pr"]), f"{found['title']}\n{body}".strip(), ""
     return None, message, ""
 
@@ -163,7 +165,7 @@ def join_series(landings: Iterable[Landing]) -> list[Landing]:
 
 
 def changed_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[Blobs]:
-    """What differs between each base and merge, through one child. Submodules are left out."""
+    """What differs between each base and merge. Submodules are left out."""
     changes: list[Blobs] = []
     fields = iter(_diff_trees(repo, pairs, "--raw", "--no-abbrev"))
     for field in fields:
@@ -193,6 +195,12 @@ def adding_rust_tests(repo: Repo, landings: Collection[Landing]) -> set[str]:
 
 
 def _diff_trees(repo: Repo, pairs: Sequence[tuple[str, str]], *options: str) -> list[str]:
-    lines = "".join(f"{merge} {base}\n" for base, merge in pairs).encode()
+    """The slowest step of listing a long history, so a few children share it."""
+    lines = [f"{merge} {base}\n".encode() for base, merge in pairs]
+    size = max(_FEWEST_FOR_A_CHILD, len(lines) // _MOST_CHILDREN + 1)
+    shares = [b"".join(lines[at : at + size]) for at in range(0, len(lines), size)]
     arguments = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", *options)
-    return split_paths(repo.run(*arguments, stdin=lines)) if pairs else []
+    with ThreadPoolExecutor(_MOST_CHILDREN) as pool:
+        return split_paths(
+            b"".join(pool.map(lambda part: repo.run(*arguments, stdin=part), shares))
+        )

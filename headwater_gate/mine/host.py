@@ -36,6 +36,8 @@ class Host:
     def corrected(self, history: Sequence[Landing], depth: int) -> list[Landing]:
         """The history, with the newest `depth` landings under their true numbers and bases."""
         pulls = self.pulls(landing.merge for landing in history[: depth + _LONGEST_REBASE])
+        if not pulls:
+            return list(history)
         by_merge = {landing.merge: landing for landing in history}
         numbers = {}
         for tip in history[:depth]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
+from headwater_gate.base.probe import Probe
 from headwater_gate.mine.history import Landing
 
 Status = Literal["valid", "quarantined", "skipped", "candidate"]
@@ -28,6 +29,8 @@ Tried = Literal[
     "unfair",
 ]
 ReasonName = Screened | Tried
+NOT_JUDGED = ("broken-environment", "no-runner")
+"""These say nothing about the change, so they are never remembered."""
 
 
 def reason(name: ReasonName, text: str) -> str:
@@ -63,6 +66,15 @@ class Outcome:
 
     def skipped(self, name: ReasonName, text: str) -> "Outcome":
         return replace(self, status="skipped", reason=reason(name, text))
+
+    def shelved(self, probe: Probe) -> "Outcome":
+        return replace(
+            self,
+            status="quarantined" if probe.quarantined else "valid",
+            reason=probe.quarantined,
+            probe=probe.id,
+            fail_to_pass=probe.expect.fail_to_pass if probe.expect.form == "patched" else (),
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {

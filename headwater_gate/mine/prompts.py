@@ -22,16 +22,19 @@ _REFERENCES = rf"{_REFERENCE}(?:(?:,| and|, and)? +{_REFERENCE})*"
 _KEYWORD = (
     r"(?:(?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd])?|refs?|see(?: also)?|related(?: to)?):? +"
 )
+_NO_PREPOSITION = "".join(
+    rf"(?<!\b{word})" for word in ("in", "from", "by", "of", "as", "with", "to", "on", "for")
+)
 _ASIDE = re.compile(
     rf" ?\((?:{_KEYWORD})?{_REFERENCES}\)|(?:^[*-] |,? ?\b){_KEYWORD}{_REFERENCES}(?:[.,:]|$)"
-    rf"|(?:^|(?<!\bin)(?<!\bfrom)(?<!\bby)(?<!\bof) ){_REFERENCES}$",
+    rf"|(?:^|{_NO_PREPOSITION} ){_REFERENCES}$",
     re.IGNORECASE | re.MULTILINE,
 )
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)
 _BOILERPLATE = re.compile(
     r"(?s:<!--.*?-->)|^[ \t]*(?:[\w-]+-(?:by|id|on|to|session|url): .*|cc:? .*@.*|-{3,}"
     r"|\(cherry.picked from .*|This reverts commit .*|# Conflicts:(?:\n#.*)*|[*-] \[[ x]\] .*"
-    r"|\W*Generated with .*|(?:Reviewed|Differential Revision): .*)$",
+    r"|\W*Generated with .*|Differential Revision: .*|Merge pull request #.*)$",
     re.IGNORECASE | re.MULTILINE,
 )
 _CHORE = re.compile(

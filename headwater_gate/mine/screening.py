@@ -23,14 +23,17 @@ _PICKED_NUMBER = re.compile(r"\bback-?port(?: of| PR)? \(?#(\d+)|\A.*\(#(\d+)\)"
 class Screen:
     """Judges landings against the whole history that they come from."""
 
-    def __init__(self, repo: Repo, gate: Gate, history: Sequence[Landing]) -> None:
+    def __init__(
+        self, repo: Repo, gate: Gate, history: Sequence[Landing], shelved: Collection[str]
+    ) -> None:
         self.repo = repo
         self.gate = gate
         self.by_commit = {landing.merge: landing for landing in history} | {
             landing.inner[0].id: landing for landing in history if len(landing.inner) == 1
         }
         self.by_number = {landing.pr: landing for landing in history}
-        self.reverted_by = self._reverts(history)
+        # A probe outlives the revert of its fix; a second landing is then its duplicate.
+        self.reverted_by = {m: by for m, by in self._reverts(history).items() if m not in shelved}
 
     def choose(
         self, landings: Sequence[Landing], prs: Collection[int], limit: int | None
@@ -56,14 +59,16 @@ class Screen:
 
     def _outcomes(self, landings: Sequence[Landing]) -> list[Outcome]:
         """A `candidate` or a `skipped` for each."""
-        changes = changed_blobs(self.repo, [(each.base, each.merge) for each in landings])
-        blobs = {each.merge: change for each, change in zip(landings, changes, strict=True)}
+        pairs = [(each.base, each.merge) for each in landings if not each.joins_branches]
+        changes = changed_blobs(self.repo, pairs)
+        blobs = {merge: change for (_, merge), change in zip(pairs, changes, strict=True)}
         paths = {path for change in changes for path in change}
         left_out = stripped(self.gate.corpus)
         tests, sources, _ = split_paths([p for p in paths if not left_out(p)], self.gate.tests)
         is_test, is_source = set(tests).__contains__, set(sources).__contains__
         found = []
-        for landing, change in zip(landings, changes, strict=True):
+        for landing in landings:
+            change = blobs.get(landing.merge, {})
             own, code = (tuple(sorted(filter(kind, change))) for kind in (is_test, is_source))
             outcome = Outcome(landing.pr, landing, test_files=own, source_files=code)
             found.append(self._judged(outcome, landing, change))
@@ -72,7 +77,7 @@ class Screen:
     def _judged(self, outcome: Outcome, landing: Landing, blobs: Blobs) -> Outcome:
         if landing.joins_branches:
             return outcome.skipped("branch-merge", "it joins two branches and is no single change")
-        if _REVERT.match(landing.title):
+        if _is_revert(landing):
             return outcome.skipped("revert", "it undoes or restores an earlier change")
         if revert := self.reverted_by.get(landing.merge):
             return outcome.skipped("reverted", f"{revert.name} undid it")
@@ -111,7 +116,7 @@ class Screen:
     def _undone(self, landing: Landing, titles: Mapping[str, Landing]) -> list[Landing]:
         commits = [oid for text in landing.messages for oid in _REVERTED_COMMIT.findall(text)]
         named = [self.by_commit.get(oid) for oid in commits]
-        if not any(named) and _REVERT.match(landing.title):
+        if not any(named) and _is_revert(landing):
             named = [self.by_number.get(pr) for pr in _numbers(_REVERTED_NUMBER, landing.text)]
             named.append(titles.get(landing.title.partition(" ")[2].strip('"')))
         return [other for other in named if other and other is not landing]
@@ -148,6 +153,13 @@ class Screen:
                 first |= dict.fromkeys(keys, original or outcome.name)
             kept.append(outcome)
         return kept[::-1]
+
+
+def _is_revert(landing: Landing) -> bool:
+    """A title such as "Revert to the default when empty" is not enough."""
+    if not landing.text[:7].lower().startswith(("revert", "reapply")):
+        return False
+    return bool(_REVERT.match(landing.title) or any(map(_REVERTED_COMMIT.search, landing.messages)))
 
 
 def _numbers(pattern: re.Pattern[str], text: str) -> list[int]:

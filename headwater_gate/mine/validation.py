@@ -11,6 +11,7 @@ from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.fairness import Fairness, corpus_texts
 from headwater_gate.mine.mining import own_shelf
+from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
 from headwater_gate.shelf.edit import update_probe, write_fixture
 from headwater_gate.shelf.load import load_probe, load_shelf
@@ -56,7 +57,7 @@ def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
     moved = recorded and result.environment and recorded != result.environment
     if not objection:
         return Validation(probe.id, "valid", "it holds in a changed environment" if moved else "")
-    if isinstance(result, NoProof) and result.name in ("broken-environment", "no-runner"):
+    if isinstance(result, NoProof) and result.name in NOT_JUDGED:
         return Validation(probe.id, "broken-environment", objection.partition(": ")[2])
     if moved:
         fix = "restore the toolchain and `tests` settings that it was proved with, or quarantine it"

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import mine
+from headwater_gate.mine.outcome import Screened, Tried
+from headwater_gate.mine.validation import Status
 from tests.support.repos import Project
 
 GATE = "format: 1\nversion: 1\ncorpus: [AGENTS.md]\n"
@@ -248,3 +252,9 @@ def test_thousands_of_commits_take_a_few_children_and_open_files(shop, tmp_path)
     assert [row["pr"] for row in rows if row["status"] == "candidate"] == list(range(2000, 0, -1))
     assert len((tmp_path / "calls").read_text()) < 20
     assert len(listed(shop, limit=700)) == 700
+
+
+def test_the_manual_explains_every_reason_and_status():
+    manual = (Path(__file__).parents[2] / "docs/mining.md").read_text("utf-8")
+    names = [name for kind in (Screened, Tried, Status) for name in get_args(kind)]
+    assert [name for name in names if f"\n| `{name}` |" not in manual] == []

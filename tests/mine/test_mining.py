@@ -110,7 +110,7 @@ def test_a_probe_with_no_stable_target_is_quarantined(shop):
 
 def test_a_failure_under_our_own_load_does_not_decide(shop, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    # Each one's tests fail with its fix until the other's have started, and then once more.
+    # Each one's test fails with its fix the first time, which is beside the other's.
     for number in (1, 2):
         once = f"import pathlib; seen = pathlib.Path('{tmp_path}/{number}')"
         test = "def test_it():\n if shop.total == {n} and not seen.exists(): seen.touch(); 1 / 0"
@@ -146,6 +146,16 @@ def test_mining_again_adds_only_what_is_new_and_keeps_edits(shop, tmp_path):
     squash(shop, 3)
     assert [pr for pr, outcome in mined(shop).items() if outcome.new] == [3]
     assert (shop.root / "probes/totals/prompt.md").read_text() == "My own words.\n"
+
+
+def test_a_mined_fix_that_is_reverted_and_lands_again_stays_one_probe(shop):
+    first = squash(shop, 1)
+    mined(shop)
+    shop.git("revert", "--no-edit", first)
+    shop.git("cherry-pick", "--no-commit", first)
+    shop.git("commit", "-qm", "Second try (#3)")
+    found = mined(shop)
+    assert (found[1].status, found[3].reason) == ("valid", "duplicate: pr-1 is the same change")
 
 
 def test_a_rejection_travels_with_the_shelf_until_the_settings_change(shop, tmp_path):
@@ -194,7 +204,12 @@ def test_a_kill_loses_nothing(shop, tmp_path, after_runs):
     shop.write({"probes/.torn.partial/probe.yml": "", "probes/.file.partial": ""})
     found = mined(shop).values()
     assert {outcome.probe for outcome in found if not outcome.new} == kept
-    assert sorted(os.listdir(shop.root / "probes")) == ["gate.yml", "pr-1", "pr-2", "pr-3"]
+    assert sorted(path.name for path in (shop.root / "probes").iterdir()) == [
+        "gate.yml",
+        "pr-1",
+        "pr-2",
+        "pr-3",
+    ]
     assert all(len(load_fixtures(shop.root, outcome.probe)) == 2 for outcome in found)
 
 

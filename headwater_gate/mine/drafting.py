@@ -1,0 +1,106 @@
+"""The probe that a landing makes: its pins, its prompt and its flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Mined, Patched, Probe
+from headwater_gate.base.record import digest
+from headwater_gate.base.settings import Gate, TestSettings
+from headwater_gate.github.pulls import PullRequest
+from headwater_gate.grade.verdicts import some
+from headwater_gate.mine.fairness import Fairness, corpus_texts
+from headwater_gate.mine.history import Landing
+from headwater_gate.mine.outcome import reason
+from headwater_gate.mine.prompts import cleaned, wording
+from headwater_gate.mine.proof import Proof
+from headwater_gate.shelf.edit import update_probe, write_prompt
+from headwater_gate.shelf.parse import clean_text
+from headwater_gate.verify.detect import detect_tests
+from headwater_gate.verify.project import inside
+from headwater_gate.verify.runners.kinds import RUNNERS
+
+
+@dataclass
+class Drafter:
+    repo: Repo
+    gate: Gate
+
+    def draft(self, landing: Landing, hidden: tuple[str, ...]) -> Probe:
+        """Enough to run the tests."""
+        return Probe(
+            id=landing.name,
+            version=1,
+            title=cleaned(landing.title, landing),
+            source=f"pull request {landing.pr}" if landing.pr else f"commit {landing.merge}",
+            base=landing.base,
+            reference=landing.merge,
+            hidden=hidden,
+            tests=self._own_tests(landing, hidden),
+            expect=Patched(form="patched"),
+            prompts=(landing.name,),
+        )
+
+    def finish(
+        self, draft: Probe, proof: Proof, landing: Landing, pull: PullRequest | None
+    ) -> Probe:
+        known = Mined(pr=landing.pr, environment=proof.environment)
+        probe = draft.model_copy(update={"expect": proof.expect, "mined": known})
+        prompt, mined = self._worded(probe, landing, pull)
+        keys: dict[str, object] = {"prompts": (prompt,), "mined": mined}
+        if not proof.holds:
+            keys["quarantined"] = reason("unstable", f"results vary for {some(proof.unstable)}")
+        elif "unfair" in mined.flags:
+            keys["quarantined"] = reason("unfair", mined.flags["unfair"])
+        if proof.holds and proof.unstable:
+            keys["notes"] = f"Left out as unstable: {', '.join(sorted(proof.unstable))}"
+        return probe.model_copy(update=keys)
+
+    def upgrade(self, probe: Probe, landing: Landing, pull: PullRequest) -> bool:
+        """Give a shelved probe its issue's or pull request's text, unless a person edited it."""
+        prompt, mined = self._worded(probe, landing, pull)
+        ours = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
+        if mined.prompt_from == "git" or digest(probe.prompts[0]) not in ours:
+            return False
+        # In this order, the next run finishes what a kill between the two left undone.
+        write_prompt(self.repo.root, probe.id, prompt)
+        update_probe(self.repo.root, probe.id, version=probe.version + 1, mined=mined)
+        return True
+
+    @cached_property
+    def _corpus(self) -> dict[str, str]:
+        return corpus_texts(self.repo, self.gate)
+
+    def _worded(
+        self, probe: Probe, landing: Landing, pull: PullRequest | None
+    ) -> tuple[str, Mined]:
+        words, fairness = wording(landing, pull), Fairness(self.repo, self.gate, probe)
+        prompt = clean_text(fairness.completed(words.text).encode(), probe.id).strip("\n")
+        keys = {
+            "prompt_from": words.origin,
+            "prompt_digest": digest(prompt),
+            "stranger": words.stranger,
+            "flags": fairness.flags([prompt], words.origin, self._corpus),
+        }
+        return prompt, (probe.mined or Mined()).model_copy(update=keys)
+
+    def _own_tests(self, landing: Landing, hidden: Sequence[str]) -> TestSettings | None:
+        """The runner and directory that this change's tests belong to, where gate.yml differs."""
+        shared = self.gate.tests
+        found = detect_tests(self.repo, landing.merge, hidden)
+        if not found or not found.runner or shared.runner == "junit":
+            return None
+        own: dict[str, str | None] = {}
+        if found.runner != shared.runner:
+            own["runner"] = found.runner
+        if (found.directory or ".") != (shared.directory or "."):
+            own["directory"] = found.directory or "."
+        if commands := [key for key in ("setup", "build", "command") if getattr(shared, key)]:
+            # The user's commands hold for their own language and folder, and for no other.
+            theirs, ours = RUNNERS[shared.runner or found.runner], RUNNERS[found.runner]
+            at_home = any(inside(path, shared.directory or ".") for path in hidden)
+            if at_home and theirs.toolchain is ours.toolchain:
+                return None
+            own |= dict.fromkeys(commands)
+        return TestSettings.model_validate(own) if own else None
