@@ -67,11 +67,13 @@ class Audit:
             yield from skill_findings(path, text, folders)
 
     def _references(self, path: str, names: list[str]) -> Iterator[Suspect]:
-        if is_markdown(path):
-            yield from broken_mentions(self._checkout, path, names)
-            if self._is_instructions(names):
-                inlined = any(_INLINES_IMPORTS.search(name) for name in names)
-                yield from broken_imports(self._checkout, path, inlined=inlined)
+        if not is_markdown(path):
+            return
+        is_instructions = self._is_instructions(names)
+        yield from broken_mentions(self._checkout, path, names, is_instructions=is_instructions)
+        if is_instructions:
+            inlined = any(_INLINES_IMPORTS.search(name) for name in names)
+            yield from broken_imports(self._checkout, path, inlined=inlined)
 
     def _is_instructions(self, names: list[str]) -> bool:
         by_name = any(INSTRUCTIONS.search(name) or _RULES.search(name) for name in names)

@@ -57,12 +57,12 @@ INSTRUCTIONS = re.compile(r"(^|/)(AGENTS?|CLAUDE|GEMINI)(\.\w+)?\.md$")
 
 _DATA = re.compile(
     r"(.*[-_])?(fixtures?|snapshots?|test[-_]?data)_*|templates?([-_].*)?|scaffolds?"
-    r"|vendor(ed)?|third[-_]?party|node_modules|\{\{.*",
+    r"|vendor(ed)?|third[-_]?party|node_modules|assets|_?static|\{\{.*",
     re.IGNORECASE,
 )
 _EXAMPLES = re.compile(r"_?(examples?|samples?|demos?|starters?)", re.IGNORECASE)
 _TESTS = re.compile(r"_*(tests?|specs?|e2e|evals?)_*", re.IGNORECASE)
-_BUNDLED = {"assets", "data", "resources", "skills", "static"}
+_BUNDLED = {"data", "resources", "skills"}
 # Builds read these, so no arm may lose them.
 _PROJECT_DOCUMENT = re.compile(r"readme|change|history|licen[cs]e|requirements|cmake", re.I)
 
@@ -133,7 +133,7 @@ def _shipped_in(checkout: Checkout, path: str) -> str | None:
         folder = "/".join(folders[: at + 1])
         if _DATA.fullmatch(name) or (in_code and name in _BUNDLED):
             return folder
-        if f"{folder}/.claude-plugin/plugin.json" in checkout.files:
+        if any(f"{folder}/.{cli}-plugin" in checkout.folders for cli in AGENTS):
             return folder
         if holds_projects and at + 1 < len(folders):
             return "/".join(folders[: at + 2] if hidden is None else parts[: hidden + 1])

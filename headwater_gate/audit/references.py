@@ -12,7 +12,8 @@ from headwater_gate.base.finding import Finding
 
 _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)+(?:[\w.+-]*\w\.[a-z][a-z0-9]{0,5})?)(?::[\w:.-]+)?")
 _STAND_IN = re.compile(
-    r"(\b|_)(foo|bar|baz|my|your|some|new|example|name|path/to|x+|xyz|n{3,}|yyyy)(\b|_|(?-i:[A-Z]))",
+    r"(\b|_)(foo|bar|baz|my|your|some|new|example|name|path/to|x+|xyz|n{3,}|yyyy)"
+    r"(\b|_|(?-i:[A-Z]))|\.\.\.|(?-i:[a-z]Name)\b",
     re.IGNORECASE,
 )
 # The text speaks of a file that need not exist: to be made, an example, gone, or elsewhere.
@@ -20,11 +21,13 @@ _HYPOTHETICAL = re.compile(
     r"\be\.g\b|\b(examples?|such as|like|for instance|say|if|optional\w*|(re)?creat\w+|new|add"
     r"|(re)?generat\w+|writ(e|es|ten)|sav(e|es|ed)|outputs?|produc(e|es|ed)|emit\w*|stor(e|es|ed)"
     r"|never|not|no|don.t|avoid|instead|remov\w+|delet\w+|renam\w+|mov(e|ed)|former\w*|old|legacy"
-    r"|planned|future|upstream|(?<!this )(?<!the )(?<=\S )(?<!# )repo(sitory)?|\w*ignored)\b(?![/_-]|\.\w)",
+    r"|planned|future|upstream|\w*ignored|(?<!this )(?<!the )(?<=\w )repo(sitory)?)\b"
+    r"(?![/_-]|\.\w)|`\.\./[\w-]+`",
     re.IGNORECASE,
 )
-_TOOL_SETTINGS = re.compile(r"\.(?!github/)\w")
-_TEMPLATE = re.compile(r"template|/assets/|example", re.IGNORECASE)
+# What lies in a tool's own folder is often made on each machine.
+_TOOL_FOLDER = re.compile(r"\.(?!github/|(agents|claude|cursor)/.*\.mdc?$)\w")
+_TEMPLATE_IN_A_SKILL = re.compile(r"skills/[^/]+/.*(template|assets/|example)", re.IGNORECASE)
 
 
 class Suspect(NamedTuple):
@@ -54,59 +57,67 @@ def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[
             yield Suspect(Finding("broken-import", path, line, message, fix), [target])
 
 
-def broken_mentions(checkout: Checkout, path: str, aliases: list[str]) -> Iterator[Suspect]:
+def broken_mentions(
+    checkout: Checkout, path: str, aliases: list[str], *, is_instructions: bool
+) -> Iterator[Suspect]:
     """`aliases`: every name of the file. A relative path may be meant for any of them."""
-    if _TEMPLATE.search(path.partition("skills/")[2].partition("/")[2].join("//")):
+    if _TEMPLATE_IN_A_SKILL.search(path):
         return
     folders = list(dict.fromkeys(folder for alias in aliases for folder in parents(alias)))
     for piece in pieces(checkout.text(path)):
-        if piece.kind == "link":
-            yield from _broken_link(checkout, path, piece, folders)
-        elif piece.kind == "code":
-            yield from _broken_path(checkout, path, piece, folders)
+        if piece.kind == "link" and (target := _link_target(checkout, piece, folders[0])):
+            name = "broken-link"
+        elif piece.kind == "code" and (target := _path_target(checkout, piece, folders)):
+            name = "broken-path"
+            if not is_instructions and not _is_local(checkout, target, folders):
+                continue
+        else:
+            continue
+        places = [join(folder, target.lstrip("/")) for folder in folders]
+        if not any(checkout.exists(form) for place in places for form in _spellings(place)):
+            fix = _fix(checkout, target, "correct it, or remove it")
+            yield Suspect(Finding(name, path, piece.line, f"{target} does not exist", fix), places)
 
 
-def _broken_link(
-    checkout: Checkout, path: str, piece: Piece, folders: list[str]
-) -> Iterator[Suspect]:
+def _spellings(path: str) -> set[str]:
+    """TypeScript imports a.ts as a.js, and wikis link to a.md as a."""
+    return {path, f"{path}.md", *(re.sub(r"\.js$", end, path) for end in (".ts", ".tsx"))}
+
+
+def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
     target = linked_path(piece.text.removeprefix("mdc:"))
     if not target or not re.search(r"\.\w+$|/$|^\.\.?/", target):
-        return
-    if target.startswith("/") and target.split("/")[1] not in checkout.files | checkout.folders:
-        return  # A page of a web site, or a path on somebody's machine.
-    places = [join(folder, target.lstrip("/")) for folder in folders]
-    if not places[0].startswith("../") and not any(map(checkout.exists, places)):
-        message = f"links to {target}, which does not exist"
-        fix = _fix(checkout, target, "correct the link, or remove it")
-        yield Suspect(Finding("broken-link", path, piece.line, message, fix), places)
+        return None
+    example = rf"(?i:example:|e\.g\.,?)\s*!?\[[^\]]*\]\({re.escape(piece.text)}"
+    # From the root may also mean a page of a web site, and above it, one of the forge.
+    is_elsewhere = target.startswith("/") and not checkout.exists(join("", target.split("/")[1]))
+    if is_elsewhere or join(folder, target).startswith("../") or re.search(example, piece.context):
+        return None
+    return target
 
 
-def _broken_path(
-    checkout: Checkout, path: str, piece: Piece, folders: list[str]
-) -> Iterator[Suspect]:
+def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | None:
+    """The path that a code span names, if the text takes it to be in this repository."""
     named = _PATH.fullmatch(piece.text)
-    if (
-        not named
-        or "/" not in named[1].removeprefix("./")
-        or "..." in named[1]
-        or _STAND_IN.search(named[1])
-    ):
-        return
-    target = named[1].rstrip("/")
-    # Only a path that starts in a folder that is here can be known to speak of this repository.
-    top = re.match(r"(\.\./)*[^/]*", target)
-    places = [join(folder, target) for folder in folders]
-    is_ours = any(top and join(folder, top[0]) in checkout.folders for folder in folders)
+    if not named or "/" not in named[1].removeprefix("./") or _STAND_IN.search(named[1]):
+        return None
+    target = named[1]
+    top = re.split(r"(?<!\.\.)/", target)[0]
+    bases = (folder for folder in folders if not folder.endswith(("/skills", "/commands")))
+    is_ours = any(join(base, top) in checkout.folders for base in bases)
     to_read = re.search(rf"(?i:see|read|follow) `{re.escape(piece.text)}(?<=\.md)`", piece.context)
-    if not (is_ours or to_read) or (_TOOL_SETTINGS.match(target) and not is_markdown(target)):
-        return
-    if any(map(checkout.exists, places)) or _HYPOTHETICAL.search(piece.context):
-        return
-    namesakes = checkout.named(posixpath.basename(target))
-    if not any(other.endswith(f"/{target}") for other in namesakes):
-        message = f"names {named[1]}, which does not exist"
-        fix = _fix(checkout, target, "correct the path, or remove it")
-        yield Suspect(Finding("broken-path", path, piece.line, message, fix), places)
+    if not (is_ours or to_read) or _TOOL_FOLDER.match(target):
+        return None
+    namesakes = checkout.named(posixpath.basename(target.rstrip("/")))
+    is_shortened = any(other.endswith(f"/{target.rstrip('/')}") for other in namesakes)
+    is_hypothetical = _HYPOTHETICAL.search(piece.context.replace(f"`{piece.text}`", ""))
+    return None if is_shortened or is_hypothetical else target
+
+
+def _is_local(checkout: Checkout, target: str, folders: list[str]) -> bool:
+    """Skills and commands often come from other projects, and speak of those projects' files."""
+    parent = posixpath.dirname(target.rstrip("/"))
+    return target[0] != "." and any(join(f, parent) in checkout.folders for f in folders)
 
 
 def _fix(checkout: Checkout, target: str, otherwise: str) -> str:

@@ -8,7 +8,12 @@ from headwater_gate.audit.checks import audit
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
 
-CODE = {"src/app/core.py": "", "docs/guide.md": "", ".gitignore": "build/\n*.local.md\n"}
+CODE = {
+    "src/app/view.ts": "",
+    "src/app/core.py": "",
+    "docs/guide.md": "",
+    ".gitignore": "build/\n*.local.md\n",
+}
 SKILL = ".claude/skills/deploy/SKILL.md"
 
 
@@ -56,6 +61,10 @@ SOUND = [
     "`src/app/my_feature.py` holds the feature.",
     "Examples:\n\n- `src/app/users.py`",
     'Leave no TODO behind, nor "[TODO: later]". Use `{{NAME}}` or ${{ SECRET }}.',
+    "Example: [schema](prisma/schema.prisma)",
+    "The harness (`../bench`) has `src/run.py`.",
+    "Plugins load from `.claude/plugins/`, and start at `./index.ts`.",
+    "`src/app/ComponentName/` imports `src/app/view.js`; see [it](./docs/guide).",
     "Title format: [Your summary]",
 ]
 
@@ -79,6 +88,21 @@ def test_a_path_may_be_meant_from_the_root_the_file_or_a_link_to_it(project):
         ".github/copilot-instructions.md": Path("../src/AGENTS.md"),
     }
     assert findings(project, files) == [("broken-link", "src/AGENTS.md", 1)]
+
+
+def test_a_skill_may_speak_of_another_project_but_not_of_its_own_lost_files(project):
+    body = "`src/routes/a.ts`, `deploy/a.md`\n\n`scripts/gone.sh`\n\n[a](references/gone.md)\n"
+    files = {
+        SKILL: skill(body=body),
+        ".claude/skills/deploy/scripts/run.sh": "",
+        ".claude/skills/deploy/templates/report.md": "[a](gone.md)",
+    }
+    assert findings(project, files) == [("broken-path", SKILL, 7), ("broken-link", SKILL, 9)]
+
+
+def test_an_import_that_no_cli_inlines_may_be_meant_from_the_root(project):
+    files = dict.fromkeys([".clinerules/a.md", "src/CLAUDE.md"], "@docs/guide.md")
+    assert findings(project, files) == [("broken-import", "src/CLAUDE.md", 1)]
 
 
 def test_submodules_and_sparse_checkouts_may_hold_the_file(project):
