@@ -45,13 +45,16 @@ def built(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
             except BaseException:
                 remove_tree(content)
                 raise
-            receipt = {"format": FORMAT, "bytes": _measure(content)}
+            size = _measure(content)
+            receipt = {"format": FORMAT, "bytes": size}
             write_atomically(content.with_name(_RECEIPT), json.dumps(receipt).encode())
-            evict(LARGEST_CACHE)
+            # Measuring the downloads takes longer than building a small entry.
+            if size > LARGEST_CACHE // 10_000:
+                _evict(LARGEST_CACHE)
     return content
 
 
-def evict(limit: int) -> None:
+def _evict(limit: int) -> None:
     """Remove the entries that were used longest ago, until the rest fit."""
     store = _store()
     sizes = {entry: _size(entry) for entry in store.iterdir()}

@@ -42,7 +42,7 @@ def complete(
     if settings.runner and (settings.directory or settings.runner == "junit"):
         return settings
     votes = _votes(settings, project, test_files)
-    if not votes:
+    if not votes and not any(r.unit(project, f) for r in RUNNERS.values() for f in test_files):
         # Test data has no runner of its own: take that of the tests around it.
         tests = list(filter(is_test(settings), project.entries))
         around = upwards(folder_of(test_files[0]) if test_files else ".")

@@ -1,5 +1,6 @@
 """Any command that writes JUnit XML to the path in `JUNIT_XML`."""
 
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -8,6 +9,8 @@ from headwater_gate.verify.runners.interface import Invocation, Request, Results
 from headwater_gate.verify.runners.pytest import PYTHON_SETTINGS, Pytest, shadows_python
 from headwater_gate.verify.toolchains import plain
 
+# Node and vitest write a failure's colour codes as they are, which XML does not allow.
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0|27|x0*1[bB]|x0+);")
 _FAILURES = {"failure", "error", "flakyFailure", "flakyError", "rerunFailure", "rerunError"}
 
 
@@ -43,7 +46,7 @@ class Junit(Runner):
 
 def _cases(report: bytes) -> Iterator[tuple[str, Element]]:
     try:
-        root = fromstring(report)
+        root = fromstring(_NOT_XML.sub(b"", report))
     except (ParseError, LookupError, ValueError):
         return
     for parent in root.iter():

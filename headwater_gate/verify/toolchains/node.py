@@ -81,7 +81,9 @@ def _manager_releases(project: Project, directory: str) -> list[str]:
 def prepare(site: Site) -> Attach:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
     tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
-    env = {"npm_config_update_notifier": "false"} | _SETTINGS[manager_of(site.fixed, site.directory)]
+    env = {"npm_config_update_notifier": "false"} | _SETTINGS[
+        manager_of(site.fixed, site.directory)
+    ]
     tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
     root = root_of(site.fixed, site.directory)
     # Two installs cannot be merged, so the reference's serves both.
