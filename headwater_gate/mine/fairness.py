@@ -140,7 +140,7 @@ def _squeezed(text: str) -> str:
 
 
 def _is_thin(prompt: str) -> bool:
-    own = prompt.partition(HINTS_LEAD)[0]
+    own = prompt.partition(HINTS_LEAD)[0].replace("[link]", "")
     for lead in LEADS:
         own = own.removeprefix(lead)
     return len(set(words(own.casefold()))) < FEWEST_WORDS

@@ -25,7 +25,7 @@ _BUTTONS = [
 ]
 _LINE = r"(?:\w+/)?(?:main|master|stable|trunk|next|dev|develop|releases?\S*|v?\d+\.[\dx.]+)"
 _BRANCH_MERGE = re.compile(
-    rf"(?:\w+: )?(?:(?:back-?|forward-?)?merge|sync) (?:remote-tracking )?(?:branch |tag )?"
+    rf"(?:\w+: )?(?:(?:back-?|forward-?)?merge|sync) (?:from |remote-tracking )?(?:branch |tag )?"
     rf"[`'\"]?{_LINE}[`'\"]?(?:\.?$| (?:branch )?(?:back )?(?:into|in|to|of|with) )",
     re.IGNORECASE,
 )

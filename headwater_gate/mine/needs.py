@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -32,6 +33,10 @@ _LEXERS = {
 }
 _BETWEEN_PARTS = re.compile(r"\s*\+?\s*[frb]{0,2}")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#.\d]*[a-zA-Z]")
+_OWNER = re.compile(
+    r"(?:\b(?:class|interface|struct|enum|trait|type|mod|impl(?:<.*?>)?(?: \S+ for)?) "
+    r"|^func \((?:\w+ )?\*?)(\w+)"
+)
 _CONSTRUCTORS = ("__init__", "constructor")
 _LONGEST_MESSAGE = 300
 _LONG_WORD = 12
@@ -131,31 +136,31 @@ def _expected_texts(test: Edit) -> list[str]:
 def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[Need]:
     """New definitions that the tests name, and old ones whose new parameters they use."""
     old, new = (definitions(source.path, side.encode()) for side in (source.before, source.after))
-    before = {_place(found): found.signature for found in old}
+    overloads = defaultdict(list)
+    for found in old:
+        overloads[_owner(found), found.name].append(_parameters(found.signature))
     old_names = {found.name for found in old}
     for found in new:
-        owner = {other.name for other in new if found.signature.startswith(f"{other.signature}: ")}
-        called = found.name in mentioned or (
-            found.name in _CONSTRUCTORS and bool(owner & mentioned)
-        )
+        owner, parameters = _owner(found), _parameters(found.signature)
+        builds = found.name in _CONSTRUCTORS
+        called = found.name in mentioned or (builds and owner in mentioned)
         signature = re.sub(r"(?<=\() |,? (?=\))", "", found.signature)
-        if (was := before.get(_place(found))) is None:
-            # A helper class that the tests never name may have a `close` like any other.
-            if called and (found.name not in known or not owner or owner & (mentioned | old_names)):
-                usual = found.name in known or found.name in _CONSTRUCTORS
-                key = min(owner) if usual and owner - old_names else found.name
-                yield Need(key, "signature", signature, source.path)
-        elif added := _parameters(found.signature) - _parameters(was):
+        if was := overloads.get((owner, found.name)):
+            added = parameters.difference(*was)
             named = (added & mentioned) - known
-            more = len(_parameters(found.signature)) > len(_parameters(was))
-            if named or (called and (more or added & mentioned)):
+            more = len(parameters) > max(map(len, was))
+            if named or (called and added and (more or added & mentioned)):
                 yield Need(min(named or added), "signature", signature, source.path)
+        elif called:
+            # A new class may have a `close` like any other: it counts if the tests name the class.
+            usual = owner and owner not in old_names and (builds or found.name in known)
+            if not usual or owner in mentioned:
+                yield Need(owner if usual else found.name, "signature", signature, source.path)
 
 
-def _place(found: Definition) -> tuple[str, ...]:
-    """The same for a definition whose parameters, or whose owner's bases, have changed."""
-    owner = re.match(r"func \(\w* ?\*?(\w+)|([\w ]+)", found.signature) if found.member else None
-    return (found.name, owner[1] or owner[2]) if owner else (found.name,)
+def _owner(found: Definition) -> str:
+    owner = _OWNER.search(found.signature) if found.member else None
+    return owner[1] if owner else ""
 
 
 def _parameters(signature: str) -> set[str]:

@@ -35,14 +35,16 @@ class Proof(NamedTuple):
     expect: Patched
     """Without the unstable test functions, unless nothing else turns green."""
     unstable: frozenset[str]
-    """All cases of each test function of which one gave different results."""
+    """Test functions of which a case gave different results."""
+    dropped: frozenset[str]
+    """All their cases."""
     red: TestResults
     green: TestResults
     environment: str
 
     @property
     def holds(self) -> bool:
-        return self.unstable.isdisjoint(self.expect.fail_to_pass)
+        return self.dropped.isdisjoint(self.expect.fail_to_pass)
 
     @property
     def fixtures(self) -> dict[str, Fixture]:
@@ -150,7 +152,8 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
     )
     # Both runs were asked for the same, also where one could not import a file.
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
-    return Proof(expect, after.passed - stable, before, after, verifier.environment.digest)
+    environment = verifier.environment.digest
+    return Proof(expect, frozenset(unstable), after.passed - stable, before, after, environment)
 
 
 def _run(

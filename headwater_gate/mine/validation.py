@@ -79,7 +79,7 @@ def _objection(probe: Probe, proof: Proof) -> str:
         verdict := grade_transcript(proof.fixtures["reference"].transcript, probe)
     ).verdict != "pass":
         return f"the reference does not pass: {verdict.reason}"
-    if unstable := proof.unstable.intersection(named + probe.expect.pass_to_pass):
+    if unstable := proof.dropped.intersection(named + probe.expect.pass_to_pass):
         return f"results vary between runs for {some(unstable)}"
     if green := set(named).difference(proof.expect.fail_to_pass):
         return f"the start tree already passes {some(green)}"

@@ -106,6 +106,20 @@ def test_pull_requests_that_came_through_another_branch_count_once(shop, message
     assert listed(shop, prs=[1])[0]["base"] == start
 
 
+@pytest.mark.parametrize(
+    ("title", "fate"),
+    [
+        ("Merge from develop", "branch-merge"),
+        ("chore: merge `2.x` into `main`", "branch-merge"),
+        ("Merge options of the same name", "candidate"),
+        ("Revert to the default when empty", "candidate"),
+    ],
+)
+def test_a_squash_is_judged_by_its_whole_title(shop, title, fate):
+    shop.commit(change("a"), f"{title} (#1)")
+    assert fates(shop) == {1: fate}
+
+
 def test_a_pull_request_that_merged_main_into_itself_is_still_one_change(shop):
     branch(shop, "a", (change("a"), "Add a"))
     shop.merge_pr(1, "Add b", change("b"))

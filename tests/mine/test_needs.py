@@ -65,6 +65,14 @@ def test_a_new_parameter_gives_the_signature_and_a_new_annotation_does_not():
     assert in_python(before, "def total(items: dict[str, int]):\n    return 1\n", test) == set()
 
 
+def test_overloads_and_a_class_that_is_now_exported_are_nothing_new():
+    before = (
+        "class Cart {\n  add(item: string, count: number): void;\n  add(cart: Cart): void;\n}\n"
+    )
+    test = "new Cart().add(item, count)\n"
+    assert spelled("cart.ts", before, f"export {before}", "cart.test.ts", test) == set()
+
+
 def test_a_helper_class_that_no_test_names_stays_secret():
     before = "def save(file):\n    file.close()\n"
     after = f"{before}class _Buffer:\n    def close(self):\n        pass\n"
