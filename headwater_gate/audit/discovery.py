@@ -54,6 +54,7 @@ RARER = (
     ".amazonq/rules/",
 )
 INSTRUCTIONS = re.compile(r"(^|/)(AGENTS?|CLAUDE|GEMINI)(\.\w+)?\.md$")
+SHIPPED, _NEEDED = "shipped or test data", "a build may need it"
 
 _DATA = re.compile(
     r"(.*[-_])?(fixtures?|snapshots?|test[-_]?data)_*|templates?([-_].*)?|scaffolds?"
@@ -98,7 +99,7 @@ def discover(checkout: Checkout, gone: Iterable[str] = ()) -> Discovery:
     seen = [*own, *gone]
     patterns = [*USUAL, *(name for name in RARER if any(map(matcher((name,)), seen)))]
     patterns += [f"!{literal(folder)}/**" for folder in _outermost(shipped.values())]
-    found = Discovery(patterns, [], left_out=dict.fromkeys(shipped, "shipped or test data"))
+    found = Discovery(patterns, [], left_out=dict.fromkeys(shipped, SHIPPED))
     # Settings can name further files.
     near = {*own, *filter(_is_document, checkout.files)}
     loaded = {p for agent in AGENTS.values() for p in agent.loading(near, checkout.text).always}
@@ -180,17 +181,19 @@ def _reached_from(checkout: Checkout, path: str) -> Iterator[str]:
 def _must_stay(checkout: Checkout, target: str) -> str | None:
     """Why a linked or imported path has to be in every arm."""
     is_folder = target in checkout.folders
-    if on_shelf(f"{target}/"):
-        return "on the shelf"
-    if _shipped_in(checkout, f"{target}/" if is_folder else target):
-        return "shipped or test data"
-    if "/." in f"/{target}" and matcher(USUAL + RARER)(target):
+    if on_shelf(f"{target}/") or _shipped_in(checkout, f"{target}/" if is_folder else target):
+        return SHIPPED
+    if matcher(USUAL + RARER)(target):
         return None
     if is_folder:
         inside = [path for path in checkout.files if path.startswith(f"{target}/")]
         for_agents = all(map(is_markdown, inside)) or any(p.endswith("/SKILL.md") for p in inside)
-        return None if for_agents else "the project may need it"
-    return None if _is_document(target) else "the project may need it"
+        return None if for_agents else _NEEDED
+    # A document among source files may be compiled in.
+    folder = posixpath.dirname(target)
+    code = (path for path in checkout.files if path.endswith((".go", ".rs", ".py", ".ts", ".js")))
+    among_code = folder and any(path.rpartition("/")[0] == folder for path in code)
+    return None if _is_document(target) and not among_code else _NEEDED
 
 
 def _is_document(path: str) -> bool:

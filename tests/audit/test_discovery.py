@@ -76,9 +76,9 @@ def test_links_and_imports_are_followed(project):
 
 
 def test_what_a_build_may_need_is_not_taken_in(project):
-    needed = ["README.md", "package.json", "requirements.txt", "src/a.py"]
+    needed = ["README.md", "cli/embedded.md", "package.json", "requirements.txt", "src/a.py"]
     files = {"CLAUDE.md": "".join(f"@{path}\n" for path in needed), "AGENTS.md": Path("README.md")}
-    found = found_in(project, dict.fromkeys(needed, "") | files)
+    found = found_in(project, dict.fromkeys([*needed, "cli/main.go"], "") | files)
     assert found.files == ["AGENTS.md", "CLAUDE.md"]
     assert sorted(found.left_out) == needed
 

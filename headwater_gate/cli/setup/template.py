@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from headwater_gate.audit.discovery import Discovery, literal
+from headwater_gate.audit.discovery import SHIPPED, Discovery, literal
 from headwater_gate.base.settings import CliKind, TestSettings
 from headwater_gate.base.text import printable
 from headwater_gate.grade.verdicts import GRADER_VERSION
@@ -65,8 +65,11 @@ def scalar(text: str) -> str:
 
 def _corpus(found: Discovery) -> Iterator[str]:
     for pattern in found.patterns:
-        why = " # shipped or test data" if pattern.startswith("!") else ""
+        why = f" # {SHIPPED}" if pattern.startswith("!") else ""
         yield f"  - {scalar(pattern)}{why}"
+    for path, reason in sorted(found.left_out.items()):
+        if reason != SHIPPED:
+            yield f"  # Imported or linked, but left out since {reason}: {scalar(path)}"
     if found.candidates:
         yield "  # The corpus links to these. Add those that are written for agents:"
     for path in found.candidates[:_MOST_CANDIDATES]:
