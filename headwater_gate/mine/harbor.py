@@ -33,6 +33,7 @@ _IMAGES: dict[object, tuple[str, ...]] = {
     node: ("node", "node", "--version"),
     rust: ("rust", "rustc", "--version"),
 }
+_BULKY = ("./.git", "./target", "node_modules")
 _DOCKERFILE = """\
 FROM {image} AS tools
 # Add here whatever else the project needs from the system.
@@ -61,6 +62,7 @@ cd /app && exec git apply --whitespace=nowarn /solution/fix.patch
 """
 _SETTINGS = """\
 schema_version = "1.4"
+artifacts = [{{ source = "/app", exclude = {bulky} }}]
 
 [metadata]
 base_commit = "{base}"
@@ -70,6 +72,7 @@ probe_version = {version}
 timeout_sec = {agent}
 
 [verifier]
+environment_mode = "separate"
 timeout_sec = {verifier}
 
 [environment]
@@ -104,7 +107,10 @@ def _write_task(
         )
     pins, patch = _retell(repo, gate, probe, corpus, history)
     image, interpreter = _image(fixed, settings)
-    limits = _SETTINGS.format(
+    # The agent's tree travels to the verifier, where a tracked file left behind would seem deleted.
+    tracked = {part for path in fixed.entries for part in path.split("/")}
+    harbor_settings = _SETTINGS.format(
+        bulky=json.dumps([name for name in _BULKY if name.removeprefix("./") not in tracked]),
         base=repo.require_commit(str(probe.base)),
         version=probe.version,
         agent=AgentSettings.model_fields["timeout"].default,
@@ -115,7 +121,7 @@ def _write_task(
     dockerfile = _DOCKERFILE.format(image=image, python=interpreter)
     files = {
         "instruction.md": File(f"{probe.prompts[0]}\n".encode()),
-        "task.toml": File(limits.encode()),
+        "task.toml": File(harbor_settings.encode()),
         "environment/Dockerfile": File(dockerfile.encode()),
         "environment/task/requirements.txt": File(_requirements().encode()),
         "solution/fix.patch": File(patch.encode()),

@@ -32,6 +32,7 @@ BEFORE = {
     "value.txt": "broken\n",
     "other.txt": "kept\n",
     "frozen.txt": "",
+    "data/node_modules/a.js": "",
     "AGENTS.md": "Old rules",
     ".gitattributes": "*.txt diff=shout\n",
     "crlf.txt": "one\r\ntwo\r\n",
@@ -181,6 +182,9 @@ def test_a_task_has_its_instruction_and_its_settings(shop, task):
     assert (task / "instruction.md").read_text("utf-8") == "Fix it. \u00e9\n"
     settings = tomllib.loads((task / "task.toml").read_text())
     assert settings["metadata"] == {"base_commit": shop.base, "probe_version": 1}
+    assert settings["verifier"]["environment_mode"] == "separate"
+    # The project tracks a node_modules of its own, which must reach the verifier.
+    assert settings["artifacts"] == [{"source": "/app", "exclude": ["./.git", "./target"]}]
 
 
 def test_the_image_holds_the_start_tree_with_todays_corpus_and_nothing_later(shop, task, container):
@@ -219,7 +223,7 @@ def test_the_solution_gives_the_source_files_of_the_reference(shop, task, contai
 )
 def test_the_reward_is_the_verdict(task, container, work, reward):
     folders = {name: task / name for name in ("solution", "tests")}
-    done = in_container(container, f"cd /app && {work} && /tests/test.sh", **folders)
+    done = in_container(container, f"cd /app && {work} && rm -rf .git && /tests/test.sh", **folders)
     assert done.returncode == 0, done.stdout + done.stderr
     assert (container / "logs/verifier/reward.txt").read_text() == reward
 
