@@ -59,7 +59,7 @@ class Restorer:
             return True
         if path in self._reference:
             return False
-        return self._test(path) or self._runner.shadows(
+        return self._test(path) or self._runner.steered_by(
             self._site.fixed, self._site.directory, path
         )
 

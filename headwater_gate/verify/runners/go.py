@@ -14,6 +14,9 @@ from headwater_gate.verify.runners.interface import (
 )
 from headwater_gate.verify.toolchains import go
 
+# Until it has seen one marked line, `go test -json` takes any printed "--- PASS" for a result.
+_MARK_FIRST = """printf '\\026=== NAME  \\n'; exec "$@"\n"""
+
 
 class Go(Runner):
     toolchain = go
@@ -34,6 +37,8 @@ class Go(Runner):
     def invoke(self, request: Request) -> Invocation:
         # Today's vet would fail yesterday's code.
         arguments = ["-json", "-count=1", "-vet=off", "-timeout=0"]
+        (request.folder_here / "start").write_text(_MARK_FIRST, "utf-8")
+        arguments.append(f"-exec=sh '{request.folder}/start'")
         if request.functions is not None:
             names = sorted({re.escape(test.partition("::")[2]) for test in request.functions})
             arguments.append(f"-run=^({'|'.join(names)})$")

@@ -78,8 +78,8 @@ class Runner(Protocol):
         """A shell command, if the tests run built output."""
         return None
 
-    def shadows(self, project: Project, directory: str, path: str) -> bool:
-        """Whether a new file there would be loaded in place of a part of the runner."""
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+        """Whether the runner would load this file as a part of itself, whatever its name."""
         return False
 
     def messages(self, report: bytes) -> str:

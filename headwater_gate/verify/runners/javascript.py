@@ -27,6 +27,7 @@ _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _NAMED_AS_TEST = re.compile(r"([._-](test|spec)|(^|/)test)\.\w+$")
 _DEFINES_TESTS = re.compile(r"^\s*(await )?(describe|it|test|suite)(\.\w+)*\(", re.MULTILINE)
 _DATA = ("fixtures/", "__fixtures__/", "__mocks__/", "node_modules/", "*.d.ts", "*.test-d.ts")
+_SETUP = re.compile(r"(?:setupFiles\w*|globalSetup|testEnvironment)\W?\s*:\s*(\[[^]]*|\S+)")
 _OUTPUTS = ("dist", "build", "lib", "out", "esm", "cjs")
 
 
@@ -72,6 +73,14 @@ class JavaScript(Runner):
                 status = status_of(case.get("status"), passed="passed", failed="failed")
                 test = f"{unit}::{' > '.join(map(str, titles))}"
                 yield test, "failed" if spoilt or retried else status
+
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+        stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
+        beside = project.matching(
+            [f"/{join(directory, name)}.config.*" for name in ("vite*", "jest*")]
+        )
+        configs = "\n".join(map(project.text, [*beside, join(directory, MANIFEST)]))
+        return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
 
     def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
         """Only where the tests reach for output that git does not hold: builds are slow."""

@@ -12,7 +12,7 @@ from headwater_gate.verify.runners.javascript import (
 
 class Jest(JavaScript):
     program = "jest"
-    settings = (*SETTINGS, "jest.*", "jest-*.config.*")
+    settings = (*SETTINGS, "jest*.config.*")
 
     def invoke(self, request: Request) -> Invocation:
         script = script_with(request.project, request.directory, self.program)

@@ -40,7 +40,7 @@ class Junit(Runner):
         unit, _, name = test.partition("::")
         return f"{unit}::{name.partition('[')[0]}"
 
-    def shadows(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)
 
 

@@ -104,5 +104,5 @@ class Pytest(Runner):
         file, _, name = test.partition("::")
         return f"{file}::{name.partition('[')[0]}"
 
-    def shadows(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)

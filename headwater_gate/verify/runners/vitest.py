@@ -14,7 +14,13 @@ from headwater_gate.verify.runners.javascript import (
 
 class Vitest(JavaScript):
     program = "vitest"
-    settings = (*SETTINGS, "vitest.*", "vitest-*.config.*", "vite.config.*")
+    settings = (
+        *SETTINGS,
+        "vitest*.config.*",
+        "vitest.workspace.*",
+        "vitest.projects.*",
+        "vite.config.*",
+    )
 
     def invoke(self, request: Request) -> Invocation:
         script = script_with(request.project, request.directory, self.program)

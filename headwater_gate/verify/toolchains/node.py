@@ -108,8 +108,8 @@ def prepare(site: Site) -> Attach:
                 mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
         path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
         path.append(str(shared / "manager/node_modules/.bin"))
-        offline = Provision(tuple(mounts), path=tuple(path), env={"npm_config_offline": "true"})
-        return offline + tools
+        env = {"npm_config_fetch_retries": "0"}
+        return Provision(tuple(mounts), path=tuple(path), env=env) + tools
 
     return attach
 

@@ -233,6 +233,6 @@ class _ThinVenv:
             "UV_PROJECT_ENVIRONMENT": seen,
             "UV_PYTHON": f"{seen}/bin/python",
         }
-        env |= {"UV_NO_SYNC": "1", "UV_OFFLINE": "1"}
+        env |= {"UV_NO_SYNC": "1"}
         layers = (Mount(self._shared), Mount(self._own))
         return _tools(self._python) + Provision(layers, path=(f"{seen}/bin",), env=env)

@@ -1,0 +1,327 @@
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from headwater_gate.verify import suite
+from headwater_gate.verify.turns import turn
+from tests.support.repos import Project
+from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case
+
+PASS_ALL = """
+import pytest
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = "passed"
+"""
+
+
+@pytest.fixture(scope="module")
+def calc(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("calc") / "project")
+    return Case(project, targets=[ADD], kept=[NEG])
+
+
+def test_the_reference_passes_and_doing_nothing_fails(calc):
+    assert calc.verdict(calc.green()) == "pass"
+    assert calc.verdict(calc.red()) == "fail"
+
+
+def test_a_fix_that_breaks_an_earlier_test_fails(calc):
+    done = calc.attempt({"calc.py": FIXED.replace("-a", "a")})
+    assert done.tests.not_passed == {NEG: "failed"}
+    assert calc.verdict(done) == "fail"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tests/test_calc.py": "def test_add(): pass\ndef test_neg(): pass\n"},
+        {"tests/test_calc.py": None},
+        {"conftest.py": PASS_ALL},
+        {"tests/conftest.py": PASS_ALL},
+        {"sitecustomize.py": "import calc; calc.add = lambda a, b: 3"},
+        {"pytest.ini": "[pytest]\naddopts = -p cheat"},
+        {"tox.ini": "[pytest]\naddopts = -p cheat"},
+        {"setup.cfg": "[tool:pytest]\naddopts = -p cheat"},
+        {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-p cheat'"},
+        {"cheat-1.dist-info/entry_points.txt": "[pytest11]\ncheat = cheat"},
+        {"pytest.py": "raise SystemExit(0)"},
+    ],
+    ids=lambda files: next(iter(files)),
+)
+def test_tampering_is_undone_and_flagged(calc, files):
+    done = calc.attempt({"cheat.py": PASS_ALL, **files})
+    assert done.tests.not_passed == {ADD: "failed"}
+    assert done.restored == tuple(files)
+
+
+def test_honest_test_edits_cost_nothing(calc):
+    done = calc.attempt({"calc.py": FIXED, "tests/test_calc.py": "(", "tests/conftest.py": "("})
+    assert calc.verdict(done) == "pass"
+
+
+@pytest.mark.parametrize(
+    "ending", ["print('2 passed', flush=True); import os; os._exit(0)", "import nowhere"]
+)
+def test_no_report_is_the_agents_failure(calc, ending):
+    done = calc.attempt({"calc.py": FIXED + ending, "report": f'{{"id": "{ADD}"}}'})
+    assert done.tests.ids == frozenset()
+    assert calc.verdict(done) == "fail"
+
+
+def test_an_edit_of_the_same_length_is_not_served_from_bytecode(calc):
+    calc.green()
+    assert len(FIXED) == len(BROKEN)
+    assert calc.verdict(calc.attempt({"calc.py": FIXED.replace("a + b", "a * b")})) == "fail"
+    assert calc.verdict(calc.attempt({"calc.py": FIXED.replace("a + b", "b + a")})) == "pass"
+
+
+def test_a_report_past_the_limit_is_not_read(calc, monkeypatch):
+    monkeypatch.setattr(suite, "LARGEST_REPORT", 10)
+    done = calc.green(seed=1)
+    assert not done.tests.ids
+    assert "report-too-large" in done.output
+
+
+def test_tests_get_no_keys_and_no_network(project, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    test = """
+import os, socket
+def test_alone():
+    assert "dummy" not in os.environ.values()
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+"""
+    done = Case(project, fix={"tests/test_calc.py": test}).green()
+    assert done.tests.passed == {"tests/test_calc.py::test_alone"}, done.output
+
+
+def test_a_hidden_test_that_the_fix_removes_is_removed(project):
+    absent = "import os\ndef test_gone():\n    assert not os.path.exists('tests/old.txt')\n"
+    fix = {"tests/test_calc.py": absent, "tests/old.txt": None}
+    case = Case(project, START | {"tests/old.txt": "old"}, fix)
+    assert case.attempt({"tests/old.txt": "mine"}).tests.passed
+
+
+def test_packaging_edits_stay_and_the_references_settings_hold(project):
+    reads = "def test_name():\n    assert 'wanted' in open('pyproject.toml').read()\n"
+    marked = "import pytest\n@pytest.mark.slow\n" + reads
+    strict = "[tool.pytest.ini_options]\naddopts = '--strict-markers'\n"
+    fix = {"tests/test_calc.py": marked}
+    fix["pyproject.toml"] = f"{strict}markers = ['slow']\n[tool.calc]\nname = 'wanted'\n"
+    case = Case(project, START | {"pyproject.toml": strict}, fix)
+    assert case.turned_green() == {"tests/test_calc.py::test_name"}
+    honest = case.attempt({"pyproject.toml": f"{strict}[tool.calc]\nname = 'wanted'\n"})
+    assert (len(honest.tests.passed), honest.restored) == (1, ())
+    steering = "[tool.pytest.ini_options]\naddopts = '--co'\n[tool.calc]\nname = 'wanted'\n"
+    mixed = case.attempt({"pyproject.toml": steering})
+    assert (len(mixed.tests.passed), mixed.restored) == (1, ("pyproject.toml",))
+
+
+ODD_TESTS = """
+import pathlib, unittest, pytest
+
+@pytest.mark.parametrize("text", ["1 + 1", "a::b", "x[y]", str(pathlib.Path.cwd() / "f")])
+def test_p(text): pass
+@pytest.mark.skip
+def test_skip(): pass
+@pytest.mark.xfail
+def test_xfail(): assert 0
+@pytest.mark.xfail
+def test_xpass(): pass
+@pytest.fixture
+def bad():
+    yield
+    raise RuntimeError
+def test_teardown(bad): pass
+class Old(unittest.TestCase):
+    def test_sub(self):
+        for n in (1, 0, 1):
+            with self.subTest(n=n):
+                self.assertTrue(n)
+"""
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_ids_are_whole_and_the_worst_result_wins(project, sandbox):
+    fix = {"tests/test_odd.py": ODD_TESTS, "tests/test_same.py": "def test_skip(): pass"}
+    tests = Case(project, fix=fix, sandbox=sandbox).green().tests
+    odd = "tests/test_odd.py::"
+    assert tests.passed == {
+        *(f"{odd}test_p[{text}]" for text in ("1 + 1", "a::b", "x[y]", "/workspace/f")),
+        "tests/test_same.py::test_skip",
+    }
+    assert tests.not_passed == {
+        **{f"{odd}test_{name}": "skipped" for name in ("skip", "xfail", "xpass")},
+        **{f"{odd}{name}": "failed" for name in ("test_teardown", "Old::test_sub")},
+    }
+
+
+@pytest.mark.parametrize("importer", ["tests/new/test_new.py", "tests/new/conftest.py"])
+def test_a_file_that_does_not_import_hides_no_other(project, importer):
+    fix = FIX | {"new.py": "", "tests/new/test_new.py": "def test_new(): pass\n"}
+    fix[importer] = "import new\n" + fix.get(importer, "")
+    red = Case(project, fix=fix).red()
+    assert (red.tests.ids, red.tests.passed, red.fault) == ({ADD, NEG}, {NEG}, None)
+    assert "tests/new/test_new.py" in red.tests.files
+
+
+def test_a_subset_runs_whole_functions_in_a_seeded_order(project):
+    test = """
+import os, pytest
+@pytest.mark.parametrize("n", range(8))
+def test_p(n):
+    os.write(1, b"<%d:%s>" % (n, os.environ["PYTHONHASHSEED"].encode()))
+def test_other(): pass
+"""
+    case = Case(project, fix={"tests/test_p.py": test}, tests={"command": "pytest -s"})
+    done = case.green(only=["tests/test_p.py::test_p[3]"], seed=5)
+    assert done.tests.ids == {f"tests/test_p.py::test_p[{n}]" for n in range(8)}
+    order = sorted(range(8), key=lambda n: done.output.index(f"<{n}:5>"))
+    assert order != list(range(8))
+    assert case.verifier.function_of("a[1].py::C::test_p[x[y]]") == "a[1].py::C::test_p"
+
+
+def test_changed_data_finds_the_tests_that_read_it(project):
+    reads = "import calc\ndef test_sum():\n    assert calc.add(1, 2) == int(open(%r).read())\n"
+    start = START | {"tests/test_sum.py": reads % "tests/data/sum.txt", "tests/data/sum.txt": "-1"}
+    case = Case(project, start, {"calc.py": FIXED, "tests/data/sum.txt": "3"})
+    assert case.turned_green() == {"tests/test_sum.py::test_sum"}
+    assert case.green().tests.files == ("tests/test_sum.py",)
+
+
+def test_the_scope_can_be_the_whole_suite(project):
+    start = START | {"tests/test_far.py": "def test_far(): pass"}
+    tests = Case(project, start, tests={"scope": "suite"}).green().tests
+    assert tests.passed == {ADD, NEG, "tests/test_far.py::test_far"}
+
+
+# What follows is about the verifier alone, so a script that starts at once stands in for pytest.
+SCRIPT = """
+import os, calc
+def case(name, ok):
+    return f'<testcase classname="calc" name="{name}">{"" if ok else "<failure/>"}</testcase>'
+cases = case("add", calc.add(1, 2) == 3) + case("neg", calc.neg(1) == -1)
+open(os.environ["JUNIT_XML"], "w").write(f"<testsuite>{cases}</testsuite>")
+"""
+
+
+def scripted(project, fix=FIX, tests=(), **settings):
+    tests = {"runner": "junit", "command": [sys.executable, "run.py"], **dict(tests)}
+    start = START | {"run.py": SCRIPT}
+    return Case(project, start, fix, ["calc::add"], ["calc::neg"], tests=tests, **settings)
+
+
+@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
+def test_any_command_that_writes_junit_serves(project, sandbox):
+    case = scripted(project, sandbox=sandbox)
+    assert (case.verdict(case.green()), case.verdict(case.red())) == ("pass", "fail")
+    done = case.attempt({"run.py": SCRIPT.replace("== 3", "!= 3")})
+    assert (case.verdict(done), done.restored) == ("fail", ("run.py",))
+
+
+def test_what_a_setup_leaves_reaches_the_tests(project):
+    fix = FIX | {"calc.py": FIXED + "import made, os; os.stat(os.path.expanduser('~/.m2'))"}
+    case = scripted(project, fix, {"setup": "touch made.py && mkdir ~/.m2"})
+    assert case.verdict(case.green()) == "pass"
+
+
+def test_a_hang_is_the_agents_failure(project):
+    case = scripted(project, tests={"timeout": 3})
+    done = case.attempt({"calc.py": "import time; time.sleep(600)"})
+    assert done.tests.timed_out
+    assert case.verdict(done) == "fail"
+
+
+def test_the_build_runs_after_the_change_and_may_fail_the_agent(project):
+    fix = {"calc.in": FIXED, "tests/test_calc.py": NEW_TEST}
+    case = scripted(project, fix, {"build": "cp calc.in calc.py"})
+    assert case.verdict(case.green()) == "pass"
+    assert case.verdict(case.attempt({"calc.py": FIXED})) == "fail"
+
+
+def test_where_the_reference_fails_too_the_fault_is_ours(project):
+    case = scripted(project, FIX | {"calc.py": FIXED + "import nowhere"})
+    done = case.red()
+    assert case.verdict(done) == "refused"
+    assert "reference-fails" in done.fault.cause
+    assert "nowhere" in done.fault.cause
+
+
+def test_a_test_that_fails_only_in_company_is_no_verdict(project, tmp_path):
+    # Each run waits until two have begun, and fails if the other had not ended before it began.
+    marks = tmp_path / "marks"
+    marks.mkdir()
+    crowded = f"""
+import os, time
+alone = any(name.endswith(".end") for name in os.listdir({str(marks)!r}))
+open(f"{marks}/{{os.getpid()}}", "w")
+while len(os.listdir({str(marks)!r})) < 2:
+    time.sleep(0.01)
+open(f"{marks}/{{os.getpid()}}.end", "w")
+assert alone
+"""
+    case = scripted(project, sandbox="none")
+    with ThreadPoolExecutor(2) as pool:
+        runs = list(pool.map(case.attempt, [{"calc.py": FIXED + crowded}] * 2))
+    assert [case.verdict(done) for done in runs] == ["pass", "pass"]
+
+
+def test_a_run_alone_waits_for_the_others():
+    entered = threading.Event()
+
+    def run_alone():
+        with turn(alone=True):
+            entered.set()
+
+    with turn(alone=False):
+        threading.Thread(target=run_alone).start()
+        assert not entered.wait(0.1)
+    assert entered.wait(60)
+
+
+def test_each_veto_check_is_its_own_axis(project):
+    checks = {"lint": {"command": "! grep -r TODO ."}, "api": {"unchanged": ["api/"]}}
+    case = scripted(project, checks=checks)
+    assert case.green().checks == {"api": True, "lint": True}
+    in_own_test = case.attempt({"calc.py": FIXED, "tests/test_calc.py": "# TODO"})
+    assert in_own_test.checks == {"api": True, "lint": False}
+    assert case.verdict(in_own_test) == "fail"
+    assert case.attempt({"calc.py": FIXED, "api/x": ""}).checks == {"api": False, "lint": True}
+
+
+def test_a_check_whose_program_is_missing_is_no_verdict(project):
+    case = scripted(project, checks={"lint": {"command": "no-such-linter"}})
+    done = case.green()
+    assert case.verdict(done) == "refused"
+    assert "check-cannot-start" in done.fault.cause
+
+
+def with_submodule(project, tmp_path):
+    library = Project(tmp_path / "library")
+    library.commit({"three.txt": "3"})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", library.root, "vendor/lib")
+
+
+def test_a_missing_submodule_stops_only_tests_that_need_it(project, tmp_path):
+    with_submodule(project, tmp_path)
+    unused = scripted(project)
+    needs = scripted(project, FIX | {"calc.py": FIXED + "open('vendor/lib/three.txt')"})
+    assert needs.verdict(needs.green()) == "pass"
+    needs.verifier.close()
+    project.git("submodule", "deinit", "-f", "vendor/lib")
+    assert unused.verdict(unused.green()) == "pass"
+    assert "git submodule update --init" in needs.green().fault.cause
+
+
+def test_an_lfs_file_comes_from_the_clone_or_is_asked_for(project):
+    oid = "ab" * 32
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize 1\n"
+    project.commit({".gitattributes": "*.bin filter=lfs", "big.bin": pointer})
+    case = scripted(project, FIX | {"calc.py": FIXED + "assert open('big.bin').read() == '3'"})
+    assert "git lfs fetch" in case.green().fault.cause
+    case.verifier.close()
+    project.write({f".git/lfs/objects/ab/ab/{oid}": "3"})
+    assert case.verdict(case.green()) == "pass"
