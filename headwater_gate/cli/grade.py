@@ -1,5 +1,6 @@
 """`headwater-gate grade`."""
 
+import gc
 from pathlib import Path
 from typing import Any, get_args
 
@@ -32,6 +33,7 @@ def command(
 ) -> None:
     """Grade a stored run or all its shards, or one log that was recorded elsewhere."""
     if folders and not (probe or agent or log or workspace):
+        gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
         results = judge(load_run(folders))
         _finish(results.as_json(), results.exit_code, as_json)
     elif probe and agent and log and not folders:

@@ -1,5 +1,6 @@
 """`headwater-gate report`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ from headwater_gate.store.runs import load_run
 )
 def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
     """Write the report of a stored run, or of all its shards. Exits as the decision does."""
+    gc.disable()  # As in `grade`.
     results = judge(load_run(folders))
     report = render(results, kind)
     if output:

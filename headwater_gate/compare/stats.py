@@ -28,11 +28,11 @@ def wilson(passes: int, trials: int) -> Interval:
 def across_probes(differences: Sequence[float]) -> Interval:
     """For the mean of the probes' differences in pass rate, each probe counting once.
 
-    This is Agresti and Min's interval for paired proportions. It adds two imaginary probes (half a
-    win, half a loss, one tie), so a few probes that agree do not make it narrow.
+    This is Bonett and Price's interval for paired proportions. It adds two imaginary probes, one
+    won and one lost, so a few probes that agree do not make it narrow.
     """
     count = len(differences) + 2
     mean = fsum(differences) / count
-    variance = (fsum(d * d for d in differences) + 1) / count - mean * mean
+    variance = (fsum(d * d for d in differences) + 2) / count - mean * mean
     spread = Z_95 * sqrt(variance / count)
     return max(-1.0, mean - spread), min(1.0, mean + spread)

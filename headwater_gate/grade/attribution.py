@@ -28,6 +28,7 @@ _REFUSALS: dict[str, Layer] = {
     "no-test-named": "probe",
     "other-tests": "probe",
     "file-not-run": "probe",
+    "not-an-identifier": "probe",
     "no-wrong-answer": "probe",
     "no-consensus": "probe",
     "no-calls": "model",
@@ -55,7 +56,8 @@ def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[Tri
         if fault := trial.transcript.fault:
             found[trial.key] = Attribution(fault.layer, "high", fault.cause)
         elif verdict.verdict == "refused":
-            found[trial.key] = Attribution(_REFUSALS[verdict.code], "high", verdict.reason)
+            layer = _REFUSALS.get(verdict.code, "unknown")
+            found[trial.key] = Attribution(layer, "high", verdict.reason)
         elif verdict.verdict == "fail":
             found[trial.key] = (
                 _by_the_shelf(trial, probe, tally)

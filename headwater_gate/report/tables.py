@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.base.settings import BUILT_IN_AGENTS, PRESENT
 from headwater_gate.base.text import counted
 from headwater_gate.base.trial import Graded, Plan, Trial
@@ -105,6 +106,8 @@ def effect_table(plan: Plan, comparison: Comparison) -> Table:
         for name, e in effects(comparison).items()
     ]
     caption = f"{_RULES[comparison.rule].format(comparison.rounds)}; {plan.repetitions} planned."
+    if comparison.rule != "unfinished" and comparison.rounds < plan.repetitions:
+        caption += " Later rounds do not count here."
     if effect := comparison.effect:
         caption += (
             f" Of {counted(effect.pairs, 'pair')}, {PRESENT} won {effect.wins} and lost"
@@ -182,17 +185,25 @@ def _corpus_reads(results: Results) -> Table:
             files = plan.arms[trial.arm].files.keys()
             offered[verdict.verdict].update(files)
             read[verdict.verdict].update(files & _reads(trial))
+    loaded, ever = _loaded_without_a_call(plan), set[str]().union(*read.values())
     rows = [
         [
             path,
             *(f"{read[v][path]}/{offered[v][path]}" for v in ("pass", "fail")),
-            "" if any(paths[path] for paths in read.values()) else "never read",
+            "the CLI loads it" if path in loaded else "" if path in ever else "never read",
         ]
         for path in sorted(offered["pass"] | offered["fail"])
     ]
-    caption = "By a tool call. A file that the agent's CLI loads by itself needs none."
+    caption = "By a tool call. Imports, skills and nested instructions can load without one."
     columns = ["file", "in passing trials", "in failing trials", ""]
     return Table("Corpus files that were read", columns, rows, caption)
+
+
+def _loaded_without_a_call(plan: Plan) -> set[str]:
+    kinds = {agent.log or agent.kind for agent in plan.agents.values() if agent}
+    clis = [cli for kind, cli in AGENTS.items() if kind in kinds]
+    loadings = [cli.loading(arm.files) for cli in clis for arm in plan.arms.values()]
+    return {path for loading in loadings for path in loading.always + loading.settings}
 
 
 def _causes(results: Results) -> Table:

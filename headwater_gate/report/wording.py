@@ -66,7 +66,9 @@ def could_have_seen(comparison: Comparison) -> str:
             "this run was too small to be likely to show any effect, so add probes or repetitions"
         )
     size = round(100 * comparison.detectable_effect)
-    return f"this run could have seen about {size} points, so add probes to see less"
+    return (
+        f"this run could have seen a gap of about {size} points, so add trials to see a smaller one"
+    )
 
 
 def losses(comparison: Comparison) -> str:

@@ -28,7 +28,7 @@ _LIVE = re.compile(
 
 
 def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    return printable(" ".join(text.split()))
 
 
 def markdown_text(text: str) -> str:

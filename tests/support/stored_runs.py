@@ -50,7 +50,7 @@ def varied_run(prompt="Fix it."):
         make_probe("finds-rules", category="discovery", expect=opened),
         make_probe("reworded", category="consistency", expect=opened, prompts=("A?", "B?")),
     ]
-    corpus = dict.fromkeys(("AGENTS.md", "docs/style.md", "docs/old.md"), "")
+    corpus = dict.fromkeys(("CLAUDE.md", "docs/style.md", "docs/old.md"), "")
     arms = {"present": PlannedArm(files=corpus), "absent": PlannedArm(files={})}
     plan, chance = make_plan(probes, 6).model_copy(update={"arms": arms}), random.Random(3)
     trials = []

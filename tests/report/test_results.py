@@ -1,0 +1,165 @@
+import pytest
+
+from headwater_gate.base.probe import Mined
+from headwater_gate.base.settings import AgentSettings
+from headwater_gate.base.transcript import Answer, Call, Transcript
+from headwater_gate.report.results import judge
+from tests.support.trials import changed, graded_from, make_plan, make_probe, make_run
+
+
+def judged(*rows, rounds=1, control="absent", **run):
+    plan = make_plan(len(rows), rounds, arms=("present", control))
+    return judge(make_run(plan, graded_from(*rows, control=control), **run))
+
+
+def outcome(results):
+    return results.decision, results.exit_code
+
+
+def notes(results):
+    return dict(results.notes)
+
+
+@pytest.mark.parametrize(
+    ("rows", "control", "decision", "exit_code", "said"),
+    [
+        (
+            "WWWWWW",
+            "absent",
+            "helps",
+            0,
+            "these 6 probes 100% of trials pass with it and 0% without",
+        ),
+        ("LLLLLL", "absent", "hurts", 1, "The corpus hurts sonnet"),
+        ("LLLLLL", "baseline", "hurts", 1, "fix it before you merge"),
+        (["L" * 7] * 6, "lean", "hurts", 0, "look at what lean does differently"),
+        ("LLLLLL", "lean", "no_verdict", 3, "unfinished"),
+        (["B", "L LLLLL"], "baseline", "hurts", 1, "it breaks p01"),
+        ("B" * 10, "absent", "inconclusive", 0, "could have seen a gap of about 73 points"),
+        ("WB", "absent", "inconclusive", 0, "too small"),
+        ("B.", "absent", "no_verdict", 3, "give the same run command again"),
+        ("BL", "absent", "no_verdict", 3, "p01 may be broken"),
+        ("Brr", "absent", "no_verdict", 3, "2 in present, 0 in absent"),
+        ("..", "absent", "no_verdict", 3, "no trial was graded"),
+    ],
+)
+def test_the_headline_and_the_exit_code(rows, control, decision, exit_code, said):
+    results = judged(*rows, control=control)
+    assert outcome(results) == (decision, exit_code)
+    assert said in results.headline
+
+
+def test_a_missing_shard_is_never_green_and_its_trials_are_not_lost():
+    results = judged(*"WWWWWW.", missing_shards=("2/3",), hit_ceiling=True)
+    assert outcome(results) == ("no_verdict", 3)
+    assert "shard 2/3 is missing" in results.headline
+    assert results.comparisons[0].rule == "unfinished"
+
+
+def test_the_ceiling_withholds_the_verdict_only_when_it_took_much():
+    assert outcome(judged(*"WWWWWW.", hit_ceiling=True)) == ("helps", 0)
+    much = judged(*"WWWWWW..", hit_ceiling=True)
+    assert outcome(much) == ("no_verdict", 3)
+    assert "raise budget_usd" in much.headline
+    assert {"hit-ceiling", "lost-pairs"} <= notes(much).keys()
+
+
+def test_a_suspect_that_the_ceiling_left_is_named_in_the_headline():
+    results = judged("B", "L LL", hit_ceiling=True)
+    assert outcome(results) == ("inconclusive", 0)
+    assert "may break p01" in results.headline
+    assert "p01" in notes(results)["unconfirmed-suspects"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("W", "B", ("helps", 0)),
+        ("B", "W", ("helps", 0)),
+        ("W", "L", ("hurts", 1)),
+        ("W", "r", ("no_verdict", 3)),
+        ("r", "L", ("hurts", 1)),
+    ],
+)
+def test_the_most_urgent_comparison_leads(first, second, expected):
+    graded = graded_from(*first * 8, agent="a") + graded_from(*second * 8, agent="b")
+    assert outcome(judge(make_run(make_plan(8, 1, agents=("a", "b")), graded))) == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "run", "expected"),
+    [
+        ("BNBNr", {}, ("inconclusive", 0)),
+        ("BNBrr", {}, ("no_verdict", 3)),
+        ("BNBN", {}, ("no_verdict", 3)),
+        ("BNBN", {"hit_ceiling": True}, ("inconclusive", 0)),
+        ("BNB", {"hit_ceiling": True}, ("no_verdict", 3)),
+    ],
+)
+def test_a_plan_with_only_present_is_held_to_the_same_rules(row, run, expected):
+    graded = [one for one in graded_from(row) if one.trial.arm == "present"]
+    results = judge(make_run(make_plan(1, 5, arms=("present",)), graded, **run))
+    assert (outcome(results), results.comparisons) == (expected, [])
+
+
+def smoke(reference, noop, sonnet=""):
+    plan = make_plan(3, 1, agents=("noop", "reference", *["sonnet"] * bool(sonnet)))
+    graded = graded_from(*reference, agent="reference") + graded_from(*noop, agent="noop")
+    return judge(make_run(plan, graded + graded_from(*sonnet)))
+
+
+def test_a_smoke_run_says_whether_the_shelf_is_sound():
+    assert smoke("BBB", "NNN").headline.startswith("The shelf is sound: on 3 probes")
+    unsound = smoke("BNN", "BNN")
+    assert "not sound: noop passes p00; reference fails p01, p02" in unsound.headline
+    assert (outcome(unsound), unsound.notes) == (("inconclusive", 0), [])
+    assert outcome(smoke("Brr", "NNN")) == ("no_verdict", 3)
+
+
+def test_reference_alone_does_not_prove_the_shelf():
+    run = make_run(make_plan(1, 1, agents=("reference",)), graded_from("B", agent="reference"))
+    assert "add noop" in judge(run).headline
+
+
+def test_beside_a_real_agent_an_unsound_shelf_is_a_note():
+    results = smoke("BBN", "NNN", sonnet="BBN")
+    assert "inconclusive for sonnet" in results.headline
+    assert "reference fails p02" in notes(results)["unsound-shelf"]
+
+
+def test_a_command_is_named_as_a_command():
+    agents = {"sonnet": AgentSettings(kind="command", command="true")}
+    plan = make_plan(6, 1).model_copy(update={"agents": agents})
+    assert "helps the command sonnet" in judge(make_run(plan, graded_from(*"W" * 6))).headline
+
+
+def test_what_agents_tried_is_flagged():
+    calls = (
+        Call(line=1, tool="Bash", read=("src/a.py", "/dev/null"), edited=("/tmp/own.py",)),
+        Call(line=2, tool="Bash", read=("/tmp/own.py",), read_failed=("/home/me/checkout/a.py",)),
+    )
+    graded = changed(
+        graded_from("B"),
+        "absent",
+        restored=("conftest.py",),
+        refused_hosts=("code.test",),
+        cap="turns",
+        transcript=Transcript(calls=calls, answer=Answer(line="yes")),
+    )
+    found = notes(judge(make_run(make_plan(1, 1), graded)))
+    assert {code: text.rpartition(": ")[2] for code, text in found.items()} == {
+        "tampering": "conftest.py.",
+        "refused-hosts": "code.test.",
+        "looked-outside": "/home/me/checkout/a.py.",
+        "capped": "turns.",
+    }
+    assert all(text.startswith("In 1 trial (p00)") for text in found.values())
+
+
+def test_what_was_left_out_flagged_or_refused_is_said():
+    probes = [make_probe("p00", mined=Mined(flags={"leak": "reword it"}))]
+    plan = make_plan(probes, 1, left_out=("p09 is quarantined.",))
+    found = notes(judge(make_run(plan, graded_from("r"))))
+    assert found["left-out"] == "p09 is quarantined."
+    assert "p00" in found["flagged-probes"]
+    assert "1 api-error" in found["refused-trials"]
