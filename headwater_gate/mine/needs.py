@@ -3,10 +3,11 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from headwater_gate.base.transcript import identifiers_in
@@ -40,6 +41,10 @@ _OWNER = re.compile(
 _CONSTRUCTORS = ("__init__", "constructor")
 _LONGEST_MESSAGE = 300
 _LONG_WORD = 12
+_MOST_WORDS = 2_000
+
+_Words = tuple[str, ...]
+_ByMark = dict[_Words, set[_Words]]
 
 
 class Need(NamedTuple):
@@ -103,6 +108,7 @@ def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
     known = {word for edit in (*sources, *tests) for word in words(edit.lexed[0].code)}
     found = [need for source in sources for need in _signatures(source, mentioned, known)]
     named = {need.key for need in found}
+    wanted = _by_mark(expected)
     unexplained = mentioned - known - {word for need in found for word in words(need.spelled)}
     for source in sources:
         added = set(words("\n".join(source.added_code)))
@@ -110,7 +116,7 @@ def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
             exported = (named & added) - known - {n.key for n in found if n.path == source.path}
             found += [Need(name, "export", name, source.path) for name in sorted(exported)]
         found += _bare_names(source, unexplained & added, used)
-        found += (n for n in _messages(source, expected, old_texts) if n.key not in named)
+        found += (n for n in _messages(source, wanted, old_texts) if n.key not in named)
     return list(dict.fromkeys(found))
 
 
@@ -185,22 +191,35 @@ def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[Need]:
             yield Need(name, "private" if name.startswith("_") else "name", name)
 
 
-def _messages(source: Edit, expected: list[str], old_texts: str) -> Iterator[Need]:
+def _messages(source: Edit, wanted: _ByMark, old_texts: str) -> Iterator[Need]:
     """New strings of the fix that share with a test's all of either, or three words in a row."""
-    wanted = [words(text) for text in expected]
     for text in source.added_texts:
-        parts = [words(part) for part in _PLACEHOLDER.split(text)]
-        runs = [run for part in parts for test in wanted if (run := _shared(part, test))]
-        new = [run for run in runs if f" {run} " not in old_texts]
+        runs = {
+            _shared(part, test)
+            for part in (tuple(words(part)[:_MOST_WORDS]) for part in _PLACEHOLDER.split(text))
+            for test in {test for mark in _marks(part) for test in wanted.get(mark, ())}
+        }
+        new = sorted(run for run in runs if run and f" {run} " not in old_texts)
         if len(text) <= _LONGEST_MESSAGE and "\n" not in text and new:
             yield Need(max(new, key=len), "text", text)
         else:
             yield from (Need(run, "text", _spelled(run, text)) for run in new)
 
 
-def _shared(ours: list[str], theirs: list[str]) -> str:
-    if set(ours).isdisjoint(theirs):
-        return ""
+def _marks(text: _Words) -> set[_Words]:
+    """Two texts that share none of these share too little to be compared."""
+    return {*pairwise(text), *((w,) for w in text if len(text) == 1 or len(w) >= _LONG_WORD)}
+
+
+def _by_mark(texts: Iterable[str]) -> _ByMark:
+    found: _ByMark = defaultdict(set)
+    for text in (tuple(words(text)[:_MOST_WORDS]) for text in texts):
+        for mark in _marks(text):
+            found[mark].add(text)
+    return found
+
+
+def _shared(ours: _Words, theirs: _Words) -> str:
     start, _, size = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
     run = " ".join(ours[start : start + size])
     whole = size in (len(ours), len(theirs)) and (size > 1 or len(run) >= _LONG_WORD)

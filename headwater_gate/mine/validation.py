@@ -64,7 +64,7 @@ def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
         return Validation(
             probe.id, "drift", f"the environment changed, and {objection}\n  fix: {fix}"
         )
-    fix = f"correct probe.yml and bump it, or `headwater-gate quarantine {probe.id}`"
+    fix = f"correct probe.yml and bump it, or `headwater-gate quarantine {probe.id} --reason WHY`"
     return Validation(probe.id, "gone-bad", f"{objection}\n  fix: {fix}")
 
 

@@ -74,6 +74,14 @@ def test_a_test_must_go_from_red_to_a_real_pass(shop, tests, name):
     assert load_shelf(shop.root).probes == {}
 
 
+def test_odd_paths_and_content_reach_the_tests_and_the_shelf(shop):
+    odd = os.fsdecode(b"tests/caf\xe9 au lait.bin")
+    test = f"def test_it(): assert shop.total and open({odd!a}, 'rb').read() == b'\\xff'"
+    squash(shop, 1, test, files={odd: b"\xff"})
+    assert mined(shop)[1].status == "valid"
+    assert odd in probe_of(shop, 1).hidden
+
+
 def test_a_file_that_cannot_be_imported_on_the_start_tree_is_red(shop):
     squash(shop, 1, "import tax\ndef test_it(): pass", files={"src/tax.py": ""})
     assert mined(shop)[1].fail_to_pass == ("tests/test_1.py::test_it",)

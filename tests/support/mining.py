@@ -20,7 +20,7 @@ for file in sorted(name for name in os.listdir("tests") if name.startswith("test
     except ImportError as error:
         print(error)
         continue
-    for name in (name for name in found if name.startswith("test_")):
+    for name in [name for name in found if name.startswith("test_")]:
         try:
             mark = "<skipped/>" if found[name]() == "skip" else ""
         except Exception:
