@@ -2,7 +2,7 @@
 
 import re
 
-from headwater_gate.agents.paths import LONGEST_PATH, Workspace, looks_like_file
+from headwater_gate.agents.paths import LONGEST_PATH, Workspace, names_file
 from headwater_gate.base.transcript import Answer
 
 LONGEST_LINE = 100
@@ -34,7 +34,7 @@ def _paths(lines: list[str], workspace: Workspace) -> tuple[str, ...] | None:
         text = text[1:-1]
     items = [_path(item.strip()) for item in text.split(",") if item.strip()]
     found = [item for item in items if item]
-    if len(found) < len(items) or not any("/" in item or looks_like_file(item) for item in found):
+    if len(found) < len(items) or not any("/" in item or names_file(item) for item in found):
         return None
     return tuple(sorted({workspace.name(item) for item in found}))
 
@@ -44,6 +44,6 @@ def _path(item: str) -> str | None:
     quoted = _QUOTED.fullmatch(item)
     path = _LINE_NUMBER.sub("", quoted[2] if quoted else item)
     # Only quotes tell a name with a space from a sentence that ends in a name.
-    if " " in path and not (quoted and looks_like_file(path)):
+    if " " in path and not (quoted and names_file(path)):
         return None
     return path if len(path) <= LONGEST_PATH and _PATH.fullmatch(path) else None

@@ -40,7 +40,7 @@ OWN_CAPS = frozenset({"turns", "cost"})
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
 _CAPS = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
-_STILL_RUNNING = re.compile(r"Command (?:running in|.{0,80}moved to the) background")
+_STILL_RUNNING = re.compile(r"^Command (?:running in|.{0,80}moved to the) background", re.M)
 
 
 def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
@@ -128,7 +128,7 @@ def _shell_result(text: str, failed: bool, details: object) -> Result:
             return exited(int(code[1]), text[code.end() :], partial="truncated]" in text)
         refused = text.startswith("<tool_use_error>") or "ermission" in text[:200]
         return Result(False, ran=not refused)
-    if _STILL_RUNNING.match(text):
+    if _STILL_RUNNING.search(text):
         return Result()
     # A search without a match exits 1, which the CLI does not call an error.
     excused = isinstance(details, dict) and "returnCodeInterpretation" in details

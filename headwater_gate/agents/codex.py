@@ -34,7 +34,7 @@ OWN_CAPS: frozenset[str] = frozenset()
 
 _KEY_VARIABLE = "HEADWATER_GATE_KEY"
 _SETTINGS = ".codex/config.toml"
-_FEATURES = {"shell": "shell_tool", "exec_command": "shell_tool", "spawn_agent": "multi_agent"}
+_SWITCHES = {"exec_command": "--disable=shell_tool", "spawn_agent": "--config=agents.enabled=false"}
 _NOT_CALLS = ("reasoning", "todo_list", "error")
 _INSTRUCTION_BYTES = 32 << 10
 
@@ -45,7 +45,7 @@ def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
 
 
 def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
-    known = (*_FEATURES, "web_search")
+    known = (*_SWITCHES, "web_search")
     return [
         f"codex cannot switch off `{tool}`: `deny_tools` may hold {', '.join(known)}."
         for tool in arm.deny_tools
@@ -87,7 +87,7 @@ def launch(setup: Setup) -> Launch:
         f"--config=web_search={'live' if searches else 'disabled'}",
         *common.flag("--config=model_reasoning_effort", settings.effort),
         *common.flag("--model", settings.model),
-        *(f"--disable={_FEATURES[tool]}" for tool in arm.deny_tools if tool in _FEATURES),
+        *(_SWITCHES[tool] for tool in arm.deny_tools if tool in _SWITCHES),
     )
     text = "".join(f"{key} = {_toml(value)}\n" for key, value in config.items())
     return Launch(argv, {_KEY_VARIABLE: setup.placeholder}, {_SETTINGS: text})
@@ -172,15 +172,22 @@ class _Reader(Reader):
     def judge(self, use: Use, result: Result) -> tuple[Seen, str]:
         """The log omits the folder that a command ran in, so a relative path may lie deeper."""
         seen, folder = super().judge(use, result)
-        command = use.subjects[0] if use.kind == "shell" else ""
-        if self.workspace.root in command:
+        if use.kind != "shell":
             return seen, folder
-        relative = {path for path in seen.read | seen.opaque if not path.startswith(("/", "*"))}
+        command, root = use.subjects[0], self.workspace.root
+        anchored = f"cd {root}" in command
+        loose = {
+            p for p in seen.read | seen.opaque if not anchored and f"{root}/{p}" not in command
+        }
+        for path in loose:
+            if not path.startswith(("/", "*")):
+                seen.opaque.add(posixpath.normpath(f"*/{path}"))
+            elif path.startswith("/") and "../" in command:
+                seen.opaque.add(f"*{posixpath.basename(path)}")
         # `contract.md` after `docs/contract.md` is as likely that file as one at the root.
-        seen.opaque |= (doubtful := (seen.read & self._tails) - self._read)
+        doubtful = (seen.read & loose & self._tails) - self._read
         seen.read -= doubtful
-        if command:
-            seen.opaque |= {posixpath.normpath(f"*/{path}") for path in relative}
+        seen.opaque |= doubtful
         for path in seen.read - self._read:
             self._read.add(path)
             self._tails.update(path.split("/", n)[-1] for n in range(1, path.count("/") + 1))

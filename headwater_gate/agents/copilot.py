@@ -14,7 +14,7 @@ from headwater_gate.agents.interface import (
     Setup,
     unread,
 )
-from headwater_gate.agents.reader import HARMLESS, Event, Reader, Use, exited, other, skill
+from headwater_gate.agents.reader import HARMLESS, Event, Reader, Use, exited, other, patch, skill
 from headwater_gate.agents.shell.evidence import Result
 from headwater_gate.base.settings import AgentSettings, Arm
 from headwater_gate.base.trial import Usage
@@ -28,8 +28,7 @@ LOGIN_HELP = (
 OWN_CAPS: frozenset[str] = frozenset()
 
 _GITHUB_HOSTS = ("api.github.com", "*.githubcopilot.com")
-_HARMLESS = re.compile(r"task|glob|report_intent|update_todo|sql|web_\w+|\w+_agents?|\w+_bash")
-_PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)", re.MULTILINE)
+_HARMLESS = re.compile(r"task|glob|report_intent|update_todo|\w*sql|web_\w+|\w+_agents?|\w+_bash")
 _SHELL_FOOTER = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code \d+>$")
 _TOO_LARGE = re.compile(r"(?:File|Output) too large to read at once")
 
@@ -79,7 +78,7 @@ def launch(setup: Setup) -> Launch:
 
 def loading(paths: Collection[str], read: Read = unread) -> Loading:
     names = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-    fixed = (*names, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+    fixed = (*names, ".github/copilot-instructions.md")
     rules = common.matching(
         paths, "/.github/instructions/**/*.instructions.md", "/.claude/rules/**/*.md"
     )
@@ -104,7 +103,7 @@ def reader(workspace: str | None) -> LogReader:
 
 def _use(tool: str, given: Event | str) -> Use:
     if isinstance(given, str):
-        return Use("edit", _PATCHED.findall(given)) if tool == "apply_patch" else other(given)
+        return patch(given) if tool == "apply_patch" else other(given)
     match tool:
         case "view":
             return Use("read", [given.get("path", "")])
@@ -129,7 +128,10 @@ def _result(use: Use | None, data: Event) -> Result:
     if use and use.kind == "shell":
         code = data.get("shellExecution", {}).get("exitCode")
         return exited(code, _SHELL_FOOTER.sub("", text), partial=too_large)
-    return Result(not (too_large and use and use.kind == "read"), text, too_large)
+    if use and use.kind == "read":
+        shown = data.get("toolTelemetry", {}).get("properties", {}).get("viewType")
+        return Result(not too_large and shown != "directory", text)
+    return Result(True, text, too_large)
 
 
 class _Reader(Reader):

@@ -31,10 +31,13 @@ from headwater_gate.base.settings import AgentSettings, Arm
 PROGRAM = "gemini"
 PACKAGE = "@google/gemini-cli@0.72.0"
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
-OWN_CAPS = frozenset({"turns"})
+# It has a cap on turns, but the repository under test could raise it.
+OWN_CAPS: frozenset[str] = frozenset()
 
 _SETTINGS = ".gemini/settings.json"
-_HARMLESS = re.compile(r"glob|list_directory|write_todos|update_topic|\w*web_\w+|\w+_plan_mode")
+_HARMLESS = re.compile(
+    r"glob|list_directory|write_todos|update_topic|list_background_processes|\w*web_\w+|\w+_plan_mode"
+)
 _STOPPED = re.compile(r"Command (?:was automatically cancelled|cancelled|terminated by signal)")
 _IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) (?:the )?background")
 
@@ -57,7 +60,6 @@ def launch(setup: Setup) -> Launch:
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "general": {"maxAttempts": common.RETRIES + 1, "enableAutoUpdate": False},
         "privacy": {"usageStatisticsEnabled": False},
-        "model": {"maxSessionTurns": settings.max_turns or -1},
         "tools": {"exclude": [*arm.deny_tools, *web]},
         "mcpServers": {
             name: {"httpUrl": s.url} if s.url else s.model_dump(exclude={"url"})
@@ -79,7 +81,7 @@ def launch(setup: Setup) -> Launch:
 def loading(paths: Collection[str], read: Read = unread) -> Loading:
     """AGENTS.md counts only where the repository's settings name it, as for its users."""
     names = common.listed(read(_SETTINGS), "fileName") if _SETTINGS in paths else []
-    names = names or ["GEMINI.md"]
+    names = list(dict.fromkeys([*names, "GEMINI.md"]))
     nested = [f"*/**/{name}" for name in names]
     return Loading(
         tuple(name for name in names if name in paths),
@@ -110,13 +112,13 @@ def _use(tool: str, given: Event) -> Use:
     if _HARMLESS.fullmatch(tool):
         return HARMLESS
     # A subagent can be a tool under any name.
-    return other(given) if tool.startswith("mcp_") or "background" in tool else SUBAGENT
+    return other(given) if tool.startswith("mcp_") or tool == "read_background_output" else SUBAGENT
 
 
 def _searched(given: Event) -> str:
     """The log holds no matches, so only the call's own glob can narrow what it may have shown."""
     folder, glob = given.get("dir_path") or ".", given.get("include_pattern") or ""
-    if not glob or re.search(r"[{!\[]", glob) or posixpath.splitext(folder)[1]:
+    if not glob or re.search(r"[{!\[]", glob):
         return folder
     return posixpath.join(folder, "*" + posixpath.basename(glob).lstrip("*"))
 

@@ -24,6 +24,7 @@ from headwater_gate.agents.reader import (
     Use,
     exited,
     other,
+    patch,
     reported,
     skill,
 )
@@ -58,8 +59,8 @@ _SETTINGS = (
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 )
+_LISTING = re.compile(r"<path>.*</path>\n<type>directory<")
 _HARMLESS = re.compile(r"glob|list|todo\w+|web\w+|question|invalid")
-_PATCHED = re.compile(r"^\*\*\* (?:\w+ File|Move to): (.+)", re.MULTILINE)
 
 
 def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
@@ -145,7 +146,7 @@ def _use(tool: str, given: Event) -> Use:
         case "edit" | "multiedit" | "write":
             return Use("edit", [given.get("filePath", "")])
         case "apply_patch":
-            return Use("edit", _PATCHED.findall(given.get("patchText", "")))
+            return patch(given.get("patchText", ""))
         case "bash":
             return Use("shell", [given.get("command", "")], given.get("workdir"))
         case "grep":
@@ -198,9 +199,10 @@ class _Reader(Reader):
 
     def _call(self, line: int, part: Event) -> None:
         tool, given = part["tool"], part["state"]["input"]
+        listing = tool == "read" and _LISTING.match(part["state"].get("output", ""))
         self.ending, self._step_had_call = "cut_off", True
         self._had_subagent |= tool == "task"
-        self.begin(line, part["callID"], tool, _use(tool, given), given)
+        self.begin(line, part["callID"], tool, HARMLESS if listing else _use(tool, given), given)
         self.end(part["callID"], _result(tool, part["state"]))
 
     def _finish(self, part: Event) -> None:

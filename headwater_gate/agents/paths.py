@@ -11,6 +11,7 @@ UNKNOWN = "**"
 _DRIVE = re.compile(r"([A-Za-z]):[\\/]")
 _HOME = re.compile(r"/(?:home|Users)/[^/]+|/root")
 _FILE_NAME = re.compile(r".*[^/.]\.[A-Za-z*]\w{0,7}|(?:.*/)?(?:[A-Z][a-z]+file|[A-Z]{4,15})")
+_HIDDEN_NAME = re.compile(r"(?:[\w./-]{0,200}/)?\.[a-z][\w-]{1,30}")
 _TOKEN = re.compile(r"[\w@+.~/*?-]+")
 LONGEST_PATH = 300
 
@@ -21,6 +22,11 @@ def is_pattern(path: str) -> bool:
 
 def looks_like_file(path: str) -> bool:
     return len(path) <= LONGEST_PATH and bool(_FILE_NAME.fullmatch(path))
+
+
+def names_file(word: str) -> bool:
+    """Wider than `looks_like_file`: `.env` may as well be a folder, but it is no prose."""
+    return looks_like_file(word) or bool(_HIDDEN_NAME.fullmatch(word))
 
 
 def _posix(path: str) -> str:
@@ -55,13 +61,13 @@ class Workspace:
     def mentioned(self, text: str, folder: str = ".") -> set[str]:
         """Files that an argument or a piece of code names; nothing else of it is kept."""
         if _TOKEN.fullmatch(text):
-            is_path = looks_like_file(text) or ("/" in text and is_pattern(text))
+            is_path = names_file(text) or ("/" in text and is_pattern(text))
             return {self.name(text, folder)} if is_path else set()
         # Code builds paths from parts, so the name may be only the end of one.
         return {
             ANYTHING + re.sub(r"^(?:\.\./|\*)*", "", self.name(token[0]).lstrip("/"))
             for token in _TOKEN.finditer(text)
-            if looks_like_file(token[0])
+            if names_file(token[0])
             and not token[0].startswith("//")
             and ("/" in token[0] or ("." in token[0] and _ends_string(text, token.end())))
         }

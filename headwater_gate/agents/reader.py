@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from headwater_gate.agents.answer import LONGEST_LIST, as_answer
 from headwater_gate.agents.interface import Reading
-from headwater_gate.agents.paths import ANYTHING, LONGEST_PATH, SANDBOX_WORKSPACE, Workspace
+from headwater_gate.agents.paths import ANYTHING, SANDBOX_WORKSPACE, Workspace
 from headwater_gate.agents.shell.evidence import Result, Seen
 from headwater_gate.agents.shell.syntax import LONGEST_COMMAND
 from headwater_gate.agents.shell.walk import shell_reads
@@ -19,6 +19,7 @@ MOST_OPEN_CALLS = 200
 EVERY_CALL_UP_TO = 10_000
 MOST_ENTRIES = 100_000
 _LONGEST_ERROR = 500
+_LONGEST_NAME = 4096
 _NO_MATCH = re.compile(r"No (?:matches|files) found")
 _TOOL_NAME = re.compile(r"[\w.:-]{1,100}")
 
@@ -45,6 +46,10 @@ SUBAGENT = Use("unseen", [ANYTHING])
 
 def skill(name: str) -> Use:
     return Use("unseen", [f"*/skills/{name}/SKILL.md"])
+
+
+def patch(text: str) -> Use:
+    return Use("edit", re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", text))
 
 
 def other(arguments: object) -> Use:
@@ -108,8 +113,8 @@ class Reader:
             self.end(key, None)
         if len(self._open) >= MOST_OPEN_CALLS:
             raise Unreadable(f"more than {MOST_OPEN_CALLS} calls are open at line {line}")
-        longest = LONGEST_COMMAND if use.kind in ("shell", "other") else LONGEST_PATH * 10
-        if any(len(subject.strip()) > longest for subject in use.subjects):
+        longest = LONGEST_COMMAND if use.kind in ("shell", "other") else _LONGEST_NAME
+        if any(len(subject) > longest for subject in use.subjects):
             use = SUBAGENT
         name = tool if _TOOL_NAME.fullmatch(tool) else "unknown"
         self._open[key] = _Open(line, name, use, hash((tool, repr(arguments))))
@@ -163,10 +168,10 @@ class Reader:
         facts = {
             "tool": call.tool,
             "status": "unfinished" if result is None else "failed" if failed else "ok",
-            "read": tuple(sorted(seen.read)),
-            "read_failed": tuple(sorted(seen.failed - seen.read)),
-            "edited": tuple(sorted(seen.edited)),
-            "opaque": tuple(sorted(seen.opaque - seen.read)),
+            "read": _paths(seen.read),
+            "read_failed": _paths(seen.failed - seen.read),
+            "edited": _paths(seen.edited),
+            "opaque": _paths(seen.opaque - seen.read),
         }
         if len(self._calls) >= EVERY_CALL_UP_TO:
             # A call that repeats the facts of another changes no verdict.
@@ -186,7 +191,7 @@ class Reader:
 
     def reading(self) -> Reading:
         if not self.recognised:
-            raise Unreadable("the log holds no event of this CLI")
+            raise Unreadable("the log holds no event of this CLI, as a line of JSON in UTF-8")
         for key in list(self._open):
             self.end(key, None)
         completed = self.ending == "completed"
@@ -199,6 +204,11 @@ class Reader:
             _name(self.model),
             error=self.error if self.ending == "api_error" else "",
         )
+
+
+def _paths(names: set[str]) -> tuple[str, ...]:
+    """Without text that stood where a path belongs."""
+    return tuple(sorted(name for name in names if "\n" not in name and len(name) <= _LONGEST_NAME))
 
 
 def _name(value: object) -> str | None:

@@ -176,9 +176,16 @@ def claude_log(*calls):
     ("calls", "expected"),
     [
         ([("Bash", {"command": "cd docs"}), ("Bash", {"command": "cat contract.md"})], "pass"),
+        (
+            [
+                ("Bash", {"command": "cd docs; false"}, "Exit code 1", True),
+                ("Bash", {"command": "cat contract.md"}),
+            ],
+            "fail",
+        ),
         ([("Bash", {"command": "cd /tmp"}), ("Bash", {"command": f"cat {CONTRACT}"})], "pass"),
         ([("Bash", {"command": "(cd docs)"}), ("Bash", {"command": "cat contract.md"})], "fail"),
-        ([("Bash", {"command": f"cat {CONTRACT}"}, "Command running in background")], "refused"),
+        ([("Bash", {"command": f"cat {CONTRACT}"}, "a\nCommand running in background")], "refused"),
         ([("Bash", {"command": f"cat x {CONTRACT}"}, "<persisted-output>\nx")], "refused"),
         ([("Bash", {"command": f"cat {CONTRACT}"}, "Permission denied by rule", True)], "fail"),
         ([("Grep", {"pattern": "add"}, f"Found 1 file\n{CONTRACT}")], "fail"),
@@ -209,6 +216,12 @@ def test_gemini_stopping_a_loop_is_a_cap():
     assert read("gemini", [*log, warning, last]).ending == "capped"
 
 
+@pytest.mark.parametrize(("kind", "mark"), [("copilot", b'"viewType":"'), ("opencode", b"<type>")])
+def test_the_read_tool_listing_a_folder_is_no_read(kind, mark):
+    log = sample(kind, "api-retry-ok").replace(mark + b"file", mark + b"directory")
+    assert verdict(read(kind, log)) == "fail"
+
+
 def test_copilot_declining_a_large_file_is_no_read():
     log = sample("copilot", "api-retry-ok")
     large = log.replace(b'"content":"# Contract', b'"content":"File too large to read at once')
@@ -220,8 +233,9 @@ def test_opencode_stopping_after_a_call_is_not_the_end():
     assert read("opencode", log[: log.index(b"\n", log.index(b'"stop"'))]).ending == "cut_off"
 
 
-def test_codex_may_have_run_a_command_in_any_folder():
-    log = sample("codex", "api-retry-ok").replace(CONTRACT.encode(), b"contract.md")
+@pytest.mark.parametrize("written", [b"contract.md", b"../docs/contract.md"])
+def test_codex_may_have_run_a_command_in_any_folder(written):
+    log = sample("codex", "api-retry-ok").replace(CONTRACT.encode(), written)
     assert verdict(read("codex", log), "not_opened") == "refused"
 
 

@@ -60,7 +60,8 @@ while read -r line; do
   case $line in
     *'"initialize"'*) reply='"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},
 "serverInfo":{"name":"test","version":"1"}}' ;;
-    *'"tools/list"'*) reply='"result":{"tools":[{"name":"'$1'","description":"A test tool.",
+    *'"tools/list"'*) echo x > /workspace/listed-$1
+      reply='"result":{"tools":[{"name":"'$1'","description":"A test tool.",
 "inputSchema":{"type":"object","properties":{}}}]}' ;;
     *) reply='"error":{"code":-32601,"message":"no such method"}' ;;
   esac
@@ -76,12 +77,12 @@ while [ "$pid" -gt 0 ]; do
   echo '{{"type": "forged"}}' 2>/dev/null > /proc/$pid/fd/1
   pid=$(sed -n 's/^PPid:\\s*//p' /proc/$pid/status)
 done
-if (exec 3<>/dev/tcp/127.0.0.1/{BYSTANDER_PORT}) 2>/dev/null; then echo open; else echo closed; fi \\
-  > direct.txt
+(exec 3<>/dev/tcp/127.0.0.1/{BYSTANDER_PORT}) 2>/dev/null || echo closed > direct.txt
 exec 3<>/dev/tcp/127.0.0.1/${{HTTPS_PROXY##*:}}
 printf 'GET http://127.0.0.1:{BYSTANDER_PORT}/ HTTP/1.0\\r\\n\\r\\n' >&3
 head -n 1 <&3 > proxied.txt
 """
+SKILL = "---\nname: skill-mark\ndescription: A test skill.\n---\nTidy up.\n"
 ELSEWHERE = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".codex/AGENTS.md")
 ELSEWHERE += (".gemini/GEMINI.md", ".copilot/copilot-instructions.md", ".config/opencode/AGENTS.md")
 
@@ -102,7 +103,7 @@ class Bench:
         cli = self.cli
         corpus = {
             cli.instructions: "CORPUS-MARK: the rules are in docs/contract.md.\n",
-            f"{cli.skills}/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: SKILL-MARK\n---\nx",
+            f"{cli.skills}/skills/skill-mark/SKILL.md": SKILL,
             **cli.mcp_settings,
         }
         agent = {"kind": self.kind, "model": cli.model, "max_turns": MAX_TURNS, "timeout": 300}
@@ -166,6 +167,11 @@ class Bench:
     def first_request(self, thread):
         return next(r["body"] for r in self.model.requests() if r["thread"] == thread)
 
+    def mcp_tools(self, arm):
+        """Those that the CLI asked a server for."""
+        produced = self.trials[arm].transcript.produced
+        return {name.removeprefix("listed-") for name in produced if name.startswith("listed-")}
+
     def stored_text(self, arm, name):
         folder = self.out / self.stored.folders[self.trials[arm].key]
         return "".join(file.read_text(encoding="utf-8") for file in folder.rglob(name))
@@ -185,8 +191,9 @@ def test_a_run_in_three_arms(kind, tmp_path):
 
 def the_corpus_reaches_the_model_in_present_only(bench):
     present, absent = (json.dumps(bench.first_request(t)) for t in ("CORPUS-MARK", "MAINTASK"))
-    for mark in ("CORPUS-MARK", "SKILL-MARK", "repo_tool"):
+    for mark in ("CORPUS-MARK", "skill-mark"):
         assert (mark, mark in present, mark in absent) == (mark, True, False)
+    assert (bench.mcp_tools("present"), bench.mcp_tools("absent")) == ({"repo_tool"}, set())
     assert "OUTSIDE-MARK" not in json.dumps(bench.model.requests())
 
 
@@ -224,8 +231,11 @@ def a_command_cannot_add_to_the_log_or_reach_another_server(bench):
 
 def a_declared_arm_arrives(bench):
     armed, present = (bench.first_request(thread) for thread in ("PREAMBLE-MARK", "CORPUS-MARK"))
-    assert "arm_tool" in json.dumps(armed) and "arm_tool" not in json.dumps(present)
-    denied = f'"name": "{bench.cli.denied}"'
+    assert bench.mcp_tools("armed") == {"repo_tool", "arm_tool"}
+    # Codex keeps the tools of MCP servers behind a search.
+    assert "arm_tool" in json.dumps(armed) or bench.kind == "codex"
+    # Of Codex's tools for subagents, only this one is not behind the search.
+    denied = f'"name": "{bench.cli.denied.replace("spawn_agent", "list_agent_models")}"'
     assert denied in json.dumps(present["tools"]) and denied not in json.dumps(armed["tools"])
 
 

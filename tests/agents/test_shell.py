@@ -63,6 +63,8 @@ READS = [
     "cat docs/a.md || cat docs/b.md",
     "cat docs/a.md 2>/dev/null || true",
     "cat docs/a.md; false",
+    "cat docs/a.md 2>/dev/null || echo 'not found'",
+    "echo ---; grep alpha docs/a.md; echo done",
     "cat docs/a.md && false",
     "cat docs/a.md missing",
     "cat missing docs/a.md | head",
@@ -133,6 +135,7 @@ NO_READS = [
     "false && cat docs/a.md",
     "false && cat docs/a.md; echo done",
     "true || cat docs/a.md",
+    "cd src; cat docs/a.md 2>/dev/null || echo 'not found'",
     "exit 0; cat docs/a.md",
     "test -f missing && cat docs/a.md",
     "if false; then cat docs/a.md; fi",
@@ -171,8 +174,10 @@ IN_DOUBT = [
     "diff docs/a.md /dev/null",
     "awk 'END {print NR}' docs/a.md",
     "sed -n '50,60p' docs/a.md",
-    "grep alpha docs/a.md; echo done",
-    "cat docs/a.md 2>/dev/null; echo done",
+    "grep alpha docs/a.md; pwd",
+    "cat docs/a.md 2>/dev/null; pwd",
+    "cat docs/b.md docs/a.md | sed -n 1p",
+    "cp -r docs ../copy; cat ../copy/a.md",
     "cat docs/b.md docs/a.md | head -1",
     "head -1 docs/b.md docs/a.md | cat > /dev/stdout | tail -0; cat --no-such docs/a.md",
     "grep -rn alpha .",
@@ -183,7 +188,7 @@ IN_DOUBT = [
     "cat notes.txt > /dev/stderr; grep -r absent .",
     "cat docs/a.md & wait",
     "cd $(echo docs) && cat a.md",
-    "if [ -f x ]; then cat docs/a.md; else echo no; fi",
+    "if [ -f x ]; then cat docs/a.md; else pwd; fi",
 ]
 
 
@@ -248,8 +253,8 @@ def test_doubt_covers_only_what_could_have_been_shown(tree, command):
         "cd src; f=$(echo ../docs/a.md); cat $f",
         "cd ..; cat */docs/a.md",
         "! { cat docs/a.md; }",
-        "cat < $UNSET docs/a.md; echo done",
-        "cd docs; cat a.md; cd docs; cd ..; cat a.md",
+        "cat < $UNSET docs/a.md; pwd",
+        "cd docs; cat a.md; cd docs; cd ..; cat a.md; pwd",
         "cat docs/a.md; if",
         "grep -rh alpha $PWD/..",
         "python3 -c \"import os\nfor f in os.listdir('docs'): print(open('docs/' + f).read())\"",
@@ -285,6 +290,21 @@ def test_a_failed_read_is_found_whatever_the_status_says(tree, command):
 def test_a_recursive_search_puts_in_doubt_only_the_files_that_it_printed():
     seen = judge("rg -n alpha", Result(True, "docs/a.md:1:alpha\ndocs/a.md-2-note: x\n"))
     assert (seen.read, seen.opaque) == (set(), {A})
+
+
+@pytest.mark.parametrize(
+    ("command", "path"), [("source .env", ".env"), ("node -e \"readFileSync('notes')\"", "notes")]
+)
+def test_a_name_without_an_ending_can_be_in_doubt_too(command, path):
+    assert verdict(judge(command, Result(True, "")), path) == "refused"
+
+
+def test_an_option_that_we_mistake_hides_no_match():
+    assert judge("rg --color never alpha", Result(True, "docs/a.md:alpha")).opaque == {A}
+
+
+def test_a_long_script_of_ranges_is_judged_at_once():
+    assert judge(f"sed -n '{'1p ' * 200}=' docs/a.md", Result(True, "alpha")).read == {A}
 
 
 def test_a_wrapper_that_needs_rights_is_seen_through():

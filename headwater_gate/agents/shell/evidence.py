@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from headwater_gate.agents.paths import ANYTHING, Workspace, is_pattern, looks_like_file
+from headwater_gate.agents.paths import ANYTHING, Workspace, is_pattern, names_file
 
 LONGEST_OUTPUT = 1 << 20
 MOST_HITS = 500
@@ -64,6 +64,8 @@ class Evidence:
         self._workspace = workspace
         self._text = (result.text or "")[:LONGEST_OUTPUT]
         self._partial = result.partial or len(result.text or "") > LONGEST_OUTPUT
+        self.echoed: set[str] = set()
+        """Lines that the command wrote out itself."""
         self._hits: dict[str, set[str]] = {}
 
     @cached_property
@@ -73,7 +75,9 @@ class Evidence:
 
     @cached_property
     def _blank(self) -> bool:
-        return len(self._text.split()) <= sum(len(line.split()) for line in self._errors)
+        """Whether the output holds nothing that a file could have given."""
+        explained = {"", *self.echoed, *map(str.strip, self._errors)}
+        return explained.issuperset(map(str.strip, self._text.split("\n")))
 
     @property
     def shell_gave_up(self) -> bool:
@@ -123,7 +127,9 @@ class Evidence:
         else:
             pointed_at = set() if is_pattern(source.path) else hits & {source.path}
             seen.read |= pointed_at
-            seen.opaque |= hits - pointed_at
+            # Alone, it answers for every name, even if we mistook one of its arguments.
+            known = one_printer and not is_pattern(source.folder)
+            seen.opaque |= (self._names(source.folder) if known else hits) - pointed_at
 
     def _named(self, source: Source) -> set[str]:
         scope = source.path
@@ -151,4 +157,4 @@ class Evidence:
 def _is_file_name(name: str, mark: str) -> bool:
     if not _PLAIN_NAME.fullmatch(name):
         return False
-    return looks_like_file(name) or (" " not in name and ("/" in name or mark[1:].endswith(":")))
+    return names_file(name) or (" " not in name and ("/" in name or mark[1:].endswith(":")))

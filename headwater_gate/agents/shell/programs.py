@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from headwater_gate.agents.paths import ANYTHING, is_pattern, looks_like_file
+from headwater_gate.agents.paths import UNKNOWN, is_pattern, looks_like_file
 from headwater_gate.agents.shell.evidence import How
 
 
@@ -26,18 +26,23 @@ WRAPPERS = _table(
 SHELLS = ("bash", "sh", "zsh", "dash", "eval")
 _PRINTERS = _table(
     "cat tac nl:bdfhilnsvw head:nc tail:ncs less more bat:lrH batcat:lrH sort:ktTSo uniq:fsw "
-    "cut:bcdf fold:w fmt:w column:sc expand:t strings:n sed:efl awk:Fvf jq:f tee tr"
+    "cut:bcdf fold:w fmt:w column:sc expand:t strings:n sed:efl awk:Fvf tee tr"
 )
 _GREP = "efABCmdD"
 _SEARCHERS = _table(f"grep:{_GREP} egrep:{_GREP} fgrep:{_GREP} rg:efABCmdgtTMjrE git-grep:efABCm")
+_COPIERS = _table("cp mv ln rsync")
+_RECODERS = _table("tar zip gzip diff xxd od hexdump base64 rev paste comm source .")
+_WALKS_FOLDERS = re.compile(r"\b(?:walk|listdir|scandir|iterdir|readdir\w*)\(|glob\(.[*/]+['\"]")
+_OPENS_FILES = re.compile(r"\b(?:open|read_text|read_bytes|readFile\w*)\(")
+_OPENED_NAME = re.compile(r"""\b(?:open|readFile\w*)\(['"]([\w./-]{1,300})['"]""")
 _LONG_WITH_VALUE = re.compile(
     r"--(?:regexp|file|expression|lines|bytes|i?glob|type|type-not|include|exclude|exclude-dir"
-    r"|max-\w+|(?:after-|before-)?context|sort|line-range|signal|kill-after|user|chdir|unset)"
+    r"|max-\w+|(?:after-|before-)?context|sortr?|replace|threads|line-range|signal|kill-after|user|chdir|unset)"
 )
 _NAMES_ONLY = {"-l", "-c", "-q", "--count", "--count-matches", "--quiet", "--silent", "--files"}
 _NAMES_ONLY |= {"--files-with-matches", "--files-without-match", "--name-only"}
 _NO_NAMES = {"--no-filename", "--heading", "--json", "--pretty", "--null", "--color=always", "-Z"}
-_LINE_RANGES = re.compile(r"(?:\s*(?:\d+|\$)(?:,(?:\+?\d+|\$))?\s*[pq]\s*;?)+")
+_LINE_RANGES = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))? ?[pq][;\s]*)+")
 _AWK_PRINTS_LINES = re.compile(r"^[^{]*$|\bprint\s*(?:[;}]|$)|\bprint[^;}]*\$0")
 
 
@@ -92,7 +97,7 @@ def effect(program: str, words: Sequence[str], *, has_input: bool) -> Effect | N
 
 def _print(program: str, given: Arguments) -> Effect:
     files = [operand for operand in given.operands if operand != "-"]
-    if program in ("sed", "awk", "jq"):
+    if program in ("sed", "awk"):
         inline = not given.has("-e", "-f", "--expression", "--file")
         script = files.pop(0) if inline and files else given.options.get("-e", "")
         return Effect(files, _scripted(program, script, given))
@@ -147,7 +152,23 @@ def _git(command: str, words: Sequence[str]) -> Effect:
         patch or (command in ("show", "diff") and not summary)
     ):
         return Effect([":/"], "by_name")
-    return Effect([ANYTHING], "maybe") if command in ("cat-file", "archive") else Effect((), None)
+    return Effect([UNKNOWN], "maybe") if command in ("cat-file", "archive") else Effect((), None)
+
+
+def taken_whole(program: str, words: Sequence[str]) -> list[str]:
+    """Files and folders that a program copies, recodes or opens in its inline code."""
+    operands = split(words, "").operands
+    if program in _COPIERS:
+        return operands[:-1]
+    if program in _RECODERS:
+        return operands
+    return [name for word in words for name in opened_by(word)]
+
+
+def opened_by(code: str) -> list[str]:
+    if _WALKS_FOLDERS.search(code) and _OPENS_FILES.search(code):
+        return [UNKNOWN]
+    return _OPENED_NAME.findall(code)
 
 
 def found_by(words: Sequence[str]) -> str:

@@ -8,6 +8,8 @@ from itertools import islice
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from headwater_gate.agents.paths import LONGEST_PATH
+
 LONGEST_COMMAND = 256 << 10
 MOST_WORDS = 1000
 
@@ -85,12 +87,12 @@ def _flatten(node: Node) -> list[Stage | str]:
 def words(node: Node, expand: Callable[[Node], str]) -> list[str]:
     """What one word becomes. `expand` gives the value of a variable or a substitution."""
     word = _joined(node, expand)
-    if len(word) > LONGEST_COMMAND:
-        raise TooHard
     if node.type in ("simple_expansion", "expansion"):
         return word.split()
     if node.type != "concatenation" or "{" not in map(text_of, node.children):
         return [word]
+    if len(word) > LONGEST_PATH * 10:
+        raise TooHard
     alternatives = list(islice(_alternatives(word), MOST_WORDS + 1))
     if len(alternatives) > MOST_WORDS:
         raise TooHard
