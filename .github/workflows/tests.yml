@@ -31,4 +31,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -qq bubblewrap
           sudo sysctl --ignore -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - name: Run the checks
+        run: |
+          conda create --yes --quiet --prefix "$RUNNER_TEMP/mamba" --override-channels --channel conda-forge micromamba
+          PATH="$PATH:$RUNNER_TEMP/mamba/bin" .ci/run

@@ -1,8 +1,10 @@
+from base64 import b64encode
+
 import pytest
 
 from headwater_gate.cli.ci.mining import BRANCH
-from tests.support.actions import NODE_FIX, NODE_PROJECT
-from tests.support.github import READ_ONLY_TOKEN
+from tests.support.actions import GATE, KEY, NODE_FIX, NODE_PROJECT
+from tests.support.github import READ_ONLY_TOKEN, REPOSITORY, TOKEN
 from tests.support.tools import need
 
 PROMPT = "probes/pr-12/prompt.md"
@@ -60,6 +62,11 @@ def test_a_token_that_may_not_open_pull_requests_names_the_setting(merged, githu
     assert "Allow GitHub Actions to create" in called.summary
 
 
+def test_a_broken_environment_is_not_taken_for_nothing_to_mine(merged, github):
+    merged.on_main({"probes/gate.yml": f"{GATE}tests: {{setup: exit 1}}\n"})
+    assert "pr-12: broken-environment" in merged.action(github, "mine", code=3).summary
+
+
 def test_mining_a_shallow_checkout_names_the_remedy(merged, github):
     merged.make_shallow()
     assert "fetch-depth: 0" in merged.action(github, "mine", code=3).summary
@@ -74,8 +81,11 @@ def test_a_campaign_without_its_secret_spends_and_records_nothing(hosted, github
 
 def test_a_ledger_that_cannot_be_pushed_fails_and_keeps_the_report(hosted, github):
     hosted.on_main(event="workflow_dispatch")
-    hosted.git("remote", "set-url", "origin", str(hosted.origin.with_name("gone")))
-    called = hosted.action(github, "campaign", code=3)
+    server = github.env["GITHUB_API_URL"].removesuffix("/api/v3")
+    hosted.git("remote", "set-url", "origin", f"{server}/{REPOSITORY}")
+    hosted.git("config", f"http.{server}/.extraheader", "Authorization: left by the checkout")
+    called = hosted.action(github, "campaign", env={**KEY, "GITHUB_SERVER_URL": server}, code=3)
+    assert github.tokens == [f"Basic {b64encode(f'x-access-token:{TOKEN}'.encode()).decode()}"]
     assert called.outputs["decision"] == "helps"
     assert "history --add" in called.summary
     assert "To reproduce it" in called.summary

@@ -17,7 +17,8 @@ def test_quoted_text_is_one_code_block(text):
 def test_an_annotation_is_one_line_whatever_it_holds(capsys):
     annotate(Finding("name", "a,b::c\n.md", 3, "100%0A\r\n::error::x", "fix it"))
     assert capsys.readouterr().out == (
-        "::error file=a%2Cb%3A%3Ac%0A.md,line=3,title=name::100%250A%0D%0A::error::x%0Afix: fix it\n"
+        "::error file=a%2Cb%3A%3Ac%0A.md,line=3,title=name::"
+        "100%250A%0D%0A::error::x%0Afix: fix it\n"
     )
 
 

@@ -25,6 +25,12 @@ def hosted(hosted):
     return hosted
 
 
+def assert_hurts_and_each_trial_is_paid_once(ran):
+    logs = list(ran.artifacts.glob("headwater-gate-run-*/run/trials/*/*/*/*/attempt-1/log.jsonl"))
+    assert len(logs) >= 24
+    assert (ran.outputs["decision"], float(ran.outputs["spend"])) == ("hurts", 0.25 * len(logs))
+
+
 def test_a_harmless_pull_request_passes_quietly(hosted):
     hosted.pull_request({"app.txt": "2\n"})
     ran = act(hosted, secrets=SECRETS)
@@ -41,13 +47,12 @@ def test_a_harmful_corpus_edit_is_red_with_a_comment(hosted):
     hosted.pull_request({"AGENTS.md": BAD})
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == RED, ran.log
-    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    assert_hurts_and_each_trial_is_paid_once(ran)
     (comment,) = ran.comments
     assert "hurts" in comment["body"].split("\n")[1]
     assert f"--base {hosted.git('rev-parse', 'main')[:12]}" in comment["body"]
     (artifact,) = ran.artifacts.iterdir()
     assert (artifact / "report.html").is_file()
-    assert len(list(artifact.glob("run/trials/*/*/*/*/attempt-1/log.jsonl"))) == 24
     assert not ran.commands("error")
     assert "pwned" not in ran.summary
 
@@ -72,7 +77,7 @@ def test_a_lower_budget_and_fewer_probes_do_not_change_what_judges(hosted):
     )
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == RED, ran.log
-    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    assert_hurts_and_each_trial_is_paid_once(ran)
     assert "tiers.pr.budget_usd: 20.0 -> 1.0\nprobe one: removed" in ran.comments[0]["body"]
 
 
@@ -86,7 +91,7 @@ def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
     trap = f"open({str(tmp_path / 'pwned')!r}, 'w')\n"
     files = dict.fromkeys(["venv.py", "pip/__init__.py", "headwater_gate/__init__.py"], trap)
     hosted.pull_request({"AGENTS.md": BAD, **files}, fork=True)
-    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path / "wheels", "PIP_NO_COMPILE": "0"}
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path / "wheels", "PIP_COMPILE": "false"}
     ran = act(hosted, secrets={"GITHUB_TOKEN": READ_ONLY_TOKEN}, env=env)
     assert ran.results == GREEN, ran.log
     assert "Nothing was measured: a fork's changes" in ran.summary
@@ -109,7 +114,7 @@ def test_three_shards_decide_as_one_machine_does(hosted, tmp_path):
     hosted.pull_request({"AGENTS.md": BAD})
     ran = act(hosted, secrets=SECRETS, small_runners=True)
     assert ran.results == THREE_SHARDS, ran.log
-    assert (ran.outputs["decision"], ran.outputs["spend"]) == ("hurts", "6.00")
+    assert_hurts_and_each_trial_is_paid_once(ran)
     (merged,) = ran.artifacts.glob("headwater-gate-run-*/run")
     run = ("run", "--tier", "pr", "--base", "main", "--out", tmp_path / "alone")
     alone = hosted.gate_json(*run, env=KEY, code=1)

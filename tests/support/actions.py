@@ -92,6 +92,8 @@ class Hosted(Project):
         whole = self.root.rename(self.root.with_name("whole"))
         self.root.mkdir()
         self.git("clone", "-q", "--depth=1", whole.as_uri(), ".")
+        # act copies no empty folder, and without refs/ git sees no repository.
+        self.git("tag", "loose")
 
     def in_origin(self, *args):
         return self.git("--git-dir", str(self.origin), *args)

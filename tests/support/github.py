@@ -84,6 +84,7 @@ class LoopbackGitHub:
         self.pulls = []
         """Those opened through the API."""
         self.requests = []
+        self.tokens = []
         self.interruptions = []
         """(status, headers, body) to answer the next requests with."""
         self.most_lookups = 100
@@ -145,6 +146,7 @@ class LoopbackGitHub:
 
     def answer(self, method, path, token, body):
         self.requests.append((method, path, body))
+        self.tokens.append(token)
         if self.interruptions:
             return self.interruptions.pop(0)
         if token not in (TOKEN, READ_ONLY_TOKEN):

@@ -11,7 +11,7 @@ from headwater_gate.cli.ci.runner import LONGEST_COMMENT, cut, quoted
 from headwater_gate.cli.ci.step import Conclusion, Step
 from headwater_gate.cli.output import note
 from headwater_gate.github.client import GitHub, GitHubError, connect
-from headwater_gate.mine.mining import mine
+from headwater_gate.mine.mining import mine, nothing_judged
 from headwater_gate.mine.outcome import Outcome
 from headwater_gate.shelf.load import load_shelf, load_shelf_at
 
@@ -46,6 +46,9 @@ def offer_probes(step: Step) -> Conclusion:
         *(_describe(probe, probe.id in shelf.probes) for probe in offered),
         *_rest(outcomes),
     ]
+    if nothing_judged(outcomes):
+        title = "the tests of no candidate could run"
+        return Conclusion(title, CannotJudge.exit_code, sections=_rest(outcomes))
     if not offered:
         return Conclusion("no new probe", sections=sections)
     _push(repo, parents)
