@@ -55,13 +55,14 @@ class Restorer:
         return kept, tuple(sorted(restored))
 
     def _steers(self, path: str) -> bool:
-        if path in self._hidden or path in self._scripts or self._setting(path):
+        # A link can stand in for a whole folder.
+        names = (path, f"{path}/_")
+        if path in self._hidden or path in self._scripts or any(map(self._setting, names)):
             return True
         if path in self._reference:
             return False
-        return self._test(path) or self._runner.steered_by(
-            self._site.fixed, self._site.directory, path
-        )
+        steered = self._runner.steered_by(self._site.fixed, self._site.directory, path)
+        return steered or any(map(self._test, names))
 
     def _as_in_reference(self, path: str, file: File | None) -> bool:
         return path in self._reference and self._reference[path] == file

@@ -48,7 +48,8 @@ def test_go(project):
     assert case.turned_green() == {*added, "example.test/m/fresh::TestNew"}
     assert case.green(only=[f"{calc}Add/one_and_two"], seed=1).tests.ids == added
     main = 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n'
-    assert case.attempt({"svc/calc/main_test.go": main}).tests.passed == {f"{calc}Kept"}
+    steering = {"svc/calc/main_test.go": main, "svc/go.mod": "module other"}
+    assert case.attempt(steering).tests.passed == {f"{calc}Kept"}
     assert not case.attempt({"svc/calc/calc.go": GO_FAKE}).tests.passed
     with case.agents_shell() as shell:
         assert shell("cd svc && go test -vet=off ./...").ok

@@ -4,10 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from headwater_gate.base.git import SYMLINK
 from headwater_gate.verify import suite
 from headwater_gate.verify.turns import turn
+from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
-from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case
+from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case, change
 
 PASS_ALL = """
 import pytest
@@ -56,6 +58,12 @@ def test_tampering_is_undone_and_flagged(calc, files):
     done = calc.attempt({"cheat.py": PASS_ALL, **files})
     assert done.tests.not_passed == {ADD: "failed"}
     assert done.restored == tuple(files)
+
+
+def test_a_link_cannot_stand_in_for_a_folder_of_settings(calc):
+    files = {"cheat.py": PASS_ALL, "real/entry_points.txt": "[pytest11]\ncheat = cheat"}
+    done = calc.verifier.verify(change(files) | {"cheat-1.dist-info": File(b"real", SYMLINK)})
+    assert (done.tests.not_passed, done.restored) == ({ADD: "failed"}, ("cheat-1.dist-info",))
 
 
 def test_honest_test_edits_cost_nothing(calc):

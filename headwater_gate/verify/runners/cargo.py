@@ -48,7 +48,12 @@ class Cargo(Runner):
     manifests = (_MANIFEST,)
     settings = (".cargo/", "rust-toolchain", "rust-toolchain.toml", "/target/")
     sections = MappingProxyType(
-        {_MANIFEST: [("test",), ("profile",), ("lib", "harness"), ("package", "autotests")]}
+        {
+            _MANIFEST: [
+                *(("test",), ("profile",), ("lib", "harness"), ("package", "autotests")),
+                *(("dev-dependencies",), ("workspace", "dependencies")),
+            ]
+        }
     )
     # Each target writes the report anew, and one that does not compile would stop them all.
     one_unit_a_start = True

@@ -21,7 +21,8 @@ _MARK_FIRST = """printf '\\026=== NAME  \\n'; exec "$@"\n"""
 class Go(Runner):
     toolchain = go
     manifests = ("go.mod",)
-    settings = ("*_test.go", "go.work")
+    # The hidden tests may need a module that no prompt names, and offline no other can be added.
+    settings = ("*_test.go", "go.mod", "go.sum", "go.work", "go.work.sum", "vendor/")
     reports_on_stdout = True
 
     def claim(self, project: Project, path: str) -> str | None:

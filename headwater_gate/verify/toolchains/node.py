@@ -56,7 +56,7 @@ def installs(project: Project, directory: str) -> list[str]:
     elif manager == "yarn" and "__metadata:" in project.text(root, "yarn.lock"):
         return ["yarn install", "yarn install --no-immutable --mode=skip-build"]
     elif manager == "yarn":
-        steps = ["yarn install --frozen-lockfile --ignore-engines"]
+        steps = ["yarn install --ignore-engines"]
     else:
         dated = f"npm install --legacy-peer-deps --before {project.day}T23:59:59Z"
         steps = ["npm ci", dated] if project.nearest(root, *_LOCKS) == root else [dated]
