@@ -4,9 +4,10 @@
 """
 
 import re
-from typing import Literal
+from collections.abc import Callable
+from typing import Annotated, Literal
 
-from pydantic import Field, field_serializer
+from pydantic import Field, WrapValidator, field_serializer
 
 from headwater_gate.base.record import Record
 
@@ -48,12 +49,17 @@ class Answer(Record):
     prose: bool = False
 
 
+def _shared(ids: object, validate: Callable[[object], object]) -> object:
+    """Thousands of trials share one set of ids, which validating would copy for each."""
+    return ids if isinstance(ids, frozenset) else validate(ids)
+
+
 class TestResults(Record):
     digest: str
     """`tests_digest` of the probe whose tests ran."""
     files: tuple[str, ...]
     """What the runner was asked to run: the part of a test's id before its first `::`."""
-    ids: frozenset[str]
+    ids: Annotated[frozenset[str], WrapValidator(_shared)]
     """Every test that reported a result."""
     not_passed: dict[str, Literal["failed", "skipped"]] = Field(default_factory=dict)
     timed_out: bool = False

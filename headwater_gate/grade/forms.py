@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations
 
 from headwater_gate.base.probe import Answered, Cited, Located, NotOpened, Opened, Patched
@@ -21,17 +22,16 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
     Refused: no test is named; no results; results of other hidden tests; a file not asked to run.
     """
     tests = transcript.tests
-    named = expect.fail_to_pass + expect.pass_to_pass
     if not expect.fail_to_pass:
         return refused("no-test-named", "the probe names no test that the fix must turn green")
     if tests is None:
         return refused("tests-unobserved", "the transcript holds no test results")
     if tests.digest != tests_digest:
         return refused("other-tests", "the results are of another start tree or other hidden tests")
-    missing = set() if tests.ids.issuperset(named) else set(named) - tests.ids
+    named, missing = _named_and_missing(expect, tests.ids)
     if unasked := {test.partition("::")[0] for test in missing}.difference(tests.files):
         return refused("file-not-run", f"the runner was not asked to run {some(unasked)}")
-    if red := missing | (tests.not_passed.keys() & named if tests.not_passed else set()):
+    if red := missing | named.intersection(tests.not_passed):
         late = " before the time limit" if tests.timed_out else ""
         return failed(
             "tests-failed", f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
@@ -148,6 +148,15 @@ def f1(one: Iterable[str], other: Iterable[str]) -> Fraction:
 
 def have_consensus(findings: Iterable[Collection[str]]) -> bool:
     return any(f1(*pair) >= CONSENSUS_F1 for pair in combinations(findings, r=2))
+
+
+@lru_cache
+def _named_and_missing(
+    expect: Patched, ids: frozenset[str]
+) -> tuple[frozenset[str], frozenset[str]]:
+    """Remembered, since a probe's trials nearly always report the same tests."""
+    named = frozenset(expect.fail_to_pass + expect.pass_to_pass)
+    return named, named - ids
 
 
 def _is_among(identifier: str, words: Iterable[str]) -> bool:

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
@@ -99,6 +100,8 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
         yield f"secret-inside: {name} and its commands can read {', '.join(settings.env)}"
     if settings.web_search:
         yield f"web-search: {name} may search the web, where it can find the fix"
+    if settings.kind == "opencode" and not shutil.which("rg"):
+        yield f"no-ripgrep: every search by {name} will fail, in all arms; install ripgrep"
     if settings.kind == "command":
         return
     endpoint = AGENTS[settings.kind].endpoint(settings, os.environ)

@@ -174,7 +174,8 @@ class Driver:
         if not in_workspace and not provide(command[0]):
             fix = f"run `npm install -g {self._cli.PACKAGE}`" if self._cli else "install it"
             raise CannotJudge(f"the agent `{name}` needs {command[0]}, which is not on PATH", fix)
-        return _provide_command(command)
+        # Some CLIs search with ripgrep, and cannot download it from in here.
+        return _provide_command(command) + (provide("rg") or Provision())
 
     def _ask_version(self, scratch: Path) -> str | None:
         if not self._cli:
