@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from headwater_gate.agents.imports import always_loaded
+from headwater_gate.agents.imports import always_loaded, imports_in
 from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.audit.checkout import Checkout, join, parents
+from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.settings import CliKind, Gate
 from headwater_gate.grade.verdicts import some
@@ -44,7 +45,13 @@ class Load:
 def loads(checkout: Checkout, corpus: list[str], gate: Gate | None) -> list[Load]:
     """For the CLIs that the gate configures; without a gate, for all."""
     wanted = {agent.kind for agent in gate.agents.values()} if gate else AGENTS
-    paths = checkout.files.union(corpus)
+    # Not every file: matching a large tree five times over takes seconds.
+    pending = [*corpus, *(path for path in checkout.files if "/" not in path or path[0] == ".")]
+    paths = set(pending)
+    for path in filter(is_markdown, pending):
+        imported = {target for _, target in imports_in(path, checkout.text(path))} - paths
+        pending += imported & checkout.files
+        paths |= imported & checkout.files
     return [_load(checkout, paths, kind) for kind in AGENTS if kind in wanted]
 
 

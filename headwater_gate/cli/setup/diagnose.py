@@ -19,7 +19,6 @@ from headwater_gate.base.settings import AgentSettings, Gate, argv
 from headwater_gate.base.text import counted
 from headwater_gate.github.client import connect
 from headwater_gate.grade.verdicts import some
-from headwater_gate.guard.install import hook_advice
 from headwater_gate.guard.step import git_path
 from headwater_gate.sandbox.job import Job, Provision, Sandbox
 from headwater_gate.sandbox.kinds import open_sandbox
@@ -183,4 +182,5 @@ def _hooks(repo: Repo) -> Result:
             script += b"\n" + (repo.root / name).read_bytes()
     if re.search(rb"^[^#\n]*headwater[-_]gate[ -]guard", script, re.MULTILINE):
         return Result("hooks", "ok", "the guard runs on commit")
-    return Result("hooks", "warn", "the guard does not run on commit", hook_advice(repo))
+    fix = "run `headwater-gate guard --install`; `headwater-gate init` shows the pre-commit way"
+    return Result("hooks", "warn", "the guard does not run on commit", fix)

@@ -15,7 +15,7 @@ _AGENTS: dict[CliKind, str] = {
     "claude": "model: sonnet, max_turns: 80",
     "codex": "model: gpt-5.5, max_turns: 80",
     "gemini": "model: gemini-2.5-pro, max_turns: 80",
-    "copilot": "model: gpt-4.1, max_turns: 80",
+    "copilot": "model: gpt-4.1",
     "opencode": "model: anthropic/claude-sonnet-4-5, max_turns: 80",
 }
 _TRIAL_USD = 1
