@@ -1,5 +1,8 @@
 """`headwater-gate guard`."""
 
+import atexit
+import gc
+
 import click
 
 from headwater_gate.base.errors import BadInput, Refusal
@@ -20,6 +23,9 @@ def command(base: str | None, everything: bool, install: bool) -> None:
 
     Judges the index against HEAD, and changes no file.
     """
+    # A short process: looking for cycles among the imports would cost a tenth of its time.
+    gc.disable()
+    atexit.register(gc.freeze)
     repo = Repo.find()
     if install:
         for hook in install_hooks(repo):

@@ -13,8 +13,8 @@ from headwater_gate.guard.step import git_path
 HOOKS = ("pre-commit", "pre-merge-commit")
 LINE = "headwater-gate guard || exit"
 
-_INSTALLED = re.compile(rb"^[^#\n]*headwater[-_]gate guard", re.MULTILINE)
-_SHELL = re.compile(rb"#!.*[/ ](ba|da|k|z)?sh\b.*\n")
+_INSTALLED = rb"(?m)^[^#\n]*headwater[-_]gate guard"
+_SHELL = rb"#!.*[/ ](ba|da|k|z)?sh\b.*\n"
 _PRE_COMMIT = """\
 With pre-commit, add this under `repos:` in .pre-commit-config.yaml:
   - repo: local
@@ -64,9 +64,9 @@ def _with_line(hook: Path, line: bytes) -> bytes | None:
     if not os.access(hook, os.X_OK):
         raise _by_hand(hook, "this hook is switched off, as it is not executable")
     script = hook.read_bytes()
-    if _INSTALLED.search(script):
+    if re.search(_INSTALLED, script):
         return None
-    if hook.is_symlink() or not (shebang := _SHELL.match(script)):
+    if hook.is_symlink() or not (shebang := re.match(_SHELL, script)):
         raise _by_hand(hook, "this hook is a link, or not a shell script")
     return shebang[0] + line + b"\n" + script[shebang.end() :]
 

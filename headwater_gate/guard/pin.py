@@ -54,12 +54,13 @@ def _is_no_key(word: str, identifiers: tuple[str, ...]) -> bool:
 
 
 def _with_known_paths(call: Call, expected: tuple[str, ...], root: Path) -> Call:
-    """Any word of a command can pass for a path: keep those that are paths of this repository."""
+    """Any word of a command can pass for a path that it might have read, or failed to."""
 
     def known(name: str) -> bool:
         if any(f"{p}/".startswith(f"{name}/") or name.startswith(f"{p}/") for p in expected):
             return True
-        return not name.startswith("/") and (glob.has_magic(name) or os.path.lexists(root / name))
+        real = name in call.read + call.edited or os.path.lexists(root / name)
+        return not name.startswith("/") and (real or glob.has_magic(name))
 
     lists = {key: tuple(filter(known, value)) for key, value in call if isinstance(value, tuple)}
     return call.model_copy(update=lists)

@@ -59,7 +59,8 @@ def git_snapshot(repo: Repo, commit: str | None, ids: Collection[str] | None) ->
     """Of a commit or, with None, the index; of the given probes or, with None, all."""
     pathspecs = [f"{SHELF}/"]
     if ids is not None and len(ids) <= _MOST_PATHSPECS:
-        pathspecs = [f":(icase){SHELF}/gate.y*ml", *(f":(literal){SHELF}/{id}/" for id in ids)]
+        pathspecs = [f":(icase){SHELF}/gate.{ending}" for ending in ("yml", "yaml")]
+        pathspecs += [f":(literal){SHELF}/{id}/" for id in ids]
     entries = difference(repo, empty_tree(repo), commit, *pathspecs)
     return _snapshot(entries, git_reader(repo, entries), ids)
 

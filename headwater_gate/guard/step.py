@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -98,6 +99,7 @@ def difference(repo: Repo, old: str, new: str | None, *pathspecs: str) -> dict[s
     return found
 
 
+@cache
 def empty_tree(repo: Repo) -> str:
     return repo.text("hash-object", "-t", "tree", "--stdin")
 

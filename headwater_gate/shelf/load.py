@@ -72,7 +72,7 @@ def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     paths = _paths_below(root, f"{SHELF}/{probe_id}") if probe_id in names else []
     if files := probe_files(probe_id, paths):
         return files
-    fix = nearest(probe_id, names)
+    fix = nearest(Path(probe_id).name, names)
     raise BadInput(
         f"there is no probe `{probe_id}`",
         fix if fix.endswith("?") else "`headwater-gate list` shows the ids",

@@ -18,7 +18,10 @@ MOST_ALIASED = MEGABYTE
 DEEPEST_NESTING = 20
 
 CONFLICT_MARKER = re.compile(r"^<{7}( |$)", re.MULTILINE)
-_YAML_FIX = "correct the YAML; text that starts with one of *!&@`% or holds `: ` needs quotes"
+_YAML_FIX = (
+    "correct the YAML: use plain spaces, not tabs; "
+    "text that starts with one of *!&@`% or holds `: ` needs quotes"
+)
 
 R = TypeVar("R", bound=Record)
 

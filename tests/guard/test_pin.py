@@ -29,8 +29,9 @@ def calls(**lists):
     "expect, facts, verdict, kept",
     [
         (OPENED, calls(read=["docs/a.md"]), "pass", "docs/a.md"),
-        (OPENED, calls(read=["rules/x.md"]), "pass", "rules/x.md"),
-        (OPENED, calls(read=["code.py"]), "fail", "code.py"),
+        (OPENED, calls(opaque=["rules/x.md"]), "refused", "rules/x.md"),
+        (OPENED, calls(read=["gone.py"]), "fail", "gone.py"),
+        (OPENED, calls(opaque=["code.py"]), "fail", "code.py"),
         (OPENED, calls(opaque=["docs"]), "refused", "docs"),
         (OPENED, calls(opaque=["d*"]), "refused", "d*"),
         (OPENED, {"calls": None}, "refused", '"calls": null'),

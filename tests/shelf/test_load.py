@@ -156,7 +156,9 @@ def test_a_probe_has_its_id_and_wordings(shelf):
     json.dumps(probe.as_json())
 
 
-@pytest.mark.parametrize("name, fix", [("fnd", "`find`"), ("../probes/find", "ids"), ("", "ids")])
+@pytest.mark.parametrize(
+    "name, fix", [("fnd", "`find`"), ("../probes/find", "`find`"), ("", "ids")]
+)
 def test_an_unknown_probe(shelf, name, fix):
     with pytest.raises(BadInput, match=f"no probe.*\n.*{fix}"):
         load_probe(shelf.root, name)
