@@ -38,7 +38,12 @@ def dig(content: Any, *keys: str) -> Any:
     """A nested value of a manifest, or an empty table where it has none."""
     for key in keys:
         content = content.get(key, {}) if isinstance(content, dict) else {}
-    return content or {}
+    return content if content and isinstance(content, dict | list | str) else {}
+
+
+def table(content: Any, *keys: str) -> dict[str, Any]:
+    found = dig(content, *keys)
+    return found if isinstance(found, dict) else {}
 
 
 @dataclass(frozen=True)

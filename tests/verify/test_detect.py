@@ -85,6 +85,8 @@ POETRY = "[build-system]\n[tool.poetry.group.dev.dependencies]\nmock = '^4'\n"
     ("files", "step"),
     [
         ({}, "nothing to install"),
+        ({"pyproject.toml": "[tool]\nuv = 'yes'\npoetry = 1"}, "nothing to install"),
+        ({"pyproject.toml": "[tool.uv]\nconflicts = [1, ['a']]"}, "nothing to install"),
         ({"requirements-dev.txt": ""}, "uv pip install -r requirements-dev.txt --exclude-newer"),
         ({"setup.py": "extras_require={'test': []}"}, "uv pip install -e '.[test]' --exclude"),
         ({"tox.ini": "[testenv]\r\ndeps =\r\n  mock>=2\r\n"}, "uv pip install 'mock>=2' --exclude"),

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from types import MappingProxyType
 
 from headwater_gate.base.settings import TestSettings
-from headwater_gate.verify.project import Project, dig, folder_of, join, upwards
+from headwater_gate.verify.project import Project, dig, folder_of, join, table, upwards
 from headwater_gate.verify.runners.interface import (
     Invocation,
     Request,
@@ -26,7 +26,7 @@ def _targets(project: Project, crate: str) -> dict[str, list[str]]:
     """Each target's root file, with the flags that select it."""
     manifest = project.manifest(crate, _MANIFEST)
     targets = {
-        join(crate, dig(manifest, "lib").get("path", "src/lib.rs")): ["--lib"],
+        join(crate, table(manifest, "lib").get("path", "src/lib.rs")): ["--lib"],
         join(crate, "src/main.rs"): ["--bin", str(dig(manifest, "package", "name"))],
     }
     for path in project.matching(["**/tests/*.rs", "**/tests/*/main.rs"], join(crate, "tests")):
@@ -34,7 +34,7 @@ def _targets(project: Project, crate: str) -> dict[str, list[str]]:
         if parts[2:] in ((), ("main.rs",)):
             targets[path] = ["--test", parts[1].removesuffix(".rs")]
     declared = [(kind, target) for kind in ("bin", "test") for target in dig(manifest, kind)]
-    if dig(manifest, "package").get("autotests") is False:
+    if table(manifest, "package").get("autotests") is False:
         targets = {path: flags for path, flags in targets.items() if flags[0] != "--test"}
     for kind, target in declared:
         name, features = str(dig(target, "name")), dig(target, "required-features")

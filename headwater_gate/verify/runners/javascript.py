@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from headwater_gate.base.patterns import matcher
-from headwater_gate.verify.project import Project, dig, folder_of, join, upwards
+from headwater_gate.verify.project import Project, dig, folder_of, join, table, upwards
 from headwater_gate.verify.runners.interface import (
     Request,
     Results,
@@ -94,7 +94,7 @@ class JavaScript(Runner):
             everywhere = {"pnpm": "pnpm -r run build", "npm": "npm run build -ws --if-present"}
             step = everywhere.get(manager, "npm run build -ws --if-present")
             return f"cd {shlex.quote(posixpath.relpath(root, directory))} && {step}"
-        scripts = dig(manifest, "scripts")
+        scripts = table(manifest, "scripts")
         script = next((name for name in ("build", "compile") if name in scripts), None)
         missing = [o for o in _OUTPUTS if not project.matching(["*"], join(own or directory, o))]
         wanted = [rf"""['"/]{output}['"/]""" for output in missing]
@@ -121,7 +121,7 @@ def _objects(value: object) -> list[dict[str, Any]]:
 
 def script_with(project: Project, directory: str, word: str) -> str:
     """The command in the package's plainest test script that has the word in it."""
-    scripts = dig(project.manifest(directory, MANIFEST), "scripts")
+    scripts = table(project.manifest(directory, MANIFEST), "scripts")
     for name in sorted(
         (name for name in scripts if "test" in name), key=lambda n: (n != "test", n)
     ):

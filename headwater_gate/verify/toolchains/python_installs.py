@@ -18,7 +18,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.verify.project import Project, dig, inside, join
+from headwater_gate.verify.project import Project, dig, inside, join, table
 from headwater_gate.verify.toolchains.interface import ask
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
@@ -47,8 +47,8 @@ def as_of(day: str) -> str:
 def is_packaged(project: Project, directory: str) -> bool:
     manifest = project.manifest(directory, "pyproject.toml")
     if False in (
-        dig(manifest, "tool", "uv").get("package"),
-        dig(manifest, "tool", "poetry").get("package-mode"),
+        table(manifest, "tool", "uv").get("package"),
+        table(manifest, "tool", "poetry").get("package-mode"),
     ):
         return False
     return project.has(directory, "setup.py") or bool({"project", "build-system"} & set(manifest))
@@ -78,8 +78,8 @@ def _extras_in(ci: str) -> list[str]:
 
 def _selection(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
     """The groups and extras that the tests need, less those that conflict with an earlier one."""
-    extras = dig(manifest, "project", "optional-dependencies")
-    known = {"extra": extras, "group": dig(manifest, "dependency-groups")}
+    extras = table(manifest, "project", "optional-dependencies")
+    known = {"extra": extras, "group": table(manifest, "dependency-groups")}
     wanted = [
         *(("group", name) for name in re.findall(r"--group[ =]([\w.-]+)", ci)),
         *(("extra", name) for name in _extras_in(ci)),
@@ -87,11 +87,16 @@ def _selection(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
         *(("extra", name) for name in extras if "--all-extras" in ci),
     ]
     conflicts = [
-        {(kind, name) for item in conflict for kind, name in item.items() if kind != "package"}
+        {
+            (kind, name)
+            for item in dig(conflict)
+            for kind in known
+            if (name := str(dig(item, kind))) in known[kind]
+        }
         for conflict in dig(manifest, "tool", "uv", "conflicts")
     ]
-    defaults = dig(manifest, "tool", "uv").get("default-groups", ["dev"])
-    taken = {("group", name) for name in defaults if name in known["group"]}
+    defaults = dig(manifest, "tool", "uv", "default-groups") or ["dev"]
+    taken = {("group", name) for name in known["group"] if name in defaults}
     chosen = []
     for item in dict.fromkeys(wanted):
         clashes = any(item in conflict and taken & conflict - {item} for conflict in conflicts)
@@ -168,7 +173,7 @@ def interpreter_for(project: Project, directory: str) -> Interpreter:
     manifest = project.manifest(directory, "pyproject.toml")
     allowed = SpecifierSet()
     with suppress(InvalidSpecifier):
-        allowed = SpecifierSet(dig(manifest, "project").get("requires-python", ""))
+        allowed = SpecifierSet(str(table(manifest, "project").get("requires-python", "")))
     # Python 3.N came out in October of the year 2011 + N.
     newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
     pinned = re.search(r"3\.(\d+)", project.text(join(directory, ".python-version")))
