@@ -12,9 +12,13 @@ from headwater_gate.base.trial import Graded, Trial, TrialKey
 
 Confidence = Literal["high", "medium", "low"]
 
-ARMS_DIFFER_BY = Fraction("0.5")
-FEWEST_TRIALS = 3
 MANY_TRIALS = 6
+# The trials in each arm, and the gap in pass rate, that point to the corpus.
+_ARMS_DIFFER: list[tuple[Confidence, int, Fraction]] = [
+    ("high", MANY_TRIALS, Fraction(1)),
+    ("medium", 3, Fraction(1, 2)),
+    ("low", 2, Fraction(1)),
+]
 
 _REFUSALS: dict[str, Layer] = {
     "api-error": "environment",
@@ -84,12 +88,12 @@ def _by_the_arms(trial: Trial, tallies: Tallies) -> Attribution | None:
     here = tallies[trial.agent, trial.arm]
     for (agent, arm), there in sorted(tallies.items()):
         fewest = min(_scored(here), _scored(there))
-        if agent != trial.agent or fewest < FEWEST_TRIALS:
+        if agent != trial.agent or not fewest:
             continue
-        if _rate(there) - _rate(here) >= ARMS_DIFFER_BY:
-            stark = fewest >= MANY_TRIALS and not here["pass"] and not there["fail"]
-            evidence = f"it passed {_share(there)} in {arm}, and {_share(here)} in {trial.arm}"
-            return Attribution("corpus", "high" if stark else "medium", evidence)
+        for confidence, trials, gap in _ARMS_DIFFER:
+            if fewest >= trials and _rate(there) - _rate(here) >= gap:
+                evidence = f"it passed {_share(there)} in {arm}, and {_share(here)} in {trial.arm}"
+                return Attribution("corpus", confidence, evidence)
     return None
 
 

@@ -51,7 +51,7 @@ def page(results: Results) -> str:
         written=written,
         measure=measure,
         spots=spots,
-        index=[[*trial.key, verdict.verdict, verdict.reason] for trial, verdict in results.graded],
+        index=[[*trial.key, v.verdict, printable(v.reason)] for trial, v in results.graded],
         details=_details(results),
     )
 

@@ -106,11 +106,9 @@ def effect_table(plan: Plan, comparison: Comparison) -> Table:
         for name, e in effects(comparison).items()
     ]
     caption = f"{_RULES[comparison.rule].format(comparison.rounds)}; {plan.repetitions} planned."
-    if comparison.rule != "unfinished" and comparison.rounds < plan.repetitions:
-        caption += " Later rounds do not count here."
     if effect := comparison.effect:
         caption += (
-            f" Of {counted(effect.pairs, 'pair')}, {PRESENT} won {effect.wins} and lost"
+            f" Of {counted(effect.pairs, 'pair')} up to then, {PRESENT} won {effect.wins} and lost"
             f" {effect.losses} ({_p(effect.p_value)} for one look)."
         )
     columns = ["category", "probes", PRESENT, comparison.control, "points"]
@@ -239,7 +237,7 @@ def facts(results: Results) -> Iterator[str]:
         kept = [len(expect.pass_to_pass) for expect in patched]
         yield (
             f"Patches had to turn {counted(fixed, 'test')} green,"
-            f" guarded by {sum(kept):,} that passed before (at least {min(kept):,} for each probe)."
+            f" guarded by {sum(kept):,} that passed before (fewest for a probe: {min(kept):,})."
         )
     if plan.sandbox != "none":
         yield f"Isolation held: {plan.sandbox} kept the fix and the shelf out of reach."

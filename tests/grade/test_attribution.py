@@ -31,7 +31,9 @@ def test_only_trials_that_did_not_pass_get_a_cause():
     ("pairs", "expected"),
     [
         ("N", ("unknown", "low")),
-        ("LL", ("unknown", "low")),
+        ("LL", ("corpus", "low")),
+        ("LN", ("unknown", "low")),
+        ("L", ("unknown", "low")),
         ("LLL", ("corpus", "medium")),
         ("LLBB", ("corpus", "medium")),
         ("LLBBB", ("model", "medium")),
