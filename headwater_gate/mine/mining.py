@@ -133,7 +133,7 @@ class Miner:
             self.progress(f"[{len(settled)}/{len(waiting)}] {draft.id}: {now.status}{why}")
 
         drafts = [self.drafter.draft(landing, o.test_files) for o, landing in waiting.values()]
-        with open_prover(self.repo, self.gate) as prover:
+        with open_prover(self.repo, self.gate, self.progress) as prover:
             prover.prove_all(drafts, lambda _, proof: proof.holds, done)
         return [settled[o.name] if o.status == "candidate" else o for o in outcomes]
 

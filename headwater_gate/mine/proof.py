@@ -67,6 +67,7 @@ class Prover:
     gate: Gate
     sandbox: Sandbox
     scratch: Path
+    progress: Callable[[str], None]
 
     def prove_all(
         self,
@@ -87,6 +88,7 @@ class Prover:
                     else not convinces(probe, result)
                 )
                 if failed and count > 1:
+                    self.progress(f"{probe.id}: did not hold; it is tried again alone at the end")
                     doubtful.append(probe)
                 else:
                     done(probe, result)
@@ -127,9 +129,9 @@ class Prover:
 
 
 @contextmanager
-def open_prover(repo: Repo, gate: Gate) -> Iterator[Prover]:
+def open_prover(repo: Repo, gate: Gate, progress: Callable[[str], None]) -> Iterator[Prover]:
     with scratch_folder() as scratch:
-        yield Prover(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch)
+        yield Prover(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, progress)
 
 
 def _prove(verifier: Verifier, rounds: int) -> Proof:

@@ -45,7 +45,7 @@ def validate(
             progress(f"[{len(found)}/{len(patched)}] {probe.id}: {judged.status}")
 
         if patched:
-            with open_prover(repo, shelf.gate) as prover:
+            with open_prover(repo, shelf.gate, progress) as prover:
                 prover.prove_all(patched, lambda probe, proof: not _objection(probe, proof), done)
     idle = "only `patched` probes have tests; `guard --all` regrades the fixtures"
     return [found.get(p.id) or Validation(p.id, "nothing-to-run", idle) for p in probes]
