@@ -10,8 +10,12 @@ def check(repo: Repo, base: str | None = None, everything: bool = False) -> list
     return check_step(repo, find_step(repo, base, everything))
 
 
+def needs_judging(step: Step) -> bool:
+    return step.regrade or all(any(map(on_shelf, paths)) for paths in step.changes)
+
+
 def check_step(repo: Repo, step: Step) -> list[Finding]:
-    if not step.regrade and not all(any(map(on_shelf, paths)) for paths in step.changes):
+    if not needs_judging(step):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
     from headwater_gate.guard.judge import judge
