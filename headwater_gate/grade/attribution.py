@@ -55,6 +55,8 @@ def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[Tri
     for trial, verdict in graded:
         tallies[trial.probe][trial.agent, trial.arm][verdict.verdict] += 1
     found = {}
+    # These rules say the same of all trials of one probe, agent and arm.
+    alike: dict[tuple[str, str, str], tuple[Attribution | None, Attribution]] = {}
     for trial, verdict in graded:
         probe, tally = probes[trial.probe], tallies[trial.probe]
         if fault := trial.transcript.fault:
@@ -63,19 +65,20 @@ def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[Tri
             layer = _REFUSALS.get(verdict.code, "unknown")
             found[trial.key] = Attribution(layer, "high", verdict.reason)
         elif verdict.verdict == "fail":
-            found[trial.key] = (
-                _by_the_shelf(trial, probe, tally)
-                or _by_the_arms(trial, tally)
-                or _by_conduct(trial, probe)
-                or _by_other_trials(trial, probe, tally)
-            )
+            group = trial.probe, trial.agent, trial.arm
+            if group not in alike:
+                alike[group] = _by_the_arms(trial, tally), _by_other_trials(trial, probe, tally)
+            arms, otherwise = alike[group]
+            shelf = _by_the_shelf(trial, probe, tally)
+            found[trial.key] = shelf or arms or _by_conduct(trial, probe) or otherwise
     return found
 
 
 def _by_the_shelf(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution | None:
     if trial.agent == NOOP:
         return Attribution("model", "high", "noop changes nothing, and is meant to fail")
-    if not tallies.get((REFERENCE, trial.arm), Counter())["fail"]:
+    reference = tallies.get((REFERENCE, trial.arm))
+    if not reference or not reference["fail"]:
         return None
     proved_in = probe.mined.environment if probe.mined else None
     if proved_in and trial.environment and proved_in != trial.environment:

@@ -28,7 +28,7 @@ def notes_on(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> l
 def looked_outside(trial: Trial) -> set[str]:
     """What calls tried to read outside the workspace, but for devices and the agent's own files."""
     calls = trial.transcript.calls or ()
-    named = {p for c in calls for p in c.read + c.read_failed + c.opaque if p.startswith("/")}
+    named = {p for c in calls for p in c.read + c.read_failed + c.opaque if p[:1] == "/"}
     if not named:
         return named
     own = {path for call in calls for path in call.edited}
