@@ -63,12 +63,13 @@ runs:
       run: exec "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate" action
 
     # Ubuntu's AppArmor denies user namespaces. Only a throwaway runner is changed.
+    # OpenCode searches with ripgrep.
     - name: Install bubblewrap
       if: steps.start.outputs.sandbox == 'bubblewrap' && runner.environment == 'github-hosted'
       shell: bash
       run: |
         sudo apt-get update -qq
-        sudo apt-get install -qq bubblewrap
+        sudo apt-get install -qq bubblewrap ripgrep
         sudo sysctl --ignore -w kernel.apparmor_restrict_unprivileged_userns=0
 
     - if: steps.start.outputs.cache

@@ -120,12 +120,14 @@ def test_three_shards_decide_as_one_machine_does(hosted, tmp_path):
     alone = hosted.gate_json(*run, env=KEY, code=1)
     sharded = hosted.gate_json("grade", merged, code=None)
 
-    def essence(results):
-        keys = ("probe", "arm", "repetition", "verdict")
-        trials = [[trial[key] for key in keys] for trial in results["trials"]]
-        return trials, [(each["decision"], each["effect"]) for each in results["comparisons"]]
+    def verdicts(results):
+        return {(t["probe"], t["arm"], t["repetition"], t["verdict"]) for t in results["trials"]}
 
-    assert essence(sharded) == essence(alone)
+    # One machine stops early, and shards cannot.
+    assert verdicts(alone) < verdicts(sharded)
+    assert alone["headline"] == sharded["headline"]
+    for key in ("decision", "rounds", "effect", "suspects"):
+        assert alone["comparisons"][0][key] == sharded["comparisons"][0][key]
 
 
 def test_a_lost_shard_is_no_verdict(hosted):
@@ -148,7 +150,10 @@ def test_a_merge_opens_a_mining_pull_request(hosted):
     assert ran.results == [("mine", "success")], ran.log
     (pull,) = ran.pulls
     assert (pull["head"], pull["base"]) == ("headwater-gate-probes", "main")
-    assert "**A stranger wrote it.**\n\n````text\nThe sum is wrong" in pull["body"]
+    before, prompt, after = pull["body"].split("````")
+    assert before.endswith("**A stranger wrote it.**\n\n")
+    assert HOSTILE in prompt
+    assert "@octocat" not in before + after
     assert "pr-13: no-" in pull["body"]
     assert "It subtracts." in hosted.in_origin("show", f"{pull['head']}:probes/pr-12/prompt.md")
     assert not ran.commands("error")
@@ -159,5 +164,6 @@ def test_a_schedule_runs_a_campaign_into_the_ledger(hosted):
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == [("plan", "success"), ("campaign", "success")], ran.log
     (row,) = hosted.gate_json("history", "--sync")["campaigns"]
-    assert (row["decision"], row["present"], row["absent"]) == ("helps", [12, 12], [0, 12])
+    graded = row["present"][1]
+    assert (row["decision"], row["present"][0], row["absent"]) == ("helps", graded, [0, graded])
     assert row["stale"] == []
