@@ -113,7 +113,7 @@ def _use(tool: str, given: Event | str) -> Use:
             return Use("shell", [given.get("command", "")])
         case "grep" | "rg":
             paths = given.get("paths") or given.get("path") or "."
-            searched = Use("search", [paths] if isinstance(paths, str) else paths)
+            searched = Use("search", paths if isinstance(paths, list) else [paths])
             return searched if given.get("output_mode") == "content" else HARMLESS
         case "skill":
             return skill(given.get("skill", ""))

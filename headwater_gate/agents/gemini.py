@@ -106,7 +106,8 @@ def _use(tool: str, given: Event) -> Use:
         case "grep_search" | "search_file_content":
             return HARMLESS if given.get("names_only") else Use("search", [_searched(given)])
         case "read_many_files":
-            return Use("search", list(given.get("include") or ["."]))
+            globs = given.get("include")
+            return Use("search", globs if isinstance(globs, list) else ["."])
         case "activate_skill":
             return skill(given.get("name", ""))
     if _HARMLESS.fullmatch(tool):
@@ -117,7 +118,7 @@ def _use(tool: str, given: Event) -> Use:
 
 def _searched(given: Event) -> str:
     """The log holds no matches, so only the call's own glob can narrow what it may have shown."""
-    folder, glob = given.get("dir_path") or ".", given.get("include_pattern") or ""
+    folder, glob = str(given.get("dir_path") or "."), str(given.get("include_pattern") or "")
     if not glob or re.search(r"[{!\[]", glob):
         return folder
     return posixpath.join(folder, "*" + posixpath.basename(glob).lstrip("*"))

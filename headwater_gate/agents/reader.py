@@ -114,7 +114,9 @@ class Reader:
         if len(self._open) >= MOST_OPEN_CALLS:
             raise Unreadable(f"more than {MOST_OPEN_CALLS} calls are open at line {line}")
         longest = LONGEST_COMMAND if use.kind in ("shell", "other") else _LONGEST_NAME
-        if any(len(subject) > longest for subject in use.subjects):
+        # A model can pass anything as an argument, and that is no fault of the log.
+        texts = [*use.subjects, use.folder or ""]
+        if not all(isinstance(text, str) and len(text) <= longest for text in texts):
             use = SUBAGENT
         name = tool if _TOOL_NAME.fullmatch(tool) else "unknown"
         self._open[key] = _Open(line, name, use, hash((tool, repr(arguments))))

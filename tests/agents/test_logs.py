@@ -195,6 +195,8 @@ def claude_log(*calls):
         ([("Grep", {"output_mode": "content", "path": CONTRACT}, "No matches found")], "fail"),
         ([("mcp__files__get", {"path": CONTRACT})], "refused"),
         ([("mcp__files__get", {"path": "src/calc.py"})], "fail"),
+        ([("Bash", {"command": {"a": 1}}, "<tool_use_error>bad input", True)], "fail"),
+        ([("Read", {"file_path": 5})], "refused"),
         ([("TodoWrite", {"todos": [f"read {CONTRACT}"]})], "fail"),
         ([("Write", {"file_path": "x", "content": f"cat {CONTRACT}"})], "fail"),
     ],

@@ -168,6 +168,7 @@ IN_DOUBT = [
     "find docs -name a.md -exec grep alpha {} \\;",
     "python3 -c \"print(open('docs/a.md').read())\"",
     "python3 - <<END\nfrom pathlib import Path\nprint((Path('docs') / 'a.md').read_text())\nEND",
+    "python3 - <<'END' 2>&1 | tail -20\nprint(open('docs/a.md').read())\nEND",
     "cat docs/a.md | python3 -c 'print(input())'",
     "cp docs/a.md /dev/stdout",
     "cat docs/a.md > copy; cat copy; rm copy",
@@ -250,6 +251,7 @@ def test_doubt_covers_only_what_could_have_been_shown(tree, command):
         "echo cat docs/a.md | sh",
         "c=$(echo cat); $c docs/a.md",
         "git show",
+        "time (cat docs/a.md)",
         "cd src; f=$(echo ../docs/a.md); cat $f",
         "cd ..; cat */docs/a.md",
         "! { cat docs/a.md; }",
@@ -334,6 +336,7 @@ def test_no_prose_or_secret_of_a_command_is_kept():
     [
         "cat " + "x" * LONGEST_COMMAND,
         "(" * 5000 + "cat x" + ")" * 5000,
+        "a|" * 100_000 + "b",
         "true && " * 5000 + "cat x",
         "cat " + "{a,b}" * 40,
         "for a in {1,2,3,4,5,6,7,8,9}; do " * 9 + "cat x" + "; done" * 9,

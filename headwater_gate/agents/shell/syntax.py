@@ -12,8 +12,10 @@ from headwater_gate.agents.paths import LONGEST_PATH
 
 LONGEST_COMMAND = 256 << 10
 MOST_WORDS = 1000
+MOST_PIPES = 2000
 
 _BASH = Language(tree_sitter_bash.language())
+_HEREDOC_FIRST = re.compile(r"""(<<-? ?['"]?\w+['"]?) (\d?>[>&]? ?[^\s|&;]+)""")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 
 
@@ -44,12 +46,15 @@ def text_of(node: Node | None) -> str:
 
 
 def parse(command: str) -> Node:
-    if len(command) > LONGEST_COMMAND:
+    # The time to parse a pipeline grows with the square of its length.
+    if len(command) > LONGEST_COMMAND or command.count("|") > MOST_PIPES:
         raise TooHard
-    root = Parser(_BASH).parse(command.encode(errors="replace")).root_node
-    if root.has_error:
-        raise TooHard
-    return root
+    # The grammar fails on `<<END 2>&1 | tail`, but takes the same redirects in the other order.
+    for text in (command, _HEREDOC_FIRST.sub(r"\2 \1", command)):
+        root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
+        if not root.has_error:
+            return root
+    raise TooHard
 
 
 def chain(statement: Node) -> list[Link]:
@@ -104,6 +109,8 @@ def _joined(node: Node, expand: Callable[[Node], str]) -> str:
     match node.type:
         case "word" | "number" | "$":
             return re.sub(r"\\(.)", r"\1", text)
+        case "subshell":
+            raise TooHard
         case "raw_string":
             return text[1:-1]
         case "ansi_c_string":
