@@ -281,3 +281,42 @@ def test_long_lists_of_names_are_cut():
         "a, b, c",
         "a, b, c and 1 more",
     ]
+
+
+@pytest.mark.parametrize(
+    ("word", "verdict"),
+    [
+        ("self.max_retries", "pass"),
+        ("max_retries.real", "pass"),
+        ("ADR-7-retries.md", "pass"),
+        ("ADR-7.1", "fail"),
+        ("OLD-ADR-7", "fail"),
+    ],
+)
+def test_cited_finds_an_identifier_in_a_longer_name_but_not_in_another(word, verdict):
+    assert grade(CITED, produced={"a.py": [word]}).verdict == verdict
+
+
+def test_cited_refuses_a_word_that_no_transcript_would_hold():
+    expect = {"form": "cited", "identifiers": ["ADR-7", "Widget"]}
+    words = "transcripts do not record words like Widget"
+    assert said(grade(expect, produced={})) == f"refused not-an-identifier: {words}"
+
+
+@pytest.mark.parametrize(
+    ("path", "call", "code"),
+    [
+        ("docs", {"read": [DOC]}, "read"),
+        ("docs", {"opaque": [DOC]}, "opaque-call"),
+        ("doc", {"read": [DOC], "opaque": [DOC]}, "passed"),
+        ("docs/a.md", {"opaque": ["docs/**/a.md"]}, "opaque-call"),
+        ("a.md", {"opaque": ["**/*.md"]}, "opaque-call"),
+    ],
+)
+def test_a_folder_or_a_deep_glob_gives_no_free_pass(path, call, code):
+    assert grade({"form": "not_opened", "paths": [path]}, calls=calls(call)).code == code
+
+
+@pytest.mark.parametrize("expect", [ANSWERED, located(["a"])])
+def test_an_agent_stopped_before_it_answered_stays_in_the_denominator(expect):
+    assert grade(expect, ending="capped").code == "no-answer"
