@@ -52,8 +52,8 @@ def write_run(folder: Path) -> None:
     plan = make_plan([patched_probe(f"pr-{n}", TESTS) for n in range(PROBES)], ROUNDS)
     calls = reading(*(f"src/{number}.py" for number in range(CALLS)))
     with recording(folder, plan, None) as recorder:
-        for number, key in enumerate(planned_trials(plan)):
-            recorder.save_trial(made_trial(plan, key, number % 3 > 0, calls))
+        for key in planned_trials(plan):
+            recorder.save_trial(made_trial(plan, key, key.repetition % 3 > 0, calls))
 
 
 def inspect_rate(inspect: str, folder: Path) -> float:
