@@ -117,6 +117,12 @@ def test_a_run_that_grades_nothing_is_no_verdict_and_is_not_remembered(hosted, g
     assert called.outputs["decision"] == "no_verdict"
     assert float(called.outputs["spend"]) > 0
     assert '"results":{}' in github.comments[0]["body"]
+
+
+def test_what_an_agent_prints_stays_text(hosted, github):
+    hosted.on_main({"AGENTS.md": "This is broken.\n"})
+    hosted.pull_request({"AGENTS.md": "This is still broken.\n"})
+    called = hosted.action(github, code=3)
     assert HOSTILE in called.log
     (command,) = called.commands
     assert command.startswith("::error title=headwater-gate::")
