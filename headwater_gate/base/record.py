@@ -22,7 +22,6 @@ class Record(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         defer_build=True,
-        use_attribute_docstrings=True,
     )
 
     def as_json(self) -> dict[str, Any]:
