@@ -155,6 +155,12 @@ def test_a_merge_regrades_one_sides_fixture_by_the_others_probe(shelf):
     assert names(judged(shelf)) == ["fixture-flips"]
 
 
+def test_a_merge_does_not_answer_for_the_other_sides_deletion(shelf):
+    diverge(shelf, {FIND: None, "probes/find/prompt.md": None}, {"probes/find/NOTES.md": "Mine."})
+    merge(shelf)
+    assert judged(shelf) == []
+
+
 def test_an_open_conflict_cannot_be_judged(shelf):
     diverge(shelf, REWORDED, {"probes/find/prompt.md": "Mine.\n"})
     merge(shelf)
