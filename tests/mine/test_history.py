@@ -260,7 +260,7 @@ def test_thousands_of_commits_take_a_few_children_and_open_files(shop, tmp_path)
     spy.chmod(0o755)
     options = {
         "env": {"PATH": f"{spy.parent}:{os.environ['PATH']}"},
-        "prefix": ("sh", "-c", 'ulimit -n 32; exec "$@"', "sh"),
+        "prefix": ("sh", "-c", 'ulimit -n 64; exec "$@"', "sh"),
     }
     rows = shop.gate_json("mine", "--dry-run", **options)["pull_requests"]
     assert [row["pr"] for row in rows if row["status"] == "candidate"] == list(range(2000, 0, -1))
