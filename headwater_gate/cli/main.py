@@ -1,4 +1,4 @@
-"""The entry point. A command's module is imported only when it runs: a hook starts often."""
+"""The table of commands. A command's module is imported only when it runs."""
 
 import importlib
 import io

@@ -184,7 +184,7 @@ def test_a_commit_that_touches_no_probe_loads_no_parser(shelf):
     shelf.write(CORPUS_EDIT)
     shelf.git("add", "-A")
     imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == ["click"]
+    assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == []
 
 
 def test_exit_codes(shelf):
