@@ -50,11 +50,11 @@ def built(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
             write_atomically(content.with_name(_RECEIPT), json.dumps(receipt).encode())
             # Measuring the downloads takes longer than building a small entry.
             if size > LARGEST_CACHE // 10_000:
-                _evict(LARGEST_CACHE)
+                evict(LARGEST_CACHE)
     return content
 
 
-def _evict(limit: int) -> None:
+def evict(limit: int) -> None:
     """Remove the entries that were used longest ago, until the rest fit."""
     store = _store()
     sizes = {entry: _size(entry) for entry in store.iterdir()}
