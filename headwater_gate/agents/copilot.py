@@ -1,6 +1,7 @@
 """Copilot CLI."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Mapping
 
@@ -41,9 +42,10 @@ def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
 
 def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     problems = common.unknown_effort(settings, "none, minimal, low, medium, high, xhigh, max")
-    if settings.base_url and not settings.model:
+    own_provider = not endpoint(settings, os.environ).direct_hosts
+    if own_provider and not settings.model:
         problems.append("copilot has no default model at a `base_url`: set `model`.")
-    if settings.base_url and settings.web_search:
+    if own_provider and settings.web_search:
         problems.append("copilot has no web search at a `base_url`: remove `web_search`.")
     return problems
 

@@ -33,13 +33,11 @@ class Setup:
     settings: AgentSettings
     arm: Arm
     trial_usd: float
-    workspace: str
-    home: str
     endpoint: Endpoint
     proxy_url: str
     """Stands for `endpoint.base_url`: the proxy appends the rest of each request's path."""
     placeholder: str
-    """Stands for the key: the proxy swaps it in any request header."""
+    """Stands for the key: the proxy swaps it in the header that carries one."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """OpenCode."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -63,12 +64,15 @@ _LISTING = re.compile(r"<path>.*</path>\n<type>directory<")
 _HARMLESS = re.compile(r"glob|list|todo\w+|web\w+|question|invalid")
 
 
+def _variable(provider: str, ending: str) -> str:
+    return re.sub(r"\W", "_", f"{provider}_{ending}").upper()
+
+
 def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
     name = (settings.model or "").partition("/")[0]
     provider = _PROVIDERS.get(name, _PROVIDERS["openai"])
-    prefix = re.sub(r"\W", "_", name).upper()
-    url = common.base_url(settings, environ, f"{prefix}_BASE_URL", provider.base_url)
-    own_key = f"{prefix}_API_KEY"
+    url = common.base_url(settings, environ, _variable(name, "BASE_URL"), provider.base_url)
+    own_key = _variable(name, "API_KEY")
     key = own_key if environ.get(own_key) else provider.key_variable
     return Endpoint(url.removesuffix(provider.version), key)
 
@@ -79,7 +83,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
         return ["opencode needs `model`, written as PROVIDER/MODEL."]
     if provider in _PROVIDERS:
         return []
-    if not settings.base_url:
+    if not common.base_url(settings, os.environ, _variable(provider, "BASE_URL"), ""):
         known = ", ".join(_PROVIDERS)
         return [f"opencode needs `base_url` for `{provider}`, or one of the providers {known}."]
     return [f"opencode knows no effort for `{provider}`: remove `effort`."] * bool(settings.effort)

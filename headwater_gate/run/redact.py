@@ -3,10 +3,9 @@
 import json
 from collections.abc import Callable, Iterable
 
+from headwater_gate.sandbox.proxy import SHORTEST_SECRET
 from headwater_gate.workspace.trees import Change, File
 
-# A shorter value is no key, and replacing it would mangle ordinary code and logs.
-SHORTEST_SECRET = 10
 _MARK = b"[redacted]"
 
 

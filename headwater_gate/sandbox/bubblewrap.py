@@ -99,6 +99,9 @@ class Bubblewrap:
             f"kernel.apparmor_restrict_unprivileged_userns=0`), {otherwise}",
         )
 
+    def hides(self, path: Path) -> bool:
+        return any(map(path.resolve().is_relative_to, self._hidden))
+
     def tree_path(self, tree: Path) -> str:
         return WORKSPACE
 

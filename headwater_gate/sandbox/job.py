@@ -70,6 +70,9 @@ class Sandbox(Protocol):
     def problem(self) -> CannotJudge | None:
         """Why it cannot work on this machine, with the fix."""
 
+    def hides(self, path: Path) -> bool:
+        """Whether it lies where the answer does: in the checkout or in a run."""
+
     def tree_path(self, tree: Path) -> str: ...
 
     def home_path(self, home: Path) -> str: ...

@@ -52,6 +52,10 @@ class Exit:
     def ok(self) -> bool:
         return self.code == 0 and not self.timed_out
 
+    @property
+    def last_words(self) -> str:
+        return " ".join(self.output.split())[-300:]
+
 
 @contextmanager
 def workers(count: int) -> Iterator[ThreadPoolExecutor]:

@@ -1,5 +1,7 @@
 """Make a program of this machine usable in a sandbox, and as little else as will do."""
 
+import os
+import re
 import shutil
 import sys
 from functools import cache
@@ -7,7 +9,10 @@ from pathlib import Path
 
 from headwater_gate.sandbox.job import Mount, Provision
 
-_SHARED_PREFIXES = {Path("/"), Path("/opt"), Path.home(), Path.home() / ".local"}
+_SHARED_PREFIXES = {Path("/"), Path("/opt"), Path("/tmp"), Path.home(), Path.home() / ".local"}
+_SYSTEM_FOLDERS = (Path("/bin"), Path("/usr/bin"))
+_PACKAGES = ("lib/python3*/site-packages", "versions/*/lib/python3*/site-packages")
+_SHEBANG = re.compile(r"#! ?(?:\S*/env\s+(?:(?:-|\w+=)\S*\s+)*)?(\S+)")
 
 
 def _installation(program: Path) -> Path:
@@ -15,31 +20,60 @@ def _installation(program: Path) -> Path:
     if "node_modules" in program.parts:
         return Path(*program.parts[: program.parts.index("node_modules") + 1])
     prefix = program.parent.parent
-    return prefix if program.parent.name == "bin" and prefix not in _SHARED_PREFIXES else program
+    # Not ~/.cargo or ~/go, which hold credentials and downloaded releases.
+    has_parts = any((prefix / part).is_dir() for part in ("lib", "libexec", "share"))
+    is_own = program.parent.name in ("bin", "shims") and prefix not in _SHARED_PREFIXES
+    return prefix if is_own and has_parts else program
 
 
 def provide_prefix(prefix: Path) -> Provision:
     """An installation without its Python packages: one may be a later release of the project."""
-    return Provision((Mount(prefix),), tuple(prefix.resolve().glob("lib/python3*/site-packages")))
+    packages = (folder for pattern in _PACKAGES for folder in prefix.resolve().glob(pattern))
+    return Provision((Mount(prefix),), tuple(packages))
 
 
-def provide(name: str) -> Provision | None:
-    """A program on PATH with its installation and its interpreter; None if there is none."""
+def provide(name: str, *, packages: bool = False) -> Provision | None:
+    """A program on PATH with its installation and its interpreter; None if there is none.
+
+    With `packages`, a virtual environment that it lives in comes whole.
+    """
     found = shutil.which(name)
     if not found:
         return None
-    link = Path(found).absolute()
-    program = link.resolve()
-    provision = provide_prefix(_installation(program))
-    if str(link.parent) not in ("/bin", "/usr/bin"):
-        # Binding the link would turn it into a file, and the program would lose its neighbours.
-        entry = Mount(link.parent if link.is_symlink() else link)
-        provision += Provision((entry,), path=(str(link.parent),))
-    with program.open("rb") as file:
-        first_line = file.readline(200).decode(errors="replace").split()
-    if first_line[:1] == ["#!/usr/bin/env"] and first_line[-1] != name:
-        provision += provide(first_line[-1]) or Provision()
+    program = Path(found).absolute()
+    provision = Provision(path=() if program.parent in _SYSTEM_FOLDERS else (str(program.parent),))
+    while program.is_symlink():
+        # Binding a link would turn it into a file, and the program would lose its neighbours.
+        if program.parent not in _SYSTEM_FOLDERS:
+            provision += Provision((Mount(program.parent),))
+        provision += _virtual_environment(program) if packages else Provision()
+        program = _followed(program)
+    whole = _virtual_environment(program) if packages else Provision()
+    provision += whole if whole.mounts else provide_prefix(_installation(program))
+    if program.parent not in _SYSTEM_FOLDERS:
+        # By itself too, since its installation may be the checkout, which stays hidden.
+        provision += Provision((Mount(program),))
+    interpreter = _interpreter(program)
+    if interpreter and interpreter != name:
+        provision += provide(interpreter, packages=packages and "/" in interpreter) or Provision()
     return provision
+
+
+def _followed(link: Path) -> Path:
+    """One step, and as written: each link on the way must lead somewhere inside too."""
+    target = Path(os.path.normpath(link.parent / link.readlink()))
+    return target if target.exists() and target.samefile(link) else link.resolve()
+
+
+def _virtual_environment(program: Path) -> Provision:
+    prefix = program.parent.parent
+    return Provision((Mount(prefix),) if (prefix / "pyvenv.cfg").is_file() else ())
+
+
+def _interpreter(script: Path) -> str | None:
+    with script.open("rb") as file:
+        line = _SHEBANG.match(os.fsdecode(file.readline(500)))
+    return line[1] if line else None
 
 
 @cache

@@ -5,10 +5,9 @@ import selectors
 import socket
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cache
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Protocol, Self
@@ -16,14 +15,16 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from headwater_gate.sandbox.connections import LOOPBACK, Connections
 from headwater_gate.sandbox.job import Job, Provision, Sandbox
 from headwater_gate.sandbox.programs import own_python
 
 LARGEST_REQUEST = 64 << 20
 MOST_REFUSED_HOSTS = 100
-_LOOPBACK = ("127.0.0.1", "localhost")
+# A shorter value is no key, and replacing it would mangle ordinary text.
+SHORTEST_SECRET = 10
 _WEB_PORTS = (80, 443)
-_CONNECT_SECONDS = 30
+_OWN_PORTS = range(1024, 1 << 16)
 _HOP_HEADERS = {
     "accept-encoding",
     "connection",
@@ -68,17 +69,13 @@ class Model:
     watcher: Watcher
 
 
-@cache
-def _client() -> httpx.Client:
-    return httpx.Client(timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS))
-
-
 class Proxy:
     def __init__(self, allowed: Collection[str], model: Model | None) -> None:
         self.allowed = [host.lower() for host in allowed]
         self.model = model
         self.placeholder = f"placeholder-{secrets.token_hex(16)}"
         self.refused: set[str] = set()
+        self.connections = Connections()
         self._listener = socket.socket()
         self._listener.bind(("127.0.0.1", 0))
         self._port = self._listener.getsockname()[1]
@@ -96,6 +93,7 @@ class Proxy:
         if self._thread.ident:
             self._ours.shutdown(socket.SHUT_RD)
             self._thread.join()
+        self.connections.close()
         for key in self._sockets.get_map().values():
             key.fileobj.close()  # type: ignore[union-attr]
         self._sockets.close()
@@ -103,7 +101,7 @@ class Proxy:
 
     def serve(self, sandbox: Sandbox, job: Job) -> tuple[Job, tuple[int, ...]]:
         """The job with its traffic sent here, and the descriptors that it must inherit."""
-        env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(_LOOPBACK)}
+        env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(LOOPBACK)}
         env |= {name.lower(): value for name, value in env.items()}
         job = replace(job, provision=job.provision + Provision(env=env))
         if not sandbox.isolates:
@@ -113,11 +111,16 @@ class Proxy:
             return job, ()
         self._thread.start()
         python, provision = own_python()
-        local = (host.partition(":") for host in self.allowed)
-        ports = {str(self._port), *(port for name, _, port in local if name in _LOOPBACK and port)}
+        ports = {str(self._port), *self._local_ports()}
         first = (str(python), "-ISc", _HAND_OVER, str(self._theirs.fileno()), ",".join(ports))
         job = replace(job, argv=(*first, *job.argv), provision=job.provision + provision)
         return job, (self._theirs.fileno(),)
+
+    def _local_ports(self) -> list[str]:
+        """Those of this machine that appear inside, where a job cannot open a low one."""
+        entries = (host.rpartition(":") for host in self.allowed)
+        ports = (port for name, _, port in entries if name in LOOPBACK and port.isdecimal())
+        return [port for port in ports if int(port) in _OWN_PORTS]
 
     def allows(self, host: str, port: int) -> bool:
         """An entry without a port opens the web's two."""
@@ -135,9 +138,7 @@ class Proxy:
                 assert isinstance(ready, socket.socket)
                 if ready is not self._ours:
                     with suppress(OSError):
-                        threading.Thread(
-                            target=self._take, args=ready.accept(), daemon=True
-                        ).start()
+                        self.connections.start(self._take, *ready.accept())
                     continue
                 message, descriptors, *_ = socket.recv_fds(ready, 1, 1)
                 if not message:
@@ -145,32 +146,37 @@ class Proxy:
                 self._sockets.register(socket.socket(fileno=descriptors[0]), selectors.EVENT_READ)
 
     def _take(self, client: socket.socket, address: tuple[str, int]) -> None:
-        with client, suppress(OSError, ValueError, httpx.HTTPError, httpx.InvalidURL):
+        broken = suppress(OSError, ValueError, httpx.HTTPError, httpx.InvalidURL)
+        with self.connections.held(client), broken:
             port = client.getsockname()[1]
             if port == self._port:
                 _Request(client, address, self)  # type: ignore[arg-type]
             else:
-                with socket.create_connection(("localhost", port)) as server:
-                    _relay(client, server)
+                with self.connections.connect("localhost", port) as server:
+                    self.connections.relay(client, server)
 
 
 class _Request(BaseHTTPRequestHandler):
-    """One request on each connection, so that the end of a response needs no framing."""
+    """One request on each connection."""
 
+    protocol_version = "HTTP/1.1"
     server: Proxy  # type: ignore[assignment]
 
     def log_message(self, *_: object) -> None:
         pass
+
+    def handle(self) -> None:
+        self.handle_one_request()
 
     def do_CONNECT(self) -> None:
         target = urlsplit(f"//{self.path}")
         host, port = target.hostname or "", target.port or 443
         if not self.server.allows(host, port):
             return self._refuse(f"{host} is not among the hosts that gate.yml allows")
-        with socket.create_connection((host, port), _CONNECT_SECONDS) as server:
+        with self.server.connections.connect(host, port) as server:
             self.send_response(HTTPStatus.OK)
             self.end_headers()
-            return _relay(self.connection, server)
+            return self.server.connections.relay(self.connection, server)
 
     def do_POST(self) -> None:
         model, url = self.server.model, self.path.removeprefix(self.server.url)
@@ -190,7 +196,8 @@ class _Request(BaseHTTPRequestHandler):
 
         def watched(response: httpx.Response) -> Iterator[bytes]:
             chunks = response.iter_bytes()
-            if response.is_error and model.key:  # Some servers quote the key that they reject.
+            # Some servers quote the key that they reject.
+            if response.is_error and len(model.key) >= SHORTEST_SECRET:
                 chunks = iter([response.read().replace(model.key.encode(), placeholder.encode())])
             return model.watcher.watch(body, response.status_code, chunks)
 
@@ -210,20 +217,33 @@ class _Request(BaseHTTPRequestHandler):
     ) -> None:
         sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
         request = httpx.Request(self.command, url, headers=sent | replaced, content=body)
-        try:
-            response = _client().send(request, stream=True)
-        except httpx.TransportError as error:
-            return self.send_error(HTTPStatus.BAD_GATEWAY, explain=type(error).__name__)
-        try:
-            self.send_response_only(response.status_code)
-            for name, value in response.headers.multi_items():
-                if name not in _HOP_HEADERS and name != "content-encoding":
-                    self.send_header(name, value)
-            self.end_headers()
-            for chunk in read(response):
-                self.wfile.write(chunk)
-        finally:
-            response.close()
+        with ExitStack() as stack:
+            try:
+                response = stack.enter_context(self.server.connections.send(request))
+            except (httpx.TransportError, ImportError) as error:  # SOCKS needs a package.
+                why = f"cannot reach {request.url.netloc.decode()}: {_cause(error)}"
+                response = _error(HTTPStatus.BAD_GATEWAY, why)
+            self._reply(response, read(response))
+
+    def _refuse(self, why: str) -> None:
+        response = _error(HTTPStatus.FORBIDDEN, why)
+        self._reply(response, response.iter_bytes())
+
+    def _reply(self, response: httpx.Response, chunks: Iterator[bytes]) -> None:
+        """In chunks, or a response that broke off would look whole to the CLI."""
+        framed = self.request_version == "HTTP/1.1" and self.command not in ("HEAD", "CONNECT")
+        self.send_response_only(response.status_code)
+        for name, value in response.headers.multi_items():
+            if name not in _HOP_HEADERS and name != "content-encoding":
+                self.send_header(name, value)
+        self.send_header("connection", "close")
+        if framed:
+            self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for chunk in filter(None, chunks):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if framed else chunk)
+        if framed:
+            self.wfile.write(b"0\r\n\r\n")
 
     def _body(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", ""):
@@ -240,17 +260,13 @@ class _Request(BaseHTTPRequestHandler):
             raise ValueError("the request is too large")
         return self.rfile.read(size)
 
-    def _refuse(self, why: str) -> None:
-        self.send_error(HTTPStatus.FORBIDDEN, explain=f"headwater-gate: {why}")
+
+def _error(status: HTTPStatus, why: str) -> httpx.Response:
+    """In the shape of the providers' own errors, which the CLIs quote."""
+    error = {"type": "api_error", "code": status, "message": f"headwater-gate: {why}"}
+    return httpx.Response(status, json={"type": "error", "error": error})
 
 
-def _relay(client: socket.socket, server: socket.socket) -> None:
-    def pour(source: socket.socket, sink: socket.socket) -> None:
-        with suppress(OSError):
-            while chunk := source.recv(1 << 16):
-                sink.sendall(chunk)
-            sink.shutdown(socket.SHUT_WR)
-
-    server.settimeout(None)
-    threading.Thread(target=pour, args=(client, server), daemon=True).start()
-    pour(server, client)
+def _cause(error: Exception) -> str:
+    """The text of a protocol error may quote a header, and so the key."""
+    return type(error).__name__ if isinstance(error, httpx.ProtocolError) else str(error)

@@ -19,6 +19,9 @@ class Unconfined:
             return None
         return CannotJudge("agents and tests run on Linux and macOS only", "use WSL")
 
+    def hides(self, path: Path) -> bool:
+        return False
+
     def tree_path(self, tree: Path) -> str:
         return str(tree)
 

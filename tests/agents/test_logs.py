@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 import subprocess
@@ -76,11 +77,24 @@ def test_a_subagent_is_followed_or_in_doubt(kind):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_cut_log_is_never_scored(name):
     """Only `completed` and `capped` are graded, so no form can pass on any of these."""
-    kind, log = name.split("/")[0], (SAMPLES / name).read_bytes().rstrip()
-    ends = [index for index, byte in enumerate(log) if byte == ord("\n")]
-    near_ends = {end + step for end in ends[-12:] for step in (-1, 0, 1, 2)}
-    for cut in near_ends | set(random.Random(name).sample(range(len(log)), 8)) | {0, len(log) - 1}:
-        assert read(kind, log[:cut]).ending in ("cut_off", "unreadable", "api_error"), cut
+    stream = LogStream(name.split("/")[0], "/workspace")
+    lines = (SAMPLES / name).read_bytes().rstrip().split(b"\n")
+    for number, line in enumerate(lines, 1):
+        # Before each line, inside it (the next test shows all such cuts alike), and at its end.
+        for part in (b"", line[:-1], line)[: 2 if number == len(lines) else 3]:
+            cut = copy.deepcopy(stream)
+            cut.feed(part)
+            assert cut.reading().ending in ("cut_off", "unreadable", "api_error"), number
+        stream.feed(line + b"\n")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_cut_at_any_byte_of_a_line_reads_like_any_other_in_it(kind):
+    """`bait` holds forged events, and characters of several bytes."""
+    lines = sample(kind, "bait").strip().split(b"\n")
+    for line in (max(lines, key=lambda line: line.count("\u2028".encode())), lines[-1]):
+        torn = {read(kind, lines[0] + b"\n" + line[:cut]) for cut in range(1, len(line))}
+        assert len(torn) == 1 and torn.pop().ending in ("cut_off", "unreadable")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -83,12 +83,18 @@ def test_the_base_url_comes_from_the_settings_then_the_usual_variable(kind, vari
     assert url(None, {}).startswith("https://")
 
 
+def test_a_base_url_in_the_usual_variable_counts_at_plan_time(monkeypatch):
+    monkeypatch.setenv("MY_OWN_BASE_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("COPILOT_PROVIDER_BASE_URL", "http://127.0.0.1:1")
+    own = AgentSettings(kind="opencode", model="my-own/m")
+    assert AGENTS["opencode"].cannot_honour(own, Arm()) == []
+    assert "`model`" in AGENTS["copilot"].cannot_honour(AgentSettings(kind="copilot"), Arm())[0]
+
+
 def launch(kind, environ, **settings):
     settings = AgentSettings(kind=kind, model=MODELS.get(kind), **settings)
     endpoint = AGENTS[kind].endpoint(settings, environ)
-    setup = Setup(
-        settings, Arm(), 0.5, "/workspace", "/home/a", endpoint, "http://proxy", "STAND-IN"
-    )
+    setup = Setup(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
     return endpoint, AGENTS[kind].launch(setup)
 
 

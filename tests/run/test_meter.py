@@ -78,6 +78,25 @@ def test_caps_stop_the_request_after_the_last_allowed_turn(settings, cap):
     assert counting.cap == cap
 
 
+def test_the_cost_cap_holds_where_a_server_reports_no_usage():
+    counting = meter(price=PRICE, trial_usd=0.01)
+    exchange(counting, scripted_model.chat, request=TURN + b" " * 4000, cut=200)
+    assert counting.objection(TURN) and counting.cap == "cost"
+
+
+def test_counting_tokens_is_no_turn():
+    counting = meter()
+    exchange(counting)
+    list(counting.watch(TURN, 200, iter([b'{"input_tokens": 9}'])))
+    usage = counting.complete(Usage())
+    assert (usage.turns, usage.input_tokens) == (1, 1000)
+
+
+def test_a_cost_that_went_past_the_proxy_is_not_taken_for_zero():
+    reported = Usage(usd=0.5, usd_source="reported", output_tokens=50, turns=1)
+    assert meter().complete(reported) == reported
+
+
 @pytest.mark.parametrize("tool", [{"type": "web_search_20250305"}, {"googleSearch": {}}])
 def test_the_providers_web_search_needs_permission(tool):
     request = json.dumps({"tools": [tool]}).encode()

@@ -1,5 +1,7 @@
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,13 @@ class Echo(BaseHTTPRequestHandler):
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.seen.append((self.path, self.headers, body))
+        if "hang" in self.path:
+            self.server.hanging.release()
+            self.rfile.read(1)
+            return
+        if "break" in self.path:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\nhalf")
+            return
         rejected = "reject" in self.path
         self.send_response(401 if rejected else 200)
         self.end_headers()
@@ -39,6 +48,7 @@ class Watcher:
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Echo) as server:
         server.seen, server.host = [], f"127.0.0.1:{server.server_port}"
+        server.hanging = threading.Semaphore(0)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -103,6 +113,58 @@ def test_any_other_server_is_out_of_reach_and_recorded(curl, server, way):
     assert "served" not in curl(proxy, f"{way} http://{server.host}/")
     assert server.seen == []
     assert proxy.refused == ({server.host} if way else set())
+
+
+def test_a_model_on_this_machine_is_not_asked_through_the_users_proxy(curl, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://{server.host}")
+    monkeypatch.setenv("no_proxy", "")
+    proxy = to_model(server)
+    assert curl(proxy, f"{proxy.url}/messages") == "served"
+    assert server.seen[0][0] == "/v1/messages"
+
+
+def test_a_response_that_breaks_off_does_not_look_whole(curl, server):
+    proxy = to_model(server)
+    assert "(18)" in curl(proxy, f"{proxy.url}/break")
+
+
+def test_a_model_that_cannot_be_reached_is_named(curl):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{closed.getsockname()[1]}"
+        proxy = Proxy([], Model(f"http://{host}", KEY, Watcher()))
+        assert f"cannot reach {host}: " in curl(proxy, f"{proxy.url}/messages")
+
+
+def test_a_local_port_that_cannot_appear_inside_stops_nothing(curl, server):
+    proxy = Proxy(["localhost:80", "127.0.0.1:*", "localhost:99999"], None)
+    assert curl(proxy, f"--noproxy '' http://{server.host}/") == "served"
+
+
+def test_no_thread_or_socket_outlives_a_trial_whose_servers_hang(server, tmp_path):
+    need("curl")
+    need_bubblewrap()
+
+    def in_use():
+        threads = {t for t in threading.enumerate() if "process_request" not in t.name}
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(10)
+        return set(threading.enumerate()), len(list(Path("/proc/self/fd").iterdir()))
+
+    before, sandbox = in_use(), SANDBOXES["bubblewrap"]([])
+    with Proxy([server.host], Model(f"http://{server.host}", KEY, Watcher())) as proxy:
+        ways = ["", "--noproxy ''", "--noproxy '' --proxytunnel"]
+        urls = [proxy.url, *(f"{way} http://{server.host}" for way in ways)]
+        script = "".join(f"curl -s {url}/hang & " for url in urls) + "wait"
+        job, inherit = proxy.serve(sandbox, Job(["sh", "-c", script], tmp_path, tmp_path, 60))
+
+        def all_hang():
+            return all(server.hanging.acquire(timeout=30) for _ in urls)
+
+        execute(sandbox, job, should_stop=all_hang, inherit=inherit)
+    threads, descriptors = in_use()
+    assert len(server.seen) == len(urls)
+    assert threads <= before[0] and descriptors <= before[1]
 
 
 def test_host_patterns():

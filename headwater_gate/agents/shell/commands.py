@@ -127,7 +127,10 @@ class Shell(ABC):
             return self._command(filled or [*command, self._listed], Context(context.ran))
         with self._subshell():
             self.folder = self._name(given.options.get("-C") or given.options.get("--chdir", "."))
-            return self._command(command, context)
+            flow, ok = self._command(command, context)
+        # The wrapper itself may have failed: the sandbox has no sudo.
+        failed = not context.ok and self.evidence.complained(program)
+        return (weakened(flow, "maybe"), None) if failed else (flow, ok)
 
     def _find(self, rest: list[str], context: Context) -> Flow:
         found = programs.found_by(rest)
@@ -218,6 +221,8 @@ def _printed(
     flow = opened
     if effect.how in ("by_name", "maybe_by_name"):
         flow = [source._replace(how=effect.how) for source in flow]
+    if program in ("head", "tail") and len(effect.files) > 1:
+        flow = [source._replace(headed=True) for source in flow]
     if takes_input:
         flow = flow + _filtered(context.input, program)
     matched = context.ok and "grep" in program and len(flow) == 1 and not context.piped
@@ -230,6 +235,8 @@ def _printed(
 
 def _filtered(flow: Flow, program: str) -> Flow:
     """What is left of a pipe's content behind a program that passes lines on."""
+    if program not in ("cat", "tee"):
+        flow = [s._replace(how="maybe") if s.headed else s for s in flow]
     if program not in _KEEP_NAMES:
         flow = [s._replace(how="maybe_by_name") if s.how == "by_name" else s for s in flow]
     if program in ("head", "tail") and len(flow) > 1:

@@ -19,6 +19,7 @@ _SHELL_ERROR = re.compile(
     r"sh: .{0,200}(?:syntax error|ambiguous redirect|unbound variable|bad substitution)"
 )
 _DIFF_HEADER = re.compile(r"^diff --git a/.{1,300} b/(.{1,300})$", re.MULTILINE)
+_HEADING = re.compile(r"^==> .{1,300} <==$", re.MULTILINE)
 _SEARCH_HIT = re.compile(
     r"^(?!\d+[:-]\s)([^\s:][^:\n]{0,300}?)(:\d+:|:|(?<=[a-z])-\d+-(?![^\s:]*:\d))", re.MULTILINE
 )
@@ -48,6 +49,8 @@ class Source(NamedTuple):
     how: How
     folder: str = "."
     """What file names in the output are relative to."""
+    headed: bool = False
+    """A line with its name comes first, and a filter may let only that through."""
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Evidence:
     def _blank(self) -> bool:
         """Whether the output holds nothing that a file could have given."""
         explained = {"", *self.echoed, *map(str.strip, self._errors)}
-        return explained.issuperset(map(str.strip, self._text.split("\n")))
+        return explained.issuperset(map(str.strip, _HEADING.sub("", self._text).split("\n")))
 
     @property
     def shell_gave_up(self) -> bool:
@@ -89,6 +92,7 @@ class Evidence:
 
     def complained(self, program: str) -> bool:
         """About anything but a file that it could not open, such as an option."""
+        program = "fatal" if program.startswith("git-") else program
         if f"{program}: " not in self._text:
             return False
         own = rf"^(?:\S*/|\S*sh: (?:.*: )?)?{re.escape(program)}: .*"

@@ -1,0 +1,116 @@
+"""How one paid agent is started: its program, its key and its settings."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from headwater_gate.agents.interface import Agent, Launch, Setup
+from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.files import subfolder
+from headwater_gate.base.settings import AgentSettings, Arm, argv
+from headwater_gate.base.trial import TrialKey
+from headwater_gate.run.commands import missing_script, provide_command
+from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.sandbox.process import execute
+from headwater_gate.sandbox.programs import provide
+from headwater_gate.sandbox.proxy import Proxy
+
+_VERSION_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Assignment:
+    key: TrialKey
+    arm: Arm
+    prompt: str
+    tree: Path
+    home: Path
+    provision: Provision
+    """The project's environment."""
+    attempt: Path
+
+
+class Launcher:
+    """Making one checks, before any spend, that the agent can start."""
+
+    def __init__(self, name: str, settings: AgentSettings, sandbox: Sandbox, scratch: Path) -> None:
+        self._name, self._settings, self._sandbox = name, settings, sandbox
+        self.cli = cli = None if settings.kind == "command" else AGENTS[settings.kind]
+        self.endpoint = cli.endpoint(settings, os.environ) if cli else None
+        self.key = ""
+        if cli and self.endpoint:
+            self.key = self._value(self.endpoint.key_variable, cli.LOGIN_HELP)
+            self._require_url(self.endpoint.base_url)
+        self.secrets = [self.key, *(self._value(variable, "set it") for variable in settings.env)]
+        self._command = (cli.PROGRAM,) if cli else argv(settings.command or "")
+        self._provision = self._programs()
+        self.version = self._ask_version(cli, scratch) if cli else None
+
+    def job(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Job:
+        launch = self._launch(work, proxy, trial_usd)
+        for name, text in launch.home_files.items():
+            (work.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (work.home / name).write_text(text, encoding="utf-8")
+        env = {variable: os.environ[variable] for variable in self._settings.env} | dict(launch.env)
+        provision = work.provision + self._provision + Provision(env=env)
+        for server in work.arm.mcp.values():
+            if server.command:
+                provision += provide_command((server.command, *server.args), self._sandbox)
+        prompt, timeout = work.prompt.encode(errors="replace"), self._settings.timeout
+        return Job(launch.argv, work.tree, work.home, timeout, provision=provision, stdin=prompt)
+
+    def _launch(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Launch:
+        if self.cli and self.endpoint:
+            setup = Setup(
+                self._settings,
+                work.arm,
+                trial_usd,
+                self.endpoint,
+                proxy.url,
+                proxy.placeholder if proxy.model else self.key,
+            )
+            return self.cli.launch(setup)
+        if script := missing_script(self._command, work.tree):
+            raise CannotJudge(
+                f"the agent `{self._name}` runs {script}, which is not there for {work.key.probe}",
+                "give its full path in `command`; a probe may start before the script was added",
+            )
+        return Launch(self._command)
+
+    def _value(self, variable: str, fix: str) -> str:
+        if value := os.environ.get(variable, "").strip():
+            return value
+        raise CannotJudge(f"the agent `{self._name}` needs {variable}, which is not set", fix)
+
+    def _require_url(self, url: str) -> None:
+        if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
+            raise BadInput(
+                f"the base URL of the agent `{self._name}` cannot be used",
+                "write `base_url`, or the CLI's variable, as http(s)://HOST[:PORT][/PATH]",
+            )
+
+    def _programs(self) -> Provision:
+        program = self._command[0]
+        in_workspace = "/" in program and not program.startswith("/")
+        if not in_workspace and not provide(program):
+            fix = f"run `npm install -g {self.cli.PACKAGE}`" if self.cli else "install it"
+            raise CannotJudge(
+                f"the agent `{self._name}` needs {program}, which is not on PATH", fix
+            )
+        # Some CLIs search with ripgrep, and cannot download it from in here.
+        return provide_command(self._command, self._sandbox) + (provide("rg") or Provision())
+
+    def _ask_version(self, cli: Agent, scratch: Path) -> str:
+        with subfolder(scratch) as tree, subfolder(scratch) as home:
+            command = (cli.PROGRAM, "--version")
+            job = Job(command, tree, home, _VERSION_SECONDS, provision=self._provision)
+            end = execute(self._sandbox, job)
+        version = re.search(r"\d+\.\d+\.\d+", end.output)
+        if not end.ok or not version:
+            raise CannotJudge(
+                f"{cli.PROGRAM} does not start in the sandbox: {end.last_words}",
+                f"run `npm install -g {cli.PACKAGE}`",
+            )
+        return version[0]
