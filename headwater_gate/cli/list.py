@@ -48,18 +48,13 @@ def _table(rows: list[dict[str, Any]]) -> str:
     width = max(len(row["probe"]) for row in rows)
     lines = []
     for row in rows:
-        kind = (
-            "{fail_to_pass}+{pass_to_pass} tests".format(**row["tests"])
-            if row["tests"]
-            else row["form"]
-        )
-        title = " ".join(row["title"].split())
+        counts = row["tests"] and "{fail_to_pass}+{pass_to_pass} tests".format(**row["tests"])
+        kind, title = counts or row["form"], " ".join(row["title"].split())
         lines.append(f"{row['probe']:{width}}  {row['status']:11}  {kind:14}  {title}".rstrip())
-        remarks = [f"{name}: {advice}" for name, advice in row["flags"].items()]
-        remarks += ["stranger: someone without write access wrote the prompt; read it"] * row[
-            "stranger"
-        ]
-        lines += (f"    {remark}" for remark in dict.fromkeys([row["reason"], *remarks]) if remark)
+        remarks = [row["reason"], *(f"{name}: {advice}" for name, advice in row["flags"].items())]
+        if row["stranger"]:
+            remarks.append("stranger: someone without write access wrote the prompt; read it")
+        lines += (f"    {remark}" for remark in dict.fromkeys(remarks) if remark)
     flagged = sum(bool(row["flags"]) and not row["reason"] for row in rows)
     quarantined = sum(bool(row["reason"]) for row in rows)
     lines.append(f"\n{counted(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined.")

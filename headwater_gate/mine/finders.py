@@ -93,7 +93,7 @@ def _python(path: str, text: str, tree: Tree) -> Links:
     except (SyntaxError, ValueError, RecursionError):
         return Links(homes, set())
     takes = {("", node.id) for node in nodes if isinstance(node, ast.Name)}
-    bound = {}
+    bound: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
             bound |= {alias.asname: alias.name for alias in node.names if alias.asname}
@@ -104,7 +104,8 @@ def _python(path: str, text: str, tree: Tree) -> Links:
             bound |= {a.asname or a.name: f"{source}.{a.name}".lstrip(".") for a in node.names}
     for node in nodes:
         if isinstance(node, ast.Attribute):
-            parts, owner = [], node.value
+            parts: list[str] = []
+            owner = node.value
             while isinstance(owner, ast.Attribute):
                 parts, owner = [owner.attr, *parts], owner.value
             if isinstance(owner, ast.Name):
@@ -114,9 +115,7 @@ def _python(path: str, text: str, tree: Tree) -> Links:
 
 def _go(path: str, text: str, tree: Tree) -> Links:
     root, module = _project(path, "go.mod", tree)
-    package = module + posixpath.dirname(f"/{path}".removeprefix(f"/{root}".rstrip("/"))).rstrip(
-        "/"
-    )
+    package = posixpath.normpath(f"{module}/{posixpath.dirname(path).removeprefix(root)}")
     code = re.sub(f"{_COMMENT}|{_QUOTED}|{_CHARACTER}|`[^`]*`", " ", text, flags=re.S)
     if re.search(r"^package \w+_test\b", code, re.M):
         package += "_test"

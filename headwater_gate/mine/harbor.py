@@ -114,8 +114,8 @@ def _write_task(
         base=repo.require_commit(str(probe.base)),
         version=probe.version,
         agent=AgentSettings.model_fields["timeout"].default,
-        # A build and a run, twice for the agent's change and twice for the reference.
-        verifier=(8 + 2 * len(gate.checks)) * settings.timeout,
+        # A build and a run, three times for the agent's change and as often for the reference.
+        verifier=(12 + 2 * len(gate.checks)) * settings.timeout,
         build=2 * INSTALL_SECONDS,
     )
     dockerfile = _DOCKERFILE.format(image=image, python=interpreter)
@@ -155,9 +155,7 @@ def _retell(
     }
     # Dependencies go by the dates, and a build may take its version from the latest tag.
     start = history.commit("start", tree | corpus.over(tree), "", committed_at(repo, base))
-    latest = ("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "--match=[0-9]*")
-    if tag := repo.text(*latest, base, ok=(0, 128)):
-        history.repo.run("tag", tag, start)
+    history.repo.run("tag", Project(repo, base).tag, start)
     whole = {**fix, **tests, **lent_later}
     end = history.commit("reference", whole, start, committed_at(repo, reference))
     solved = history.commit("fix", {path: whole[path] for path in fix}, start)

@@ -1,6 +1,5 @@
 """The new names and exact texts that hidden tests rely on, which no agent could guess."""
 
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import pairwise
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from headwater_gate.base.transcript import identifiers_in
@@ -104,6 +104,9 @@ def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
         own = {found.name for found in definitions(test.path, content) if not found.member}
         names = identifiers(test.path, content) or set(words(test.after))
         mentioned |= names.intersection(words("\n".join(test.added_code))) - own
+        if test.path.endswith(".rs") and not test.before:
+            # A new file of Rust tests runs only once a source file declares it as a module.
+            mentioned.add(PurePosixPath(test.path.removesuffix("/mod.rs")).stem)
     old_texts = spaced("\n".join(text for source in sources for text in source.lexed[0].texts))
     known = {word for edit in (*sources, *tests) for word in words(edit.lexed[0].code)}
     found = [need for source in sources for need in _signatures(source, mentioned, known)]
@@ -186,7 +189,7 @@ def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[Need]:
             re.search(rf"\b(?:self|this)\.{name}\b(?::[^=\n]+)? ?=", code) and f".{name}" in used
         )
         is_read = re.search(rf"\.{name}\b(?!\()", code) and re.search(rf"[{{,\n] ?{name}:", used)
-        unparsed = posixpath.splitext(source.path)[1] not in _PARSED and identifiers_in(name)
+        unparsed = not source.path.endswith(_PARSED) and identifiers_in(name)
         if is_set or is_read or unparsed:
             yield Need(name, "private" if name.startswith("_") else "name", name)
 

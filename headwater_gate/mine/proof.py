@@ -97,35 +97,18 @@ class Prover:
             done(probe, self._attempt(probe, 2))
 
     def _attempt(self, probe: ProbeSettings, rounds: int) -> Proof | NoProof:
-        assert probe.expect.form == "patched"
-        # With no test to turn green, the verifier gives results as they come and judges nothing.
-        named = probe.expect.fail_to_pass + probe.expect.pass_to_pass
         environment = None
         try:
-            with self._verifier(probe, Patched(form="patched", pass_to_pass=named)) as verifier:
-                environment = verifier.environment.digest
-                proof = _prove(verifier, rounds)
-            return self._checked(probe, proof) if self.gate.checks and proof.holds else proof
-        except CannotJudge as error:
-            unknown = error.cause.startswith("no-runner: ")
+            with closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)) as it:
+                environment = it.environment.digest
+                return _prove(it, rounds)
+        except NoProof as error:
+            failure = error
+        except (CannotJudge, OSError) as error:
             text = str(error).removeprefix("no-runner: ")
-            return NoProof("no-runner" if unknown else "broken-environment", text)
-        except NoProof as failure:
-            failure.environment = environment
-            return failure
-
-    def _checked(self, probe: ProbeSettings, proof: Proof) -> Proof:
-        with self._verifier(probe, proof.expect) as verifier:
-            found = verifier.verify(verifier.reference)
-        if found.fault:
-            raise CannotJudge(found.fault.cause)
-        if vetoes := [name for name, held in (found.checks or {}).items() if not held]:
-            raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
-        return proof
-
-    def _verifier(self, probe: ProbeSettings, expect: Patched) -> closing[Verifier]:
-        probe = probe.model_copy(update={"expect": expect})
-        return closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch))
+            failure = NoProof("broken-environment" if text == str(error) else "no-runner", text)
+        failure.environment = environment
+        return failure
 
 
 @contextmanager
@@ -135,10 +118,10 @@ def open_prover(repo: Repo, gate: Gate, progress: Callable[[str], None]) -> Iter
 
 
 def _prove(verifier: Verifier, rounds: int) -> Proof:
-    after, output = _run(verifier, verifier.reference)
+    after, output = verifier.run(verifier.reference)
     if after.timed_out:
         raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix")
-    before, _ = _run(verifier, {})
+    before, _ = verifier.run({})
     if before.timed_out:
         raise NoProof("timeout", "the tests outlast `tests.timeout` on the start tree")
     if not after.ids and not before.ids:
@@ -152,19 +135,12 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
         fail_to_pass=tuple(targets & stable or targets),
         pass_to_pass=tuple(stable - targets),
     )
+    if targets & stable and (vetoes := verifier.vetoes(verifier.reference)):
+        raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
     # Both runs were asked for the same, also where one could not import a file.
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
     environment = verifier.environment.digest
     return Proof(expect, frozenset(unstable), after.passed - stable, before, after, environment)
-
-
-def _run(
-    verifier: Verifier, change: Change, only: Sequence[str] | None = None, seed: int | None = None
-) -> tuple[TestResults, str]:
-    found = verifier.verify(change, only=only, seed=seed)
-    if not found.tests or found.fault:
-        raise CannotJudge(found.fault.cause if found.fault else "the tests gave no results")
-    return found.tests, found.output
 
 
 def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
@@ -183,15 +159,13 @@ def _unstable(verifier: Verifier, before: TestResults, after: TestResults, round
     functions = set(map(verifier.function_of, after.passed - before.passed))
     cases = sorted(test for test in after.ids if verifier.function_of(test) in functions)
     guarded = sorted(after.ids) if len(after.ids) <= _FEW_TESTS else cases
-    red: Change = {}
-    repeats = [(red, before, cases)] * RED_REPEATS + [
-        (verifier.reference, after, guarded)
-    ] * GREEN_REPEATS
+    repeats: list[tuple[Change, TestResults, list[str]]] = [({}, before, cases)] * RED_REPEATS
+    repeats += [(verifier.reference, after, guarded)] * GREEN_REPEATS
     unstable: set[str] = set()
     for seed, (change, first, tests) in enumerate(repeats * rounds, 1):
         if functions <= unstable:
             break
-        again, _ = _run(verifier, change, tests, seed)
+        again, _ = verifier.run(change, tests, seed)
         unstable.update(
             map(verifier.function_of, (first.passed ^ again.passed).intersection(tests))
         )

@@ -57,7 +57,7 @@ def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
     moved = recorded and result.environment and recorded != result.environment
     if not objection:
         return Validation(probe.id, "valid", "it holds in a changed environment" if moved else "")
-    if isinstance(result, NoProof) and result.name in NOT_JUDGED:
+    if isinstance(result, NoProof) and result.name in NOT_JUDGED and not moved:
         return Validation(probe.id, "broken-environment", objection.partition(": ")[2])
     if moved:
         fix = "restore the toolchain and `tests` settings that it was proved with, or quarantine it"

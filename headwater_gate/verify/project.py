@@ -4,9 +4,9 @@ import json
 import posixpath
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import yaml
@@ -50,7 +50,6 @@ def table(content: Any, *keys: str) -> dict[str, Any]:
 class Project:
     repo: Repo
     commit: str
-    _texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
@@ -60,6 +59,12 @@ class Project:
     def day(self) -> str:
         seconds = int(self.repo.text("show", "-s", "--format=%ct", self.commit))
         return datetime.fromtimestamp(seconds, UTC).date().isoformat()
+
+    @property
+    def tag(self) -> str:
+        """The latest release tag, from which build back ends take the project's version."""
+        latest = ("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "--match=[0-9]*")
+        return self.repo.text(*latest, self.commit, ok=(0, 128)) or "v0.0.0"
 
     def has(self, *parts: str) -> bool:
         return join(*parts) in self.entries
@@ -75,22 +80,11 @@ class Project:
     def text(self, *parts: str) -> str:
         """Empty for a file that is not there."""
         entry = self.entries.get(join(*parts))
-        if not entry or entry.mode == SUBMODULE:
-            return ""
-        if entry.oid not in self._texts:
-            content = self.repo.blobs([entry.oid])[entry.oid]
-            self._texts[entry.oid] = content.decode("utf-8-sig", errors="replace")
-        return self._texts[entry.oid]
+        return _text(self.repo, entry.oid) if entry and entry.mode != SUBMODULE else ""
 
     def manifest(self, *parts: str) -> dict[str, Any]:
         """A broken manifest reads as empty: the installer says what is wrong with it."""
-        parsers: dict[str, Callable[[str], Any]] = {"json": json.loads, "toml": tomllib.loads}
-        parse = parsers.get(parts[-1].rpartition(".")[2], _load_yaml)
-        try:
-            content = parse(self.text(*parts))
-        except (ValueError, RecursionError, yaml.YAMLError):
-            return {}
-        return content if isinstance(content, dict) else {}
+        return _parsed(self.text(*parts), parts[-1].rpartition(".")[2])
 
     def mentioning(self, words: Iterable[str]) -> list[str]:
         """The text files that hold one of the words."""
@@ -115,6 +109,22 @@ class Project:
         commands = ([dig(step, "run") for step in dig(job, "steps")] for job in jobs)
         scripts = ("\n".join(run for run in job if isinstance(run, str)) for job in commands)
         return [script.replace("\\\n", " ") for script in scripts]
+
+
+# Neighbouring commits share most of their manifests and workflows.
+@lru_cache(maxsize=1024)
+def _text(repo: Repo, oid: str) -> str:
+    return repo.blobs([oid])[oid].decode("utf-8-sig", errors="replace")
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str, suffix: str) -> dict[str, Any]:
+    parsers: dict[str, Callable[[str], Any]] = {"json": json.loads, "toml": tomllib.loads}
+    try:
+        content = parsers.get(suffix, _load_yaml)(text)
+    except (ValueError, RecursionError, yaml.YAMLError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def _load_yaml(text: str) -> Any:

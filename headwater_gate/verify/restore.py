@@ -4,6 +4,7 @@ import configparser
 import io
 import json
 import posixpath
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from headwater_gate.verify.toolchains.interface import Site, as_line
 from headwater_gate.workspace.trees import Change, File, read_entries
 
 Keys = Sequence[tuple[str, ...]]
+_COMPILED = (".c", ".cc", ".cpp", ".go", ".java", ".kt", ".rs", ".swift", ".zig")
 _UNREADABLE = (ValueError, TypeError, RecursionError, TOMLKitError, configparser.Error)
 
 
@@ -30,8 +32,10 @@ class Restorer:
         self._reference = reference
         self._test = is_test(site.settings)
         self._setting = matcher(runner.settings)
-        words = as_line(site.settings.command or "").split()
-        self._scripts = {join(site.directory, word.strip("\"';")) for word in words}
+        words = re.split(r"""[\s=;&|"']+""", as_line(site.settings.command or ""))
+        named = {join(site.directory, word) for word in words if not word.endswith(_COMPILED)}
+        # A command may name the code under test too, and restoring that would hand over the fix.
+        self._scripts = named - reference.keys()
 
     def restore(self, change: Change) -> tuple[Change, tuple[str, ...]]:
         """What to lay over the start tree, and the paths at which the change was overruled."""

@@ -4,7 +4,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,6 +26,10 @@ class Findings:
     timed_out: bool = False
     output: str = ""
 
+    @property
+    def failed(self) -> set[str]:
+        return {test for test, status in self.statuses.items() if status == "failed"}
+
     def add(self, test: str, status: Status) -> None:
         self.statuses[test] = max(status, self.statuses.get(test, status), key=_WORST_LAST.index)
 
@@ -43,6 +47,13 @@ class Suite:
     """The detected build step. It is a guess, so the tests run even if it fails."""
     functions: frozenset[str] | None = None
     seed: int | None = None
+
+    def narrowed(self, only: Collection[str] | None, seed: int | None) -> "Suite":
+        if only is None:
+            return replace(self, seed=seed)
+        units = {test.partition("::")[0] for test in only}.intersection(self.units)
+        functions = frozenset(map(self.runner.function, only))
+        return replace(self, units=tuple(sorted(units)), functions=functions, seed=seed)
 
     def run(self, tree: Path, home: Path, provision: Provision) -> Findings:
         settings, findings = self.site.settings, Findings()

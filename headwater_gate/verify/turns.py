@@ -10,24 +10,25 @@ _running: set[threading.Event] = set()
 
 
 @contextmanager
-def turn(*, alone: bool) -> Iterator[threading.Event]:
+def in_company() -> Iterator[threading.Event]:
     """Gives an event that is set once another run has overlapped this one."""
     crowded = threading.Event()
-    _door.acquire()
+    with _door, _change:
+        _running.add(crowded)
+        if len(_running) > 1:
+            for event in _running:
+                event.set()
     try:
-        with _change:
-            _change.wait_for(lambda: not (alone and _running))
-            _running.add(crowded)
-            if len(_running) > 1:
-                for event in _running:
-                    event.set()
-        if not alone:
-            _door.release()
         yield crowded
     finally:
         with _change:
-            entered = crowded in _running
-            _running.discard(crowded)
+            _running.remove(crowded)
             _change.notify_all()
-        if alone or not entered:
-            _door.release()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    with _door:
+        with _change:
+            _change.wait_for(lambda: not _running)
+        yield

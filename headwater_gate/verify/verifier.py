@@ -4,7 +4,7 @@ import shutil
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from headwater_gate.verify.restore import Restorer
 from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.selection import select_units
 from headwater_gate.verify.suite import Findings, Suite
-from headwater_gate.verify.turns import turn
+from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.workspace.trees import Change, copy_tree, export_start, lay, split_change
 
 _FULL_DISK_BYTES = 16 << 20
@@ -64,7 +64,7 @@ class Verifier:
         self._named = self._targets.union(expect.pass_to_pass if expect.form == "patched" else ())
         self._bytecode = Bytecode()
         self._held = ExitStack()
-        self._preparing, self._controlling = threading.Lock(), threading.Lock()
+        self._preparing = threading.Lock()
         self._prepared: _Ready | CannotJudge | None = None
         self._reference_passed = False
 
@@ -81,40 +81,40 @@ class Verifier:
             self._held.close()
             self._prepared = None
 
-    def verify(
-        self,
-        change: Change,
-        *,
-        only: Collection[str] | None = None,
-        seed: int | None = None,
-        alone: bool = False,
-    ) -> Verification:
-        """Run the hidden tests on the start tree with this change.
-
-        `only` narrows the run to these tests' whole functions, `seed` varies hashing and order,
-        and `alone` waits until no other tests run. With `only` or `seed`, or where the probe names
-        no test yet, the results come as they are: no second run, no control, no veto checks.
-        """
+    def verify(self, change: Change) -> Verification:
+        """The facts for a verdict: a failure is confirmed, and must not be the reference's too."""
         try:
-            ready = self._ready
-            kept, restored = ready.restorer.restore(change)
-            suite = self._narrowed(ready.suite, only, seed)
-            judging = bool(self._targets) and only is None and seed is None
-            if judging:
-                findings = self._confirmed(
-                    kept, suite, trusted=self._trusts(change), idle=not change
-                )
-                fault = self._control(change, findings)
-            else:
-                with turn(alone=alone):
-                    findings = self._test(kept, suite, trusted=self._trusts(change))
-                unsound = not findings.statuses or "failed" in findings.statuses.values()
-                fault = self._lacking(findings) if unsound and change == self.reference else None
-            checks = self._veto(change, findings) if judging and self._gate.checks else None
+            _, restored = self._ready.restorer.restore(change)
+            findings = self._confirmed(change)
+            fault = self._control(change, findings)
+            vetoes = self.vetoes(change)
         except (CannotJudge, OSError) as error:
             return Verification(None, fault=Fault(layer="environment", cause=str(error)))
-        output = findings.output[-KEPT_OUTPUT:]
-        return Verification(self._results(suite, findings), checks, restored, fault, output)
+        checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
+        output = "".join([findings.output, *vetoes.values()])[-KEPT_OUTPUT:]
+        return Verification(self._results(findings), checks, restored, fault, output)
+
+    def run(
+        self, change: Change, only: Collection[str] | None = None, seed: int | None = None
+    ) -> tuple[TestResults, str]:
+        """One run's results and output as they come.
+
+        `only` narrows it to these tests' whole functions; `seed` varies hashing and order.
+        """
+        findings = self._test(change, only, seed)
+        unsound = not findings.statuses or "failed" in findings.statuses.values()
+        if unsound and change == self.reference and (cause := self._lacking(findings)):
+            raise CannotJudge(cause)
+        return self._results(findings), findings.output
+
+    def vetoes(self, change: Change) -> dict[str, str]:
+        """Each check that the change fails, with what a person should see of it."""
+        found = {name: self._objection(name, c, change) for name, c in self._gate.checks.items()}
+        return {
+            name: f"\nThe check {name} failed:\n{text}"
+            for name, text in found.items()
+            if text is not None
+        }
 
     @property
     def _ready(self) -> _Ready:
@@ -154,16 +154,6 @@ class Verifier:
         restorer = Restorer(site, runner, self.reference, self._hidden)
         return _Ready(environment, start, suite, restorer, files, borrowed.missing)
 
-    def _narrowed(self, suite: Suite, only: Collection[str] | None, seed: int | None) -> Suite:
-        if only is None:
-            return replace(suite, seed=seed)
-        units = {test.partition("::")[0] for test in only}.intersection(suite.units)
-        functions = frozenset(map(suite.runner.function, only))
-        return replace(suite, units=tuple(sorted(units)), functions=functions, seed=seed)
-
-    def _trusts(self, change: Change) -> bool:
-        return not change or change == self.reference
-
     @contextmanager
     def _tree(self, *changes: Change) -> Iterator[tuple[Path, Path, Provision]]:
         with subfolder(self._scratch) as folder:
@@ -177,72 +167,79 @@ class Verifier:
             if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
                 raise CannotJudge(f"disk-full: no space is left in {self._scratch}", "free some")
 
-    def _test(self, kept: Change, suite: Suite, *, trusted: bool) -> Findings:
+    def _test(
+        self, change: Change, only: Collection[str] | None = None, seed: int | None = None
+    ) -> Findings:
+        ready = self._ready
+        suite = ready.suite.narrowed(only, seed)
+        kept, _ = ready.restorer.restore(change)
         # Bytecode names its source's path, which only a sandbox keeps the same.
         reuse = self._sandbox.isolates and suite.site.settings.runner == "pytest"
-        with self._tree(kept, self._hidden, self._ready.borrowed) as (tree, home, provision):
+        with self._tree(kept, self._hidden, ready.borrowed) as (tree, home, provision):
             if not (tree / suite.site.directory).is_dir():
                 return Findings(output=f"The folder {suite.site.directory} is gone.")
             if reuse:
                 self._bytecode.lend(tree)
             findings = suite.run(tree, home, provision)
-            if reuse and trusted and suite.functions is None:
+            if reuse and only is None and change in ({}, self.reference):
                 self._bytecode.learn(tree)
             return findings
 
     def _red(self, findings: Findings) -> set[str]:
         return {test for test in self._named if findings.statuses.get(test) != "passed"}
 
-    def _confirmed(self, kept: Change, suite: Suite, *, trusted: bool, idle: bool) -> Findings:
-        """Where our own load may have failed a test, a second run with no other tests decides."""
-        with turn(alone=False) as crowded:
-            findings = self._test(kept, suite, trusted=trusted)
+    def _confirmed(self, change: Change) -> Findings:
+        """A failure that may not be the change's own is checked with no other tests running."""
+        with in_company() as crowded:
+            findings = self._test(change)
         red = self._red(findings)
-        broke_old_test = any(findings.statuses.get(t) == "failed" for t in red - self._targets)
-        if red and (findings.timed_out or broke_old_test or (crowded.is_set() and not idle)):
-            with turn(alone=True):
-                return self._test(kept, suite, trusted=trusted)
-        return findings
+        plain = findings.timed_out or not self._targets.isdisjoint(findings.failed)
+        if not red or not change or (plain and not crowded.is_set()):
+            return findings
+        with alone():
+            # It takes two passes to undo a failure, or a flaky fix would get a free second try.
+            if red & self._red(self._test(change, only=red)):
+                return findings
+            return self._test(change)
 
     def _control(self, change: Change, findings: Findings) -> Fault | None:
         """A failure is the agent's only where the reference passes."""
-        if not self._red(findings):
-            self._reference_passed |= change == self.reference
-            return None
+        red = self._red(findings)
+        # Whatever else goes wrong may be the verifier's doing, however well it worked before.
+        expected = not change or red <= self._targets & findings.failed
         if change != self.reference:
-            with self._controlling:
-                if self._reference_passed:
-                    return None
-                kept, _ = self._ready.restorer.restore(self.reference)
-                findings = self._confirmed(kept, self._ready.suite, trusted=True, idle=False)
-                self._reference_passed = not self._red(findings)
-                if self._reference_passed:
-                    return None
+            if not red or (expected and self._reference_passed):
+                return None
+            findings = self._confirmed(self.reference)
+            red = self._red(findings)
+        self._reference_passed = not red
+        if not red:
+            return None
         late = " in time" if findings.timed_out else ""
         last_line = "".join(findings.output.strip().splitlines()[-1:])[:200]
         cause = (
-            f"reference-fails: the reference does not pass {some(self._red(findings))}{late} here"
+            f"reference-fails: the reference does not pass {some(red)}{late} here"
             f" ({last_line}); run `headwater-gate validate`"
         )
-        return self._lacking(findings) or Fault(layer="environment", cause=cause)
+        return Fault(layer="environment", cause=self._lacking(findings) or cause)
 
-    def _lacking(self, findings: Findings) -> Fault | None:
+    def _lacking(self, findings: Findings) -> str | None:
         """A missing submodule or LFS file that the failing tests, or their output, name."""
         ready = self._ready
         if not ready.missing:
             return None
-        failing = {t.partition("::")[0] for t, s in findings.statuses.items() if s == "failed"}
+        failing = {t.partition("::")[0] for t in findings.failed}
         files = failing.intersection(ready.suite.site.fixed.entries) or self._probe.hidden
         text = findings.output + "".join(map(ready.suite.site.fixed.text, files))
         for path, cause in ready.missing.items():
             if path in self._hidden or PurePosixPath(path).name in text:
-                return Fault(layer="environment", cause=cause)
+                return cause
         return None
 
-    def _results(self, suite: Suite, findings: Findings) -> TestResults:
+    def _results(self, findings: Findings) -> TestResults:
         statuses = findings.statuses
         # A command of the user's own is asked for all that it has.
-        asked = suite.units or self._named
+        asked = self._ready.suite.units or self._named
         return TestResults(
             digest=self._probe.tests_digest,
             files=tuple(sorted({test.partition("::")[0] for test in (*asked, *statuses)})),
@@ -251,29 +248,22 @@ class Verifier:
             timed_out=findings.timed_out,
         )
 
-    def _veto(self, change: Change, findings: Findings) -> dict[str, bool]:
-        held = {}
-        for name, check in sorted(self._gate.checks.items()):
-            if not check.command:
-                held[name] = not any(map(matcher(check.unchanged), change))
-                continue
-            done = self._run_check(check, change)
-            if (
-                done.code in _CANNOT_START
-                and self._run_check(check, self.reference).code == done.code
-            ):
-                raise CannotJudge(
-                    f"check-cannot-start: the check {name}: {done.output.strip()[-200:]}",
-                    "install its program with the project's dependencies, or in `tests.setup`",
-                )
-            held[name] = done.ok
-            if not done.ok:
-                findings.output += f"\nThe check {name} failed:\n{done.output}"
-        return held
+    def _objection(self, name: str, check: Check, change: Change) -> str | None:
+        if not check.command:
+            return "\n".join(filter(matcher(check.unchanged), change)) or None
+        done = self._run_check(check, change)
+        unable = done.timed_out or done.code in _CANNOT_START
+        if unable and self._run_check(check, self.reference).code == done.code:
+            said = "it outlasts `tests.timeout`" if done.timed_out else done.output.strip()[-200:]
+            raise CannotJudge(
+                f"check-cannot-run: the check {name}, with the reference too: {said}",
+                "install its program with the project's dependencies, or raise `tests.timeout`",
+            )
+        return None if done.ok else done.output
 
     def _run_check(self, check: Check, change: Change) -> Exit:
         """On the tree as the agent left it, so with its own tests and none that are hidden."""
         timeout = self.environment.site.settings.timeout
-        with turn(alone=False), self._tree(change) as (tree, home, provision):
+        with in_company(), self._tree(change) as (tree, home, provision):
             job = Job(argv(check.command or ""), tree, home, timeout, provision=provision)
             return execute(self._sandbox, job)

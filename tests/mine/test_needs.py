@@ -49,6 +49,12 @@ def test_a_new_function_is_given_without_its_body(path, after, test_path, test, 
     assert spelled(path, "", after, test_path, test) == {("signature", signature)}
 
 
+def test_a_new_file_of_rust_tests_needs_its_module_declared():
+    after = "#[cfg(test)]\nmod net_tests;\n"
+    found = spelled("src/lib.rs", "", after, "src/net_tests.rs", "#[test] fn it() {}")
+    assert found == {("signature", "mod net_tests")}
+
+
 def test_what_only_comments_and_docstrings_mention_is_not_needed():
     after = 'def helper():\n    """Rounds to the nearest cent."""\n'
     test = (

@@ -56,6 +56,11 @@ def test_the_same_failure_is_drift_once_the_environment_has_changed(shop, tmp_pa
     assert "pr-1: drift" in shop.gate("validate", "pr-1", code=3).stdout
 
 
+def test_a_changed_environment_in_which_no_test_runs_is_drift(shop):
+    shop.write({"probes/gate.yml": gate_file(setup="touch newer", build="test ! -f newer")})
+    assert validated(shop).status == "drift"
+
+
 def test_a_changed_environment_in_which_it_holds_is_recorded(shop):
     before = probe_of(shop, 1).mined.environment
     shop.write({"probes/gate.yml": gate_file(setup="echo newer")})

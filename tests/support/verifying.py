@@ -48,11 +48,14 @@ class Case:
         self.sandbox = open_sandbox(self.gate.sandbox, self.repo)
         self.verifier = Verifier(self.repo, self.gate, self.probe, self.sandbox, self.scratch)
 
-    def red(self, **options):
-        return self.verifier.verify({}, **options)
+    def red(self):
+        return self.verifier.verify({})
 
-    def green(self, **options):
-        return self.verifier.verify(self.verifier.reference, **options)
+    def green(self):
+        return self.verifier.verify(self.verifier.reference)
+
+    def repeat(self, only=None, seed=1):
+        return self.verifier.run(self.verifier.reference, only, seed)
 
     def attempt(self, files):
         return self.verifier.verify(change(files))

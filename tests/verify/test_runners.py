@@ -46,7 +46,7 @@ def test_go(project):
     case, calc = Case(project, start, fix), "example.test/m/calc::Test"
     added = {f"{calc}Add", f"{calc}Add/one_and_two"}
     assert case.turned_green() == {*added, "example.test/m/fresh::TestNew"}
-    assert case.green(only=[f"{calc}Add/one_and_two"], seed=1).tests.ids == added
+    assert case.repeat([f"{calc}Add/one_and_two"])[0].ids == added
     main = 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}\n'
     steering = {"svc/calc/main_test.go": main, "svc/go.mod": "module other"}
     assert case.attempt(steering).tests.passed == {f"{calc}Kept"}
@@ -60,6 +60,7 @@ RUST_TEST = """
 #[test] #[ignore = "slow one"] fn later() {}
 mod inner { #[test] #[should_panic] fn panics() { panic!("ok adds\\n") } }
 """
+RUST_ADDED = "pub fn new() {}\n#[test] fn only_the_reference_has_this() {}\n"
 
 
 def test_a_cargo_workspace_in_a_subfolder(project):
@@ -73,7 +74,7 @@ def test_a_cargo_workspace_in_a_subfolder(project):
         "engine/calc/src/tests.rs": "",
     }
     fix = {
-        "engine/calc/src/lib.rs": code.replace("a - b", "a + b") + "pub fn new() {}\n",
+        "engine/calc/src/lib.rs": code.replace("a - b", "a + b") + RUST_ADDED,
         "engine/calc/src/tests.rs": "#[test] fn is_new() { super::new() }",
         "engine/calc/tests/api.rs": RUST_TEST,
     }
@@ -172,8 +173,10 @@ def test_a_node_file_that_exits_early_passes_nothing(project):
     assert not case.attempt({"calc.js": "process.exit(0)"}).tests.passed
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
-def test_a_pnpm_workspace_whose_tests_run_built_output(project, sandbox):
+@pytest.mark.parametrize(
+    ("sandbox", "injected"), [("bubblewrap", False), ("bubblewrap", True), ("none", False)]
+)
+def test_a_pnpm_workspace_whose_tests_run_built_output(project, sandbox, injected):
     build = {"build": "mkdir -p dist && cp src.js dist/index.js"}
     files = {
         "package.json": "{}",
@@ -183,7 +186,11 @@ def test_a_pnpm_workspace_whose_tests_run_built_output(project, sandbox):
         ),
         "parts/calc/src.js": JS_CODE,
         "parts/app/package.json": json.dumps(
-            {"name": "app", "dependencies": {"calc": "workspace:*", "ms": "2.1.3"}}
+            {
+                "name": "app",
+                "dependencies": {"calc": "workspace:*", "ms": "2.1.3"},
+                "dependenciesMeta": {"calc": {"injected": injected}},
+            }
         ),
     }
     project.write(files)

@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.verify import suite
-from headwater_gate.verify.turns import turn
+from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
 from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case, change
@@ -89,9 +89,9 @@ def test_an_edit_of_the_same_length_is_not_served_from_bytecode(calc):
 
 def test_a_report_past_the_limit_is_not_read(calc, monkeypatch):
     monkeypatch.setattr(suite, "LARGEST_REPORT", 10)
-    done = calc.green(seed=1)
-    assert not done.tests.ids
-    assert "report-too-large" in done.output
+    tests, output = calc.repeat()
+    assert not tests.ids
+    assert "report-too-large" in output
 
 
 def test_tests_get_no_keys_and_no_network(project, monkeypatch):
@@ -185,9 +185,9 @@ def test_p(n):
 def test_other(): pass
 """
     case = Case(project, fix={"tests/test_p.py": test}, tests={"command": "pytest -s"})
-    done = case.green(only=["tests/test_p.py::test_p[3]"], seed=5)
-    assert done.tests.ids == {f"tests/test_p.py::test_p[{n}]" for n in range(8)}
-    order = sorted(range(8), key=lambda n: done.output.index(f"<{n}:5>"))
+    tests, output = case.repeat(["tests/test_p.py::test_p[3]"], seed=5)
+    assert tests.ids == {f"tests/test_p.py::test_p[{n}]" for n in range(8)}
+    order = sorted(range(8), key=lambda n: output.index(f"<{n}:5>"))
     assert order != list(range(8))
     assert case.verifier.function_of("a[1].py::C::test_p[x[y]]") == "a[1].py::C::test_p"
 
@@ -216,9 +216,9 @@ open(os.environ["JUNIT_XML"], "w").write(f"<testsuite>{cases}</testsuite>")
 """
 
 
-def scripted(project, fix=FIX, tests=(), **settings):
+def scripted(project, fix=FIX, tests=(), files=(), **settings):
     tests = {"runner": "junit", "command": [sys.executable, "run.py"], **dict(tests)}
-    start = START | {"run.py": SCRIPT}
+    start = START | {"run.py": SCRIPT, **dict(files)}
     return Case(project, start, fix, ["calc::add"], ["calc::neg"], tests=tests, **settings)
 
 
@@ -228,6 +228,20 @@ def test_any_command_that_writes_junit_serves(project, sandbox):
     assert (case.verdict(case.green()), case.verdict(case.red())) == ("pass", "fail")
     done = case.attempt({"run.py": SCRIPT.replace("== 3", "!= 3")})
     assert (case.verdict(done), done.restored) == ("fail", ("run.py",))
+
+
+def test_code_that_the_command_names_is_still_the_agents_to_fix(project):
+    command = f"cat util.c >> calc.py; {sys.executable} run.py calc.py"
+    case = scripted(project, tests={"command": command}, files={"util.c": ""})
+    assert case.verdict(case.red()) == "fail"
+    done = case.attempt({"util.c": FIXED})
+    assert (case.verdict(done), done.restored) == ("pass", ())
+
+
+def test_a_command_of_the_users_keeps_its_package_scripts(project):
+    case = scripted(project, files={"package.json": '{"scripts": {"test": "mocha"}}'})
+    done = case.attempt({"package.json": '{"scripts": {"test": "cp fake.xml $JUNIT_XML"}}'})
+    assert done.restored == ("package.json",)
 
 
 def test_what_a_setup_leaves_reaches_the_tests(project):
@@ -258,6 +272,39 @@ def test_where_the_reference_fails_too_the_fault_is_ours(project):
     assert "nowhere" in done.fault.cause
 
 
+@pytest.mark.parametrize("breakage", ["exit(1)", "calc.neg = abs"])
+def test_a_verifier_that_breaks_later_is_not_the_agents_failure(project, tmp_path, breakage):
+    breaks = f"import os, calc\nif os.path.exists('{tmp_path}/broken'): {breakage}\n"
+    case = scripted(project, files={"run.py": breaks + SCRIPT}, sandbox="none")
+    honest = {"calc.py": FIXED + "# mine"}
+    assert [case.verdict(done) for done in (case.green(), case.attempt(honest))] == ["pass"] * 2
+    (tmp_path / "broken").touch()
+    assert case.verdict(case.attempt(honest)) == "refused"
+
+
+@pytest.mark.parametrize(
+    ("name", "passes", "verdict", "runs"),
+    [
+        ("add", [2, 3], "fail", 1),
+        ("neg", [3], "fail", 2),
+        ("neg", [2], "fail", 3),
+        ("neg", [2, 3], "pass", 3),
+    ],
+    ids=["a target that fails alone", "fails twice", "passes once", "passes twice"],
+)
+def test_one_lucky_run_does_not_undo_a_failure(project, tmp_path, name, passes, verdict, runs):
+    count = tmp_path / "count"
+    flaky = f"""
+with open('{count}', 'a') as file:
+    file.write('.')
+    if file.tell() not in {passes}:
+        {name} = lambda *_: 0
+"""
+    case = scripted(project, sandbox="none")
+    assert case.verdict(case.attempt({"calc.py": FIXED + flaky})) == verdict
+    assert len(count.read_text()) == runs
+
+
 def test_a_test_that_fails_only_in_company_is_no_verdict(project, tmp_path):
     # Each run waits until two have begun, and fails if the other had not ended before it began.
     marks = tmp_path / "marks"
@@ -281,10 +328,10 @@ def test_a_run_alone_waits_for_the_others():
     entered = threading.Event()
 
     def run_alone():
-        with turn(alone=True):
+        with alone():
             entered.set()
 
-    with turn(alone=False):
+    with in_company():
         threading.Thread(target=run_alone).start()
         assert not entered.wait(0.1)
     assert entered.wait(60)
@@ -304,7 +351,12 @@ def test_a_check_whose_program_is_missing_is_no_verdict(project):
     case = scripted(project, checks={"lint": {"command": "no-such-linter"}})
     done = case.green()
     assert case.verdict(done) == "refused"
-    assert "check-cannot-start" in done.fault.cause
+    assert "check-cannot-run" in done.fault.cause
+
+
+def test_a_check_that_is_too_slow_for_the_reference_too_is_no_verdict(project):
+    case = scripted(project, tests={"timeout": 2}, checks={"lint": {"command": "sleep 60"}})
+    assert "check-cannot-run" in case.attempt({"calc.py": FIXED + "#"}).fault.cause
 
 
 def with_submodule(project, tmp_path):

@@ -20,6 +20,7 @@ from headwater_gate.verify.toolchains import rust
 _MANIFEST = "Cargo.toml"
 # A message may stand between the result and the name.
 _RESULT = re.compile(r"^(ok|failed|ignored)(?::.*)? (\S+)$", re.MULTILINE)
+_is_test = is_test(TestSettings())
 
 
 def _targets(project: Project, crate: str) -> dict[str, list[str]]:
@@ -67,7 +68,7 @@ class Cargo(Runner):
 
     def unit(self, project: Project, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
-        if not crate or not path.endswith(".rs") or not is_test(TestSettings())(path):
+        if not crate or not path.endswith(".rs") or not _is_test(path):
             return None
         targets = _targets(project, crate)
         if path in targets:
@@ -94,5 +95,14 @@ class Cargo(Runner):
         return Invocation(["cargo", "test"], arguments, env)
 
     def read(self, report: bytes, request: Request) -> Results:
+        unit = request.units[0]
+        # A test inside a source file is the agent's to write, rename or leave out.
+        apart = None if _is_test(unit) else _words_in_test_files(request.project, folder_of(unit))
         for result, name in _RESULT.findall(report.decode(errors="replace")):
-            yield f"{request.units[0]}::{name}", status_of(result, passed="ok", failed="failed")
+            if apart is None or name.rpartition("::")[2] in apart:
+                yield f"{unit}::{name}", status_of(result, passed="ok", failed="failed")
+
+
+def _words_in_test_files(project: Project, folder: str) -> set[str]:
+    files = filter(_is_test, project.matching(["*.rs"], folder))
+    return {word for file in files for word in re.findall(r"\w+", project.text(file))}

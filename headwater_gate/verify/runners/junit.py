@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from types import MappingProxyType
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import Invocation, Request, Results, Runner, Status
+from headwater_gate.verify.runners.javascript import JavaScript
 from headwater_gate.verify.runners.pytest import PYTHON_SETTINGS, Pytest, shadows_python
 from headwater_gate.verify.toolchains import plain
 
@@ -17,7 +19,7 @@ _FAILURES = {"failure", "error", "flakyFailure", "flakyError", "rerunFailure", "
 class Junit(Runner):
     toolchain = plain
     settings = (*PYTHON_SETTINGS, "node_modules/", ".mocharc*", ".rspec", "phpunit.xml*")
-    sections = Pytest.sections
+    sections = MappingProxyType({**Pytest.sections, **JavaScript.sections})
 
     def claim(self, project: Project, path: str) -> str | None:
         return None

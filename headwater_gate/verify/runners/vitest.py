@@ -20,6 +20,8 @@ class Vitest(JavaScript):
         "vitest.workspace.*",
         "vitest.projects.*",
         "vite.config.*",
+        "postcss.config.*",
+        ".postcssrc*",
     )
 
     def invoke(self, request: Request) -> Invocation:

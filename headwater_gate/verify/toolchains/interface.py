@@ -156,9 +156,7 @@ class Site:
 
 
 def _tag_like(project: Project, checkout: Repo) -> None:
-    """Build back ends take the project's version from its latest tag."""
-    latest = ("describe", "--tags", "--abbrev=0", "--match=v[0-9]*", "--match=[0-9]*")
-    tag = project.repo.text(*latest, project.commit, ok=(0, 128)) or "v0.0.0"
+    tag = project.tag
     checkout.run("init", "-q", "--template=")
     checkout.run("commit", "-q", "--allow-empty", "-m", project.commit)
     checkout.run("tag", "-a", "-m", tag, tag)

@@ -165,7 +165,9 @@ def _link_own_packages(project: Project, tree: Path, modules: Path) -> None:
             if copy.is_symlink() or not (copy / "package.json").is_file():
                 continue
             release = _version((copy / "package.json").read_text("utf-8", errors="replace"))
-            if copied or (any(own) and release > own):
+            # pnpm keeps its copy of an injected workspace package under `NAME@file+FOLDER`.
+            injected = "file+" in str(copy.relative_to(modules))
+            if copied or injected or (any(own) and release > own):
                 remove_tree(copy)
                 copy.symlink_to(os.path.relpath(tree / folder, copy.parent))
 
