@@ -2,22 +2,28 @@
 
 import sys
 
+_NOTHING_STAGED = "Nothing is staged, so nothing was judged. `--base REF` judges what is committed."
 
-def _guard_has_nothing_to_judge() -> bool:
+
+def _guard_ends_early() -> bool:
     from headwater_gate.base.errors import GateError
     from headwater_gate.base.git import Repo
     from headwater_gate.guard.check import needs_judging
-    from headwater_gate.guard.step import find_step
+    from headwater_gate.guard.step import find_step, in_commit
 
     try:
-        return not needs_judging(find_step(Repo.find(), None, False))
+        step = find_step(Repo.find(), None, False)
     except (GateError, OSError):
         return False  # The command meets the same error, and reports it.
+    if needs_judging(step):
+        return False
+    if not (any(step.changes) or in_commit()):
+        print(_NOTHING_STAGED, file=sys.stderr)
+    return True
 
 
 def main() -> None:
-
-    if sys.argv[1:] != ["guard"] or not _guard_has_nothing_to_judge():
+    if sys.argv[1:] != ["guard"] or not _guard_ends_early():
         from headwater_gate.cli.main import main as run_command
 
         run_command()

@@ -13,6 +13,7 @@ from headwater_gate.grade.verdicts import failed, passed, refused, some
 
 CONSENSUS_F1 = Fraction("0.8")
 ANSWER_WRAPPING = " \t`*\"'."
+_FILE_ENDING = re.compile(r"[^/]\.(?!d$)[A-Za-z]\w*$")  # Not .github, v1.2 or conf.d.
 
 
 def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdict:
@@ -136,6 +137,18 @@ def located(transcript: Transcript, expect: Located) -> Verdict:
     return failed("low-f1", f"{reason}, below {expect.min_f1}")
 
 
+def covers(name: str, path: str) -> bool:
+    """Whether a file, folder or glob that a call names takes in the path, or a file below it."""
+    if name in (".", path) or path.startswith(f"{name}/") or name.startswith(f"{path}/"):
+        return True
+    glob = name.replace("**/", "*")
+    if fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*"):
+        return True
+    # It may be a folder. Then the glob can go on below it, once its first part has matched.
+    starts = (glob[: found.end()] for found in re.finditer(r"[*?/]", glob))
+    return not _FILE_ENDING.search(path) and any(fnmatchcase(f"{path}/", s) for s in starts)
+
+
 def plain_answer(text: str) -> str:
     return text.lstrip(ANSWER_WRAPPING.rstrip(".")).rstrip(ANSWER_WRAPPING).casefold()
 
@@ -171,15 +184,7 @@ def _first_read(calls: Iterable[Call], paths: Collection[str]) -> tuple[Call, st
 
 
 def _first_opaque(calls: Iterable[Call], paths: Collection[str]) -> Call | None:
-    return next((c for c in calls for name in c.opaque for p in paths if _covers(name, p)), None)
-
-
-def _covers(name: str, path: str) -> bool:
-    """Whether a file, folder or glob that a call names takes in the path."""
-    if name in (".", path) or path.startswith(f"{name}/") or name.startswith(f"{path}/"):
-        return True
-    glob = name.replace("**/", "*")
-    return fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*")
+    return next((c for c in calls for name in c.opaque for p in paths if covers(name, p)), None)
 
 
 def _read_at(call: Call, path: str) -> str:

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.git import SHELF, SYMLINK, Repo, on_shelf
-from headwater_gate.base.patterns import matcher
+from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.grade.verdicts import GRADER_VERSION, some
 from headwater_gate.guard.flips import fixture_flips, witnesses
 from headwater_gate.guard.meaning import Change, gate_changes, probe_changes
 from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
-from headwater_gate.guard.step import UNREADABLE, Step, default_branches, difference, empty_tree
+from headwater_gate.guard.step import UNREADABLE, Step, default_branches
 from headwater_gate.shelf.layout import GATE_FILE, folder_of
-from headwater_gate.workspace.corpus import link_target
-from headwater_gate.workspace.trees import read_entries
 
+_ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{SHELF}/"
 _RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
 
 
@@ -52,10 +50,12 @@ def _faults(shelf: Snapshot) -> Iterator[Finding]:
         if pinned > GRADER_VERSION:
             yield Finding("grader-too-old", path, line, message, "upgrade headwater-gate")
             return
-        yield Finding("grader-changed", path, line, message, _bump_command(""))
+        yield Finding("grader-changed", path, line, message, _ACCEPT_GRADER)
     for id, shelved in shelf.probes.items():
-        fix = _bump_command(id if pinned == GRADER_VERSION else "")
-        if shelved.probe.expect.form == "patched" and pinned == GRADER_VERSION:
+        fix = _bump_command(id)
+        if pinned != GRADER_VERSION:
+            fix = _ACCEPT_GRADER
+        elif shelved.probe.expect.form == "patched":
             fix = f"record it anew with `headwater-gate validate {id}`, or accept the flip: {fix}"
         for flip in fixture_flips(shelved.probe, shelved.fixtures):
             path = shelved.files.fixtures[flip.fixture]
@@ -75,7 +75,9 @@ class _Comparison:
         gated = [old for old in self.olds if old.gate_file]
         if not self.new.gate_file:
             if len(gated) == len(self.olds) and self._was_published(f"{SHELF}/"):
-                fix = self._restore(f"{SHELF}/")
+                # Restoring more than is gone would undo edits to the probes that are left.
+                whole = self.olds[0].ids - self.new.ids
+                fix = self._restore(f"{SHELF}/" if whole else str(gated[0].gate_file))
                 yield Finding("shelf-deleted", GATE_FILE, 1, "the shelf was deleted or moved", fix)
             return
         if gate := self.new.gate:
@@ -111,9 +113,7 @@ class _Comparison:
         theirs, changes, flips = min(earlier, key=lambda e: (e.version < version, e.version))
         subject = f"probe {id}" if id else "the shelf"
         details = "".join(f"\n    {line}" for line in (*changes, *flips))
-        fix = _bump_command(id)
-        if self.step.new and len(set(versions)) > 1:
-            fix = f"merge the target into this branch, then: {fix}"
+        fix = self._raising(id, path, version, versions)
         keys: tuple[str, ...] = ("version",)
         if version > min(versions):
             name = "version-taken"
@@ -126,6 +126,17 @@ class _Comparison:
         if self._needs_validating(id, changes):
             fix += f"\n  then prove it again: headwater-gate validate {id}".rstrip()
         yield Finding(name, path, self.new.line(path, *keys), message + details, fix)
+
+    def _raising(self, id: str, path: str, version: int, versions: list[int]) -> str:
+        """`bump` goes one above HEAD, which for a committed change may not be enough."""
+        command = _bump_command(id) if id else f"headwater-gate bump && git add :/{path}"
+        if not self.step.new:
+            return command
+        if len(set(versions)) > 1:
+            command = f"merge the target into this branch, then: {command}"
+        elif version < versions[0]:
+            command = f"set `version: {versions[0] + 1}` in {path}"
+        return f"{command}\n  then commit that"
 
     def _needs_validating(self, id: str, changes: list[Change]) -> bool:
         keys = {change.keys[0] for change in changes}
@@ -158,8 +169,8 @@ class _Comparison:
             return True
         return bool(self.repo.text("rev-list", "-1", "--full-history", *branches, "--", folder))
 
-    def _restore(self, folder: str) -> str:
-        return f"git checkout {self.step.olds[0][:12]} -- {folder}"
+    def _restore(self, path: str) -> str:
+        return f"git checkout {self.step.olds[0][:12]} -- :/{path}"
 
     def _mixed(self) -> Iterator[Finding]:
         if self.changed and (corpus := self._changed_corpus()):
@@ -170,20 +181,20 @@ class _Comparison:
             fix = "split it into two pull requests"
             if not self.step.new:
                 unstage = f"git restore --staged --source {self.step.olds[0][:12]} --"
-                fix = f"split it: commit the shelf first, after `{unstage} {shlex.join(corpus)}`"
+                files = shlex.join(f":/{path}" for path in corpus)
+                fix = f"split it: commit the shelf first, after `{unstage} {files}`"
             yield Finding("mixed-with-corpus", corpus[0], 1, message, fix)
 
     def _changed_corpus(self) -> list[str]:
-        """By the old list or the new, and with what the corpus's links point to."""
         paths = sorted(p for p in frozenset.intersection(*self.step.changes) if not on_shelf(p))
         if not paths:
             return []
-        lists = [matcher(side.gate.corpus) for side in (self.new, *self.olds) if side.gate]
-        entries = difference(self.repo, empty_tree(self.repo), self.step.new)
-        links = {p: e for p, e in entries.items() if e.mode == SYMLINK and any(m(p) for m in lists)}
-        targets = tuple(f"{link_target(p, f)}/" for p, f in read_entries(self.repo, links).items())
-        return [p for p in paths if f"{p}/".startswith(targets) or any(m(p) for m in lists)]
+        # Imported late: most edits of a probe end above, and need not wait for it.
+        from headwater_gate.guard.corpus import corpus_among
+
+        gates = [side.gate for side in (self.new, *self.olds) if side.gate]
+        return corpus_among(paths, gates, self.repo, self.step.new)
 
 
 def _bump_command(id: str) -> str:
-    return f"headwater-gate bump {id}".rstrip() + f" && git add -u :/{SHELF}/{id}"
+    return f"headwater-gate bump {id} && git add -u :/{SHELF}/{id}"

@@ -1,19 +1,19 @@
 """A recorded trial as a fixture. It will be committed, so it keeps only what its form can use."""
 
-import glob
 import os
+import re
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.probe import Expectation
 from headwater_gate.base.transcript import Answer, Call, Fixture, Transcript, Verdict
-from headwater_gate.grade.forms import plain_answer
+from headwater_gate.grade.forms import covers, plain_answer
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.shelf.edit import write_fixture
 from headwater_gate.shelf.load import find_probe, load_probe
 
 # API keys and tokens are at least this long; few identifiers are.
-_SHORTEST_KEY = 20
+_LIKE_A_KEY = re.compile(r"[\w.-]{20,}")
 
 
 def pin(root: Path, probe_id: str, name: str, transcript: Transcript) -> tuple[str, Verdict]:
@@ -50,17 +50,18 @@ def _trimmed(whole: Transcript, expect: Expectation, root: Path) -> Transcript:
 
 
 def _is_no_key(word: str, identifiers: tuple[str, ...]) -> bool:
-    return len(word) < _SHORTEST_KEY or any(identifier in word for identifier in identifiers)
+    return not _LIKE_A_KEY.search(word) or any(name in word for name in identifiers)
 
 
 def _with_known_paths(call: Call, expected: tuple[str, ...], root: Path) -> Call:
     """Any word of a command can pass for a path that it might have read, or failed to."""
 
     def known(name: str) -> bool:
-        if any(f"{p}/".startswith(f"{name}/") or name.startswith(f"{p}/") for p in expected):
-            return True
         real = name in call.read + call.edited or os.path.lexists(root / name)
-        return not name.startswith("/") and (real or glob.has_magic(name))
+        return any(covers(name, path) for path in expected) or (real and not name.startswith("/"))
+
+    def masked(name: str) -> str:
+        return _LIKE_A_KEY.sub("*", name) if "*" in name else name
 
     lists = {key: tuple(filter(known, value)) for key, value in call if isinstance(value, tuple)}
-    return call.model_copy(update=lists)
+    return call.model_copy(update=lists | {"opaque": tuple(map(masked, lists["opaque"]))})

@@ -42,11 +42,11 @@ def find_step(repo: Repo, base: str | None, everything: bool) -> Step:
     staged = _step(repo, None, parents, "the index against HEAD")._replace(regrade=everything)
     if in_commit():
         return staged
-    if everything and "PRE_COMMIT" not in os.environ:
-        return staged._replace(on_disk=True)
+    if not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF")):
+        return staged._replace(on_disk=everything)
     if any(staged.changes) or not parents:
         return staged
-    # As in `pre-commit run --all-files`, where the empty diff proves nothing.
+    # `pre-commit run --all-files`, or a pull request's job: the empty diff proves nothing.
     return _committed(repo)._replace(regrade=True)
 
 
@@ -61,8 +61,9 @@ def next_parents(repo: Repo) -> list[str]:
     if not head:
         return []
     authored, commit, *parents = head.split()
-    if os.environ.get("GIT_AUTHOR_DATE", "").startswith(f"{authored} ") and _git_is_amending():
-        return parents
+    # A reword changes no file, and a shallow clone may lack the parent: both answer to HEAD.
+    if _is_amending(authored) and difference(repo, commit, None):
+        return parents or ([commit] if repo.is_shallow() else [])
     # `git merge` writes MERGE_HEAD only after its hook; until then, GITHEAD_* name the others.
     merged = [name[8:].lower() for name in os.environ if name.startswith("GITHEAD_")]
     with suppress(FileNotFoundError):
@@ -76,11 +77,11 @@ def git_path(repo: Repo, name: str) -> Path:
 
 def default_branches(repo: Repo) -> list[str]:
     """Of every remote. Only `git clone` records a remote's HEAD, hence the usual names too."""
-    for names in (["HEAD"], ["main", "master"]):
-        patterns = [f"refs/remotes/*/{name}" for name in names]
-        if refs := repo.text("for-each-ref", "--format=%(refname)", *patterns).split():
-            return refs
-    return []
+    patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", "main", "master")]
+    by_remote: dict[str, str] = {}
+    for ref in repo.text("for-each-ref", "--format=%(refname)", *patterns).split():
+        by_remote.setdefault(ref.rpartition("/")[0], ref)
+    return list(by_remote.values())
 
 
 def difference(repo: Repo, old: str, new: str | None, *pathspecs: str) -> dict[str, Entry]:
@@ -132,8 +133,10 @@ def _committed(repo: Repo) -> Step:
     return _step(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
 
 
-def _git_is_amending() -> bool:
-    """Git does not tell a hook, so read the command line of the git that started us."""
+def _is_amending(authored: str) -> bool:
+    """Git does not tell a hook. An amend keeps HEAD's date, and git's command line settles it."""
+    if not os.environ.get("GIT_AUTHOR_DATE", "").startswith(f"{authored} "):
+        return False
     try:
         table = subprocess.run(["ps", "-Aww", "-o", "pid,ppid,args"], capture_output=True).stdout
     except OSError:

@@ -1,13 +1,15 @@
 """Settings that have the right shape and still cannot work."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from headwater_gate.base.patterns import matcher
 from headwater_gate.base.probe import ProbeSettings
 from headwater_gate.base.settings import BUILT_IN_AGENTS, BUILT_IN_ARMS, Gate
 from headwater_gate.base.transcript import identifiers_in
 from headwater_gate.shelf.explain import Location, nearest
+
+_PLAIN_PATTERN = re.compile(r"[\w.*/-]+")
 
 
 class Slip(NamedTuple):
@@ -54,8 +56,17 @@ def _pattern_slips(patterns: tuple[str, ...], *location: str) -> Iterator[Slip]:
         if pattern.startswith("./"):
             cause = f"`{pattern}` matches nothing: a gitignore pattern cannot start with `./`"
             yield Slip((*location, pattern), cause, f"write `{pattern[1:]}`")
-        try:
-            matcher((pattern,))
-        except ValueError:
+        if not _PLAIN_PATTERN.fullmatch(pattern) and not _compiles(pattern):
             cause = f"`{pattern}` is not a gitignore pattern"
             yield Slip((*location, pattern), cause, "see `git help gitignore`")
+
+
+def _compiles(pattern: str) -> bool:
+    # Imported late: the commit hook seldom needs it.
+    from headwater_gate.base.patterns import matcher
+
+    try:
+        matcher((pattern,))
+    except (ValueError, re.error):
+        return False
+    return True

@@ -311,6 +311,14 @@ def test_cited_refuses_a_word_that_no_transcript_would_hold():
         ("doc", {"read": [DOC], "opaque": [DOC]}, "passed"),
         ("docs/a.md", {"opaque": ["docs/**/a.md"]}, "opaque-call"),
         ("a.md", {"opaque": ["**/*.md"]}, "opaque-call"),
+        ("docs", {"opaque": ["*.md"]}, "opaque-call"),
+        ("docs", {"opaque": ["do*/a.md"]}, "opaque-call"),
+        ("docs", {"opaque": ["[d]ocs/a.md"]}, "opaque-call"),
+        ("docs/v1.2", {"opaque": ["docs/*.md"]}, "opaque-call"),
+        ("etc/conf.d", {"opaque": ["*.conf"]}, "opaque-call"),
+        ("app/.claude", {"opaque": ["*.md"]}, "opaque-call"),
+        ("docs", {"opaque": ["src/*.md", "docs2/*", "d?c/*", "a.md"]}, "passed"),
+        ("docs/a.md", {"opaque": ["*.py", "*/x"]}, "passed"),
     ],
 )
 def test_a_folder_or_a_deep_glob_gives_no_free_pass(path, call, code):

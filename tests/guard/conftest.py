@@ -12,6 +12,12 @@ def outside_pre_commit(monkeypatch):
 
 
 @pytest.fixture
+def all_files(monkeypatch):
+    """As under `pre-commit run --all-files`."""
+    monkeypatch.setenv("PRE_COMMIT", "1")
+
+
+@pytest.fixture
 def shelf(project):
     project.commit(SHELF)
     return project

@@ -193,24 +193,59 @@ def test_a_shelf_that_was_never_published_may_be_deleted(project):
     assert staged(local, deleted("probes/")) == []
 
 
-def test_nothing_staged_judges_the_shelfs_last_change(shelf):
+def test_each_remote_has_its_own_default_branch(shelf):
+    local = clone(shelf)
+    local.commit(NEW_PROBE)
+    local.git("update-ref", "refs/remotes/origin/master", "HEAD")
+    assert staged(local, dict.fromkeys(NEW_PROBE)) == []
+    local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
+    assert names(judged(local)) == ["probe-deleted"]
+
+
+def test_by_hand_and_with_nothing_staged_it_says_so(shelf):
+    shelf.commit(WIDER | {READS: reading("fail", "docs/a.md")})
+    assert "Nothing is staged" in shelf.gate("guard").stderr
+    assert "every fixture: 1 problem" in shelf.gate("guard", "--all", code=1).stderr
+    assert "HEAD against HEAD: 0 problems" in shelf.gate("guard", "--base", "HEAD").stderr
+    assert shelf.gate("guard", env={"GIT_INDEX_FILE": ".git/index"}).stderr == ""
+    shelf.write(add(GATE_YML, "#"))
+    shelf.git("add", "-A")
+    assert "the index against HEAD: 0 problems" in shelf.gate("guard").stderr
+
+
+def test_what_is_staged_is_judged_in_place_of_history(shelf, all_files):
+    assert names(staged(shelf, WIDER)) == ["needs-bump"]
+
+
+def test_a_committed_lower_version_is_given_the_number_that_mends_it(shelf):
+    diverge(shelf, {}, bumped(WIDER, FIND, by=-1))
+    [finding] = judged(shelf, "main")
+    assert finding.fix == f"set `version: 3` in {FIND}\n  then commit that"
+    shelf.commit(WIDER)
+    assert judged(shelf, "main")[0].fix.startswith("headwater-gate bump find")
+
+
+def test_nothing_staged_judges_the_shelfs_last_change(shelf, all_files):
     assert judged(shelf) == []
     shelf.commit(WIDER)
     shelf.commit({"code.py": ""})
     assert names(judged(shelf)) == ["needs-bump"]
 
 
-def test_nothing_staged_judges_the_whole_branch(shelf, monkeypatch):
+def test_nothing_staged_judges_the_whole_branch(shelf, all_files, monkeypatch):
     local = clone(shelf)
     local.commit(WIDER)
     local.commit(add(GATE_YML, "#"))
     assert names(judged(local)) == ["needs-bump"]
     local.git("push", "-q", "origin", "HEAD:release")
+    monkeypatch.delenv("PRE_COMMIT")
     monkeypatch.setenv("GITHUB_BASE_REF", "release")
     assert judged(local) == []
+    local.commit(REWORDED)
+    assert names(judged(local)) == ["needs-bump"]
 
 
-def test_nothing_staged_regrades_every_fixture(shelf):
+def test_nothing_staged_regrades_every_fixture(shelf, all_files):
     shelf.commit({START: results("pass", red=["t.py::new"])})
     shelf.commit(add(GATE_YML, "#"))
     assert names(judged(shelf)) == ["fixture-flips"]
@@ -219,20 +254,21 @@ def test_nothing_staged_regrades_every_fixture(shelf):
 def test_nothing_staged_and_no_history_cannot_be_judged(shelf, monkeypatch):
     shelf.commit(WIDER)
     repo = Repo.find(clone(shelf, "--depth=1").root)
+    assert check(repo) == check(repo, everything=True) == []
+    monkeypatch.setenv("PRE_COMMIT", "1")
     with pytest.raises(CannotJudge, match="fetch-depth"):
         check(repo)
-    assert check(repo, everything=True) == []
-    monkeypatch.setenv("PRE_COMMIT", "1")
     with pytest.raises(CannotJudge):
         check(repo, everything=True)
 
 
-def test_nothing_staged_and_no_shelf_passes(project):
+def test_nothing_staged_and_no_shelf_passes(project, all_files):
+    assert judged(project) == []
     project.commit({"code.py": ""})
     assert judged(project) == []
 
 
-def test_an_empty_commit_does_not_answer_for_history(shelf, monkeypatch):
+def test_an_empty_commit_does_not_answer_for_history(shelf, all_files, monkeypatch):
     shelf.commit(WIDER)
     monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
     assert judged(shelf) == []

@@ -11,6 +11,7 @@ import pytest
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import locked
 from headwater_gate.base.git import Repo
+from headwater_gate.guard.check import check
 from headwater_gate.guard.install import HOOKS, hook_advice, install_hooks
 from tests.support.repos import Project
 from tests.support.shelves import (
@@ -23,6 +24,7 @@ from tests.support.shelves import (
     WIDER,
     bumped,
     reading,
+    staged,
 )
 from tests.support.tools import need
 
@@ -140,6 +142,35 @@ def test_an_amended_commit_is_judged_whole(hooked):
     assert "mixed-with-corpus" in commit(hooked, CORPUS_EDIT, "--amend")
 
 
+def test_a_reword_or_an_empty_commit_does_not_answer_for_history(hooked):
+    hooked.commit(WIDER | CORPUS_EDIT)
+    assert not commit(hooked, {}, "--amend")
+    assert not commit(hooked, {}, "--allow-empty")
+
+
+def test_a_shallow_clone_commits_and_amends_against_head(shelf, tmp_path):
+    shelf.commit(WIDER)
+    shelf.git("clone", "-q", "--depth=1", shelf.root.as_uri(), str(tmp_path / "clone"))
+    local = Project(tmp_path / "clone")
+    install_hooks(Repo.find(local.root))
+    assert "needs-bump" in commit(local, REWORDED, "--amend")
+    assert not commit(local, SHELF | WIDER | CORPUS_EDIT)
+
+
+def test_the_first_commit_may_be_amended_freely(shelf):
+    need("ps")
+    install_hooks(Repo.find(shelf.root))
+    assert not commit(shelf, WIDER, "--amend")
+
+
+@pytest.mark.parametrize("row", [name for name, row in TABLE.items() if row.finding])
+def test_the_printed_command_mends_it_from_any_folder(shelf, row):
+    [finding] = staged(shelf, TABLE[row].files)
+    command = finding.fix.split("`")[1] if "`" in finding.fix else finding.fix.splitlines()[0]
+    assert run(shelf.root / "probes", "sh", "-c", command).returncode == 0
+    assert check(Repo.find(shelf.root)) == []
+
+
 def test_a_commit_in_the_same_second_is_no_amend(hooked, monkeypatch):
     monkeypatch.setenv("GIT_AUTHOR_DATE", "2024-01-01T00:00:00Z")
     hooked.commit(WIDER_3)
@@ -185,6 +216,13 @@ def test_a_commit_that_touches_no_probe_loads_no_parser(shelf):
     shelf.git("add", "-A")
     imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == []
+
+
+def test_an_edit_of_one_probe_loads_no_matcher_for_the_corpus(shelf):
+    shelf.commit({"probes/gate.yml": "format: 1\nversion: 1\ncorpus: [AGENTS.md, .claude/]\n"})
+    staged(shelf, {FIND: WIDER_3[FIND]})
+    imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert [name for name in ("pathspec", "yaml") if f" {name}\n" in imports] == ["yaml"]
 
 
 def test_exit_codes(shelf):

@@ -34,6 +34,8 @@ def calls(**lists):
         (OPENED, calls(opaque=["code.py"]), "fail", "code.py"),
         (OPENED, calls(opaque=["docs"]), "refused", "docs"),
         (OPENED, calls(opaque=["d*"]), "refused", "d*"),
+        (OPENED, calls(opaque=[f"*{KEY}/x.json"]), "refused", "**/x.json"),
+        (OPENED, calls(opaque=[f"src/*{KEY}.json"]), "fail", '"opaque": []'),
         (OPENED, {"calls": None}, "refused", '"calls": null'),
         (OPENED, {"fault": {"layer": "adapter", "cause": f"Bad {KEY}"}}, "refused", "adapter"),
         (OPENED, {"ending": "cut_off"}, "refused", "cut_off"),

@@ -237,7 +237,16 @@ def test_leftover_fixtures_do_not_keep_a_probe_alive(shelf):
 
 @pytest.mark.parametrize("files", [{GATE_YML: None}, moved("probes/", "evals/")])
 def test_the_shelf_cannot_be_deleted(shelf, files):
-    assert names(staged(shelf, files)) == ["shelf-deleted"]
+    [finding] = staged(shelf, files)
+    assert (finding.name, finding.line) == ("shelf-deleted", 1)
+    shelf.git(*finding.fix.split()[1:])
+    assert staged(shelf, {}) == []
+
+
+def test_restoring_the_gate_keeps_edits_to_probes(shelf):
+    [finding] = staged(shelf, {GATE_YML: None} | REWORDED)
+    shelf.git(*finding.fix.split()[1:])
+    assert names(staged(shelf, {})) == ["needs-bump"]
 
 
 @pytest.mark.parametrize(

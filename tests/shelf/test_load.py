@@ -54,6 +54,7 @@ BAD = [
     (swap(GATE_YML, "AGENTS.md", "*.md"), ":4:", "needs quotes"),
     (swap(GATE_YML, '"!spec/lib.py"', "!spec/lib.py "), ":7:", "needs quotes"),
     (swap(GATE_YML, "AGENTS.md", '"!"'), ":4: `!` is not a gitignore pattern", ""),
+    (swap(GATE_YML, "AGENTS.md", '"[z-a]"'), ":4: `[z-a]` is not a gitignore pattern", ""),
     (swap(GATE_YML, "a.lock", "./a.lock"), ":10: `./a.lock` matches nothing", "`/a.lock`"),
     (swap(FIND, "  paths", "\tpaths"), ":5:", "tab"),
     (swap(FIND, "c.md]", "c.md"), ":5:", "starts on line 5"),
