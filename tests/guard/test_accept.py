@@ -14,10 +14,12 @@ from tests.support.shelves import (
     READS,
     SHARED_TESTS,
     SHELF,
+    START,
     add,
     bumped,
     names,
     reading,
+    results,
     staged,
     swap,
 )
@@ -121,3 +123,17 @@ def test_a_shelf_of_a_newer_grader_asks_for_an_upgrade(shelf, repo):
     )
     with pytest.raises(BadInput, match="upgrade"):
         bump_gate(repo)
+
+
+def test_bump_of_a_gate_that_was_never_committed(project):
+    project.commit({"code.py": ""})
+    project.write(SHELF)
+    assert bump_gate(Repo.find(project.root)).new == 3
+
+
+def test_pinning_a_new_grader_by_hand_regrades_every_fixture(shelf, monkeypatch):
+    shelf.commit({START: results("pass", red=["t.py::new"])})
+    monkeypatch.setattr(judge, "GRADER_VERSION", NEXT_GRADER)
+    pinned = bumped(add(GATE_YML, f"grader: {NEXT_GRADER}\n"), GATE_YML)
+    [finding] = staged(shelf, {GATE_YML: pinned[GATE_YML]})
+    assert (finding.name, finding.file) == ("fixture-flips", START)

@@ -7,6 +7,7 @@ import pytest
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
+from headwater_gate.guard.step import find_step
 from tests.support.repos import Project
 from tests.support.shelves import (
     CORPUS_EDIT,
@@ -149,6 +150,18 @@ def test_a_merge_may_not_join_two_meanings_under_one_version(shelf):
     assert names(judged(shelf)) == ["needs-bump"]
 
 
+def test_a_merge_that_keeps_one_sides_meaning_under_a_lower_version_mixes_nothing(shelf):
+    diverge(shelf, WIDER_3, {FIND: SHELF[FIND] + "title: T\n"})
+    merge(shelf)
+    assert names(staged(shelf, bumped({}, FIND, by=-1) | CORPUS_EDIT)) == ["version-lowered"]
+
+
+def test_a_merge_that_leaves_the_shelf_as_one_side_had_it_is_not_judged(shelf):
+    diverge(shelf, {GATE_YML: "["}, {"code.py": ""})
+    merge(shelf)
+    assert judged(shelf) == []
+
+
 def test_a_merge_regrades_one_sides_fixture_by_the_others_probe(shelf):
     diverge(shelf, WIDER_3, {"probes/find/fixtures/b.json": reading("fail", "docs/b.md")})
     merge(shelf)
@@ -243,6 +256,22 @@ def test_nothing_staged_judges_the_whole_branch(shelf, all_files, monkeypatch):
     assert judged(local) == []
     local.commit(REWORDED)
     assert names(judged(local)) == ["needs-bump"]
+
+
+def test_nothing_staged_on_the_default_branch_judges_its_last_change(shelf, all_files):
+    shelf.commit({"code.py": ""})
+    last = shelf.commit(WIDER)
+    local = clone(shelf, "--depth=2")
+    assert names(judged(local)) == ["needs-bump"]
+    assert find_step(Repo.find(local.root), None, False).name.endswith(f" change, {last[:12]}")
+
+
+def test_nothing_staged_prefers_upstream_to_a_fork(shelf, all_files):
+    local = clone(shelf)
+    local.commit(CORPUS_EDIT)
+    local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
+    local.commit({FIND: WIDER_3[FIND]})
+    assert judged(local) == []
 
 
 def test_nothing_staged_regrades_every_fixture(shelf, all_files):

@@ -142,6 +142,24 @@ def test_an_amended_commit_is_judged_whole(hooked):
     assert "mixed-with-corpus" in commit(hooked, CORPUS_EDIT, "--amend")
 
 
+def test_only_the_command_line_of_git_tells_of_an_amend(shelf):
+    need("ps")
+    shelf.commit(WIDER_3)
+    shelf.write({".git/hooks/pre-commit": "#!/bin/sh\nsh -c 'headwater-gate guard; exit' commit\n"})
+    (shelf.root / ".git/hooks/pre-commit").chmod(0o755)
+    assert not commit(shelf, REWORDED, "--amend")
+
+
+@pytest.mark.parametrize("has_ps", [True, False])
+def test_the_date_alone_is_no_amend(shelf, monkeypatch, tmp_path, has_ps):
+    shelf.commit(WIDER_3)
+    monkeypatch.setenv("GIT_AUTHOR_DATE", shelf.git("log", "-1", "--format=@%at +0000"))
+    if not has_ps:
+        (tmp_path / "git").symlink_to(shutil.which("git"))
+        monkeypatch.setenv("PATH", str(tmp_path))
+    assert [finding.name for finding in staged(shelf, REWORDED)] == ["needs-bump"]
+
+
 def test_a_reword_or_an_empty_commit_does_not_answer_for_history(hooked):
     hooked.commit(WIDER | CORPUS_EDIT)
     assert not commit(hooked, {}, "--amend")
@@ -258,6 +276,21 @@ def test_a_hook_that_cannot_take_a_line_is_left_alone(project, script, mode):
     with pytest.raises(BadInput, match="yourself"):
         install_hooks(Repo.find(project.root))
     assert (hook.read_text(), hook.with_name("pre-commit").exists()) == (script, False)
+
+
+def test_a_hook_that_is_a_link_is_left_alone(project):
+    project.write({"shared.sh": "#!/bin/sh\n", ".git/hooks/pre-commit": Path("../../shared.sh")})
+    (project.root / "shared.sh").chmod(0o755)
+    with pytest.raises(BadInput, match="link"):
+        install_hooks(Repo.find(project.root))
+
+
+def test_installing_makes_the_folder_of_the_hooks(project):
+    project.git("config", "core.hooksPath", "tools/hooks")
+    repo = Repo.find(project.root)
+    scripts = {hook.read_text() for hook in install_hooks(repo)}
+    assert scripts == {"#!/bin/sh\nheadwater-gate guard || exit\n"}
+    assert hook_advice(repo).splitlines()[1].startswith("As plain git hooks")
 
 
 def test_hooks_that_other_repositories_share_are_left_alone(project, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
 from tests.support.shelves import (
@@ -83,6 +84,10 @@ CHANGES = [
     (FIX, swap(FIX, "bbb", "ccc") | NO_START, "reference: bbb -> ccc"),
     (FIX, swap(FIX, "t.py, u.py", "t.py") | NO_START, "hidden: removed u.py"),
     (FIX, swap(FIX, ', "t.py::older"', ""), "expect.pass_to_pass: removed t.py::older"),
+    (FIX, swap(FIX, "aaa", "c" * 60) | NO_START, f"base: aaa -> {'c' * 60}\n"),
+    (FIX, add(FIX, "tests: {paths: [y, x]}\n"), "spec/ !spec/lib.py -> x y"),
+    (GATE_YML, swap(GATE_YML, ".claude/]", '"!x"]'), "corpus: .claude/ AGENTS.md -> AGENTS.md !x"),
+    (GATE_YML, swap(GATE_YML, "checks:\n", "checks:\n  t: {command: t}\n"), "checks.t: added"),
     (FIX, add(FIX, "tests: {timeout: 5}\n"), "tests.timeout: 600 -> 5"),
     (FIX, add(FIX, "tests: {runner: null}\n"), "tests.runner: removed"),
     (FIX, add(FIX, "tests: {setup: make}\n"), "tests.setup: added"),
@@ -142,6 +147,16 @@ def test_an_expectation_is_compared_as_the_grader_reads_it(project, old, new):
     assert staged(project, {"probes/new/probe.yml": f"version: 1\nexpect: {new}\n"}) == []
 
 
+def test_finders_that_stop_agreeing_are_a_change(project):
+    def located(finders):
+        expect = f"{{form: located, paths: [a], min_f1: 1, finders: {finders}}}"
+        return {"probes/new/probe.yml": f"version: 1\nexpect: {expect}\n"}
+
+    project.commit(SHELF | NEW_PROBE | located("{x: [a], y: [a]}"))
+    [finding] = staged(project, located("{x: [a], y: [b]}"))
+    assert "expect.finders: agree -> disagree" in finding.message
+
+
 def test_another_reason_is_harmless_and_lifting_is_not(project):
     project.commit(SHELF | add(FIND, "quarantined: flaky\n"))
     assert staged(project, add(FIND, "quarantined: very flaky\n")) == []
@@ -169,6 +184,14 @@ def test_a_refusal_says_what_changed_what_flips_and_what_to_run(shelf):
         "    one that reads docs/b.md: fail -> pass\n"
         "    one that reads docs/a.md: pass -> fail\n"
         "  fix: headwater-gate bump find && git add -u :/probes/find",
+    ]
+
+
+def test_a_refusal_for_the_gate_stages_only_the_gate(shelf):
+    assert [str(finding) for finding in staged(shelf, swap(GATE_YML, "[AGENTS.md, ", "["))] == [
+        f"{GATE_YML}:4: needs-bump: the shelf changed in meaning, and its version is still 2\n"
+        "    corpus: removed AGENTS.md\n"
+        "  fix: headwater-gate bump && git add :/probes/gate.yml"
     ]
 
 
@@ -228,6 +251,24 @@ def test_a_rename_is_named_and_the_fix_restores_the_probe(shelf):
     assert "renamed to seek" in finding.message
     shelf.git(*finding.fix.splitlines()[0].split()[1:])
     assert check(Repo.find(shelf.root)) == []
+
+
+def test_an_older_probe_with_the_same_prompt_is_no_new_name(shelf):
+    shelf.commit({"probes/fix/prompt.md": SHELF[PROMPT]})
+    head = shelf.git("rev-parse", "HEAD")[:12]
+    [finding] = staged(shelf, deleted("probes/find/") | add(FIX, "title: T\n"))
+    assert str(finding).splitlines()[:2] == [
+        f"{FIND}:1: probe-deleted: probe find was deleted or moved, "
+        "and its results would lose their meaning",
+        f"  fix: git checkout {head} -- :/probes/find/",
+    ]
+
+
+def test_a_folder_of_that_name_without_a_gate_is_not_a_shelf(project):
+    project.commit({"probes/liveness/check.sh": "true"})
+    assert staged(project, {"probes/liveness/check.sh": "false"}) == []
+    with pytest.raises(BadInput, match="no shelf"):
+        check(Repo.find(project.root), everything=True)
 
 
 def test_leftover_fixtures_do_not_keep_a_probe_alive(shelf):
@@ -290,7 +331,7 @@ def test_without_a_gate_before_only_fixtures_are_checked(project):
 
 def test_only_changed_probes_are_read_unless_all_are_asked_for(shelf):
     shelf.commit({START: results("pass", red=["t.py::new"])})
-    assert staged(shelf, add(FIND, "title: T\n")) == []
+    assert staged(shelf, add(FIND, "title: T\n") | {"src/fix/code.py": ""}) == []
     assert [f.file for f in check(Repo.find(shelf.root), everything=True)] == [START]
     assert [f.file for f in check(Repo.find(shelf.root), "HEAD", everything=True)] == [START]
 
