@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from headwater_gate.base.git import Repo, on_shelf, split_paths
+from headwater_gate.base.git import SHELF, Repo, on_shelf, split_paths
+from headwater_gate.shelf.layout import gate_file
 
 LARGEST_TEXT = 1 << 20
 
@@ -18,6 +19,10 @@ def parents(path: str) -> Iterator[str]:
 
 def join(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
+
+
+def gate_on_disk(repo: Repo) -> str | None:
+    return gate_file(f"{SHELF}/{path.name}" for path in (repo.root / SHELF).glob("*"))
 
 
 class Checkout:

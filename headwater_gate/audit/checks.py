@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
-from headwater_gate.audit.content import placeholders, skill_findings
 from headwater_gate.audit.discovery import INSTRUCTIONS, discover, members
 from headwater_gate.audit.loading import Load, loading_findings, loads
 from headwater_gate.audit.markdown import is_markdown
+from headwater_gate.audit.placeholders import placeholders
 from headwater_gate.audit.references import (
     Suspect,
     broken_imports,
@@ -16,6 +15,7 @@ from headwater_gate.audit.references import (
     broken_symlink,
 )
 from headwater_gate.audit.settings import settings_findings
+from headwater_gate.audit.skills import skill_findings
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
@@ -23,16 +23,16 @@ from headwater_gate.base.settings import Gate
 _SILENCE = re.compile(r"headwater-gate: *ignore(-file)? +([a-z, -]+)", re.IGNORECASE)
 _RULES = re.compile(r"rules(/|$)|instructions\.md$")
 _INLINES_IMPORTS = re.compile(r"(CLAUDE(\.local)?|GEMINI)\.md$|\.claude/rules/")
-_SKILL = re.compile(r"(?:^|/)skills?/(?:.+/)?([^/]+)/SKILL\.md$")
+_SKILL = re.compile(r"(^|/)skills?/.+/SKILL\.md$")
 
 
 class Audit:
     def __init__(self, repo: Repo, gate: Gate | None) -> None:
         self._checkout = checkout = Checkout(repo)
-        self._gate = gate
         self.files = members(checkout, gate.corpus) if gate else discover(checkout).files
         self._names = [name for path in self.files for name in checkout.behind(path)]
         self.loads: list[Load] = loads(checkout, self._names, gate)
+        self._configured = self.loads if gate else []
 
     def findings(self) -> list[Finding]:
         checkout = self._checkout
@@ -42,7 +42,7 @@ class Audit:
             if (real := checkout.real(name)) in checkout.files:
                 aliases.setdefault(real, [real]).append(name)
         suspects = [suspect for path in self.files for suspect in broken_symlink(checkout, path)]
-        found = list(loading_findings(checkout, self._names, self.loads if self._gate else []))
+        found = list(loading_findings(checkout, self._names, self._configured))
         for path, names in aliases.items():
             found += self._within(path, names)
             suspects += self._references(path, names)
@@ -62,9 +62,9 @@ class Audit:
             yield Finding("too-large", path, 1, "is over 1 MiB, and was not checked", fix)
             return
         yield from placeholders(path, text, is_instructions=self._is_instructions(names))
-        folders = {PurePosixPath(name).parent.name for name in names if _SKILL.search(name)}
-        if folders and (self._checkout.repo.root / path).exists():
-            yield from skill_findings(path, text, folders)
+        if any(map(_SKILL.search, names)) and (self._checkout.repo.root / path).exists():
+            users = (load for load in self._configured if set(names).intersection(load.on_demand))
+            yield from skill_findings(path, text, names, {load.kind for load in users})
 
     def _references(self, path: str, names: list[str]) -> Iterator[Suspect]:
         if not is_markdown(path):

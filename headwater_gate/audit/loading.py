@@ -7,25 +7,29 @@ from dataclasses import dataclass
 
 from headwater_gate.agents.imports import always_loaded, imports_in
 from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.audit.checkout import Checkout, join, parents
+from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.settings import CliKind, Gate
 from headwater_gate.grade.verdicts import some
 
 _BYTES_PER_TOKEN = 4
+_STUB_BYTES = 1000
 _NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-_SKILL = re.compile(r"(?P<home>\.\w+/skills)/(?P<name>[^/]+)/SKILL\.md")
+_AT_THE_ROOT = (*_NAMES, ".github/copilot-instructions.md")
 
 
 @dataclass(frozen=True)
 class Load:
-    """What one CLI puts in every request."""
+    """What one CLI makes of the corpus."""
 
     kind: CliKind
     files: dict[str, int]
-    """The size of each, in bytes."""
+    """Those in every request, each with its size in bytes."""
     limit: int | None
+    on_demand: tuple[str, ...]
+    unseen: list[str]
+    """What only other CLIs load. Mostly that is a choice, and no fault."""
 
     @property
     def size(self) -> int:
@@ -33,33 +37,46 @@ class Load:
         return min(total, self.limit or total)
 
     def as_json(self) -> dict[str, object]:
-        return {"agent": self.kind, "bytes": self.size, "files": self.files}
+        return {"agent": self.kind, "bytes": self.size, "files": self.files, "unseen": self.unseen}
 
     def __str__(self) -> str:
-        if not self.files:
-            return f"{self.kind} loads no instructions."
         amount = f"{self.size:,} bytes (about {self.size // _BYTES_PER_TOKEN:,} tokens)"
-        return f"{self.kind} loads {amount} on every turn: {', '.join(self.files)}"
+        loaded = f"{amount} on every turn: {', '.join(self.files)}"
+        others = f"\n  Only other CLIs load {some(self.unseen)}" if self.unseen else ""
+        return f"{self.kind} loads {loaded if self.files else 'no instructions.'}{others}"
 
 
 def loads(checkout: Checkout, corpus: list[str], gate: Gate | None) -> list[Load]:
     """For the CLIs that the gate configures; without a gate, for all."""
+    paths = _within_reach(checkout, corpus)
+    loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}
+    meant = {path for loading in loadings.values() for path in loading.always + loading.on_demand}
     wanted = {agent.kind for agent in gate.agents.values()} if gate else AGENTS
-    # Not every file: matching a large tree five times over takes seconds.
-    pending = [*corpus, *(path for path in checkout.files if "/" not in path or path[0] == ".")]
-    paths = set(pending)
+    found = []
+    for kind in (kind for kind in AGENTS if kind in wanted):
+        always, later = always_loaded(AGENTS[kind], paths, checkout.text), loadings[kind].on_demand
+        # By text, so that a link or a copy under the CLI's own name counts.
+        seen = {checkout.text(p).strip() for p in _with_imports(checkout, [*always, *later])}
+        seen.add("")
+        unseen = [p for p in corpus if p in meant and checkout.text(p).strip() not in seen]
+        sizes = {path: checkout.size(path) for path in always}
+        found.append(Load(kind, sizes, loadings[kind].max_bytes, later, unseen if gate else []))
+    return found
+
+
+def _within_reach(checkout: Checkout, corpus: list[str]) -> set[str]:
+    """Not every file: matching a large tree five times over takes seconds."""
+    near = (path for path in checkout.files if "/" not in path or path[0] == ".")
+    return _with_imports(checkout, [*corpus, *near])
+
+
+def _with_imports(checkout: Checkout, paths: list[str]) -> set[str]:
+    pending, found = list(paths), set(paths)
     for path in filter(is_markdown, pending):
-        imported = {target for _, target in imports_in(path, checkout.text(path))} - paths
+        imported = {target for _, target in imports_in(path, checkout.text(path))} - found
         pending += imported & checkout.files
-        paths |= imported & checkout.files
-    return [_load(checkout, paths, kind) for kind in AGENTS if kind in wanted]
-
-
-def _load(checkout: Checkout, paths: set[str], kind: CliKind) -> Load:
-    agent = AGENTS[kind]
-    files = always_loaded(agent, paths, checkout.text)
-    limit = agent.loading(paths, checkout.text).max_bytes
-    return Load(kind, {path: checkout.size(path) for path in files}, limit)
+        found |= imported & checkout.files
+    return found
 
 
 def loading_findings(
@@ -68,9 +85,7 @@ def loading_findings(
     yield from _misnamed(checkout, corpus)
     for load in agents:
         yield from _cut_short(checkout, load)
-        seen = {*load.files, *AGENTS[load.kind].loading(corpus, checkout.text).on_demand}
-        yield from _unseen_skills(checkout, corpus, load.kind, seen)
-        yield from _unseen_instructions(checkout, corpus, load.kind, seen)
+        yield from _unseen_at_the_root(checkout, load, agents)
 
 
 def _misnamed(checkout: Checkout, corpus: list[str]) -> Iterator[Finding]:
@@ -98,63 +113,18 @@ def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
         room -= size
 
 
-def _unseen_skills(
-    checkout: Checkout, corpus: list[str], kind: CliKind, seen: set[str]
-) -> Iterator[Finding]:
-    """One finding for each folder of skills. Those in .agents are meant for every CLI."""
-    skills = [skill for path in corpus if (skill := _SKILL.fullmatch(path))]
-    known = {skill["name"] for skill in skills if skill[0] in seen}
-    reached = set(map(checkout.real, seen))
-    told = "\n".join(map(checkout.text, seen))
-    lost: dict[str, list[re.Match[str]]] = {}
-    for skill in skills:
-        is_known = skill["name"] in known or checkout.real(skill[0]) in reached
-        is_wanted = not known or skill["home"] == ".agents/skills"
-        if is_wanted and not is_known and posixpath.dirname(skill[0]) not in told:
-            lost.setdefault(skill["home"], []).append(skill)
-    own = ".claude/skills" if kind == "claude" else ".agents/skills"
-    for home, group in lost.items():
-        message = f"{kind} does not look in {home}, and so lacks {some([s['name'] for s in group])}"
-        fix = f"put a symbolic link to each skill's folder in {own}"
-        yield Finding("never-loaded", checkout.real(group[0][0]) or home, 1, message, fix)
-
-
-def _unseen_instructions(
-    checkout: Checkout, corpus: list[str], kind: CliKind, seen: set[str]
-) -> Iterator[Finding]:
-    """Another CLI's file is no loss where this one has its own. AGENTS.md is meant for all."""
-    texts = {"", *(checkout.text(path).strip() for path in seen)}
-    served = {_scope(path) for path in seen if "/skills/" not in path}
-    for path in corpus:
-        folder, name = posixpath.split(path)
-        if name not in _NAMES or "/skills/" in path or checkout.text(path).strip() in texts:
-            continue
-        is_spare = _scope(path) in served or join(folder, "AGENTS.md") in corpus
-        if (name != "AGENTS.md" and is_spare) or _is_mentioned(checkout, path, seen):
-            continue
-        message = f"{kind}, started at the root, does not load this, and is not told of it"
-        yield Finding("never-loaded", checkout.real(path) or path, 1, message, _fix(kind, path))
-
-
-def _scope(path: str) -> str:
-    return re.sub(r"(^|/)\..*", "", posixpath.dirname(path))
-
-
-def _is_mentioned(checkout: Checkout, path: str, seen: set[str]) -> bool:
-    """By its path, in the instructions beside or above it, or by a rule about nested files."""
-    name = posixpath.basename(path)
-    in_general = rf"(?i:nested|nearest|closest|own|each|its|\*/).{{0,40}}{name}"
-    for folder in parents(path):
-        guides = {other for other in seen if _scope(other) == folder and "/skills/" not in other}
-        told = "\n".join(map(checkout.text, (guides | {join(folder, name)}) - {path}))
-        relative = path.removeprefix(f"{folder}/")
-        if relative in told or (relative != name and re.search(in_general, told)):
-            return True
-    return False
-
-
-def _fix(kind: CliKind, path: str) -> str:
-    folder, name = posixpath.split(path)
-    if own := {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}.get(kind):
-        return f"add the line `@{name}` to {join(folder, own)}"
-    return f"name {path} in AGENTS.md" if folder else "make AGENTS.md a symbolic link to it"
+def _unseen_at_the_root(checkout: Checkout, load: Load, agents: list[Load]) -> Iterator[Finding]:
+    """For a CLI that gets no instructions, or only a stub beside an AGENTS.md that nobody gets."""
+    if not load.files:
+        lost = [path for path in _AT_THE_ROOT if path in load.unseen][:1]
+    elif load.size < _STUB_BYTES and all("AGENTS.md" in agent.unseen for agent in agents):
+        is_pointed_at = any("AGENTS.md" in checkout.text(path) for path in load.files)
+        is_pointer = any(path in checkout.text("AGENTS.md") for path in load.files)
+        lost = [] if is_pointed_at or is_pointer else ["AGENTS.md"]
+    else:
+        return
+    for path in lost:
+        own = {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}.get(load.kind)
+        fix = f"add the line `@{path}` to {own}" if own else "make AGENTS.md a link to it"
+        message = f"{load.kind} does not load this, and is not told of it"
+        yield Finding("never-loaded", checkout.real(path) or path, 1, message, fix)

@@ -1,11 +1,11 @@
 import click
 
+from headwater_gate.audit.checkout import gate_on_disk
 from headwater_gate.audit.checks import Audit
 from headwater_gate.base.errors import Refusal
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
 from headwater_gate.cli.output import json_option, say, say_json
-from headwater_gate.cli.setup.existing import gate_on_disk
 from headwater_gate.shelf.load import load_gate
 
 

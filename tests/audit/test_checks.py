@@ -24,7 +24,8 @@ def skill(name="deploy", description="Ships it.", body=""):
 def findings(project, files, agent=None):
     project.write(CODE | files)
     corpus = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/", ".agents/"]
-    gate = agent and Gate(format=1, version=1, corpus=corpus, agents={"a": {"kind": agent}})
+    agents = {kind: {"kind": kind} for kind in (agent or "").split()}
+    gate = agent and Gate(format=1, version=1, corpus=corpus, agents=agents)
     found = audit(Repo.find(project.root), gate)
     assert all(finding.fix for finding in found)
     return [(finding.name, finding.file, finding.line) for finding in found]
@@ -125,19 +126,37 @@ def test_links_that_lead_nowhere_are_reported_and_never_read(project, tmp_path):
     [
         (skill(), []),
         (skill(description=">\n  Ships: it.\nargument-hint: [env]", body="Say [Your name]."), []),
-        (skill(description="x" * 1024), []),
-        (skill(description="x" * 1025), [3]),
         ("# Deploy\n", [1]),
         ("---\nname: deploy\n---\n", [1]),
         (skill(description=""), [3]),
-        (skill(description="Use when: shipping"), [3]),
+        (skill(description='"Ships it.\ntools: [a'), [5]),
+        ("\n" + skill(), [1]),
         (skill(description="[TODO: say what it does]"), [3]),
-        (skill(name="Deploy It"), [2]),
-        (skill(name="ship"), [2]),
     ],
 )
 def test_skill_front_matter(project, text, lines):
     assert findings(project, {SKILL: text}) == [("invalid-skill", SKILL, line) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped_by"),
+    [
+        (skill(name="Ship It", description="x" * 1024), []),
+        (skill(description="x" * 1025), ["copilot"]),
+        (skill(name="x" * 65), ["codex", "copilot"]),
+        (skill(description='Use when: told to "ship"'), ["copilot"]),
+        (skill(description="Ships it.\nargument-hint: [env] [tag]"), ["copilot", "opencode"]),
+        ("---\ndescription: Ships it.\n---\n", ["gemini", "opencode"]),
+    ],
+)
+def test_what_a_cli_forgives_in_a_skill_is_no_fault(project, text, dropped_by):
+    homes = {"claude": "claude", "agents": "codex", "github": "copilot"}
+    homes |= {"gemini": "gemini", "opencode": "opencode"}
+    paths = {f".{home}/skills/deploy/SKILL.md": cli for home, cli in homes.items()}
+    found = findings(project, dict.fromkeys(paths, text))
+    assert sorted(paths[path] for _, path, _ in found) == dropped_by
+    in_claudes_folder = [path for _, path, _ in findings(project, {}, "copilot") if path == SKILL]
+    assert bool(in_claudes_folder) == ("copilot" in dropped_by)
 
 
 @pytest.mark.parametrize(
@@ -187,20 +206,13 @@ def test_each_cli_s_dialect(project, path, text, expected):
         ("claude", {"AGENTS.md": "a", "CLAUDE.md": "@AGENTS.md"}, []),
         ("claude", {"AGENTS.md": "a", "CLAUDE.md": "Read AGENTS.md."}, []),
         ("claude", {"AGENTS.md": "a", "CLAUDE.md": Path("AGENTS.md")}, []),
-        ("claude", {".agents/skills/deploy/SKILL.md": skill()}, [".agents/skills/deploy/SKILL.md"]),
-        (
-            "claude",
-            {
-                ".agents/skills/deploy/SKILL.md": skill(),
-                ".claude/skills": Path("../.agents/skills"),
-            },
-            [],
-        ),
+        ("claude", {"AGENTS.md": "See CLAUDE.md", "CLAUDE.md": "b"}, []),
+        ("claude", {"AGENTS.md": "a", "CLAUDE.md": "b" * 1000}, []),
+        ("claude codex", {"AGENTS.md": "a", "CLAUDE.md": "b"}, []),
+        ("gemini codex", {"AGENTS.md": "a", "CLAUDE.md": "b"}, ["AGENTS.md"]),
         ("claude", {".claude/skills/deploy/skill.md": skill()}, [".claude/skills/deploy/skill.md"]),
         ("codex", {"CLAUDE.md": "a"}, ["CLAUDE.md"]),
         ("codex", {"AGENTS.md": "a", "CLAUDE.md": "b"}, []),
-        ("codex", {"AGENTS.md": "a", "src/AGENTS.md": "b"}, ["src/AGENTS.md"]),
-        ("codex", {"AGENTS.md": "See src/AGENTS.md", "src/AGENTS.md": "b"}, []),
         ("gemini", {"AGENTS.md": "a"}, ["AGENTS.md"]),
         (
             "gemini",
@@ -213,6 +225,24 @@ def test_each_cli_s_dialect(project, path, text, expected):
 )
 def test_what_an_agent_never_loads(project, agent, files, unseen):
     assert findings(project, files, agent) == [("never-loaded", path, 1) for path in unseen]
+
+
+def test_skills_and_nested_files_of_other_clis_are_listed_but_fail_nothing(project):
+    gate = "format: 1\nversion: 1\ncorpus: ['*.md', .claude/]\nagents: {a: {kind: claude}}\n"
+    project.write(
+        {
+            "probes/gate.yml": gate,
+            "CLAUDE.md": "a",
+            "web/AGENTS.md": "b",
+            "api/AGENTS.md": "c",
+            "api/CLAUDE.md": "@AGENTS.md",
+            ".agents/skills/deploy/SKILL.md": skill(),
+            ".agents/skills/linked/SKILL.md": skill("linked"),
+            ".claude/skills/linked": Path("../../.agents/skills/linked"),
+        }
+    )
+    listed = "Only other CLIs load .agents/skills/deploy/SKILL.md, web/AGENTS.md\n"
+    assert listed in project.gate("audit").stdout
 
 
 def test_the_line_at_which_codex_stops_reading(project):
@@ -254,10 +284,11 @@ def test_the_command_gives_findings_sizes_and_an_exit_code(project):
     assert "claude loads 29 bytes" in text
     gate = "format: 1\nversion: 1\ncorpus: [CLAUDE.md]\nagents: {a: {kind: claude}}\n"
     project.write({"probes/gate.yml": gate})
+    files = {"CLAUDE.md": 11, "docs/a.md": 18}
     assert project.gate_json("audit") == {
         "findings": [],
         "corpus": ["CLAUDE.md"],
-        "loaded": [{"agent": "claude", "bytes": 29, "files": {"CLAUDE.md": 11, "docs/a.md": 18}}],
+        "loaded": [{"agent": "claude", "bytes": 29, "files": files, "unseen": []}],
     }
 
 

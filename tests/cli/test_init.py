@@ -9,6 +9,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.record import Record
 from headwater_gate.cli.setup.initialise import initialise
+from headwater_gate.compare.power import outlook
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.shelf.load import load_gate
 
@@ -56,6 +57,13 @@ def test_a_candidate_joins_the_corpus_when_uncommented(project):
     file = project.root / "probes/gate.yml"
     file.write_bytes(file.read_bytes().replace(b"  # - ", b"  - "))
     assert matcher(load_gate(project.root).corpus)(odd)
+
+
+def test_it_says_whether_the_audit_has_findings(project):
+    project.commit({"AGENTS.md": "a"})
+    assert "gate audit" not in init(project)[1]
+    project.write({"AGENTS.md": "[a](gone.md)"})
+    assert "`headwater-gate audit` has 1 finding" in init(project)[1]
 
 
 def test_an_empty_repository_gets_a_smoke_tier_without_arms(project):
@@ -136,7 +144,8 @@ def test_the_paid_tiers_fit_their_budgets_on_a_large_shelf(project):
         proposal, tier = make_plan(Repo.find(project.root), name, base), gate.tiers[name]
         assert proposal.refusals == []
         assert len(proposal.plan.probes) == tier.max_probes
-        assert (tier.max_probes * tier.repetitions * 2 + 48) * tier.trial_usd <= tier.budget_usd
+        worst = proposal.plan.trials + outlook(proposal.plan, {}).confirmation_trials
+        assert worst * tier.trial_usd <= tier.budget_usd
 
 
 def test_the_manual_s_example_loads_and_every_key_is_described(project):

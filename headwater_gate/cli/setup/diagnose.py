@@ -12,7 +12,7 @@ from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.discovery import discover, uncovered
 from headwater_gate.base.errors import GateError
-from headwater_gate.base.files import scratch_folder, subfolder
+from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Patched, ProbeSettings
 from headwater_gate.base.settings import AgentSettings, Gate, argv
@@ -20,16 +20,15 @@ from headwater_gate.base.text import counted
 from headwater_gate.github.client import connect
 from headwater_gate.grade.verdicts import some
 from headwater_gate.guard.step import git_path
-from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.run.launcher import ask_version
+from headwater_gate.sandbox.job import Provision, Sandbox
 from headwater_gate.sandbox.kinds import open_sandbox
-from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.programs import provide
 from headwater_gate.shelf.load import load_gate, load_shelf
 from headwater_gate.verify.detect import describe_setup
 from headwater_gate.verify.environment import environment_for
 from headwater_gate.workspace.corpus import read_corpus, working_source
 
-_VERSION_SECONDS = 60
 _HOOK_FRAMEWORKS = {
     b"hook-impl": ".pre-commit-config.yaml",
     b"lefthook": "lefthook.yml",
@@ -66,7 +65,7 @@ def diagnose(repo: Repo) -> Iterator[Result]:
         yield _failure("sandbox", error)
     with scratch_folder() as scratch:
         for name, settings in gate.agents.items():
-            yield _program(name, settings, sandbox, scratch)
+            yield _attempt("agent", partial(_program, name, settings, sandbox, scratch))
             yield from _keys(name, settings)
         yield _attempt("environment", partial(_environment, repo, gate, sandbox, scratch))
     yield _github(repo)
@@ -127,18 +126,10 @@ def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratc
 
 
 def _version(name: str, cli: Agent, given: Provision, sandbox: Sandbox, scratch: Path) -> Result:
-    with subfolder(scratch) as tree, subfolder(scratch) as home:
-        job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, provision=given)
-        end = execute(sandbox, job)
-    version = re.search(r"\d+\.\d+\.\d+", end.output)
-    fix, tested = f"run `npm install -g {cli.PACKAGE}`", cli.PACKAGE.rpartition("@")[2]
-    if not end.ok or not version:
-        message = (
-            f"{name}: {cli.PROGRAM} does not start in the sandbox: {end.output[-300:].strip()}"
-        )
-        return Result("agent", "fail", message, fix)
-    if version[0] != tested:
-        return Result("agent", "warn", f"{name}: {cli.PROGRAM} {version[0]}, tested {tested}", fix)
+    version, tested = ask_version(cli, sandbox, given, scratch), cli.PACKAGE.rpartition("@")[2]
+    if version != tested:
+        fix = f"run `npm install -g {cli.PACKAGE}`"
+        return Result("agent", "warn", f"{name}: {cli.PROGRAM} {version}, tested {tested}", fix)
     return Result("agent", "ok", f"{name}: {cli.PROGRAM} {tested}")
 
 

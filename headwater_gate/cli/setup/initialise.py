@@ -5,14 +5,14 @@ import shutil
 from collections.abc import Iterator
 
 from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.audit.checkout import Checkout
+from headwater_gate.audit.checkout import Checkout, gate_on_disk
+from headwater_gate.audit.checks import audit
 from headwater_gate.audit.discovery import Discovery, discover, once_held, uncovered
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
 from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.base.settings import CliKind, Gate, TestSettings
 from headwater_gate.base.text import counted
-from headwater_gate.cli.setup.existing import gate_on_disk
 from headwater_gate.cli.setup.template import gate_text
 from headwater_gate.cli.workflow import write_workflow
 from headwater_gate.grade.verdicts import some
@@ -45,6 +45,8 @@ def initialise(repo: Repo) -> Iterator[str]:
     gate = load_gate(repo.root)
     write_schemas(repo.root / SHELF)
     yield from write_workflow(repo, gate)
+    if findings := audit(repo, gate):
+        yield f"`headwater-gate audit` has {counted(len(findings), 'finding')} on the corpus."
     yield from ("", hook_advice(repo), "")
     yield from _obstacles(checkout, gate)
     yield _NEXT.format(out=shlex.quote(f"{repo.root}-smoke"))

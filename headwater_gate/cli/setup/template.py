@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from headwater_gate.audit.discovery import SHIPPED, Discovery, literal
 from headwater_gate.base.settings import CliKind, TestSettings
 from headwater_gate.base.text import printable
+from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
 from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.shelf.schema import GATE_MODELINE
 
@@ -19,7 +20,7 @@ _AGENTS: dict[CliKind, str] = {
     "opencode": "model: anthropic/claude-sonnet-4-5, max_turns: 80",
 }
 _TRIAL_USD = 1
-_CONFIRMATION_TRIALS = 48
+_CONFIRMATION_TRIALS = 2 * MOST_SUSPECTS * MOST_FRESH_PAIRS
 
 
 def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: CliKind) -> str:
@@ -44,7 +45,7 @@ def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: Cli
         "",
         "# trial_usd caps one trial and budget_usd the run, which stops once the answer is known.",
         f"# Each budget covers max_probes x repetitions x 2 arms, and {_CONFIRMATION_TRIALS} "
-        "trials to confirm a suspect.",
+        "trials to confirm suspects.",
         "tiers:",
         "  smoke: # free: the real fix must pass and doing nothing must fail",
         "    agents: [reference, noop]",
