@@ -89,12 +89,10 @@ def _by_the_shelf(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution |
 
 def _by_the_arms(trial: Trial, tallies: Tallies) -> Attribution | None:
     here = tallies[trial.agent, trial.arm]
-    for (agent, arm), there in sorted(tallies.items()):
-        fewest = min(_scored(here), _scored(there))
-        if agent != trial.agent or not fewest:
-            continue
-        for confidence, trials, gap in _ARMS_DIFFER:
-            if fewest >= trials and _rate(there) - _rate(here) >= gap:
+    arms = {arm: tally for (agent, arm), tally in sorted(tallies.items()) if agent == trial.agent}
+    for confidence, trials, gap in _ARMS_DIFFER:
+        for arm, there in arms.items():
+            if min(_scored(here), _scored(there)) >= trials and _rate(there) - _rate(here) >= gap:
                 evidence = f"it passed {_share(there)} in {arm}, and {_share(here)} in {trial.arm}"
                 return Attribution("corpus", confidence, evidence)
     return None

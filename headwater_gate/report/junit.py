@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element, SubElement
 from headwater_gate.base.errors import CannotJudge, Refusal
 from headwater_gate.base.text import printable
 from headwater_gate.report.results import Results
-from headwater_gate.report.tables import facts
 
 _TRIAL_TAGS = {"fail": "failure", "refused": "error"}
 _DECISION_TAGS = {Refusal.exit_code: "failure", CannotJudge.exit_code: "error"}
@@ -16,7 +15,7 @@ _DECISION_TAGS = {Refusal.exit_code: "failure", CannotJudge.exit_code: "error"}
 def junit(results: Results) -> str:
     root = Element("testsuites", name="headwater-gate")
     suites = {"decision": SubElement(root, "testsuite", name="decision")}
-    said = [results.headline, *(note.text for note in results.notes), *facts(results)]
+    said = [results.headline, *(note.text for note in results.notes), *results.facts]
     _case(suites["decision"], "decision", _DECISION_TAGS.get(results.exit_code), said)
     for trial, verdict in results.graded:
         name = f"{trial.agent}.{trial.arm}"

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the decision. docs/reports.md lists the names."""
+"""What a reader must know before trusting the decision. docs/reports.md lists the notes."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -8,7 +8,7 @@ from headwater_gate.base.text import counted
 from headwater_gate.base.trial import Graded, Run, Trial
 from headwater_gate.compare.decide import Comparison
 from headwater_gate.grade.verdicts import some
-from headwater_gate.report.wording import agent_name, dollars, losses, shelf_faults
+from headwater_gate.report.wording import dollars, losses, shelf_faults
 
 NOT_ISOLATED = (
     "This run had sandbox: none, so the answer was not kept out of the agent's reach,"
@@ -25,7 +25,36 @@ def notes_on(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> l
     return [*_on_the_run(run, graded), *_on_comparisons(run, comparisons), *_on_trials(run, graded)]
 
 
-def looked_outside(trial: Trial) -> set[str]:
+def facts(run: Run, measured: list[Comparison]) -> Iterator[str]:
+    """What was measured, and how; a note is for what went wrong."""
+    plan = run.plan
+    if measured:
+        yield "The decision speaks of these probes. For other tasks, see the 95% range in points."
+    for agent, settings in plan.agents.items():
+        own = [trial for trial in run.trials if trial.agent == agent]
+        if settings and settings.kind == "command":
+            yield f"{agent} is a command from gate.yml."
+        elif settings and (models := some({trial.model for trial in own if trial.model})):
+            versions = some({trial.cli_version for trial in own if trial.cli_version})
+            yield f"{agent} is {f'{settings.kind} {versions}'.strip()}, served by {models}."
+    if patched := [p.expect for p in plan.probes.values() if p.expect.form == "patched"]:
+        fixed = counted(sum(len(expect.fail_to_pass) for expect in patched), "test")
+        kept = sum(len(expect.pass_to_pass) for expect in patched)
+        yield f"Patches had to turn {fixed} green, and keep {kept:,} passing."
+    isolation = "" if plan.sandbox == "none" else f" isolated by {plan.sandbox}"
+    yield f"{counted(len(run.trials), 'trial')} ran{isolation}{_spend(run)}."
+
+
+def _spend(run: Run) -> str:
+    charged = f"{dollars(run.charged_usd)} of the {dollars(run.plan.budget_usd)} ceiling"
+    spend = f", for {charged}" if run.charged_usd else ""
+    if unpriced := sum(bool(run.plan.agents[t.agent]) and t.usage.usd is None for t in run.trials):
+        whose = "their real cost" if unpriced == len(run.trials) else f"the cost of {unpriced:,}"
+        spend += f"; {whose} is unknown"
+    return spend
+
+
+def _looked_outside(trial: Trial) -> set[str]:
     """What calls tried to read outside the workspace, but for devices and the agent's own files."""
     calls = trial.transcript.calls or ()
     named = {p for c in calls for p in c.read + c.read_failed + c.opaque if p[:1] == "/"}
@@ -53,8 +82,8 @@ def _on_the_run(run: Run, graded: list[Graded]) -> Iterator[Note]:
 
 def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
     for comparison in comparisons:
-        where = f"For {agent_name(run.plan, comparison.agent)} against {comparison.control}"
-        if comparison.lost:
+        where = f"For {comparison.agent} against {comparison.control}"
+        if comparison.lost and comparison.rule != "too-many-lost":
             yield Note("lost-pairs", f"{where}: {losses(comparison)}.")
         unsure = [s.probe for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
         if unsure:
@@ -77,7 +106,7 @@ def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
             lambda t: t.restored,
         ),
         ("refused-hosts", "asked for hosts that are not allowed", lambda t: t.refused_hosts),
-        ("looked-outside", "looked outside the workspace", looked_outside),
+        ("looked-outside", "looked outside the workspace", _looked_outside),
         ("capped", "met a cap, and was graded on what it left", lambda t: [t.cap] if t.cap else []),
     ]
     for code, did, what in flags:

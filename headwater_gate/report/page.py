@@ -1,6 +1,7 @@
 """The report as one HTML page that needs no network."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -8,13 +9,12 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from headwater_gate.base.settings import BUILT_IN_AGENTS
 from headwater_gate.base.text import printable
 from headwater_gate.base.transcript import Call
 from headwater_gate.base.trial import Graded, Trial
 from headwater_gate.compare.stats import Interval, wilson
 from headwater_gate.compare.usage import MEASURES
-from headwater_gate.report import tables, wording, written
+from headwater_gate.report import diagnosis, tables, wording, written
 from headwater_gate.report.results import Results
 from headwater_gate.store.runs import trial_diff
 
@@ -45,7 +45,7 @@ def page(results: Results) -> str:
     return templates.get_template("report.html").render(
         results=results,
         plan=results.run.plan,
-        comparisons=[c for c in results.comparisons if c.agent not in BUILT_IN_AGENTS and c.effect],
+        diagnosis=diagnosis,
         tables=tables,
         wording=wording,
         written=written,
@@ -61,8 +61,8 @@ def _cost_against_rate(results: Results) -> tuple[str, list[Spot]]:
     arms: defaultdict[str, list[Graded]] = defaultdict(list)
     for (_, agent, arm), group in tables.planned(results).items():
         for one in group:
-            if one.verdict.verdict != "refused":
-                arms[f"{wording.agent_name(results.run.plan, agent)}, {arm}"].append(one)
+            if one.verdict.verdict != "refused" and results.run.plan.agents[agent]:
+                arms[f"{agent}, {arm}"].append(one)
     for measure, read in MEASURES.items():
         spots = []
         for label, group in sorted(arms.items()):
@@ -101,22 +101,24 @@ def _details(results: Results) -> dict[str, Any]:
 def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
     trial, verdict = graded
     cause = results.attributions.get(trial.key)
-    used = {name: read(trial.usage) for name, read in MEASURES.items()}
     checks = trial.transcript.checks or {}
     return {
         "Witness": ", ".join(f"{key}: {value}" for key, value in (verdict.witness or {}).items()),
         "Likely cause": cause and f"{cause.layer}, {cause.confidence} confidence: {cause.evidence}",
         "Veto checks": ", ".join(f"{n} {'held' if ok else 'failed'}" for n, ok in checks.items()),
-        **{
-            label.capitalize(): "unknown" if value is None else f"{show(value)} ({source})"
-            for name, (value, source) in used.items()
-            for label, show in [tables.LABELS[name]]
-        },
+        "Used": ", ".join(_used(trial)),
         "Stopped at its cap on": trial.cap,
         "Put back by the verifier": ", ".join(trial.restored),
         "Refused hosts": ", ".join(trial.refused_hosts),
         "Model": trial.model,
     }
+
+
+def _used(trial: Trial) -> Iterator[str]:
+    for measure, read in MEASURES.items():
+        (label, show), (value, source) = tables.LABELS[measure], read(trial.usage)
+        if value is not None:
+            yield f"{label} {show(value)} ({source})"
 
 
 def _describe(call: Call) -> str:

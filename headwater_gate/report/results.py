@@ -15,7 +15,7 @@ from headwater_gate.compare.stopping import MOST_LOST
 from headwater_gate.grade.attribution import Attribution, attribute
 from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.report import wording
-from headwater_gate.report.notes import Note, notes_on
+from headwater_gate.report.notes import Note, facts, notes_on
 
 _MOST_URGENT_FIRST = ("no_verdict", "hurts", "helps", "inconclusive")
 
@@ -35,6 +35,21 @@ class Results:
         if self.decision == "no_verdict":
             return CannotJudge.exit_code
         return Refusal.exit_code if any(map(blocks, self.comparisons)) else 0
+
+    @property
+    def measured(self) -> list[Comparison]:
+        """Those with figures worth showing. The built-in agents only prove the shelf."""
+        own = (c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS)
+        return [c for c in own if c.effect and c.rule != "too-many-lost"]
+
+    @property
+    def other_decisions(self) -> list[str]:
+        own = [wording.sentence(c) for c in self.comparisons if c.agent not in BUILT_IN_AGENTS]
+        return [text for text in own if text != self.headline and len(own) > 1]
+
+    @property
+    def facts(self) -> list[str]:
+        return list(facts(self.run, self.measured))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -104,11 +119,11 @@ def _overall(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> t
         return "no_verdict", f"No verdict: no trial was graded, so {fix}."
     leading = min(comparisons, key=_urgency, default=None)
     if leading and (blocks(leading) or leading.decision == "no_verdict"):
-        return leading.decision, wording.sentence(plan, leading)
+        return leading.decision, wording.sentence(leading)
     if obstacle := _uncompared_obstacle(run, graded, {c.agent for c in comparisons}):
         return "no_verdict", f"No verdict: {obstacle}."
     if leading and leading.agent not in BUILT_IN_AGENTS:
-        return leading.decision, wording.sentence(plan, leading)
+        return leading.decision, wording.sentence(leading)
     own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
     if not own:
         return "inconclusive", wording.shelf_faults(graded) or wording.sound_shelf(plan)
@@ -136,6 +151,6 @@ def _uncompared_obstacle(run: Run, graded: list[Graded], compared: set[str]) -> 
         )
         lost = planned - sum(t.agent == agent and v.verdict != "refused" for t, v in graded)
         if lost > MOST_LOST * planned:
-            name, trials = wording.agent_name(run.plan, agent), counted(planned, "trial")
-            return f"{name} lost {lost} of {trials}, so remove the cause and run again"
+            trials = counted(planned, "trial")
+            return f"{agent} lost {lost} of {trials}, so remove the cause and {wording.RESTART}"
     return ""

@@ -4,10 +4,12 @@ from headwater_gate.base.settings import ABSENT, BASELINE, NOOP, REFERENCE
 from headwater_gate.base.text import counted
 from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.decide import Comparison, Effect
-from headwater_gate.compare.stopping import MOST_LOST
+from headwater_gate.compare.pairs import ALPHA
+from headwater_gate.compare.stopping import MOST_LOST, SMALLEST_EFFECT
 from headwater_gate.grade.verdicts import some
 
 RESUME = "give the same run command again to finish it"
+RESTART = "run again into a new folder"
 _LOSSES = {
     "refused": "with a refused trial",
     "missing": "cut by the budget's ceiling",
@@ -30,13 +32,8 @@ def dollars(usd: float) -> str:
     return f"${usd:,.3f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
-def agent_name(plan: Plan, agent: str) -> str:
-    settings = plan.agents[agent]
-    return f"the command {agent}" if settings and settings.kind == "command" else agent
-
-
-def sentence(plan: Plan, comparison: Comparison) -> str:
-    agent, effect = agent_name(plan, comparison.agent), comparison.effect
+def sentence(comparison: Comparison) -> str:
+    agent, effect = comparison.agent, comparison.effect
     if comparison.decision == "no_verdict" or effect is None:
         return f"No verdict for {agent} against {comparison.control}: {_obstacle(comparison)}."
     subject, keep, mend = {
@@ -55,20 +52,16 @@ def sentence(plan: Plan, comparison: Comparison) -> str:
         return f"{subject} hurts {agent}: it breaks {some(broken)}, and {rates}, so {mend}{doubt}."
     if comparison.decision == "inconclusive":
         lead = f"The result is inconclusive for {agent}"
-        return f"{lead}: {rates}, and {could_have_seen(comparison)}{doubt}."
+        return f"{lead}: {rates}, and {_could_have_seen(comparison)}{doubt}."
     advice = keep if comparison.decision == "helps" else mend
     return f"{subject} {comparison.decision} {agent}: {rates}, so {advice}{doubt}."
 
 
-def could_have_seen(comparison: Comparison) -> str:
+def _could_have_seen(comparison: Comparison) -> str:
     if comparison.detectable_effect is None:
-        return (
-            "this run was too small to be likely to show any effect, so add probes or repetitions"
-        )
+        return "the run was too small to tell, so add probes or repetitions"
     size = round(100 * comparison.detectable_effect)
-    return (
-        f"this run could have seen a gap of about {size} points, so add trials to see a smaller one"
-    )
+    return f"the run could have seen a gap of about {size} points; a smaller one takes more trials"
 
 
 def losses(comparison: Comparison) -> str:
@@ -113,8 +106,19 @@ def _rates(comparison: Comparison, effect: Effect) -> str:
     probes = "this probe" if effect.probes == 1 else f"these {effect.probes:,} probes"
     return (
         f"on {probes} {percent(effect.treatment.rate)} of trials pass {ours}"
-        f" and {percent(effect.control.rate)} {theirs}"
+        f" and {percent(effect.control.rate)} {theirs}{_cost(comparison)}"
     )
+
+
+def _cost(comparison: Comparison) -> str:
+    """Only a difference that chance hardly explains."""
+    usd = comparison.usage["usd"]
+    if not usd or not usd.control or usd.p_value > ALPHA:
+        return ""
+    change = usd.treatment / usd.control - 1
+    if abs(change) < SMALLEST_EFFECT:
+        return ""
+    return f", at {percent(abs(change))} {'more' if change > 0 else 'less'} cost"
 
 
 def _obstacle(comparison: Comparison) -> str:
@@ -124,4 +128,4 @@ def _obstacle(comparison: Comparison) -> str:
         pending = some(comparison.probes_that_are("pending"))
         return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
     fix = "raise budget_usd" if "missing" in comparison.lost else "remove the cause"
-    return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix} and run again"
+    return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix} and {RESTART}"

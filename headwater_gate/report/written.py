@@ -4,16 +4,13 @@ import html
 import re
 import shlex
 import textwrap
-from collections.abc import Iterator
 from typing import Any
 
-from headwater_gate.base.settings import BUILT_IN_AGENTS
 from headwater_gate.base.text import printable
 from headwater_gate.base.trial import Plan
-from headwater_gate.report import tables
+from headwater_gate.report import diagnosis, tables
 from headwater_gate.report.results import Results
 from headwater_gate.report.tables import Table
-from headwater_gate.report.wording import sentence
 
 WIDTH = 100
 MOST_MARKDOWN_ROWS = 40
@@ -42,12 +39,6 @@ def reproduce(plan: Plan) -> str:
     return shlex.join(["headwater-gate", "run", "--tier", plan.tier, *base, "--out", "../gate-run"])
 
 
-def other_decisions(results: Results) -> list[str]:
-    own = [c for c in results.comparisons if c.agent not in BUILT_IN_AGENTS]
-    sentences = [sentence(results.run.plan, comparison) for comparison in own]
-    return [text for text in sentences if text != results.headline and len(own) > 1]
-
-
 def verdict_lines(result: dict[str, Any]) -> str:
     """What `grade` prints without --json: each trial's verdict, then the decision."""
     keys = ("probe", "agent", "arm", "repetition", "verdict", "reason")
@@ -59,11 +50,11 @@ def verdict_lines(result: dict[str, Any]) -> str:
 
 def text(results: Results) -> str:
     parts = [
-        one_line(results.headline),
-        *map(_text_table, _tables(results)),
-        _wrapped(other_decisions(results), "- "),
+        "\n".join(map(one_line, [results.headline, *results.other_decisions])),
+        *map(_text_table, _probe_tables(results)),
         _wrapped([note.text for note in results.notes], "! "),
-        _wrapped(list(tables.facts(results)), "- "),
+        *map(_text_table, _further_tables(results)),
+        _wrapped(results.facts, ""),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -73,23 +64,23 @@ def markdown(results: Results) -> str:
     parts = [
         f"## headwater-gate: {results.decision}",
         f"**{markdown_text(results.headline)}**",
-        _listed([*other_decisions(results), *(note.text for note in results.notes)]),
-        *map(_markdown_table, _tables(results)),
-        "### About this run",
-        _listed(list(tables.facts(results))),
+        _listed([*results.other_decisions, *(note.text for note in results.notes)]),
+        *map(_markdown_table, _probe_tables(results) + _further_tables(results)),
+        _listed(results.facts),
         f"To reproduce it:\n\n```sh\n{one_line(reproduce(results.run.plan))}\n```",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _tables(results: Results) -> Iterator[Table]:
-    plan = results.run.plan
-    yield from (tables.probe_table(results, agent) for agent in plan.agents)
-    for comparison in results.comparisons:
-        if comparison.agent not in BUILT_IN_AGENTS and comparison.effect:
-            yield tables.effect_table(plan, comparison)
-            yield tables.usage_table(plan, comparison)
-    yield from tables.diagnosis_tables(results)
+def _probe_tables(results: Results) -> list[Table]:
+    found = (tables.probe_table(results, agent) for agent in results.run.plan.agents)
+    return [table for table in found if table.rows]
+
+
+def _further_tables(results: Results) -> list[Table]:
+    found = [tables.comparison_table(results.run.plan, c) for c in results.measured]
+    found += [diagnosis.checks(results), diagnosis.consistency(results)]
+    return [table for table in found if table.rows]
 
 
 def _text_table(table: Table) -> str:

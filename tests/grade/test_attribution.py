@@ -51,6 +51,11 @@ def test_the_other_trials_of_the_probe_point_to_a_layer(pairs, expected):
     assert cause(graded_from(pairs)) == expected
 
 
+def test_the_arm_that_differs_most_clearly_is_the_evidence():
+    lean = [one for one in graded_from("LLLLLL", control="lean") if one.trial.arm == "lean"]
+    assert cause(graded_from("LLLNNN") + lean) == ("corpus", "high")
+
+
 def test_another_agents_arms_say_nothing_about_this_ones():
     assert cause(graded_from("NNN") + graded_from("BBB", agent="other")) == ("unknown", "low")
 

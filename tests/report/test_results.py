@@ -3,6 +3,7 @@ import pytest
 from headwater_gate.base.probe import Mined
 from headwater_gate.base.settings import AgentSettings
 from headwater_gate.base.transcript import Answer, Call, Transcript
+from headwater_gate.base.trial import Usage
 from headwater_gate.report.results import judge
 from tests.support.trials import changed, graded_from, make_plan, make_probe, make_run
 
@@ -61,7 +62,8 @@ def test_the_ceiling_withholds_the_verdict_only_when_it_took_much():
     much = judged(*"WWWWWW..", hit_ceiling=True)
     assert outcome(much) == ("no_verdict", 3)
     assert "raise budget_usd" in much.headline
-    assert {"hit-ceiling", "lost-pairs"} <= notes(much).keys()
+    assert (list(notes(much)), much.measured) == (["hit-ceiling"], [])
+    assert "1 of 7 pairs lost" in notes(judged(*"WWWWWW.", hit_ceiling=True))["lost-pairs"]
 
 
 def test_a_suspect_that_the_ceiling_left_is_named_in_the_headline():
@@ -130,7 +132,18 @@ def test_beside_a_real_agent_an_unsound_shelf_is_a_note():
 def test_a_command_is_named_as_a_command():
     agents = {"sonnet": AgentSettings(kind="command", command="true")}
     plan = make_plan(6, 1).model_copy(update={"agents": agents})
-    assert "helps the command sonnet" in judge(make_run(plan, graded_from(*"W" * 6))).headline
+    assert "sonnet is a command from gate.yml." in judge(make_run(plan, graded_from("W"))).facts
+
+
+@pytest.mark.parametrize(
+    ("probes", "usd", "said"),
+    [(6, 0.3, "50% more"), (6, 0.1, "50% less"), (6, 0.205, None), (5, 0.3, None)],
+)
+def test_the_headline_names_a_clear_difference_in_cost(probes, usd, said):
+    graded = changed(graded_from(*"B" * probes), usage=Usage(usd=usd))
+    graded = changed(graded, "absent", usage=Usage(usd=0.2))
+    headline = judge(make_run(make_plan(probes, 1), graded)).headline
+    assert f"at {said} cost" in headline if said else "cost" not in headline
 
 
 def test_what_agents_tried_is_flagged():

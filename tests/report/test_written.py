@@ -6,6 +6,8 @@ from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
 from headwater_gate.base.transcript import Transcript
+from headwater_gate.base.trial import PlannedArm, Usage
+from headwater_gate.report import diagnosis
 from headwater_gate.report.formats import FORMATS, render
 from headwater_gate.report.results import judge
 from headwater_gate.report.written import markdown_text
@@ -51,15 +53,11 @@ def test_text_leads_with_the_sentence_then_the_probes_by_arm(results):
 @pytest.mark.parametrize(
     "row",
     [
-        ["all", "6", "72% (49 to 88)", "28% (12 to 51)", "+44 (-5 to +72)"],
-        ["sufficiency", "4", "67% (39 to 86)", "33% (14 to 61)", "+33 (-26 to +70)"],
-        ["cost", "$0.134", "$0.104", "+28% (p = 0.001)", "18", "reported"],
+        ["passes", "72% (49 to 88)", "28% (12 to 51)", "+44 points (-5 to +72)"],
+        ["passes, sufficiency", "67% (39 to 86)", "33% (14 to 61)", "+33 points (-26 to +70)"],
+        ["cost per trial (reported)", "$0.134", "$0.104", "+28% (p = 0.001)"],
         ["lint", "sonnet", "24/24", "24/24"],
         ["reworded", "sonnet", "absent", "0/3, 1/3", "src/a.py", "docs/rules.md"],
-        ["docs/style.md", "29/29", "0/7"],
-        ["docs/old.md", "0/29", "0/7", "never read"],
-        ["CLAUDE.md", "0/29", "0/7", "the CLI loads it"],
-        ["corpus", "0", "22"],
     ],
 )
 def test_each_axis_has_its_row(results, row):
@@ -69,7 +67,7 @@ def test_each_axis_has_its_row(results, row):
 @pytest.mark.parametrize("kind", ["text", "markdown", "html", "junit"])
 def test_reports_say_how_far_they_can_be_trusted(results, kind):
     report = " ".join(render(results, kind).split())
-    for said in ("speaks of these probes", "guarded by 12", "Isolation held", "$8.50"):
+    for said in ("speaks of these probes", "keep 12 passing", "isolated by bubblewrap", "$8.50"):
         assert said in report
 
 
@@ -79,21 +77,46 @@ def test_every_report_says_when_the_answer_was_in_reach(kind, pairs):
     results = judge(make_run(make_plan(1, 1, sandbox="none"), graded_from(pairs)))
     report = " ".join(render(results, kind).split())
     assert "the answer was not kept out of" in report
-    assert "Isolation held" not in report
+    assert "isolated by" not in report
 
 
-def test_unknown_cost_is_not_shown_as_zero_and_broken_probes_come_first():
-    run = make_run(make_plan(4, 1), graded_from("B", "W", "B", "L LLLLL"))
-    found = rows(render(judge(run), "text"))
-    assert ["cost", "unknown", "unknown"] in found
-    assert found[4] == [
-        "p03",
-        "sufficiency",
-        "0/1",
-        "1/1",
-        "broken: lost 5 of 5 fresh pairs to absent",
+def test_broken_probes_come_first_and_a_fault_of_ours_stands_beside_its_probe():
+    run = make_run(make_plan(6, 1), graded_from("B", "W", "B", "L LLLLL", "r", "B"))
+    first, second, third = rows(render(judge(run), "text"))[4:7]
+    assert first == ["p03", "0/1", "1/1", "broken: lost 5 of 5 fresh pairs to absent"]
+    assert second == ["p01", "1/1", "0/1"]
+    assert third[:3] == ["p04", "0/0 (1 refused)", "1/1"] and "API" in third[3]
+
+
+def test_what_is_unknown_is_said_once_and_never_shown_as_zero():
+    report = render(judge(make_run(make_plan(6, 1), graded_from(*"WWWWWW"))), "text")
+    assert report.count("unknown") == 1 and "their real cost is unknown" in report
+    assert "$" not in report and "per trial" not in report
+
+
+def test_a_mean_over_some_of_the_pairs_says_so():
+    graded = graded_from(*"BB")
+    graded[:2] = changed(graded[:2], usage=Usage(usd=0.5, usd_source="computed"))
+    report = render(judge(make_run(make_plan(2, 1), graded)), "text")
+    assert "cost per trial (computed in 1 pair)" in report and "cost of 2 is unknown" in report
+
+
+def test_a_corpus_file_is_never_read_only_if_no_cli_could_have_loaded_it(results):
+    plan = results.run.plan
+    more = dict.fromkeys(["AGENTS.md", ".claude/skills/a/SKILL.md"], "")
+    arms = plan.arms | {"present": PlannedArm(files=plan.arms["present"].files | more)}
+    run = make_run(plan.model_copy(update={"arms": arms}), results.graded)
+    assert diagnosis.corpus_reads(judge(run)).rows == [
+        [".claude/skills/a/SKILL.md", "0/29", "0/7", "the CLI may load it"],
+        ["AGENTS.md", "0/29", "0/7", "the CLI may load it"],
+        ["CLAUDE.md", "0/29", "0/7", "the CLI loads it"],
+        ["docs/old.md", "0/29", "0/7", "never read"],
+        ["docs/style.md", "29/29", "0/7", ""],
     ]
-    assert found[5][0] == "p01"
+
+
+def test_causes_are_counted_by_layer_and_arm(results):
+    assert ["corpus", "0", "22"] in diagnosis.causes(results).rows
 
 
 def test_the_comment_has_the_decision_first_and_the_command_that_reproduces_it():

@@ -48,14 +48,13 @@ function show(trial) {
 
 // Each score in a grid becomes a bar that leads to its trials.
 for (const grid of document.querySelectorAll(".grid")) {
-  const [head, ...rows] = grid.rows;
-  for (const cell of rows.flatMap((row) => [...row.cells].slice(2, -1))) {
+  for (const cell of grid.querySelectorAll("td:not([data-column=''])")) {
     const [, passes, scored] = cell.textContent.match(/^(\d+)\/(\d+)/) ?? [];
     if (!scored) continue;
     const wanted = {
       probe: cell.parentNode.cells[0].textContent,
       agent: grid.dataset.agent,
-      arm: head.cells[cell.cellIndex].textContent,
+      arm: cell.dataset.column,
     };
     const bar = make("button", cell.textContent, { onclick: () => narrowTo(wanted) });
     bar.style.setProperty("--rate", `${100 * passes / scored || 0}%`);

@@ -1,0 +1,101 @@
+"""The tables that say why: veto checks, wordings, corpus files and likely causes."""
+
+from collections import Counter, defaultdict
+
+from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.base.settings import BUILT_IN_AGENTS
+from headwater_gate.base.trial import Plan, Trial
+from headwater_gate.grade.verdicts import some
+from headwater_gate.report.results import Results
+from headwater_gate.report.tables import Table, arms_of, planned, score, table
+
+
+def checks(results: Results) -> Table:
+    arms = arms_of(results.run.plan)
+    held: defaultdict[tuple[str, str, str], list[bool]] = defaultdict(list)
+    for (_, agent, arm), group in planned(results).items():
+        for trial, _verdict in group:
+            for name, ok in (trial.transcript.checks or {}).items():
+                held[name, agent, arm].append(ok)
+    rows = [
+        [name, agent, *(_held(held[name, agent, arm]) for arm in arms)]
+        for name, agent in sorted({key[:2] for key in held})
+    ]
+    return table("Veto checks that held", ["check", "agent", *arms], rows)
+
+
+def consistency(results: Results) -> Table:
+    plan, rows = results.run.plan, []
+    for (probe, agent, arm), group in sorted(planned(results).items()):
+        if plan.probes[probe].category != "consistency":
+            continue
+        wordings = range(len(plan.probes[probe].prompts))
+        split = [[one for one in group if one.trial.wording == wording] for wording in wordings]
+        watched = [[t for t, _ in part if t.transcript.calls is not None] for part in split]
+        reads = [set[str]().union(*map(_reads, part)) for part in watched if part]
+        found = ["", ""]
+        if len(reads) > 1:
+            shared = set.intersection(*reads)
+            found = [some(shared) or "nothing", some(set.union(*reads) - shared) or "nothing"]
+        rows.append([probe, agent, arm, ", ".join(map(score, split)), *found])
+    columns = ["probe", "agent", "arm", "by wording", "read with every wording", "only with some"]
+    return table("Consistency across wordings", columns, rows)
+
+
+def corpus_reads(results: Results) -> Table:
+    plan = results.run.plan
+    offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    read: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for trial, verdict in results.graded:
+        if trial.transcript.calls is not None and trial.agent not in BUILT_IN_AGENTS:
+            files = plan.arms[trial.arm].files.keys()
+            offered[verdict.verdict].update(files)
+            read[verdict.verdict].update(files & _reads(trial))
+    loaded, ever = _loaded_without_a_call(plan), set[str]().union(*read.values())
+    rows = [
+        [
+            path,
+            *(_share(read[v][path], offered[v][path]) for v in ("pass", "fail")),
+            loaded.get(path, "" if path in ever else "never read"),
+        ]
+        for path in sorted(offered["pass"] | offered["fail"])
+    ]
+    caption = "By a tool call. A document that an instruction file imports with @ needs none."
+    columns = ["file", "in passing trials", "in failing trials", ""]
+    return table("Corpus files that were read", columns, rows, caption)
+
+
+def _loaded_without_a_call(plan: Plan) -> dict[str, str]:
+    """The plan holds no texts, so another CLI's instructions may be imported or linked."""
+    kinds = {agent.log or agent.kind for agent in plan.agents.values() if agent}
+    surely, perhaps = set[str](), set[str]()
+    for kind, cli in AGENTS.items():
+        for loading in (cli.loading(arm.files) for arm in plan.arms.values()):
+            perhaps.update(loading.always + loading.on_demand)
+            surely.update(loading.always + loading.settings if kind in kinds else ())
+    return dict.fromkeys(perhaps, "the CLI may load it") | dict.fromkeys(surely, "the CLI loads it")
+
+
+def causes(results: Results) -> Table:
+    arms = arms_of(results.run.plan)
+    counts = Counter(
+        (cause.layer, key.arm)
+        for key, cause in results.attributions.items()
+        if key.agent not in BUILT_IN_AGENTS
+    )
+    layers = sorted({layer for layer, _ in counts} - {"unknown"})
+    rows = [[layer, *(str(counts[layer, arm]) for arm in arms)] for layer in layers]
+    caption = "Where the rules point to one. Open a trial for its evidence."
+    return table("Likely causes where trials did not pass", ["layer", *arms], rows, caption)
+
+
+def _held(outcomes: list[bool]) -> str:
+    return _share(sum(outcomes), len(outcomes))
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part}/{whole}" if whole else "-"
+
+
+def _reads(trial: Trial) -> set[str]:
+    return {path for call in trial.transcript.calls or () for path in call.read}
