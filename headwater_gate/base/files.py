@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import stat
+import subprocess
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -26,16 +26,12 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a folder, also where a test or a package manager left parts of it read-only."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if not folder.is_dir() or folder.is_symlink():
-        return
-    folder.chmod(stat.S_IRWXU)
-    for parent, children, _ in os.walk(folder):
-        for child in children:
-            if not (path := Path(parent, child)).is_symlink():
-                path.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder, ignore_errors=True)
+    """Remove a folder, also where parts of it are read-only or nested too deep for Python."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        for command in (("chmod", "-R", "u+rwx"), ("rm", "-rf")):
+            subprocess.run([*command, folder.absolute()], capture_output=True)
 
 
 def cache_folder() -> Path:
