@@ -145,7 +145,10 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
 
 def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
     never_run = {test for test, how in before.not_passed.items() if how == "skipped"}
-    if red := (after.not_passed.keys() - never_run) or (() if after.ids else before.ids):
+    silent = {*before.files, *after.files} - {test.partition("::")[0] for test in after.ids}
+    if silent:
+        return NoProof("fails-with-fix", f"with the fix, no test runs in {some(silent)}")
+    if red := after.not_passed.keys() - never_run:
         return NoProof("fails-with-fix", f"no test turns green; not passing: {some(red)}")
     skipped = f", and {counted(len(never_run), 'test')} skipped" if never_run else ""
     return NoProof(

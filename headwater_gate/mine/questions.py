@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from importlib import import_module
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import own_shelf
@@ -10,12 +9,15 @@ from headwater_gate.mine.outcome import Outcome
 from headwater_gate.shelf.edit import write_probe
 from headwater_gate.shelf.load import load_shelf
 
-# Each is the function FORM_probes in its own module, imported only when asked for.
 FORMS = ("located", "opened")
 
 
 def mine_questions(repo: Repo, form: str, limit: int, dry_run: bool) -> list[Outcome]:
-    find = getattr(import_module(f"{__package__}.{form}"), f"{form}_probes")
+    # Their parsers are slow to load, and `mine` without --form needs neither.
+    from headwater_gate.mine.located import located_probes
+    from headwater_gate.mine.opened import opened_probes
+
+    find = located_probes if form == "located" else opened_probes
     outcomes = []
     with nullcontext() if dry_run else own_shelf(repo.root):
         shelf = load_shelf(repo.root)

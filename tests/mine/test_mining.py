@@ -253,6 +253,17 @@ def test_questions_about_the_code_are_mined_once(shop):
     assert list(load_shelf(shop.root).probes) == ["located-tax_rate"]
 
 
+def test_a_test_file_that_cannot_load_with_the_fix_is_named(project):
+    need_bubblewrap()
+    project.commit({"probes/gate.yml": "format: 1\nversion: 1\ncorpus: []\n", "shop.py": ""})
+    tests = {"tests/test_old.py": "def test_old(): pass", "tests/test_new.py": "import nowhere"}
+    project.merge_pr(1, "Add a rate", {"shop.py": "rate = 1", **tests})
+    assert (
+        mined(project)[1].reason
+        == "fails-with-fix: with the fix, no test runs in tests/test_new.py"
+    )
+
+
 def test_real_pytest_in_a_subfolder(project):
     need_bubblewrap()
     manifest = '[project]\nname = "shop"\nversion = "1"\n'

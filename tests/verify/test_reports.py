@@ -11,7 +11,7 @@ from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.suite import Findings
 
 SAMPLES = Path(__file__).parents[1] / "samples/test-reports"
-REQUEST = Request(None, ".", ["unit"], None, None, "/workspace", "/home", Path())
+REQUEST = Request(None, ".", ["tests/unit"], None, None, "/workspace", "/home", Path())
 
 
 def read(runner, report):
