@@ -1,1 +1,1 @@
-"""The GitHub API and the Actions runner's files."""
+"""The GitHub API."""

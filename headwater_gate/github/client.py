@@ -1,5 +1,7 @@
 """GitHub's two APIs: find the repository and a token, wait out rate limits, read partial errors."""
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess
@@ -7,13 +9,14 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
-
-import httpx
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
+
+if TYPE_CHECKING:
+    import httpx
 
 ATTEMPTS = 4
 LONGEST_WAIT_SECONDS = 3700
@@ -50,7 +53,6 @@ class GitHub:
     graphql_url: str
     notify: Callable[[str], None] = _ignore
     """Told of each wait, and of each part of an answer that GitHub withheld."""
-    http: httpx.Client = field(default_factory=httpx.Client, repr=False)
 
     def rest(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """Call a path below the repository."""
@@ -81,14 +83,18 @@ class GitHub:
         return found
 
     def _send(self, method: str, url: str, body: object, *, repeatable: bool) -> httpx.Response:
+        import httpx  # Slow to load, and mining without a token never comes here.
+
         headers = {"Authorization": f"Bearer {self.token}", "X-GitHub-Api-Version": "2022-11-28"}
+        # From GraphQL, 502 and 504 mean that the query is too heavy.
+        passing = (500, 503) if url == self.graphql_url else (500, 502, 503, 504)
         attempt = 0
         while True:
             attempt += 1
             # A creation that failed may have happened all the same.
             again = repeatable and attempt < ATTEMPTS
             try:
-                response = self.http.request(method, url, json=body, headers=headers, timeout=60)
+                response = httpx.request(method, url, json=body, headers=headers, timeout=60)
             except httpx.RequestError as error:
                 if not again:
                     raise GitHubError(f"cannot reach {url}: {error}", "try again later") from None
@@ -99,7 +105,7 @@ class GitHub:
                     raise GitHubError("GitHub's rate limit does not lift", "try again later")
                 self.notify(f"GitHub's rate limit is reached: waiting {wait:.0f} s")
                 time.sleep(wait)
-            elif again and response.status_code in (500, 503):
+            elif again and response.status_code in passing:
                 time.sleep(attempt)
             else:
                 return response

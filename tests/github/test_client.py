@@ -88,7 +88,7 @@ def test_a_limit_that_never_lifts_is_an_error(server, client, waits):
 
 
 def test_a_read_is_repeated_after_a_fault_but_a_creation_is_not(server, client, waits):
-    server.interruptions.append((503, {}, "<html>"))
+    server.interruptions += [(503, {}, "<html>"), (502, {}, "<html>")]
     assert client.rest("GET", "pulls?head=example:x") == []
     server.interruptions.append((503, {}, "<html>"))
     with pytest.raises(GitHubError, match="503"):
