@@ -22,30 +22,34 @@ WORKFLOW = ".github/workflows/headwater-gate.yml"
 LABEL = "measure"
 HIGH_MONTHLY_USD = 100
 _MONTHS = 3
+_NO_ADDRESS = "FILL-IN/headwater-gate"
 # No commit has this hash, so the workflow cannot run anyone's code until it is filled in.
-_TO_FILL_IN = f"FILL-IN/headwater-gate@{'0' * 40}"
+_TO_FILL_IN = f"{_NO_ADDRESS}@{'0' * 40}"
 
 
 def write_workflow(repo: Repo, gate: Gate) -> list[str]:
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
-    changes = corpus_changes(repo, gate)
+    changes, shallow = corpus_changes(repo, gate), repo.is_shallow()
     each, campaign = (_ceiling(gate, tier) for tier in (PR_TIER, CAMPAIGN_TIER))
     monthly = changes * each / _MONTHS
-    label = LABEL if monthly > HIGH_MONTHLY_USD or repo.is_shallow() else ""
+    label = LABEL if monthly > HIGH_MONTHLY_USD or shallow else ""
     action = own_address()
     text = render_workflow(gate, action or _TO_FILL_IN, _default_branch(repo), label)
     write_atomically(repo.root / WORKFLOW, text.encode())
-    names = _secrets(gate, PR_TIER, CAMPAIGN_TIER)
-    known = " (this clone is shallow, so perhaps more)" if repo.is_shallow() else ""
+    names = ", ".join(_secrets(gate, PR_TIER, CAMPAIGN_TIER))
+    known = " (this clone is shallow, so perhaps more)" if shallow else ""
     lines = [
         f"Wrote {WORKFLOW}. Make `headwater-gate` a required check.",
-        not action
-        and f"  Replace {_TO_FILL_IN[:26]}... in it with a copy on GitHub and a commit of it.",
-        names and f"  Add the repository secret {', '.join(names)}; until then nothing is spent.",
-        f"  The last 90 days had {counted(changes, 'change')} to the corpus{known}: at most "
-        f"${monthly:,.0f} a month at ${each:,.0f} a run, and ${campaign:,.0f} for the campaign.",
+        not action and f"  Replace {_NO_ADDRESS}@000... in it with a copy on GitHub and a commit.",
+        names and f"  It spends once the secret {names} is set, which it may be already.",
+        f"  Each new version of the corpus in a pull request costs up to ${each:,.0f}.",
+        f"  The last 90 days had {counted(changes, 'change')} to the corpus{known}: "
+        f"up to ${monthly:,.0f} a month, at one run each.",
         label and f"  So a pull request's paid run waits for the label `{label}`.",
+        campaign
+        and f"  A campaign costs up to ${campaign:,.0f}. Start it by hand, or uncomment `schedule` "
+        "to pay that monthly.",
         "  A pull request can switch the gate off, unless CODEOWNERS has lines like these:",
         f"    /{SHELF}/ @YOUR-TEAM",
         "    /.github/ @YOUR-TEAM",

@@ -34,8 +34,9 @@ def own_comment(github: GitHub, number: int, opening: str) -> Comment | None:
         after = page["pageInfo"]["endCursor"]
 
 
-def put_comment(github: GitHub, number: int, existing: Comment | None, body: str) -> None:
+def put_comment(github: GitHub, number: int, existing: Comment | None, body: str) -> Comment:
     if existing:
-        github.rest("PATCH", f"issues/comments/{existing.id}", {"body": body})
+        written = github.rest("PATCH", f"issues/comments/{existing.id}", {"body": body})
     else:
-        github.rest("POST", f"issues/{number}/comments", {"body": body})
+        written = github.rest("POST", f"issues/{number}/comments", {"body": body})
+    return Comment(str(written["id"]), body, tampered=False)

@@ -12,6 +12,7 @@ from tests.support.actions import BAD, GATE, GOOD, HOSTILE, KEY, NUMBER, PROBE, 
 from tests.support.github import READ_ONLY_TOKEN
 
 HARMFUL = {"AGENTS.md": BAD}
+SHARDED = GATE.replace("repetitions: 3, trial_usd: 0.25", "repetitions: 70, trial_usd: 0.01")
 
 
 def test_the_same_corpus_is_paid_for_once_and_stays_red(hosted, github):
@@ -80,7 +81,7 @@ def test_comments_that_cannot_be_read_are_no_reason_to_pay_or_pass(hosted, githu
     [
         ({"draft": True}, {}, "drafts wait"),
         ({"labels": ["bug"]}, {"label": "measure"}, "waits for the label `measure`"),
-        ({}, {"env": {"MODEL_KEY": ""}, "token": READ_ONLY_TOKEN}, "secret"),
+        ({}, {"env": {"MODEL_KEY": ""}, "token": READ_ONLY_TOKEN}, "secret `MODEL_KEY`"),
         ({"fork": True}, {}, "a fork's changes"),
     ],
 )
@@ -111,12 +112,71 @@ def test_a_fork_is_never_run_even_if_the_workflow_asks_for_it(hosted, github):
     assert not github.requests
 
 
-def test_a_run_that_grades_nothing_is_no_verdict_and_is_not_remembered(hosted, github):
-    hosted.pull_request({"AGENTS.md": "This is broken.\n"})
+def test_no_verdict_stays_red_and_is_paid_for_again_only_on_request(hosted, github):
+    broken = {"AGENTS.md": "This is broken.\n"}
+    hosted.pull_request(broken)
     called = hosted.action(github, code=3)
     assert called.outputs["decision"] == "no_verdict"
     assert float(called.outputs["spend"]) > 0
-    assert '"results":{}' in github.comments[0]["body"]
+
+    hosted.pull_request(broken, labels=["bug"])
+    called = hosted.action(github, code=3)
+    assert not called.ran_trials
+    assert "Re-run all jobs" in called.summary
+    assert not hosted.action(github, label="measure", attempt=2, code=3).ran_trials
+    assert hosted.action(github, attempt=2, code=3).ran_trials
+    assert len(github.comments) == 1
+
+
+def test_nothing_is_spent_where_the_result_could_not_be_remembered(hosted, github):
+    hosted.pull_request(HARMFUL)
+    called = hosted.action(github, token=READ_ONLY_TOKEN, code=3)
+    assert "permissions" in called.summary
+    assert not called.ran_trials
+
+
+def test_a_label_on_a_closed_pull_request_costs_nothing(hosted, github):
+    hosted.on_main({"probes/gate.yml": SHARDED})
+    hosted.pull_request(HARMFUL, labels=["released"])
+    hosted.payload["pull_request"]["state"] = "closed"
+    assert "shards" not in hosted.action(github, "plan").outputs
+    assert not hosted.action(github).ran_trials
+    assert not github.requests
+
+
+def test_line_ends_that_the_checkout_changed_are_no_change_to_the_corpus(hosted, github):
+    hosted.on_main({".gitattributes": "*.md text eol=crlf\n"})
+    hosted.pull_request({"app.txt": "2\n"})
+    hosted.write({"AGENTS.md": GOOD.replace("\n", "\r\n")})
+    assert "the free check passed" in hosted.action(github).summary
+
+
+@pytest.mark.parametrize(
+    ("arms", "code", "said"),
+    [
+        ("", 2, "give it `arms: [baseline, present]`"),
+        ("arms: [baseline, present, absent], ", 1, "identical-arms"),
+    ],
+)
+def test_other_arms_do_not_let_a_deleted_corpus_through(hosted, github, arms, code, said):
+    hosted.on_main({"probes/gate.yml": GATE.replace("arms: [baseline, present], ", arms)})
+    hosted.pull_request({"AGENTS.md": None})
+    called = hosted.action(github, code=code)
+    assert said in called.summary
+    assert not called.ran_trials
+
+
+def test_a_shelf_without_probes_measures_nothing(tmp_path, github):
+    hosted = Hosted(tmp_path, {"probes/gate.yml": GATE})
+    hosted.pull_request(HARMFUL)
+    assert "no probe can compare" in hosted.action(github).summary
+
+
+def test_a_report_too_long_for_the_comment_is_cut_and_still_remembered(hosted, github):
+    hosted.pull_request({**HARMFUL, "probes/gate.yml": f"{GATE}network: [{'x' * 70_000}]\n"})
+    assert "x" * 70_000 in hosted.action(github, code=1).summary
+    assert "This is cut short" in github.comments[0]["body"]
+    assert not hosted.action(github, code=1).ran_trials
 
 
 def test_what_an_agent_prints_stays_text(hosted, github):
@@ -141,6 +201,27 @@ def test_the_audit_is_part_of_the_free_check_and_comes_before_spending(hosted, g
     called = hosted.action(github, code=1)
     assert called.commands[0].startswith("::error file=AGENTS.md,line=3,title=")
     assert not called.ran_trials
+
+
+def test_only_audit_findings_that_the_change_brings_fail_it(tmp_path, github):
+    old = f"{GOOD}\nSee [the guide](docs/gone.md) and [the app](app.txt).\n"
+    hosted = Hosted(tmp_path, {"AGENTS.md": old})
+    hosted.pull_request({"probes/gate.yml": GATE, "AGENTS.md": f"# Rules\n\n{old}"})
+    assert "1 finding that the base has too" in hosted.action(github).summary
+
+    hosted.on_main({"probes/gate.yml": GATE})
+    hosted.pull_request({"app.txt": None})
+    (command,) = hosted.action(github, code=1).commands
+    assert "app.txt does not exist" in command
+    assert len(hosted.git("worktree", "list").splitlines()) == 1
+
+
+def test_an_unreadable_shelf_can_be_repaired_but_not_together_with_the_corpus(hosted, github):
+    hosted.on_main({"probes/gate.yml": f"{GATE}sandbx: none\n"})
+    hosted.pull_request({"probes/gate.yml": GATE})
+    hosted.action(github)
+    hosted.pull_request({"probes/gate.yml": GATE, **HARMFUL})
+    hosted.action(github, code=2)
 
 
 def test_a_broken_or_deleted_gate_file_fails(hosted, github):
@@ -170,11 +251,21 @@ def test_the_base_is_the_one_that_was_merged_into(hosted, github):
     assert "does not include the base" in hosted.action(github, code=3).summary
 
 
+def test_a_test_merge_into_the_former_base_branch_is_not_judged(hosted, github):
+    hosted.git("checkout", "-q", "-b", "stacked-on")
+    hosted.commit(HARMFUL)
+    hosted.pull_request({"app.txt": "2\n"}, into="stacked-on")
+    hosted.payload["pull_request"]["base"] |= {
+        "ref": "main",
+        "sha": hosted.git("rev-parse", "main"),
+    }
+    assert "a merge into another branch" in hosted.action(github, code=3).summary
+
+
 def test_a_plan_that_fits_gets_no_shards(hosted, github):
     hosted.pull_request(HARMFUL)
     assert "shards" not in hosted.action(github, "plan").outputs
-    more = GATE.replace("repetitions: 3, trial_usd: 0.25", "repetitions: 70, trial_usd: 0.01")
-    hosted.on_main({"probes/gate.yml": more})
+    hosted.on_main({"probes/gate.yml": SHARDED})
     hosted.pull_request(HARMFUL)
     assert json.loads(hosted.action(github, "plan").outputs["shards"]) == ["1/3", "2/3", "3/3"]
     assert "shards" not in hosted.action(github, "plan", label="measure").outputs

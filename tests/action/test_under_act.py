@@ -5,6 +5,7 @@ import sys
 import tomllib
 
 import pytest
+import yaml
 
 from headwater_gate.cli.workflow import WORKFLOW, render_workflow
 from headwater_gate.shelf.load import load_gate
@@ -14,9 +15,9 @@ from tests.support.github import READ_ONLY_TOKEN, TOKEN
 from tests.support.tools import need, need_bubblewrap
 
 SECRETS = {"GITHUB_TOKEN": TOKEN, **KEY}
-GREEN = [("plan", "success"), ("check", "success")]
-RED = [("plan", "success"), ("check", "failure")]
-THREE_SHARDS = [("plan", "success"), *[("shard", "success")] * 3, ("check", "failure")]
+GREEN = [("plan", "success"), ("check", "success"), ("verdict", "success")]
+RED = [("plan", "success"), ("check", "failure"), ("verdict", "failure")]
+THREE_SHARDS = [RED[0], *[("shard", "success")] * 3, *RED[1:]]
 
 
 @pytest.fixture
@@ -39,6 +40,19 @@ def test_a_harmless_pull_request_passes_quietly(hosted):
     assert (ran.outputs["decision"], ran.outputs["spend"]) == ("not_measured", "0.00")
     assert not ran.comments
     assert not any(ran.artifacts.iterdir())
+    assert ran.name_of("verdict") == "headwater-gate"
+
+
+def test_a_check_that_never_ran_is_red_and_a_draft_leaves_no_green_behind(hosted):
+    workflow = yaml.safe_load((hosted.root / WORKFLOW).read_text())
+    workflow["on"] = workflow.pop(True)
+    # act cannot cancel a run. Cancelling leaves jobs that are skipped, as these are.
+    workflow["jobs"]["plan"]["if"] = workflow["jobs"]["check"]["if"] = "github.run_id == 'none'"
+    hosted.on_main({WORKFLOW: yaml.safe_dump(workflow)})
+    hosted.pull_request({"AGENTS.md": BAD}, draft=True)
+    ran = act(hosted, secrets=SECRETS)
+    assert ran.results == [("verdict", "failure")], ran.log
+    assert ran.name_of("verdict") == "not ready to merge"
 
 
 def test_a_harmful_corpus_edit_is_red_with_a_comment(hosted):
@@ -92,7 +106,8 @@ def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
     files = dict.fromkeys(["venv.py", "pip/__init__.py", "headwater_gate/__init__.py"], trap)
     hosted.pull_request({"AGENTS.md": BAD, **files}, fork=True)
     env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path / "wheels", "PIP_COMPILE": "false"}
-    ran = act(hosted, secrets={"GITHUB_TOKEN": READ_ONLY_TOKEN}, env=env)
+    secrets = {"GITHUB_TOKEN": READ_ONLY_TOKEN}
+    ran = act(hosted, secrets=secrets, env={**env, "REAL_INSTALL_IN": "check"})
     assert ran.results == GREEN, ran.log
     assert "Nothing was measured: a fork's changes" in ran.summary
     assert "Nothing was measured" in ran.commands("warning")[0]["arg"]
@@ -160,7 +175,9 @@ def test_a_merge_opens_a_mining_pull_request(hosted):
 
 
 def test_a_schedule_runs_a_campaign_into_the_ledger(hosted):
-    hosted.on_main(event="schedule")
+    off = (hosted.root / WORKFLOW).read_text()
+    on = off.replace("# schedule:", "schedule:").replace("#   - cron", "  - cron")
+    hosted.on_main({WORKFLOW: on}, event="schedule")
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == [("plan", "success"), ("campaign", "success")], ran.log
     (row,) = hosted.gate_json("history", "--sync")["campaigns"]

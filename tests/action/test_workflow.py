@@ -74,7 +74,14 @@ def test_only_jobs_that_run_trials_hold_a_secret_and_no_text_reaches_a_shell(pro
     jobs = yaml.safe_load(written(project)[1])["jobs"]
     held = {name: re.findall(r"secrets\.(\w+) }}", str(job)) for name, job in jobs.items()}
     both = ["ANTHROPIC_API_KEY", "OWN_KEY"]
-    assert held == {"plan": [], "shard": both, "check": both[:1], "campaign": both, "mine": []}
+    assert held == {
+        "plan": [],
+        "shard": both,
+        "check": both[:1],
+        "verdict": [],
+        "campaign": both,
+        "mine": [],
+    }
     action = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]
     scripts = [step.get("run", "") for job in (*jobs.values(), action) for step in job["steps"]]
     assert "${{" not in "".join(scripts)
@@ -112,8 +119,16 @@ def test_a_high_monthly_cost_picks_the_label(project, monkeypatch, changes, mont
     for number in range(changes):
         project.merge_pr(number, "Edit", {"AGENTS.md": f"{number}", f"{number}/AGENTS.md": ""})
     said, text = written(project)
-    assert f"{changes} changes to the corpus: at most ${monthly} a month" in said
+    assert f"{changes} changes to the corpus: up to ${monthly} a month" in said
     assert yaml.safe_load(text)["env"]["LABEL"] == label
+
+
+def test_no_campaign_is_scheduled_unasked_and_a_new_base_branch_starts_a_run(project):
+    said, text = written(project)
+    events = yaml.safe_load(text)[True]
+    assert "schedule" not in events
+    assert "A campaign costs up to $50" in said
+    assert "edited" in events["pull_request"]["types"]
 
 
 def test_a_workflow_is_never_overwritten(project):
@@ -124,7 +139,9 @@ def test_a_workflow_is_never_overwritten(project):
 def test_the_docs_list_every_input_output_and_permission(project):
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     jobs = yaml.safe_load(written(project)[1])["jobs"].values()
-    rights = {f"{name}: {level}" for job in jobs for name, level in job["permissions"].items()}
+    rights = {
+        f"{name}: {level}" for job in jobs for name, level in job.get("permissions", {}).items()
+    }
     docs = (ROOT / "docs/action.md").read_text(encoding="utf-8")
     assert [n for n in (*action["inputs"], *action["outputs"]) if f"| `{n}` |" not in docs] == []
     assert [right for right in rights if f"`{right}`" not in docs] == []

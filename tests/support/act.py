@@ -19,7 +19,7 @@ OURS = f"example/headwater-gate@{'1' * 40}"
 STUBS = {
     "actions/setup-python": """
         echo "python-path=$PYTHON_TO_USE" >> "$GITHUB_OUTPUT"
-        [ -n "$PIP_FIND_LINKS" ] ||
+        [ "$GITHUB_JOB" = "$REAL_INSTALL_IN" ] ||
           install -D "$SHARED/installed" "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate"
     """,
     "actions/cache": "true",
@@ -45,6 +45,11 @@ class Ran:
         """Of the jobs that were not skipped, a matrix's one after another."""
         ended = (line for line in self.lines if line.get("jobResult") in ("success", "failure"))
         return [(line["jobID"], line["jobResult"]) for line in ended]
+
+    def name_of(self, job):
+        """As branch protection sees it."""
+        shown = next(line["job"] for line in self.lines if line.get("jobID") == job)
+        return shown.partition("/")[2].strip()
 
     @property
     def log(self):

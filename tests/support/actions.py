@@ -1,12 +1,16 @@
 """A repository that has adopted the gate, and GitHub's events for it."""
 
 import json
+import multiprocessing
+import os
 import re
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from headwater_gate.cli.main import main
 from tests.support.repos import Project
 
 NUMBER = 7
@@ -51,6 +55,20 @@ SMALL_RUNNERS = (
     "from headwater_gate.plan import proposal; proposal.TRIALS_ON_ONE_RUNNER = 8; "
     "from headwater_gate.cli.main import main; main()"
 )
+# Most of a short call is its imports, so they are made once.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["headwater_gate.cli.action", __name__])
+
+
+def _become_the_command(args, folder, env, log):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    with log.open("ab") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    sys.argv[1:] = args
+    main()
 
 
 class Hosted(Project):
@@ -71,8 +89,8 @@ class Hosted(Project):
         self.git("push", "-q", "origin", "main")
         self.event, self.payload = event, {"ref": "refs/heads/main"}
 
-    def pull_request(self, files, *, fork=False, draft=False, labels=()):
-        base = self.git("rev-parse", "main")
+    def pull_request(self, files, *, fork=False, draft=False, labels=(), into="main"):
+        base = self.git("rev-parse", into)
         self.git("checkout", "-q", "--detach", base)
         head = self.commit(files, HOSTILE)
         self.git("checkout", "-q", "--detach", base)
@@ -80,9 +98,10 @@ class Hosted(Project):
         pull = {
             "number": NUMBER,
             "title": HOSTILE,
+            "state": "open",
             "draft": draft,
             "labels": [{"name": name} for name in labels],
-            "base": {"sha": base, "ref": "main", "repo": {"id": 1}},
+            "base": {"sha": base, "ref": into, "repo": {"id": 1}},
             "head": {"sha": head, "ref": "$(touch${IFS}pwned)", "repo": {"id": 2 if fork else 1}},
         }
         self.event = "pull_request"
@@ -121,13 +140,21 @@ class Hosted(Project):
             "HEADWATER_GATE_INPUTS": json.dumps(given),
             **env,
         }
-        done = self.gate("action", env=env, code=None)
+        ended = self._call(["action"], env, temp / "log")
         if "cache" in (outputs := _outputs(temp)):
             for upload in arrived:
                 shutil.copytree(upload, outputs["download"], dirs_exist_ok=True)
-            done = self.gate("action", "--prepared", env=env, code=None)
-        assert done.returncode == code, done.stdout + done.stderr
-        return Called(_outputs(temp), (temp / "summary").read_text(), done.stdout + done.stderr)
+            ended = self._call(["action", "--prepared"], env, temp / "log")
+        log = (temp / "log").read_text()
+        assert ended == code and "Traceback (most recent call last)" not in log, f"{ended}\n{log}"
+        return Called(_outputs(temp), (temp / "summary").read_text(), log)
+
+    def _call(self, args, env, log):
+        given = (args, self.root, os.environ | env, log)
+        process = _FORKS.Process(target=_become_the_command, args=given)
+        process.start()
+        process.join()
+        return process.exitcode
 
 
 @dataclass

@@ -59,6 +59,8 @@ class Memory:
             return None
         note = f"The same corpus and shelf were measured in [an earlier run]({paid.url})."
         sections = [paid.headline, f"{note} Nothing was spent this time."]
+        if paid.decision == "no_verdict":
+            sections.append('To pay for another try, choose "Re-run all jobs".')
         conclusion = Conclusion(paid.decision, paid.exit_code, paid.decision, sections)
         if self._stored.shown == key:
             self._showing, conclusion.report = key, self._report
@@ -74,4 +76,4 @@ class Memory:
         words = conclusion.markdown.removesuffix(conclusion.report)
         report = conclusion.report and f"{_BEFORE_REPORT}{conclusion.report}"
         body = cut(f"{_OPENING}{marker}{_CLOSING}{words}{report}", LONGEST_COMMENT)
-        put_comment(self._github, self._number, self.comment, body)
+        self.comment = put_comment(self._github, self._number, self.comment, body)

@@ -1,11 +1,12 @@
 """The task `check`: judge a pull request, and pay for that at most once."""
 
 from headwater_gate.base.errors import CannotJudge, GateError, Refusal
+from headwater_gate.base.settings import BASELINE
 from headwater_gate.base.text import counted
 from headwater_gate.cli.ci import trials
 from headwater_gate.cli.ci.memory import Memory, result_key
 from headwater_gate.cli.ci.review import PR_TIER, Review, review
-from headwater_gate.cli.ci.runner import quoted
+from headwater_gate.cli.ci.runner import attempt, quoted
 from headwater_gate.cli.ci.step import Conclusion, Step
 from headwater_gate.cli.output import note
 from headwater_gate.github.client import GitHubError, connect
@@ -56,10 +57,13 @@ class Check:
             # The comment may hold a `hurts`, which nothing below may turn green.
             raise self._unreadable
         memory, proposal = self._memory, free.proposal
-        if memory and proposal and (paid := memory.recall(result_key(proposal.plan))):
+        paid = memory.recall(result_key(proposal.plan)) if memory and proposal else None
+        obstacle = self._obstacle(free)
+        asked_again = (attempt() > 1 or step.inputs.shards) and not obstacle
+        if paid and not (paid.decision == "no_verdict" and asked_again):
             return paid
-        if why := self._obstacle(free):
-            return Conclusion.unmeasured(why, required=step.inputs.require_measurement)
+        if obstacle:
+            return Conclusion.unmeasured(obstacle, required=step.inputs.require_measurement)
         if proposal and proposal.refusals:
             return Conclusion("the base's plan is refused", Refusal.exit_code)
         return None
@@ -70,21 +74,28 @@ class Check:
             return "a fork's changes are never run with secrets"
         if not free.proposal:
             return f"the base branch has no shelf with the tier `{PR_TIER}` yet"
-        if why := trials.obstacle(free.proposal):
+        if why := trials.obstacle(free.proposal.plan, BASELINE):
             return why
         if step.pull["draft"]:
             return "drafts wait"
         if label and label.casefold() not in (x["name"].casefold() for x in step.pull["labels"]):
             return f"the paid run waits for the label `{label}`"
         if free.audit:
-            return "the audit's findings come first, since their fix changes what is measured"
+            return "the audit's new findings come first, since their fix changes what is measured"
         return None
 
     def _measure(self, free: Review) -> Conclusion:
         assert free.proposal and self._memory
-        _, conclusion = trials.run_whole(self._step, free.proposal)
-        if conclusion.exit_code != CannotJudge.exit_code:
-            self._memory.remember(result_key(free.proposal.plan), conclusion)
+        step, key = self._step, result_key(free.proposal.plan)
+        step.prepare(free.proposal.plan.sandbox)
+        started = "Trials were started, and have reached no verdict."
+        unfinished = Conclusion("no verdict yet", CannotJudge.exit_code, "no_verdict", [started])
+        self._memory.remember(key, unfinished)
+        if not step.inputs.shards:
+            # Where this cannot be written, every push would pay again.
+            self._memory.post(unfinished)
+        _, conclusion = trials.run_whole(step, free.proposal)
+        self._memory.remember(key, conclusion)
         return conclusion
 
 

@@ -54,6 +54,11 @@ def _append(variable: str, text: str) -> None:
         file.write(text)
 
 
+def attempt() -> int:
+    """Above 1, a person asked for this run again."""
+    return int(os.environ["GITHUB_RUN_ATTEMPT"])
+
+
 def run_url() -> str:
     return "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format(
         **os.environ

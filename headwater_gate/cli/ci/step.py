@@ -96,6 +96,11 @@ class Step:
         return pull
 
     @property
+    def closed(self) -> bool:
+        """Labels and edits go on starting runs after the merge."""
+        return self.pull.get("state") == "closed"
+
+    @property
     def from_fork(self) -> bool:
         """A fork that was deleted has no repository."""
         head = (self.pull["head"]["repo"] or {}) if self.pull else None
@@ -108,14 +113,25 @@ class Step:
             return None
         # The event's base can be older than the one that GitHub merged into.
         if self.repo.commit("HEAD^2") == self.pull["head"]["sha"]:
-            return self.repo.require_commit("HEAD^1")
+            return self._merged_into()
         base = self.repo.require_commit(self.pull["base"]["sha"])
-        if self.repo.text("merge-base", base, "HEAD", ok=(0, 1)) != base:
+        if not self._includes("HEAD", base):
             raise CannotJudge(
                 "the checkout does not include the base branch, so the arms differ by more",
                 "give actions/checkout `fetch-depth: 0` and no `ref`",
             )
         return base
+
+    def _merged_into(self) -> str:
+        """Just after the base branch was changed, GitHub may still offer the old test merge."""
+        parent, target = self.repo.require_commit("HEAD^1"), self.pull["base"]
+        tip = self.repo.commit(f"refs/remotes/origin/{target['ref']}")
+        if tip and parent != target["sha"] and not self._includes(tip, parent):
+            raise CannotJudge("the checkout is a merge into another branch", "push a commit")
+        return parent
+
+    def _includes(self, commit: str, ancestor: str) -> bool:
+        return self.repo.text("merge-base", ancestor, commit, ok=(0, 1)) == ancestor
 
     def prepare(self, sandbox: SandboxName) -> None:
         if not self.prepared:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from headwater_gate.base.errors import GateError, Refusal
+from headwater_gate.base.settings import ABSENT
 from headwater_gate.cli.ci import runner, trials
 from headwater_gate.cli.ci.mining import offer_probes
 from headwater_gate.cli.ci.pulls import Check
@@ -42,12 +43,20 @@ def perform(*, prepared: bool) -> int:
     return conclusion.exit_code
 
 
+def _check(step: Step) -> Conclusion:
+    if step.closed:
+        return Conclusion("nothing was checked", sections=["The pull request is closed."])
+    return Check(step).conclude()
+
+
 def _plan(step: Step) -> None:
     """Never fails on the change: the final job finds the same fault, and reports it."""
+    if step.closed:
+        return
     try:
         if step.pull:
             Check(step).plan()
-        elif not trials.obstacle(proposal := make_plan(step.repo, CAMPAIGN_TIER)):
+        elif not trials.obstacle((proposal := make_plan(step.repo, CAMPAIGN_TIER)).plan, ABSENT):
             trials.offer_shards(proposal)
     except GateError as error:
         say(f"No shards: {error}")
@@ -64,7 +73,7 @@ def _shard(step: Step) -> None:
 def _campaign(step: Step) -> Conclusion:
     writer = step.writer()
     proposal = make_plan(step.repo, CAMPAIGN_TIER)
-    if why := trials.obstacle(proposal):
+    if why := trials.obstacle(proposal.plan, ABSENT):
         conclusion = Conclusion.unmeasured(why, required=step.inputs.require_measurement)
         conclusion.sections.append(runner.quoted(*forecast(proposal).lines()))
         return conclusion
@@ -84,7 +93,7 @@ def _campaign(step: Step) -> Conclusion:
 
 
 _TASKS: dict[str, Callable[[Step], Conclusion | None]] = {
-    "check": lambda step: Check(step).conclude(),
+    "check": _check,
     "campaign": _campaign,
     "mine": offer_probes,
     "plan": _plan,

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.settings import AgentSettings
+from headwater_gate.base.settings import PRESENT, AgentSettings
 from headwater_gate.base.trial import Plan
-from headwater_gate.cli.ci.runner import run_url, set_outputs
+from headwater_gate.cli.ci.runner import attempt, run_url, set_outputs
 from headwater_gate.cli.ci.step import Conclusion, Step
 from headwater_gate.cli.run import carry_out
 from headwater_gate.plan.proposal import Proposal
@@ -21,10 +21,10 @@ from headwater_gate.report.results import Results
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.unconfined import Unconfined
+from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.store.runs import PLAN, load_run, merge_runs
 
 _INSTALL_SECONDS = 600
-_NOTHING_TO_COMPARE = ("identical-arms", "nothing-to-run")
 
 
 def secret_names(settings: AgentSettings | None, environ: Mapping[str, str]) -> list[str]:
@@ -33,13 +33,19 @@ def secret_names(settings: AgentSettings | None, environ: Mapping[str, str]) -> 
     return [AGENTS[settings.kind].endpoint(settings, environ).key_variable, *settings.env]
 
 
-def obstacle(proposal: Proposal) -> str | None:
+def obstacle(plan: Plan, control: str) -> str | None:
     """Why no run can start, where that is no fault of the change."""
-    if any(refusal.startswith(_NOTHING_TO_COMPARE) for refusal in proposal.refusals):
+    if not {PRESENT, control} <= plan.arms.keys():
+        raise BadInput(
+            f"the tier `{plan.tier}` does not compare `{PRESENT}` with `{control}`",
+            f"give it `arms: [{control}, {PRESENT}]`, in a pull request of its own",
+            file=GATE_FILE,
+        )
+    if not any(control in cell.arms for cell in plan.cells):
         return "no probe can compare the two arms"
-    names = (n for agent in proposal.plan.agents.values() for n in secret_names(agent, os.environ))
-    if not all(os.environ.get(name) for name in names):
-        return "a secret that the agent needs is not set"
+    names = {name for agent in plan.agents.values() for name in secret_names(agent, os.environ)}
+    if unset := sorted(name for name in names if not os.environ.get(name)):
+        return f"the secret `{unset[0]}` is not set"
     return None
 
 
@@ -77,21 +83,20 @@ def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
 
 def _announce_artifact(step: Step, kind: str) -> str:
     """Before any trial, so that a cancelled run is uploaded too. No name is ever used twice."""
-    name = f"{kind}-{os.environ['GITHUB_RUN_ATTEMPT']}-{secrets.token_hex(3)}"
+    name = f"{kind}-{attempt()}-{secrets.token_hex(3)}"
     set_outputs(artifact=f"headwater-gate-{name}", upload=step.folder / name)
     return name
 
 
 def _arrived_shards(folder: Path) -> list[Path]:
     """A job that was run again replaces its earlier attempt. Two in one attempt are a double."""
-    found = [(path, *path.name.split("-")[1:3]) for path in sorted(folder.glob("shard-*-*-*"))]
-    if not found:
+    places: dict[str, dict[int, list[Path]]] = {}
+    for path in sorted(folder.glob("shard-*-*-*")):
+        _, shard, tried, _ = path.name.split("-")
+        places.setdefault(shard, {}).setdefault(int(tried), []).append(path)
+    if not places:
         raise CannotJudge("no shard arrived", "see why their jobs failed, and run them again")
-    return [
-        path
-        for path, shard, attempt in found
-        if int(attempt) == max(int(other) for _, same, other in found if same == shard)
-    ]
+    return [path for by_attempt in places.values() for path in by_attempt[max(by_attempt)]]
 
 
 def _run(step: Step, proposal: Proposal, out: Path, shard: tuple[int, int] | None) -> Results:
