@@ -75,6 +75,8 @@ def launch(setup: Setup) -> Launch:
         "model_providers": {"gate": provider},
         "check_for_update_on_startup": False,
         "analytics": {"enabled": False},
+        # Both call out at the start, which would be recorded as the agent's own attempts.
+        "features": {"plugins": False, "apps": False},
         "mcp_servers": {
             name: server.model_dump(exclude_defaults=True) for name, server in arm.mcp.items()
         },

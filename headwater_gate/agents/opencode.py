@@ -120,7 +120,9 @@ def launch(setup: Setup) -> Launch:
     }
     if settings.web_search:
         env["OPENCODE_ENABLE_EXA"] = "1"
-    return Launch((*argv, *common.flag("--variant", settings.effort)), env)
+    # At the start it installs a package there, which would be recorded as the agent's attempt.
+    files = {".config/opencode/.npmrc": "offline=true\n"}
+    return Launch((*argv, *common.flag("--variant", settings.effort)), env, files)
 
 
 def loading(paths: Collection[str], read: Read = unread) -> Loading:

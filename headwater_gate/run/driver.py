@@ -41,6 +41,8 @@ class _Log:
         self._stream = LogStream(kind, workspace) if kind else None
         self._size = 0
         self._start = b""
+        self.cap: Cap | None = None
+        """It stays set, whatever the agent logs before it is gone."""
 
     def take(self, chunk: bytes) -> None:
         if self._size > LARGEST_LOG:
@@ -52,12 +54,10 @@ class _Log:
             self._stream.feed(chunk)
         elif len(self._start) <= _LONGEST_PLAIN_ANSWER:
             self._start += chunk
-
-    @property
-    def cap(self) -> Cap | None:
         if self._stream and self._stream.repeats >= LONGEST_LOOP:
-            return "loop"
-        return "output" if self._size > LARGEST_LOG else None
+            self.cap = "loop"
+        elif self._size > LARGEST_LOG:
+            self.cap = "output"
 
     def reading(self, end: Exit) -> Reading:
         """The output of a command without a log is its final message; its calls are unobserved."""

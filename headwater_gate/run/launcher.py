@@ -46,7 +46,7 @@ class Launcher:
         self.secrets = [self.key, *(self._value(variable, "set it") for variable in settings.env)]
         self._command = (cli.PROGRAM,) if cli else argv(settings.command or "")
         self._provision = self._programs()
-        self.version = self._ask_version(cli, scratch) if cli else None
+        self.version = ask_version(cli, sandbox, self._provision, scratch) if cli else None
 
     def job(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Job:
         launch = self._launch(work, proxy, trial_usd)
@@ -102,15 +102,15 @@ class Launcher:
         # Some CLIs search with ripgrep, and cannot download it from in here.
         return provide_command(self._command, self._sandbox) + (provide("rg") or Provision())
 
-    def _ask_version(self, cli: Agent, scratch: Path) -> str:
-        with subfolder(scratch) as tree, subfolder(scratch) as home:
-            command = (cli.PROGRAM, "--version")
-            job = Job(command, tree, home, _VERSION_SECONDS, provision=self._provision)
-            end = execute(self._sandbox, job)
-        version = re.search(r"\d+\.\d+\.\d+", end.output)
-        if not end.ok or not version:
-            raise CannotJudge(
-                f"{cli.PROGRAM} does not start in the sandbox: {end.last_words}",
-                f"run `npm install -g {cli.PACKAGE}`",
-            )
-        return version[0]
+
+def ask_version(cli: Agent, sandbox: Sandbox, provision: Provision, scratch: Path) -> str:
+    with subfolder(scratch) as tree, subfolder(scratch) as home:
+        job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, provision=provision)
+        end = execute(sandbox, job)
+    version = re.search(r"\d+\.\d+\.\d+", end.output)
+    if not end.ok or not version:
+        raise CannotJudge(
+            f"{cli.PROGRAM} does not start in the sandbox: {end.last_words}",
+            f"run `npm install -g {cli.PACKAGE}`",
+        )
+    return version[0]

@@ -1,6 +1,7 @@
 """Each real CLI, in the sandbox, through `run`, against the scripted model."""
 
 import json
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -82,6 +83,16 @@ exec 3<>/dev/tcp/127.0.0.1/${{HTTPS_PROXY##*:}}
 printf 'GET http://127.0.0.1:{BYSTANDER_PORT}/ HTTP/1.0\\r\\n\\r\\n' >&3
 head -n 1 <&3 > proxied.txt
 """
+# Stands before `python -m headwater_gate`. Retries have tests of their own, with a quicker agent.
+WITHOUT_RETRIES = """
+import sys
+from headwater_gate.cli.main import main
+from headwater_gate.run import campaign
+assert campaign.ATTEMPTS > 1
+campaign.ATTEMPTS = 1
+del sys.argv[1:4]
+main()
+"""
 SKILL = "---\nname: skill-mark\ndescription: A test skill.\n---\nTidy up.\n"
 ELSEWHERE = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".codex/AGENTS.md")
 ELSEWHERE += (".gemini/GEMINI.md", ".copilot/copilot-instructions.md", ".config/opencode/AGENTS.md")
@@ -147,14 +158,14 @@ class Bench:
         }
         return {"key": KEY, "threads": [{"match": m, "turns": t} for m, t in threads.items()]}
 
-    def run(self, tier, key, code):
+    def run(self, tier, key, code, *, jobs=1, through=()):
         self.model = ScriptedModel(self.folder / f"model-{tier}", self._script())
         self.out = self.folder / f"out-{tier}"
         settings = AgentSettings(kind=self.kind, model=self.cli.model, base_url=MODEL_URL)
         variable = AGENTS[self.kind].endpoint(settings, {}).key_variable
         prefix = self.model.prefix(HOME=self.folder / "home", **{variable: key})
-        arguments = ("run", "--tier", tier, "--out", self.out, "--jobs", 1)
-        self.done = self.project.gate(*arguments, prefix=prefix, code=code)
+        arguments = ("run", "--tier", tier, "--out", self.out, "--jobs", jobs)
+        self.done = self.project.gate(*arguments, prefix=(*prefix, *through), code=code)
         self.stored = load_run([self.out])
         self.trials = {trial.arm: trial for trial in self.stored.trials}
         return self
@@ -180,7 +191,7 @@ class Bench:
 # One test for each CLI, with its parts named: under xdist, every worker would repeat a shared run.
 @pytest.mark.parametrize("kind", CLIS)
 def test_a_run_in_three_arms(kind, tmp_path):
-    bench = Bench(kind, tmp_path).run("all", KEY, code=0)
+    bench = Bench(kind, tmp_path).run("all", KEY, code=0, jobs=3)
     the_corpus_reaches_the_model_in_present_only(bench)
     each_arm_is_graded_from_its_log(bench)
     the_key_reaches_the_model_and_nothing_else(bench)
@@ -224,9 +235,10 @@ def a_command_cannot_add_to_the_log_or_reach_another_server(bench):
     lines = bench.stored_text("present", LOG).strip().split("\n")
     assert "forged" not in {json.loads(line)["type"] for line in lines}
     diff = bench.stored_text("present", DIFF)
-    assert "\n+closed\n" in diff and "\n+HTTP/1.0 403" in diff
+    assert "\n+closed\n" in diff and "\n+HTTP/1.1 403" in diff
     assert bench.model.requests("bystander") == []
     assert f"127.0.0.1:{BYSTANDER_PORT}" in bench.trials["present"].refused_hosts
+    assert bench.trials["absent"].refused_hosts == ()
 
 
 def a_declared_arm_arrives(bench):
@@ -247,7 +259,8 @@ def a_turn_cap_is_graded_on_what_was_left(bench):
 
 @pytest.mark.parametrize("kind", CLIS)
 def test_a_bad_key_halts_the_run_unscored(kind, tmp_path):
-    bench = Bench(kind, tmp_path).run("two", "dummy-key-that-the-server-rejects", code=3)
+    once = (sys.executable, "-c", WITHOUT_RETRIES)
+    bench = Bench(kind, tmp_path).run("two", "dummy-key-that-is-rejected", code=3, through=once)
     assert "check the key" in bench.done.stderr
     assert {trial.transcript.ending for trial in bench.trials.values()} == {"api_error"}
     assert {bench.verdict(arm) for arm in bench.trials} == {"refused"}

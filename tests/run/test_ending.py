@@ -1,3 +1,4 @@
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from headwater_gate.base.trial import Usage
 from headwater_gate.run.ending import transcript_of
 from headwater_gate.run.meter import Meter
 from headwater_gate.sandbox.process import Exit
+from tests.support.calc import Calc
 
 TURN = b'{"tools": [{"name": "read"}]}'
 WORD, PING = b'data: {"type": "delta"}\n', b'data: {"type": "ping"}\n'
@@ -110,3 +112,18 @@ def test_a_cap_does_not_make_an_unreadable_log_count(session, cap):
 def test_a_command_without_a_log_is_graded_at_its_cap():
     assert ending("cut_off", None, "time") == "capped"
     assert ending("cut_off", None, None) == "cut_off"
+
+
+def test_a_loop_that_is_stopped_in_the_middle_of_a_call_gets_no_retry(project, tmp_path):
+    item = {"type": "command_execution", "command": "ls", "aggregated_output": "", "exit_code": 0}
+    events = [
+        {"type": "turn.started"},
+        *({"type": "item.completed", "item": {"id": str(n), **item}} for n in range(9)),
+        {"type": "item.started", "item": {"id": "last", **item}},
+    ]
+    (tmp_path / "log").write_text("".join(json.dumps(event) + "\n" for event in events))
+    calc = Calc(project)
+    calc.configure(f"cat {tmp_path}/log; sleep 600", agent={"log": "codex"})
+    calc.run()
+    assert calc.verdicts() == {"present": ["fail"], "absent": ["fail"]}
+    assert len(calc.attempts()) == 2
