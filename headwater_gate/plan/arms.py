@@ -1,11 +1,13 @@
 """What each arm lays over a start tree."""
 
 import hashlib
+import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import Repo, on_shelf
+from headwater_gate.base.git import EXECUTABLE, REGULAR, SHELF, Repo, on_shelf
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import ABSENT, BASELINE, Arm, Gate
 from headwater_gate.base.trial import PlannedArm
@@ -63,15 +65,22 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
     for target, source in arm.add.items():
         origin = (repo.root / source).resolve()
         found = sorted(path for path in (origin, *origin.rglob("*")) if path.is_file())
-        inside = all(path.resolve().is_relative_to(repo.root.resolve()) for path in found)
-        if not found or not inside or on_shelf(f"{target}/"):
+        if not found or on_shelf(f"{target}/") or not all(_may_add(repo, path) for path in found):
             raise BadInput(
                 f"the arm `{name}` cannot add {source} as {target}",
-                "name a file or folder of this repository, and a place for it outside the shelf",
+                "name a file or folder of this repository; neither it nor its place may hold the "
+                "shelf or .git",
                 file="probes/gate.yml",
             )
         for path in found:
             place = target if path == origin else f"{target}/{path.relative_to(origin).as_posix()}"
-            mode = "100755" if path.stat().st_mode & 0o100 else "100644"
+            mode = EXECUTABLE if path.stat().st_mode & stat.S_IXUSR else REGULAR
             files[place] = File(path.read_bytes(), mode)
     return files
+
+
+def _may_add(repo: Repo, path: Path) -> bool:
+    """The shelf and the history hold the answers."""
+    real, root = path.resolve(), repo.root.resolve()
+    answers = (root / SHELF, root / ".git")
+    return real.is_relative_to(root) and not any(map(real.is_relative_to, answers))

@@ -20,6 +20,7 @@ class Forecast:
     proposal: Proposal
     detectable_effect: float | None
     expected_trials: float
+    """Paid ones."""
     usd_per_trial: float | None
     """As recorded for these agents."""
     worst_usd: float
@@ -53,9 +54,9 @@ class Forecast:
     def lines(self) -> list[str]:
         proposal, plan = self.proposal, self.proposal.plan
         size = (
-            f"{plan.tier}: {counted(len(plan.probes), 'probe')}, {' and '.join(plan.agents)}, "
-            f"in {' and '.join(plan.arms)}, {counted(plan.repetitions, 'round')}: "
-            f"{counted(plan.trials, 'trial')}."
+            f"{plan.tier}: {counted(plan.trials, 'trial')} on {counted(len(plan.probes), 'probe')} "
+            f"in {counted(plan.repetitions, 'round')}. "
+            f"Agents: {', '.join(plan.agents)}. Arms: {', '.join(plan.arms)}."
         )
         return [
             size,
@@ -79,8 +80,8 @@ class Forecast:
             )
         else:
             lines.append(
-                f"Expect about {self.expected_trials:.0f} trials and ${self.expected_usd:.2f}, "
-                f"at the ${self.usd_per_trial:.3f} a trial on record."
+                f"Expect about {self.expected_trials:.0f} paid trials and "
+                f"${self.expected_usd:.2f}, at the ${self.usd_per_trial:.3f} a trial on record."
             )
         if self.detectable_effect is not None:
             lines.append(
@@ -108,16 +109,15 @@ def forecast(proposal: Proposal) -> Forecast:
                 passed.update({probe: tallies[probe].passed for probe in current & tallies.keys()})
                 graded.update({probe: tallies[probe].graded for probe in current & tallies.keys()})
     rates = {probe: passed[probe] / n for probe, n in sorted(graded.items()) if n >= ENOUGH_TRIALS}
-    view = outlook(plan, rates)
+    paid_cells = tuple(cell for cell in plan.cells if plan.agents[cell.agent])
+    view = outlook(plan.model_copy(update={"cells": paid_cells}), rates)
+    with_confirmation = round(plan.projected_usd + view.confirmation_trials * plan.trial_usd, 2)
     return Forecast(
         proposal,
         view.detectable_effect,
         view.expected_trials,
         fmean(costs) if costs else None,
-        min(
-            round(plan.projected_usd + view.confirmation_trials * plan.trial_usd, 2),
-            plan.budget_usd,
-        ),
+        max(min(with_confirmation, plan.budget_usd), plan.projected_usd),
         [probe for probe, rate in rates.items() if rate == 1],
         [probe for probe, rate in rates.items() if rate == 0],
     )

@@ -11,7 +11,9 @@ from headwater_gate.agents.interface import Agent
 from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
+from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.forms import f1, plain_answer
+from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import some
 from headwater_gate.plan.scene import Scenes
 
@@ -21,6 +23,7 @@ _FINDER_TOOLS = {
     "text-search": "ripgrep|zoekt|sourcegraph",
     "import-graph": "lsp|language.?server|serena|scip|sourcegraph|code.?graph",
 }
+_FAULTS_OF_A_PROBE = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
 
 
 def cli_of(settings: AgentSettings) -> Agent | None:
@@ -140,7 +143,9 @@ def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
                 )
 
 
-def finder_warnings(probe: Probe, arms: Mapping[str, Arm]) -> Iterator[str]:
+def probe_warnings(probe: Probe, arms: Mapping[str, Arm]) -> Iterator[str]:
+    if (verdict := grade_transcript(Transcript(), probe)).code in _FAULTS_OF_A_PROBE:
+        yield f"never-graded: every trial of {probe.id} will be refused: {verdict.reason}"
     for finder in probe.expect.finders if probe.expect.form == "located" else ():
         tool = re.compile(_FINDER_TOOLS.get(finder, re.escape(finder)), re.IGNORECASE)
         for name, arm in arms.items():

@@ -46,7 +46,7 @@ class _Draft:
         scenes = {arm: scenes[arm] for arm in arms}
         clis = {name: cli for name, s in paid.items() if (cli := objections.cli_of(s))}
         self.refusals += objections.probe_refusals(probe, scenes, clis)
-        self.warnings += objections.finder_warnings(
+        self.warnings += objections.probe_warnings(
             probe, {arm: self.overlays[arm].settings for arm in arms}
         )
         for name, cli in clis.items():

@@ -25,8 +25,11 @@ class Proposal:
     warnings: list[str]
 
     @property
+    def paid_trials(self) -> int:
+        plan = self.plan
+        return plan.repetitions * sum(len(c.arms) for c in plan.cells if plan.agents[c.agent])
+
+    @property
     def shards(self) -> int:
         """One where the plan fits on one runner, since only then can it stop early."""
-        plan = self.plan
-        paid = plan.repetitions * sum(len(c.arms) for c in plan.cells if plan.agents[c.agent])
-        return min(max(math.ceil(paid / TRIALS_ON_ONE_RUNNER), 1), MOST_SHARDS)
+        return min(max(math.ceil(self.paid_trials / TRIALS_ON_ONE_RUNNER), 1), MOST_SHARDS)

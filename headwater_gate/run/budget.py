@@ -1,23 +1,44 @@
 """The ceiling: money is set aside before a launch, and settled after it."""
 
 import threading
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from headwater_gate.base.trial import Run, TrialKey
+from headwater_gate.store.runs import charges
 
 
 class Budget:
-    def __init__(self, ceiling: float, spent: float) -> None:
-        self.ceiling = ceiling
-        self.spent = spent
-        self._reserved = 0.0
-        self._lock = threading.Lock()
+    """Goes on from what is stored. A shard gets its trials' share of the ceiling."""
 
-    def reserve(self, usd: float) -> bool:
+    def __init__(self, stored: Run, shard: Collection[TrialKey] | None) -> None:
+        plan = stored.plan
+        self._lock = threading.Lock()
+        self._reserved: dict[TrialKey, float] = {}
+        # A CLI stops only after the turn that crosses its cap, so a trial can cost more than that.
+        self._dearest = {agent: plan.reserve_usd(agent) for agent in plan.agents}
+        self._ceiling, self.spent = plan.budget_usd, 0.0
+        for key in stored.folders.keys() & (stored.folders if shard is None else shard):
+            for usd in charges(Path(stored.folders[key]), plan.reserve_usd(key.agent)):
+                self.settle(key, usd)
+        if shard is None:
+            # A finished trial knows its cost, even if someone has deleted its attempts.
+            self.spent = stored.charged_usd
+        elif plan.projected_usd:
+            self._ceiling *= sum(plan.reserve_usd(key.agent) for key in shard) / plan.projected_usd
+
+    def reserve(self, keys: Iterable[TrialKey]) -> bool:
+        """For all of them, or for none."""
         with self._lock:
-            if usd and round(self.spent + self._reserved + usd, 6) > round(self.ceiling, 6):
+            asked = {key: self._dearest[key.agent] for key in keys}
+            total = self.spent + sum(self._reserved.values()) + sum(asked.values())
+            if any(asked.values()) and round(total, 6) > round(self._ceiling, 6):
                 return False
-            self._reserved += usd
+            self._reserved |= asked
             return True
 
-    def settle(self, reserved: float, spent: float) -> None:
+    def settle(self, key: TrialKey, usd: float) -> None:
         with self._lock:
-            self._reserved -= reserved
-            self.spent += spent
+            self._reserved.pop(key, None)
+            self.spent += usd
+            self._dearest[key.agent] = max(self._dearest[key.agent], usd)

@@ -14,7 +14,9 @@ def _folder(repo: Repo) -> Path:
 
 
 def remember(repo: Repo, campaign: Campaign) -> None:
-    write_sealed(_folder(repo) / f"{campaign.id}.json", campaign.as_json())
+    """A checkout that we may not write to must not cost anyone their report."""
+    with suppress(OSError):
+        write_sealed(_folder(repo) / f"{campaign.id}.json", campaign.as_json())
 
 
 def recall(repo: Repo) -> list[Campaign]:

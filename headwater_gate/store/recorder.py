@@ -4,9 +4,10 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput, CannotJudge, Refusal
-from headwater_gate.base.files import locked
+from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.record import digest
 from headwater_gate.base.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
@@ -15,20 +16,36 @@ from headwater_gate.store.sealed import Damaged, read_sealed, write_sealed
 StoredChange = Mapping[str, tuple[bytes, str] | None]
 
 
+class Attempt(NamedTuple):
+    """One launch of an agent, before the verifier."""
+
+    folder: Path
+    trial: Trial
+    change: StoredChange
+
+
 class Recorder:
     def __init__(self, folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
         self.folder = folder
         self._plan = plan
         self._shard = shard
         self._stored_lists: set[str] = set()
+        statuses = runs.load_statuses(folder)
+        self.was_halted = any(status.halted for status in runs.latest(statuses))
+        if shard not in (status.shard for status in statuses):
+            self.save_status(halted=self.was_halted)
 
-    def save_status(self, *, hit_ceiling: bool) -> None:
-        status = runs.Status(shard=self._shard, hit_ceiling=hit_ceiling)
+    def save_status(self, *, hit_ceiling: bool = False, halted: bool = False) -> None:
+        status = runs.Status(
+            plan=self._plan.digest, shard=self._shard, hit_ceiling=hit_ceiling, halted=halted
+        )
         write_sealed(self.folder / runs.STATUS / f"{status.name}.json", status.as_json())
 
     def new_attempt(self, key: TrialKey) -> Path:
-        """Its existence counts against the ceiling, whatever happens next."""
-        attempt = self._place(key) / f"attempt-{len(runs.attempts_of(self._place(key))) + 1}"
+        """From its first file on it counts against the ceiling, whatever happens next."""
+        # Not by their count: an archive may have dropped one that was empty.
+        last = max(map(runs.attempt_number, runs.attempts_of(self._place(key))), default=0)
+        attempt = self._place(key) / f"attempt-{last + 1}"
         attempt.mkdir(parents=True)
         return attempt
 
@@ -36,7 +53,7 @@ class Recorder:
         files = {path: f and (b64encode(f[0]).decode(), f[1]) for path, f in change.items()}
         write_sealed(attempt / runs.AGENT, {"trial": trial.as_json(), "change": files})
 
-    def sound_attempt(self, key: TrialKey) -> tuple[Path, Trial, StoredChange] | None:
+    def sound_attempt(self, key: TrialKey) -> Attempt | None:
         """The agent's finished work, if only the verifier is still to run."""
         for attempt in runs.attempts_of(self._place(key))[-1:]:
             try:
@@ -46,14 +63,13 @@ class Recorder:
             trial = Trial.model_validate(content["trial"])
             change = {path: f and (b64decode(f[0]), f[1]) for path, f in content["change"].items()}
             if not trial.transcript.fault:
-                return attempt, trial, change
+                return Attempt(attempt, trial, change)
         return None
 
     def save_trial(self, trial: Trial) -> Trial:
         place = self._place(trial.key)
-        charged = runs.charged_for(place, self._plan.reserve_usd(trial.agent))
-        attempts = len(runs.attempts_of(place))
-        trial = trial.model_copy(update={"charged_usd": charged, "attempts": attempts})
+        charges = runs.charges(place, self._plan.reserve_usd(trial.agent))
+        trial = trial.model_copy(update={"charged_usd": sum(charges), "attempts": len(charges)})
         content = trial.model_dump(exclude_defaults=True)
         if tests := content["transcript"].get("tests"):
             name = digest(tests["ids"])
@@ -80,31 +96,38 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
         except BlockingIOError:
             fix = "wait for it, or give `--out` another folder"
             raise BadInput("another run is using this folder", fix, file=folder) from None
-        if (folder / runs.PLAN).exists():
-            _require_same_run(folder, plan, shard)
-        elif any(not path.name.startswith(".") for path in folder.iterdir()):
-            fix = "give `--out` a new or empty folder"
-            raise BadInput("this folder holds other files, and no run", fix, file=folder)
-        else:
-            # Else a run inside the checkout could be committed, or taken for part of the corpus.
-            if not any(folder.iterdir()):
-                (folder / ".gitignore").write_bytes(b"*\n")
+        if not (folder / runs.PLAN).exists():
+            _claim(folder)
             write_sealed(folder / runs.PLAN, plan.as_json())
-        recorder = Recorder(folder, plan, shard)
-        recorder.save_status(hit_ceiling=False)
-        yield recorder
+        elif (stored := runs.load_plan(folder)).digest == plan.digest:
+            _require_same_shards(folder, shard)
+        elif any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*"))):
+            before, now = stored.as_json(), plan.as_json()
+            changed = ", ".join(key for key in now if now[key] != before[key])
+            raise Refusal(
+                f"this run was started with another plan (what differs: {changed})",
+                "undo the change to resume it, or give `--out` a new folder",
+                file=folder,
+            )
+        else:
+            # No agent was ever launched: the new plan is the fix for whatever kept it from that.
+            remove_tree(folder / runs.TRIALS)
+            remove_tree(folder / runs.STATUS)
+            write_sealed(folder / runs.PLAN, plan.as_json())
+        yield Recorder(folder, plan, shard)
 
 
-def _require_same_run(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
-    stored = runs.load_plan(folder)
-    if stored.digest != plan.digest:
-        before, now = stored.as_json(), plan.as_json()
-        changed = ", ".join(key for key in now if now[key] != before[key])
-        raise Refusal(
-            f"this run was started with another plan (what differs: {changed})",
-            "undo the change to resume it, or give `--out` a new folder",
-            file=folder,
-        )
+def _claim(folder: Path) -> None:
+    names = [path.name for path in folder.iterdir()]
+    if not all(name.startswith(".") for name in names):
+        fix = "give `--out` a new or empty folder"
+        raise BadInput("this folder holds other files, and no run", fix, file=folder)
+    if not names:
+        # Else a run inside the checkout could be committed, or taken for part of the corpus.
+        (folder / ".gitignore").write_bytes(b"*\n")
+
+
+def _require_same_shards(folder: Path, shard: tuple[int, int] | None) -> None:
     statuses = runs.load_statuses(folder)
     if shard and any(not status.shard or status.shard[1] != shard[1] for status in statuses):
         fix = "give `--out` a new folder"

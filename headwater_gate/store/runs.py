@@ -15,19 +15,23 @@ from functools import lru_cache
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.record import Record
+from headwater_gate.base.record import Record, digest
 from headwater_gate.base.transcript import Fault, Transcript
 from headwater_gate.base.trial import Plan, Run, Trial, TrialKey
 from headwater_gate.store.sealed import Damaged, read_sealed
 
 PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
 TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"
+_RESTORABLE = "; `run` restores it"
 _FROM_TRIAL_TO_RUN = len(TrialKey._fields) + 1
 
 
 class Status(Record):
+    plan: str
+    """Its digest, which shows when the folders of two plans were copied over one another."""
     shard: tuple[int, int] | None
     hit_ceiling: bool = False
+    halted: bool = False
 
     @property
     def name(self) -> str:
@@ -41,7 +45,14 @@ def load_plan(folder: Path) -> Plan:
 
 
 def load_statuses(folder: Path) -> list[Status]:
-    return [Status.model_validate(read_sealed(f)) for f in sorted(folder.glob(f"{STATUS}/*.json"))]
+    # macOS puts a `._NAME` beside each file of an archive.
+    files = sorted(folder.glob(f"{STATUS}/[!.]*.json"))
+    return [Status.model_validate(read_sealed(file)) for file in files]
+
+
+def latest(statuses: Sequence[Status]) -> Sequence[Status]:
+    """A run on the merged folder comes after the shards, and speaks for them."""
+    return [status for status in statuses if not status.shard] or statuses
 
 
 def load_run(folders: Sequence[Path]) -> Run:
@@ -57,13 +68,13 @@ def load_run(folders: Sequence[Path]) -> Run:
             trial, cost = _load_or_account(plan, key, place, str(folder))
             trials += [trial] if trial else []
             charged += cost
-    whole = [status for status in statuses if not status.shard]
     return Run(
         plan,
         tuple(sorted(trials, key=lambda trial: trial.key)),
         places,
         round(charged, 6),
-        any(status.hit_ceiling for status in whole or statuses),
+        # While any shard has money left, the merged run can go on with it.
+        bool(statuses) and all(status.hit_ceiling for status in latest(statuses)),
         missing_shards(statuses),
     )
 
@@ -91,7 +102,13 @@ def load_trial(folder: Path) -> Trial:
 
 
 def attempts_of(folder: Path) -> list[Path]:
-    return sorted(folder.glob("attempt-[0-9]*"), key=lambda path: (len(path.name), path.name))
+    attempts = (path for path in folder.glob("attempt-*") if attempt_number(path))
+    return sorted(attempts, key=attempt_number)
+
+
+def attempt_number(attempt: Path) -> int:
+    number = attempt.name.removeprefix("attempt-")
+    return int(number) if number.isdecimal() else 0
 
 
 def trial_diff(folder: Path) -> str:
@@ -99,28 +116,39 @@ def trial_diff(folder: Path) -> str:
     return diffs[0].read_text(encoding="utf-8", errors="replace") if diffs else ""
 
 
-def charged_for(folder: Path, reserve: float) -> float:
-    """An attempt that left no account of itself may have used its whole reserve."""
-    total = 0.0
+def charges(folder: Path, reserve: float) -> list[float]:
+    """For each launch of a trial. One that left no account may have used its whole reserve."""
+    found = []
     for attempt in attempts_of(folder):
         try:
-            total += read_sealed(attempt / AGENT)["trial"]["charged_usd"]
+            found.append(read_sealed(attempt / AGENT)["trial"]["charged_usd"])
         except (FileNotFoundError, Damaged):
-            total += reserve
-    return total
+            # The log is opened before the launch, so an empty folder has cost nothing.
+            found += [reserve] if any(attempt.iterdir()) else []
+    return found
+
+
+def is_damaged(trial: Trial) -> bool:
+    """Whether it stands in for a trial whose file cannot be read."""
+    fault = trial.transcript.fault
+    return fault is not None and fault.cause.endswith(_RESTORABLE)
 
 
 def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[Status]]:
     plan = load_plan(folders[0])
+    # Of the file as it is: a later release may fill in keys that it lacks.
+    plan_digest = digest(read_sealed(folders[0] / PLAN))
     statuses: dict[str, Status] = {}
     for index, folder in enumerate(folders):
-        if index and load_plan(folder) != plan:
+        own = load_statuses(folder)
+        if (index and load_plan(folder) != plan) or any(s.plan != plan_digest for s in own):
             raise BadInput(
-                f"this run has another plan than {folders[0]}, so their trials cannot be compared",
+                f"this holds trials of another plan than {folders[0] / PLAN}, so they cannot be "
+                "compared",
                 "give the shards of one run",
                 file=folder,
             )
-        for status in load_statuses(folder):
+        for status in own:
             if statuses.setdefault(status.name, status) is not status:
                 what = f"shard {status.name}" if status.shard else "the run"
                 raise CannotJudge(f"{what} was given twice", "give each once", file=folder)
@@ -148,10 +176,10 @@ def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[T
     except FileNotFoundError:
         trial = None
     except Damaged as error:
-        cause = f"{os.path.relpath(str(error.file), run)}: {error.cause}; `run` restores it"
+        cause = f"{os.path.relpath(str(error.file), run)}: {error.cause}{_RESTORABLE}"
         fault = Fault(layer="environment", cause=cause)
         trial = Trial(**key._asdict(), transcript=Transcript(fault=fault))
-    return trial, charged_for(Path(place), plan.reserve_usd(key.agent))
+    return trial, sum(charges(Path(place), plan.reserve_usd(key.agent)))
 
 
 def _read_trial(place: str, run: str) -> Trial:

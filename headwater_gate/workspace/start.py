@@ -3,10 +3,10 @@
 import os
 import posixpath
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import Repo, split_paths
 from headwater_gate.workspace.corpus import folders_of
@@ -14,7 +14,8 @@ from headwater_gate.workspace.trees import Change, File, copy_tree, lay, read_fi
 
 LARGEST_NEW_FILE = 16 << 20
 LARGEST_CHANGE = 128 << 20
-MOST_CHANGED_FILES = 20_000
+MOST_NEW_FILES = 20_000
+LONGEST_PATH = 800
 
 _BY_PRODUCTS = (
     "__pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .tox node_modules"
@@ -41,8 +42,8 @@ class Start:
         packed = ("-c", "core.bigFileThreshold=0", "-c", "pack.compression=1")
         self._git.run(*packed, "add", "--all", "--force")
         self._git.run("commit", "--quiet", "--allow-empty", "--message", "Start")
-        self._paths = dict.fromkeys(split_paths(self._git.run("ls-files", "-z")))
-        self._folders = sorted(folders_of(self._paths))
+        self._paths = set(split_paths(self._git.run("ls-files", "-z")))
+        self._folders = folders_of(self._paths)
 
     def copy_to(self, tree: Path) -> None:
         copy_tree(self.folder, tree)
@@ -52,32 +53,48 @@ class Start:
 
     def new_paths(self, tree: Path) -> set[str]:
         """Untracked files that nothing ignores, by our index and not the one in the tree."""
+        return self._new_among(_files_in(tree), tree)
+
+    def change_in(
+        self, tree: Path, furnished: Collection[str], wanted: Collection[str] = ()
+    ) -> Change:
+        """Compare files, whatever became of HEAD. What does not fit our limits counts as absent.
+
+        `furnished` were put there by the environment. `wanted` count even where git ignores them.
+        """
+        files = _files_in(tree)
+        new = self._new_among(files, tree).union(files.intersection(wanted))
+        new = new.difference(self._paths, furnished)
+        sizes = {path: (tree / path).lstat().st_size for path in (files & self._paths) | new}
+        new = {path for path in new if sizes[path] <= LARGEST_NEW_FILE or path in wanted}
+        change: dict[str, File | None] = {}
+        room = LARGEST_CHANGE
+        for path in (*sorted(self._paths), *self._dumps_last(new)[:MOST_NEW_FILES]):
+            before = self.original(path)
+            fits = path in sizes and sizes[path] <= max(room, len(before.content if before else ""))
+            after = read_file(tree / path) if fits else None
+            if after != before:
+                change[path] = after
+                room -= len(after.content if after else "")
+        return change
+
+    def _new_among(self, files: set[str], tree: Path) -> set[str]:
         listed = self._git.run("--work-tree", str(tree), "ls-files", "-zo", "--exclude-standard")
-        paths = {path for entry in split_paths(listed) for path in _files_at(tree, entry)}
+        paths = set(split_paths(listed))
+        # git lists a repository inside the tree as a folder.
+        nested = tuple(path for path in paths if path.endswith("/"))
+        paths = {path for path in files if path in paths or path.startswith(nested)}
         venvs = tuple(p.removesuffix("pyvenv.cfg") for p in paths if p.endswith("/pyvenv.cfg"))
         return {path for path in paths if not path.startswith(venvs)}
 
-    def change_in(self, tree: Path, furnished: Collection[str]) -> Change:
-        """Compare files, whatever became of HEAD. `furnished` were put there by the environment."""
-        real = _real_folders(tree, self._folders)
-        change: dict[str, File | None] = {}
-        room = LARGEST_CHANGE
-        new = self.new_paths(tree).difference(furnished)
-        for path in (*self._paths, *sorted(new)):
-            before = None if path in new else read_file(self.folder / path)
-            # Behind a folder that became a link lie files of this machine, not of the agent.
-            size = _size(tree / path) if path in new or posixpath.dirname(path) in real else None
-            if path in new and (size or 0) > LARGEST_NEW_FILE:
-                continue
-            if (size or 0) > room + len(before.content if before else b""):
-                raise CannotJudge(f"the agent's change is over {LARGEST_CHANGE >> 20} MB")
-            after = None if size is None else read_file(tree / path)
-            if after != before:
-                change[path] = after
-                room -= size or 0
-        if len(change) > MOST_CHANGED_FILES:
-            raise CannotJudge(f"the agent changed over {MOST_CHANGED_FILES:,} files")
-        return change
+    def _dumps_last(self, new: Collection[str]) -> list[str]:
+        """So that a folder of downloads cannot crowd out the files that the agent wrote."""
+        heaps = {
+            path: min(folders_of([path]) - self._folders, default=posixpath.dirname(path))
+            for path in new
+        }
+        heights = Counter(heaps.values())
+        return sorted(new, key=lambda path: (heights[heaps[path]], path))
 
     def diff(self, change: Change, scratch: Path) -> bytes:
         """For people: nothing is ever replayed from it."""
@@ -92,32 +109,25 @@ class Start:
             return Repo.scratch(folder).run(*arguments, ok=(0, 1))
 
 
-def _real_folders(tree: Path, outer_first: Iterable[str]) -> set[str]:
-    """Those that are still folders, opened up in case the agent closed them."""
-    real: set[str] = set()
-    for name in ("", *outer_first):
-        folder = tree / name
-        reachable = not name or posixpath.dirname(name) in real
-        if reachable and not folder.is_symlink() and folder.is_dir():
-            folder.chmod(stat.S_IRWXU)
-            real.add(name)
-    return real
-
-
-def _files_at(tree: Path, entry: str) -> Iterator[str]:
-    """git lists a repository inside the tree as a folder."""
-    if not entry.endswith("/"):
-        yield entry
-        return
-    for parent, folders, names in os.walk(tree / entry):
-        folders[:] = [name for name in folders if name != ".git"]
-        yield from (
-            Path(parent, name).relative_to(tree).as_posix() for name in names if name != ".git"
-        )
-
-
-def _size(path: Path) -> int | None:
-    try:
-        return path.lstat().st_size
-    except FileNotFoundError:
-        return None
+def _files_in(tree: Path) -> set[str]:
+    """Files and links, with no link followed. Mends whatever would stop or hang git and us."""
+    if tree.is_symlink() or not tree.is_dir():
+        tree.unlink(missing_ok=True)
+        tree.mkdir()
+    files, folders = set(), [""]
+    while folders:
+        folder = folders.pop()
+        if not os.access(tree / folder, os.R_OK | os.W_OK | os.X_OK):
+            (tree / folder).chmod(stat.S_IRWXU)
+        for entry in list(os.scandir(tree / folder)):
+            path = folder + entry.name
+            if path == ".git" or len(os.fsencode(path)) > LONGEST_PATH:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{path}/")
+            elif not (entry.is_symlink() or entry.is_file()):
+                # git would wait for ever on a FIFO named .gitignore.
+                (tree / path).unlink()
+            elif "/.git/" not in f"/{path.lower()}/":
+                files.add(path)
+    return files

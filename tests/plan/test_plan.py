@@ -4,6 +4,7 @@ import pytest
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import Repo
+from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 from tests.support.calc import Calc
 
@@ -186,3 +187,26 @@ def test_the_digest_follows_every_input_and_nothing_else(calc):
 def test_an_unknown_tier_lists_the_known_ones(calc):
     calc.configure()
     assert "`tiers`: t" in calc.project.gate("plan", "--tier", "x", code=2).stderr
+
+
+@pytest.mark.parametrize("source", [".", "probes/p1", ".git/packed-refs", "missing"])
+def test_an_arm_cannot_add_the_answers(calc, source):
+    calc.project.git("pack-refs", "--all")
+    calc.configure(arms={"x": {"add": {"notes": source}}}, tier={"arms": ["present", "x"]})
+    with pytest.raises(BadInput, match="cannot add"):
+        propose(calc)
+
+
+def test_a_probe_that_no_trial_could_pass_or_fail_is_warned_of(calc):
+    calc.probe("q", {"form": "answered", "answers": ["yes"], "expected": ["yes"]})
+    calc.configure()
+    assert names(propose(calc).warnings) == ["never-graded"]
+
+
+def test_free_agents_add_nothing_to_the_forecast(calc):
+    def money(agents):
+        calc.configure(tier={"agents": agents, "repetitions": 8})
+        view = forecast(propose(calc))
+        return view.expected_trials, view.worst_usd
+
+    assert money(["own", "noop"]) == money(["own"])

@@ -3,11 +3,14 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from tests.support.calc import FIX, FIX_IF_TOLD, PYTHON, Calc
+from headwater_gate.run.stage import Disk
+from tests.support.calc import FIX, FIX_IF_TOLD, PYTHON, TEST, Calc
 from tests.support.repos import GATE
 from tests.support.tools import need, need_bubblewrap
 
@@ -29,7 +32,9 @@ def temporary(tmp_path, monkeypatch):
 def start(calc, until):
     command = [*GATE, "run", "--tier", "t", "--out", calc.out, "--jobs", "2"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen(command, cwd=calc.project.root, **quiet)
+    # Where the tests run in the background, children would inherit an ignored Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    child = subprocess.Popen(command, cwd=calc.project.root, preexec_fn=heed, **quiet)
     while not until() and child.poll() is None:
         time.sleep(0.002)
     return child
@@ -120,16 +125,104 @@ def test_a_fault_on_one_probe_loses_it_and_one_on_all_halts(project):
     assert len(finished(calc)) == 3
 
 
-def test_a_broken_verifier_is_retried_without_paying_again(calc, tmp_path):
+def test_a_decision_that_has_fallen_stays_when_the_command_is_run_again(project, tmp_path):
+    calc = Calc(project, probes=5)
+    calc.configure(f"grep -q 'task 2' && test ! -f {tmp_path}/mended && exit 75; {FIX}")
+    first = calc.run("--json").stdout
+    assert calc.verdicts()["present"].count("refused") == 1
+    (tmp_path / "mended").touch()
+    assert calc.run("--json").stdout == first
+
+
+def test_a_quota_that_ends_in_the_last_block_has_decided_nothing(project, tmp_path):
+    calc = Calc(project, probes=5)
+    last = f"grep -q 'task 5' && test ! -f AGENTS.md && test ! -f {tmp_path}/paid"
+    logs = f"if {last}; then cat {LOGS}/api-error-401.jsonl; else cat {LOGS}/read-edit.jsonl; fi"
+    calc.configure(f"{FIX}; {logs}", agent={"log": "claude"})
+    calc.run("--jobs", "1", code=3)
+    (tmp_path / "paid").touch()
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"] * 5, "absent": ["pass"] * 5}
+
+
+def test_a_verifier_that_breaks_in_mid_run_is_retried_without_paying_again(calc, tmp_path):
     tests = f"test ! -f {tmp_path}/broken && {PYTHON} run_tests.py"
-    calc.configure(FIX, tests={"runner": "junit", "command": tests})
-    (tmp_path / "broken").touch()
+    calc.configure(f"{FIX}; touch {tmp_path}/broken", tests={"runner": "junit", "command": tests})
     calc.run(code=3)
     assert calc.verdicts() == {"present": ["refused"], "absent": ["refused"]}
     (tmp_path / "broken").unlink()
     calc.run()
     assert calc.verdicts() == {"present": ["pass"], "absent": ["pass"]}
     assert len(calc.attempts()) == 2
+
+
+def add_unsound_probe(calc, name):
+    pinned = {"base": calc.base, "reference": calc.reference, "hidden": [TEST]}
+    calc.probe(name, {"form": "patched", "fail_to_pass": [f"{TEST}::gone"]}, **pinned)
+
+
+def test_nobody_is_paid_for_a_probe_whose_reference_fails(project):
+    calc = Calc(project, probes=4)
+    add_unsound_probe(calc, "bad1")
+    add_unsound_probe(calc, "bad2")
+    calc.configure(FIX)
+    assert "bad1, bad2 cannot be verified here" in calc.run(code=3).stderr
+    assert calc.attempts() == []
+    shutil.rmtree(project.root / "probes/bad2")
+    calc.run()
+    assert calc.verdicts()["present"] == ["refused", *["pass"] * 4]
+    assert len(calc.attempts()) == 8
+
+
+def test_free_agents_go_on_past_an_unsound_probe(calc):
+    add_unsound_probe(calc, "bad")
+    calc.configure(tier={"agents": ["reference", "noop"]})
+    assert "halted" not in calc.run("--jobs", "1", code=3).stderr
+    assert calc.verdicts()["present"] == ["refused", "refused", "fail", "pass"]
+
+
+def test_an_agent_that_wrecks_its_workspace_is_graded_without_a_retry(calc):
+    calc.configure(f'test -f AGENTS.md || rm -rf "$PWD"; {FIX}; mkfifo .gitignore; true')
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
+    assert len(calc.attempts()) == 2
+
+
+def test_a_trial_that_cannot_be_stored_does_not_end_the_one_beside_it(calc):
+    blocker = calc.out / "trials/p1/own/present/1/trial.json"
+    wait = f"until test -f {blocker.parent}/attempt-1/tests.txt; do sleep 0.05; done; sleep 0.5"
+    calc.configure(f"if test -f AGENTS.md; then mkdir {blocker}; else {wait}; fi; {FIX}")
+    assert "trial.json" in calc.run(code=3).stderr
+    blocker.rmdir()
+    assert calc.verdicts() == {"absent": ["pass"]}
+
+
+def test_work_that_is_paid_for_is_verified_even_when_the_money_is_gone(project):
+    calc = Calc(project, probes=2)
+    calc.configure(FIX, tier={"budget_usd": 4})
+    calc.run()
+    for path in [*finished(calc), *calc.out.glob("trials/p1/**/agent.json")]:
+        path.unlink()
+    calc.run(code=3)
+    assert [trial["probe"] for trial in calc.graded()["trials"]] == ["p2", "p2"]
+
+
+def test_a_run_comes_through_an_archive_and_other_line_ends(calc):
+    calc.configure(FIX_IF_TOLD)
+    calc.run()
+    before = calc.graded()
+    # As if killed before its first launch and in its second; archives drop the empty folder.
+    place = calc.out / "trials/p1/own/absent/1"
+    (place / "attempt-1").rename(place / "attempt-2")
+    (calc.out / ".gitignore").unlink()
+    for path in list(calc.out.rglob("*.json")):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7")
+    assert calc.graded() == before
+    for name in ("trial.json", "attempt-2/agent.json"):
+        (place / name).unlink()
+    calc.run()
+    assert calc.graded()["trials"] == before["trials"]
 
 
 @pytest.mark.parametrize(
@@ -172,6 +265,15 @@ def test_a_full_disk_is_named_and_never_scored(calc, temporary, full):
     said = calc.run("--jobs", "1", prefix=mount, code=3).stderr
     assert "is full" in said or "No space left on device" in said
     assert ": fail" not in said
+
+
+def test_a_disk_that_was_full_meanwhile_is_a_fault_of_the_trials_beside_it(tmp_path, monkeypatch):
+    disk, started = Disk(tmp_path), time.monotonic()
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+        assert disk.fault_since(started)
+    assert "is full" in disk.fault_since(started).cause
+    assert disk.fault_since(time.monotonic() + 1) is None
 
 
 def test_without_a_sandbox_instructions_above_the_workspace_are_refused(calc, tmp_path, temporary):

@@ -160,6 +160,16 @@ def test_the_ceiling_holds_when_trials_cost_more_than_planned(project, tmp_path)
     result = json.loads(calc.run("--jobs", "1", "--json", code=3).stdout)
     assert [len(seen) for seen in calc.verdicts().values()] == [2, 2]
     assert decisions(result) == {"absent": "no_verdict"}
+    assert json.loads(calc.run("--json", code=3).stdout) == result
+
+
+def test_a_run_inside_the_checkout_is_not_corpus_and_resumes(calc):
+    calc.configure(corpus=["*.md", "*.json"])
+    calc.project.commit()
+    calc.out = calc.project.root / "docs/run"
+    for _ in range(2):
+        calc.run()
+    assert calc.project.git("status", "--porcelain") == ""
 
 
 def test_a_plan_learns_costs_and_telltale_probes_from_earlier_runs(calc):
@@ -188,3 +198,26 @@ def test_shards_merge_to_the_result_of_one_machine(project, tmp_path):
     lone = project.gate("run", "--tier", "t", "--out", shards[0], code=3)
     assert "shard 2/3, 3/3 is missing" in lone.stderr
     assert "I from 1 to N" in calc.run("--shard", "4/3", code=2).stderr
+
+
+def test_a_shard_at_its_ceiling_leaves_the_rest_to_the_merged_run(project, tmp_path):
+    calc = Calc(project, probes=10)
+    log = (LOGS / "read-edit.jsonl").read_text()
+    (tmp_path / "dear").write_text(log.replace("0.012720000000000002", "3"))
+    script = f"grep -q 'task 6' && cat {tmp_path}/dear || cat {LOGS}/read-edit.jsonl"
+    calc.configure(script, agent={"log": "claude"}, tier={"budget_usd": 20})
+    for shard in ("1/2", "2/2"):
+        calc.run("--shard", shard, "--jobs", "1")
+    assert len(calc.attempts()) == 18
+    assert decisions(calc.graded()) == {"absent": "no_verdict"}
+    assert decisions(json.loads(calc.run("--json").stdout)) == {"absent": "inconclusive"}
+    assert len(calc.attempts()) == 20
+
+
+def test_shards_of_two_plans_that_were_copied_together_are_refused(calc, tmp_path):
+    calc.configure(tier={"repetitions": 2})
+    calc.run("--shard", "1/2")
+    calc.project.write({"AGENTS.md": "Other."})
+    calc.project.gate("run", "--tier", "t", "--out", tmp_path / "other", "--shard", "2/2")
+    shutil.copytree(tmp_path / "other", calc.out, dirs_exist_ok=True)
+    assert "another plan" in calc.project.gate("grade", calc.out, code=2).stderr

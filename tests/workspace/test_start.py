@@ -31,11 +31,11 @@ def start(project, tmp_path):
     return Start(tmp_path / "start")
 
 
-def after(start, script, furnished=()):
+def after(start, script, furnished=(), wanted=()):
     tree = start.folder.with_name("tree")
     start.copy_to(tree)
     subprocess.run(["sh", "-ec", script], cwd=tree, check=True, capture_output=True)
-    return start.change_in(tree, furnished)
+    return start.change_in(tree, furnished, wanted)
 
 
 def snapshot(folder):
@@ -90,7 +90,8 @@ def test_every_kind_of_change_replays_exactly(start, tmp_path):
         r"""
         printf 'x\r\ny' > crlf.txt; printf '\000\377' > blob.bin; chmod +x a.py
         mv secret.txt moved.txt; ln -sfn ./pkg/ link; rm -r pkg; echo file > pkg
-        rm caf*; mkdir -p nested/deep; git init nested; echo n > nested/deep/n.py; mkfifo pipe
+        rm caf* .gitattributes; mkdir .gitattributes; touch .gitattributes/x
+        mkdir -p nested/deep; git init nested; echo n > nested/deep/n.py; mkfifo pipe
         """,
     )
     assert change["a.py"].mode == EXECUTABLE
@@ -141,12 +142,39 @@ def test_a_huge_new_file_is_left_out(start):
     assert after(start, "truncate -s 1G dump; echo n > new.py").keys() == {"new.py"}
 
 
-def test_a_huge_change_is_refused_without_being_read(start):
-    with pytest.raises(CannotJudge, match="over 128 MB"):
-        after(start, "truncate -s 3G a.py")
+def test_a_file_that_outgrew_the_limit_counts_as_deleted_without_being_read(start):
+    change = after(start, "truncate -s 3G a.py; echo n > pkg/b.py")
+    assert change == {"a.py": None, "pkg/b.py": File(b"n\n")}
 
 
-def test_too_many_files_are_refused(start, monkeypatch):
-    monkeypatch.setattr(start_module, "MOST_CHANGED_FILES", 2)
-    with pytest.raises(CannotJudge, match="over 2 files"):
-        after(start, "touch 1 2 3")
+def test_a_dump_of_files_does_not_crowd_out_the_agents_work(start, monkeypatch):
+    monkeypatch.setattr(start_module, "MOST_NEW_FILES", 3)
+    script = "for n in 1 2 3; do mkdir -p deps/$n; touch deps/$n/x; done; touch pkg/new.py z.py"
+    assert after(start, script).keys() == {"pkg/new.py", "z.py", "deps/1/x"}
+
+
+def test_a_file_that_the_reference_adds_counts_though_git_ignores_it(start):
+    script = "mkdir build; echo n > build/tool.py; touch build/junk"
+    assert after(start, script, wanted={"build/tool.py", "other.py"}).keys() == {"build/tool.py"}
+
+
+@pytest.mark.parametrize(
+    "mess",
+    [
+        "mkfifo pkg/.gitignore",
+        "mkdir -p x/.git/objects x/.git/refs; mkfifo x/.git/HEAD",
+        "mkdir .GIT; touch .GIT/x",
+        "chmod 0 pkg/new.py a.py pkg .",
+        "for n in $(seq 25); do d=$(printf %0200d 0); mkdir $d; cd -P $d; done; touch deep",
+    ],
+)
+def test_no_mess_keeps_the_change_from_being_taken(start, tmp_path, mess):
+    change = after(start, f"echo n > pkg/new.py; {mess}")
+    assert change == {"pkg/new.py": File(b"n\n")}
+    assert b"+n" in start.diff(change, tmp_path)
+
+
+@pytest.mark.parametrize("then", ["true", "ln -s start tree"])
+def test_a_deleted_workspace_is_a_change_like_any_other(start, then):
+    change = after(start, f"cd ..; rm -rf tree; {then}")
+    assert change == dict.fromkeys(snapshot(start.folder))

@@ -1,0 +1,73 @@
+"""Trials lost to a fault: which ones a resumed run tries again, and when they halt a run."""
+
+from collections.abc import Mapping
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.transcript import Fault
+from headwater_gate.base.trial import Graded, Plan, Run, Trial, TrialKey
+from headwater_gate.compare.decide import compare_arms
+from headwater_gate.compare.stopping import MOST_LOST
+from headwater_gate.grade.grader import grade_trials
+from headwater_gate.grade.verdicts import some
+from headwater_gate.store.runs import is_damaged
+
+LOST_IN_A_ROW = 3
+_RESUME = "then resume with the same command"
+
+
+def standing(stored: Run, *, halted: bool) -> list[Graded]:
+    """The stored trials that are not run again.
+
+    A lost one is among them once a decision has counted it as lost: else running the same command
+    again could overturn that decision. A halted run has decided nothing.
+    """
+    graded = grade_trials(stored.plan, stored.trials)
+    decided = {
+        (comparison.agent, arm)
+        for comparison in compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling)
+        if comparison.decision != "no_verdict" and stored.plan.agents[comparison.agent]
+        for arm in (comparison.treatment, comparison.control)
+    }
+
+    def stands(trial: Trial) -> bool:
+        settled = (trial.agent, trial.arm) in decided and not halted and not is_damaged(trial)
+        return settled or not trial.transcript.fault
+
+    return [one for one in graded if stands(one.trial)]
+
+
+def require_enough_probes(plan: Plan, unsound: Mapping[str, Fault]) -> None:
+    """With too many probes lost from the start, no money can buy a verdict."""
+    if len(unsound) > MOST_LOST * len(plan.probes):
+        raise CannotJudge(
+            f"the run is halted, since {some(unsound)} cannot be verified here: "
+            + unsound[min(unsound)].cause,
+            f"put that right, {_RESUME}",
+        )
+
+
+class Streak:
+    """A fault that stays with one block only loses it; one that spreads halts the run."""
+
+    def __init__(self, stored: Run) -> None:
+        self._lost_before = {trial.key for trial in stored.trials if trial.transcript.fault}
+        self._lost: list[TrialKey] = []
+
+    def halt_after(self, trial: Trial) -> CannotJudge | None:
+        fault, from_api = trial.transcript.fault, trial.transcript.ending == "api_error"
+        if not fault:
+            self._lost.clear()
+            return None
+        # What halted the run once does not halt it again, or it could never get past that point.
+        if from_api or trial.key not in self._lost_before:
+            self._lost.append(trial.key)
+        blocks = {(key.probe, key.repetition) for key in self._lost}
+        spreads = len(self._lost) >= LOST_IN_A_ROW and len(blocks) > 1
+        never_answered = from_api and not trial.usage.turns
+        if not spreads and not never_answered:
+            return None
+        return CannotJudge(
+            f"the run is halted, and nothing was scored for this: {fault.cause} "
+            f"({trial.agent} on {trial.probe}, {trial.attempts} attempts)",
+            f"{'check the key and the quota' if from_api else 'put that right'}, {_RESUME}",
+        )

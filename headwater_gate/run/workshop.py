@@ -1,0 +1,57 @@
+"""What trials need on this machine, made ready and checked before anyone is paid."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from pathlib import Path
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import scratch_folder
+from headwater_gate.base.transcript import Fault
+from headwater_gate.base.trial import TrialKey
+from headwater_gate.plan.proposal import Proposal
+from headwater_gate.run.driver import Driver
+from headwater_gate.run.stage import Disk, Stage
+from headwater_gate.sandbox.kinds import open_sandbox
+from headwater_gate.workspace.corpus import INSTRUCTION_NAMES
+
+
+class Workshop:
+    """It lasts as long as the stack."""
+
+    def __init__(self, proposal: Proposal, out: Path, stack: ExitStack) -> None:
+        self.drivers: dict[str, Driver] = {}
+        self.stages: dict[str, Stage] = {}
+        self.unsound: dict[str, Fault] = {}
+        """Probes whose reference fails here, so that paying for their trials would buy nothing."""
+        self._proposal = proposal
+        self._disk = Disk(stack.enter_context(scratch_folder()))
+        self._held = stack.enter_context(ExitStack())
+        self._sandbox = open_sandbox(proposal.plan.sandbox, proposal.repo, out, self._disk.scratch)
+        if not self._sandbox.isolates:
+            _require_no_instructions_above(self._disk.scratch)
+
+    def prepare(self, keys: Sequence[TrialKey], pool: Executor) -> None:
+        plan = self._proposal.plan
+        for agent in sorted({key.agent for key in keys} - self.drivers.keys()):
+            if plan.agents[agent]:
+                self.drivers[agent] = Driver(agent, plan, self._sandbox, self._disk.scratch)
+        probes = sorted({key.probe for key in keys} - self.stages.keys())
+        list(pool.map(self._prepare_probe, probes))
+
+    def _prepare_probe(self, probe: str) -> None:
+        try:
+            stage = Stage(self._proposal, probe, self._sandbox, self._disk, self._held)
+        except CannotJudge as error:
+            raise CannotJudge(f"{probe}: {error.cause}", error.fix, file=error.file) from None
+        self.stages[probe] = stage
+        if self._proposal.plan.projected_usd and (fault := stage.fault_of_reference()):
+            self.unsound[probe] = fault
+
+
+def _require_no_instructions_above(scratch: Path) -> None:
+    """Some CLIs look in every folder above the workspace, so `absent` would not be."""
+    for path in (folder / name for folder in scratch.parents for name in INSTRUCTION_NAMES):
+        if path.exists():
+            cause = "agents would load this file in every arm"
+            raise CannotJudge(cause, "set TMPDIR to a folder that is not below it", file=path)
