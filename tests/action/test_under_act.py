@@ -46,12 +46,12 @@ def test_a_harmless_pull_request_passes_quietly(hosted):
 def test_a_check_that_never_ran_is_red_and_a_draft_leaves_no_green_behind(hosted):
     workflow = yaml.safe_load((hosted.root / WORKFLOW).read_text())
     workflow["on"] = workflow.pop(True)
-    # act cannot cancel a run. Cancelling leaves jobs that are skipped, as these are.
-    workflow["jobs"]["plan"]["if"] = workflow["jobs"]["check"]["if"] = "github.run_id == 'none'"
+    # act cannot cancel a run. Cancelling leaves the job skipped, as it is here.
+    workflow["jobs"]["check"]["if"] = "github.run_id == 'none'"
     hosted.on_main({WORKFLOW: yaml.safe_dump(workflow)})
     hosted.pull_request({"AGENTS.md": BAD}, draft=True)
     ran = act(hosted, secrets=SECRETS)
-    assert ran.results == [("verdict", "failure")], ran.log
+    assert ran.results == [("plan", "success"), ("verdict", "failure")], ran.log
     assert ran.name_of("verdict") == "not ready to merge"
 
 
