@@ -30,6 +30,16 @@ def false_alarms(name: str, rounds: int, rates: list[float]) -> list[Row]:
     ]
 
 
+def hard_null(name: str, probes: int, rounds: int, arms: int = 2, refused: float = 0) -> Row:
+    """Identical arms on probes that pass half the time, which are the noisiest."""
+    names = ("present", *(f"arm-{number}" for number in range(1, arms)))
+    plan, chance = make_plan(probes, rounds, names), random.Random(1)
+    rates = {arm: [0.5] * probes for arm in names}
+    done = (simulate(plan, rates, chance, refused)[0] for _ in range(RUNS))
+    wrong = 100 * fmean(any(c.decision in ("helps", "hurts") for c in run) for run in done)
+    return Row(f"{name}: any helps or hurts", wrong, 5, "the level", "%", "at most 5%")
+
+
 def trials(name: str, done: list, planned: int, target: str = "") -> Row:
     mean = fmean(count for _, count in done)
     return Row(f"{name}: mean trials", mean, planned, "every round", "trials", target)
@@ -50,4 +60,7 @@ def measure(repository: Path | None, scale: int) -> list[Row]:
         Row("20 probes, one broken: named", named, 100, "always", "%", "at least 90%"),
         trials("20 probes, one broken", broken, 240),
         *false_alarms("20 probes", 6, [*NINETEEN, 0.95]),
+        hard_null("4 identical arms", 8, 6, arms=4),
+        hard_null("2 probes in identical arms", 2, 20),
+        hard_null("Identical arms, 8% of trials refused", 8, 6, refused=0.08),
     ]

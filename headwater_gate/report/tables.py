@@ -118,7 +118,7 @@ def effects(comparison: Comparison) -> dict[str, Effect]:
     return {"all": comparison.effect, **categories} if comparison.effect else {}
 
 
-def difference(effect: Effect) -> str:
+def _difference(effect: Effect) -> str:
     low, high = effect.interval
     return f"{points(effect.difference)} points ({points(low)} to {points(high)})"
 
@@ -128,7 +128,7 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
         return f"{percent(arm.rate)} ({100 * arm.interval[0]:.0f} to {100 * arm.interval[1]:.0f})"
 
     rows = [
-        [f"passes, {name}", rate(e.treatment), rate(e.control), difference(e)]
+        [f"passes, {name}", rate(e.treatment), rate(e.control), _difference(e)]
         for name, e in effects(comparison).items()
     ]
     rows[0][0] = "passes"

@@ -77,10 +77,15 @@ def make_run(plan, trials, **keys):
     return Run(**{"plan": plan, "trials": tuple(trials), "folders": {}, "charged_usd": 0.0, **keys})
 
 
-def simulate(plan, rates, chance):
+def simulate(plan, rates, chance, refused=0):
     """`rates` holds each arm's pass rates, in the probes' order. Gives comparisons and trials."""
     rate = {(p, arm): r for arm in rates for p, r in zip(plan.probes, rates[arm], strict=True)}
+
+    def outcome(key):
+        is_refused = refused and chance.random() < refused
+        return marked(key, "?" if is_refused else "01"[chance.random() < rate[key.probe, key.arm]])
+
     graded = []
     while batch := next_trials(plan, graded):
-        graded += [marked(k, "01"[chance.random() < rate[k.probe, k.arm]]) for k in batch]
+        graded += map(outcome, batch)
     return compare_arms(plan, graded), graded
