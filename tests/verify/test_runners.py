@@ -181,6 +181,7 @@ def test_a_pnpm_workspace_whose_tests_run_built_output(project, sandbox, injecte
     files = {
         "package.json": "{}",
         "pnpm-workspace.yaml": "packages: [parts/*]",
+        ".npmrc": "dedupe-injected-deps=false",
         "parts/calc/package.json": json.dumps(
             {"name": "calc", "main": "dist/index.js", "scripts": build}
         ),

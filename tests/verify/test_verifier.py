@@ -232,7 +232,7 @@ def test_any_command_that_writes_junit_serves(project, sandbox):
 
 def test_code_that_the_command_names_is_still_the_agents_to_fix(project):
     command = f"cat util.c >> calc.py; {sys.executable} run.py calc.py"
-    case = scripted(project, tests={"command": command}, files={"util.c": ""})
+    case = scripted(project, tests={"command": command}, files={"util.c": ""}, sandbox="none")
     assert case.verdict(case.red()) == "fail"
     done = case.attempt({"util.c": FIXED})
     assert (case.verdict(done), done.restored) == ("pass", ())
