@@ -21,8 +21,6 @@ from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.sandbox.proxy import Model, Proxy
 from headwater_gate.store.runs import LOG
 
-__all__ = ["Assignment", "Driver"]
-
 LARGEST_LOG = 256 << 20
 LONGEST_LOOP = 8
 _LONGEST_PLAIN_ANSWER = 256 << 10

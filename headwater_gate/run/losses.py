@@ -66,8 +66,9 @@ class Streak:
         never_answered = from_api and not trial.usage.turns
         if not spreads and not never_answered:
             return None
+        fix = "check the key and the quota, and any `base_url`" if from_api else "put that right"
         return CannotJudge(
             f"the run is halted, and nothing was scored for this: {fault.cause} "
             f"({trial.agent} on {trial.probe}, {trial.attempts} attempts)",
-            f"{'check the key and the quota' if from_api else 'put that right'}, {_RESUME}",
+            f"{fix}, {_RESUME}",
         )

@@ -14,7 +14,8 @@ from headwater_gate.base.settings import REFERENCE
 from headwater_gate.base.transcript import Fault, Transcript, identifiers_in
 from headwater_gate.base.trial import Trial, TrialKey, Usage
 from headwater_gate.plan.proposal import Proposal
-from headwater_gate.run.driver import Assignment, Driver
+from headwater_gate.run.driver import Driver
+from headwater_gate.run.launcher import Assignment
 from headwater_gate.run.redact import Redactor
 from headwater_gate.sandbox.job import Provision, Sandbox
 from headwater_gate.store.recorder import Attempt
