@@ -186,6 +186,7 @@ IN_DOUBT = [
     "tail docs/a.md missing 2>/dev/null | head -1; pwd",
     "git show HEAD~5:docs/a.md | head",
     "git blame -L 90,99 docs/a.md; true",
+    "cat docs/a.md 2>/dev/null; docs/a*",
     "timeout never cat docs/a.md | head",
     "grep -rn alpha .",
     "cd docs && grep -r alpha",

@@ -183,10 +183,11 @@ class Shell(ABC):
         return weakened(flow, "maybe") if unexplained else flow
 
     def _opens(self, operand: str) -> bool | None:
-        """An error that names it may be about another use of the same word."""
+        """An error that names it may be about another use of the same word, or about a glob."""
         if not self.evidence.could_not_open(operand):
             return True
-        return False if self._text.count(operand) == 1 and not self._loops else None
+        used_once = self._text.count(operand) == 1 and not self._loops
+        return False if used_once and "*" not in self._text else None
 
     def _name(self, file: str) -> str:
         if file.startswith(":/"):
