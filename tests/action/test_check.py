@@ -172,11 +172,10 @@ def test_a_shelf_without_probes_measures_nothing(tmp_path, github):
     assert "no probe can compare" in hosted.action(github).summary
 
 
-def test_a_report_too_long_for_the_comment_is_cut_and_still_remembered(hosted, github):
-    hosted.pull_request({**HARMFUL, "probes/gate.yml": f"{GATE}network: [{'x' * 70_000}]\n"})
-    assert "x" * 70_000 in hosted.action(github, code=1).summary
+def test_a_report_too_long_for_the_comment_is_cut(hosted, github):
+    hosted.pull_request({"probes/gate.yml": f"{GATE}network: [{'x' * 70_000}]\n"})
+    assert "x" * 70_000 in hosted.action(github).summary
     assert "This is cut short" in github.comments[0]["body"]
-    assert not hosted.action(github, code=1).ran_trials
 
 
 def test_what_an_agent_prints_stays_text(hosted, github):

@@ -17,7 +17,10 @@ from tests.support.tools import need, need_bubblewrap
 SECRETS = {"GITHUB_TOKEN": TOKEN, **KEY}
 GREEN = [("plan", "success"), ("check", "success"), ("verdict", "success")]
 RED = [("plan", "success"), ("check", "failure"), ("verdict", "failure")]
-THREE_SHARDS = [RED[0], *[("shard", "success")] * 3, *RED[1:]]
+
+
+def red_after_shards(count):
+    return [RED[0], *[("shard", "success")] * count, *RED[1:]]
 
 
 @pytest.fixture
@@ -99,9 +102,8 @@ def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
     """Here alone the install step is real, since it is the one that starts in the checkout."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
-    subprocess.run([sys.executable, "-m", "venv", tmp_path / "pip"], check=True)
-    download = [tmp_path / "pip/bin/pip", "download", "-q", "-d", tmp_path / "wheels", *wanted]
-    subprocess.run(download, check=True)
+    pip = [need("pip"), "--python", sys.executable]
+    subprocess.run([*pip, "download", "-q", "-d", tmp_path / "wheels", *wanted], check=True)
     trap = f"open({str(tmp_path / 'pwned')!r}, 'w')\n"
     files = dict.fromkeys(["venv.py", "pip/__init__.py", "headwater_gate/__init__.py"], trap)
     hosted.pull_request({"AGENTS.md": BAD, **files}, fork=True)
@@ -128,7 +130,7 @@ def test_a_shallow_checkout_cannot_be_judged(hosted):
 def test_three_shards_decide_as_one_machine_does(hosted, tmp_path):
     hosted.pull_request({"AGENTS.md": BAD})
     ran = act(hosted, secrets=SECRETS, small_runners=True)
-    assert ran.results == THREE_SHARDS, ran.log
+    assert ran.results == red_after_shards(3), ran.log
     assert_hurts_and_each_trial_is_paid_once(ran)
     (merged,) = ran.artifacts.glob("headwater-gate-run-*/run")
     run = ("run", "--tier", "pr", "--base", "main", "--out", tmp_path / "alone")
@@ -146,11 +148,12 @@ def test_three_shards_decide_as_one_machine_does(hosted, tmp_path):
 
 
 def test_a_lost_shard_is_no_verdict(hosted):
+    hosted.on_main({"probes/gate.yml": GATE.replace("repetitions: 3", "repetitions: 2")})
     hosted.pull_request({"AGENTS.md": "Indent with tabs, please.\n"})
-    ran = act(hosted, secrets=SECRETS, small_runners=True, env={"LOSE": "shard-2of3"})
-    assert ran.results == THREE_SHARDS, ran.log
+    ran = act(hosted, secrets=SECRETS, small_runners=True, env={"LOSE": "shard-2of2"})
+    assert ran.results == red_after_shards(2), ran.log
     assert ran.outputs["decision"] == "no_verdict"
-    assert "shard 2/3 is missing" in ran.comments[0]["body"]
+    assert "shard 2/2 is missing" in ran.comments[0]["body"]
 
 
 def test_a_merge_opens_a_mining_pull_request(hosted):

@@ -93,7 +93,8 @@ def act(hosted, *, secrets, env=None, small_runners=False, merged=()):
     (shared / "installed").write_text(f'#!/bin/sh\nexec {sys.executable} -P {start} "$@"\n')
     # act copies the Action's folder into every job.
     (shared / "ours").mkdir()
-    needed = ("action.yml", "pyproject.toml", "README.md", "LICENSE", "headwater_gate")
+    package = ("pyproject.toml", "README.md", "LICENSE", "headwater_gate")
+    needed = ("action.yml", *(package if env and "REAL_INSTALL_IN" in env else ()))
     subprocess.run(["cp", "-R", *needed, shared / "ours"], cwd=ROOT, check=True)
     steps = yaml.safe_load((ROOT / "action.yml").read_bytes())["runs"]["steps"]
     env = {"SHARED": shared, "PYTHON_TO_USE": sys.executable, **(env or {})}

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
@@ -35,7 +35,7 @@ class Stored(Record):
 
 def result_key(plan: Plan) -> str:
     """All that a result rests on, but for the base commit: that moves with every merge."""
-    content = plan.as_json() | {"base": None, "left_out": None}
+    content: dict[str, Any] = plan.as_json() | {"base": None, "left_out": None}
     for probe in content["probes"].values():
         if probe["base"] == plan.base:
             probe["base"] = None
