@@ -99,8 +99,9 @@ def _by_the_arms(trial: Trial, tallies: Tallies) -> Attribution | None:
 
 
 def _by_conduct(trial: Trial, probe: Probe) -> Attribution | None:
-    if trial.cap:
-        return Attribution("model", "medium", f"the agent was stopped at its {trial.cap} cap")
+    if trial.cap or trial.transcript.ending == "capped":
+        evidence = f"the agent was stopped at its {trial.cap or 'own'} cap"
+        return Attribution("model", "medium", evidence)
     if trial.refused_hosts:
         hosts = ", ".join(trial.refused_hosts)
         return Attribution("environment", "low", f"the agent could not reach {hosts}")

@@ -64,6 +64,12 @@ def _looked_outside(trial: Trial) -> set[str]:
     return {path for path in named - own if not path.startswith("/dev/")}
 
 
+def _caps(trial: Trial) -> list[str]:
+    if trial.cap:
+        return [trial.cap]
+    return ["the CLI's own limit"] if trial.transcript.ending == "capped" else []
+
+
 def _on_the_run(run: Run, graded: list[Graded]) -> Iterator[Note]:
     plan = run.plan
     if plan.sandbox == "none":
@@ -107,7 +113,7 @@ def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
         ),
         ("refused-hosts", "asked for hosts that are not allowed", lambda t: t.refused_hosts),
         ("looked-outside", "looked outside the workspace", _looked_outside),
-        ("capped", "met a cap, and was graded on what it left", lambda t: [t.cap] if t.cap else []),
+        ("capped", "met a cap, and was graded on what it left", _caps),
     ]
     for code, did, what in flags:
         if found := [(trial, names) for trial in run.trials if (names := what(trial))]:

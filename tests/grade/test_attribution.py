@@ -89,6 +89,8 @@ def test_noop_is_meant_to_fail_and_does_not_count_against_the_probe():
 
 def test_a_cap_a_refused_host_and_a_flag_are_evidence():
     assert cause(changed(graded_from("N"), cap="turns")) == ("model", "medium")
+    by_the_cli = changed(graded_from("N"), transcript=Transcript(ending="capped"))
+    assert cause(by_the_cli) == ("model", "medium")
     assert cause(changed(graded_from("N"), refused_hosts=("a.test",))) == ("environment", "low")
     flagged = Mined(flags={"unfair-names": "name them"})
     assert cause(graded_from("N"), mined=flagged) == ("probe", "medium")

@@ -169,6 +169,11 @@ def test_what_agents_tried_is_flagged():
     assert all(text.startswith("In 1 trial (p00)") for text in found.values())
 
 
+def test_a_cap_that_the_cli_enforced_is_noted_too():
+    graded = changed(graded_from("B"), transcript=Transcript(ending="capped", answer=Answer()))
+    assert "In 2 trials" in notes(judge(make_run(make_plan(1, 1), graded)))["capped"]
+
+
 def test_what_was_left_out_flagged_or_refused_is_said():
     probes = [make_probe("p00", mined=Mined(flags={"leak": "reword it"}))]
     plan = make_plan(probes, 1, left_out=("p09 is quarantined.",))
