@@ -16,6 +16,7 @@ def suspected(rounds, *rows, hit_ceiling=False):
 def test_a_suspect_lost_half_its_pairs_net_of_wins():
     found = suspected(4, "LLBB", "LBBB", "LLWB", "LLLW", "LBrr", "WWWW")
     assert [suspect.probe for suspect in found] == ["p00", "p03", "p04"]
+    assert suspected(3, "LBB") == []
 
 
 def test_only_the_worst_three_are_tried():
@@ -31,6 +32,7 @@ def test_nobody_is_suspect_before_the_rounds_end_or_when_too_much_was_lost():
     ("fresh", "status", "pairs", "losses", "due"),
     [
         ("", "pending", 0, 0, (3, 4, 5)),
+        ("LL", "pending", 2, 2, (5, 6, 7)),
         ("LLL", "pending", 3, 3, (6, 7)),
         ("LLLL", "pending", 4, 4, (7,)),
         ("LLLLL", "broken", 5, 5, ()),

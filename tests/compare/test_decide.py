@@ -157,6 +157,14 @@ def test_usage_is_compared_in_pairs_and_unknown_is_never_zero():
     assert compare_arms(make_plan(3, 1), swapped)[0].usage["usd"].p_value == 0.25
 
 
+@pytest.mark.parametrize("arm", ["present", "absent"])
+def test_usage_that_one_arm_half_knows_is_left_out(arm):
+    graded = changed(graded_from("B"), usage=Usage(usd=1, input_tokens=5, output_tokens=5))
+    graded = changed(graded, arm, usage=Usage(output_tokens=5))
+    (comparison,) = compare_arms(make_plan(1, 1), graded)
+    assert set(comparison.usage.values()) == {None}
+
+
 def simulated(rounds, control, present, runs):
     plan, chance = make_plan(len(control), rounds), random.Random(1)
     return [simulate(plan, {"present": present, "absent": control}, chance) for _ in range(runs)]

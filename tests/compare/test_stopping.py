@@ -110,6 +110,10 @@ def test_losing_over_a_fifth_of_the_pairs_gives_no_result():
     assert stop(1, *"WWWWWWWrc") == ("too-many-lost", 1)
 
 
+def test_a_lost_pair_is_neither_a_win_nor_a_loss():
+    assert stop(1, *"WWWWWr") == stop(1, *"LLLLLr") == ("last-round", 1)
+
+
 def test_early_losses_can_be_made_up_but_hopeless_ones_end_the_run():
     assert stop(4, *["WWWW"] * 7, *["rWWW"] * 3) == ("boundary", 2)
     assert stop(4, *["BBBB"] * 6, *["rrrr"] * 4) == ("too-many-lost", 3)
