@@ -1,4 +1,3 @@
-import os
 import shutil
 
 import pytest
@@ -20,5 +19,8 @@ def test_the_demo_reaches_a_decision_and_says_what_it_is(project, tmp_path, sand
     said = project.gate("demo", env=env).stdout
     assert "The corpus helps" in said and "not a model" in said
     assert ("without a sandbox, since bubblewrap is not installed" in said) != sandboxed
-    assert sorted(os.listdir(project.root)) == [".git", "headwater-gate-demo.html"]
-    assert not os.listdir(tmp_path / "tmp")
+    assert sorted(path.name for path in project.root.iterdir()) == [
+        ".git",
+        "headwater-gate-demo.html",
+    ]
+    assert not any((tmp_path / "tmp").iterdir())
