@@ -20,8 +20,9 @@ if unknown := set(arguments.names).difference(NAMES):
 for name in arguments.names or NAMES:
     measure = importlib.import_module(f"benchmarks.{name}").measure
     for scale, size in SCALES.items():
-        print(f"{name}, at {size}", flush=True)
-        for row in measure(arguments.repository and arguments.repository.resolve(), scale):
+        if rows := measure(arguments.repository and arguments.repository.resolve(), scale):
+            print(f"{name}, at {size}")
+        for row in rows:
             ratio = f"{row.value / row.baseline:.2f}x" if row.baseline else "beside"
             target = f"; target: {row.target}" if row.target else ""
             print(

@@ -10,14 +10,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import GATE, Row, command, medians
+from benchmarks.measure import GATE, Row, command, medians, memory_row
 from headwater_gate.compare.schedule import planned_trials
 from headwater_gate.store.recorder import recording
 from tests.support.stored_runs import made_trial, patched_probe, reading
 from tests.support.trials import make_plan
 
-PROBES, ROUNDS, TESTS, CALLS = 50, 100, 1500, 40
-TRIALS, SAMPLES = 2 * PROBES * ROUNDS, 500
+PROBES, USUAL_ROUNDS, TESTS, CALLS = 50, 10, 1500, 40
+SAMPLES = 500
 OFFLINE = (sys.executable, Path(__file__).parents[1] / "tests/support/offline.py")
 
 INSPECT_TASK = f"""
@@ -48,8 +48,8 @@ def trials():
 """
 
 
-def write_run(folder: Path) -> None:
-    plan = make_plan([patched_probe(f"pr-{n}", TESTS) for n in range(PROBES)], ROUNDS)
+def write_run(folder: Path, rounds: int) -> None:
+    plan = make_plan([patched_probe(f"pr-{n}", TESTS) for n in range(PROBES)], rounds)
     calls = reading(*(f"src/{number}.py" for number in range(CALLS)))
     with recording(folder, plan, None) as recorder:
         for key in planned_trials(plan):
@@ -71,11 +71,10 @@ def inspect_rate(inspect: str, folder: Path) -> float:
 
 
 def measure(repository: Path | None, scale: int) -> list[Row]:
-    if scale != 1:
-        return []
+    trials = 2 * PROBES * USUAL_ROUNDS * scale
     with tempfile.TemporaryDirectory() as scratch:
         run, page = Path(scratch, "run"), Path(scratch, "report.html")
-        write_run(run)
+        write_run(run, USUAL_ROUNDS * scale)
         files = list(run.rglob("*.json"))
         grade, parse, report = medians(
             [
@@ -86,12 +85,14 @@ def measure(repository: Path | None, scale: int) -> list[Row]:
             3,
         )
         rows = [
-            Row("grade 10,000 trials", grade, parse, "json.loads of the same files"),
-            Row("HTML report of 10,000 trials", report, grade, "grade"),
+            Row(f"grade {trials:,} trials", grade, parse, "json.loads of the same files"),
+            memory_row(f"grade {trials:,} trials", *GATE, "grade", run, "--json"),
+            Row(f"HTML report of {trials:,} trials", report, grade, "grade"),
         ]
-        if inspect := shutil.which("inspect"):
+        # On the usual size, starting Python is half of our time.
+        if scale > 1 and (inspect := shutil.which("inspect")):
             theirs = inspect_rate(inspect, Path(scratch))
             rows.append(
-                Row("grade", TRIALS / grade, theirs, "inspect score", "trials/s", "at least 50x")
+                Row("grade", trials / grade, theirs, "inspect score", "trials/s", "at least 50x")
             )
         return rows

@@ -1,12 +1,11 @@
 """Reading a long log, against only parsing its lines as JSON."""
 
 import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import Row, medians
+from benchmarks.measure import Row, command, medians, peak_megabytes
 
 USUAL_MEGABYTES = 20
 _CODE = "    total = add(total, value)  # one line of a source file\n"
@@ -27,9 +26,6 @@ import json, sys
 for line in open(sys.argv[1], "rb"):
     json.loads(line)
 """
-_PEAK = """
-print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
-"""
 
 
 def _write(log: Path, size: int) -> None:
@@ -46,17 +42,14 @@ def _write(log: Path, size: int) -> None:
 
 
 def measure(repository: Path | None, scale: int) -> list[Row]:
-    megabytes, peaks = USUAL_MEGABYTES * scale, {}
+    megabytes = USUAL_MEGABYTES * scale
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.jsonl")
         _write(log, megabytes * 10**6)
-
-        def run(code: str) -> None:
-            peaks[code] = int(subprocess.check_output([sys.executable, "-c", code + _PEAK, log]))
-
-        seconds = medians([lambda: run(_OURS), lambda: run(_PARSE_ONLY)], repeats=3)
+        lines = [(sys.executable, "-c", code, log) for code in (_OURS, _PARSE_ONLY)]
+        seconds = medians([command(*line) for line in lines], repeats=3)
+        memory = [peak_megabytes(*line) for line in lines]
     name, baseline = f"read a log of {megabytes} MB", "only parsing its JSON"
-    memory = (peaks[_OURS] / 1000, peaks[_PARSE_ONLY] / 1000)
     return [
         Row(name, *seconds, baseline),
         Row(f"{name}, peak memory", *memory, baseline, "MB", "under 150 MB"),

@@ -30,6 +30,22 @@ def command(*argv: object, cwd: Path | None = None, code: int = 0) -> Callable[[
     return run
 
 
+def peak_megabytes(*argv: object, cwd: Path | None = None) -> float:
+    """Through a small process, since a child's peak starts at its parent's size."""
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-c", launcher, *map(str, argv)]
+    return int(subprocess.check_output(line, cwd=cwd, stderr=subprocess.DEVNULL)) / 1000
+
+
+def memory_row(name: str, *argv: object, cwd: Path | None = None) -> Row:
+    ours, bare = peak_megabytes(*argv, cwd=cwd), peak_megabytes(*BARE_PYTHON)
+    return Row(f"{name}, peak memory", ours, bare, "python -c pass", "MB")
+
+
 def medians(actions: Sequence[Callable[[], object]], repeats: int) -> list[float]:
     """Seconds for each action. They take turns, so that a busy moment hits all alike."""
     seconds: list[list[float]] = [[] for _ in actions]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians
+from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians, memory_row
 from headwater_gate.base.files import remove_tree, scratch_folder, subfolder
 from headwater_gate.base.git import SHELF, Repo
 from headwater_gate.sandbox.job import Job
@@ -31,8 +31,8 @@ def measure(repository: Path | None, scale: int) -> list[Row]:
             remove_tree(clone / SHELF)
             command(*GATE, "init", cwd=clone)()
         if repository and _length(clone) >= COMMITS * scale:
-            return [_listing(clone)]
-        rows = [_listing(_generate(generated, COMMITS * scale))]
+            return _listing(clone)
+        rows = _listing(_generate(generated, COMMITS * scale))
         if repository and scale == 1 and load_gate(clone).tests.runner == "pytest":
             rows += _proving(clone)
         return rows
@@ -42,10 +42,12 @@ def _length(root: Path) -> int:
     return int(Repo.find(root).text("rev-list", "--count", "HEAD"))
 
 
-def _listing(root: Path) -> Row:
+def _listing(root: Path) -> list[Row]:
     log = ("git", "log", "--first-parent", "--name-status")
     ours, git = medians([command(*GATE, "mine", "--dry-run", cwd=root), command(*log, cwd=root)], 5)
-    return Row(f"mine --dry-run, {_length(root):,} commits", ours, git, " ".join(log), target="4x")
+    name = f"mine --dry-run, {_length(root):,} commits"
+    memory = memory_row(name, *GATE, "mine", "--dry-run", cwd=root)
+    return [Row(name, ours, git, " ".join(log), target="4x"), memory]
 
 
 def _proving(root: Path) -> list[Row]:

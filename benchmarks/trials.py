@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians
+from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians, memory_row
 
 USUAL_TRIALS = 20
 CLICK_SIZED = {"files": 160, "bytes": 10_000}
@@ -39,6 +39,8 @@ def measure(repository: Path | None, scale: int) -> list[Row]:
 
         _write_gate(root, trials)
         whole, least = medians([run("many"), floor], 3)
+        again = ("run", "--tier", "many", "--out", folder / "again")
+        rows.append(memory_row(f"run {trials} trials", *GATE, *again, cwd=root))
     baseline = "two copies of the tree, two bare sandboxes"
     name = f"overhead for each of {trials} trials, start-up included"
     return [*rows, Row(name, whole / trials, least / trials, baseline, target="at most 0.17 s")]
