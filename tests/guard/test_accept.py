@@ -64,6 +64,23 @@ def test_bump_mends_a_lowered_version(shelf, repo):
     assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (4, 4)
 
 
+def test_what_bump_writes_passes_the_guard(shelf, repo):
+    shelf.write(swap(FIND, "a.md", "z.md") | SHARED_TESTS)
+    assert len(bump_probe(repo, "find").flips) == 2
+    assert str(bump_gate(repo)) == f"{GATE_YML}: version 2 -> 3"
+    assert staged(shelf, {}) == []
+
+
+def test_only_setting_or_lifting_a_quarantine_raises_the_version(shelf, repo):
+    assert [str(quarantine(repo, "find", reason)) for reason in ("flaky", "slow", None)] == [
+        "probe find is in quarantine: version 2 -> 3",
+        "probe find is in quarantine: version 3 -> 3",
+        "probe find is out of quarantine: version 3 -> 4",
+    ]
+    with pytest.raises(BadInput, match="empty"):
+        quarantine(repo, "find", " ")
+
+
 def test_bump_before_the_first_commit(project):
     project.write(SHELF)
     assert bump_probe(Repo.find(project.root), "fix").new == 2
@@ -102,7 +119,8 @@ def test_a_new_grader_is_accepted_once_for_all_probes(shelf, repo, monkeypatch):
     assert [flip.fixture for flip in bump_gate(repo).flips] == ["reads"]
     assert content(shelf, FIND) == SHELF[FIND]
     assert staged(shelf, {}) == []
-    assert names(staged(shelf, {MISSES: reading("pass", "docs/c.md")})) == ["needs-bump"]
+    [finding] = staged(shelf, {MISSES: reading("pass", "docs/c.md")})
+    assert (finding.name, "misses: fail -> pass" in finding.message) == ("needs-bump", True)
     unbumped = content(shelf, GATE_YML).replace("version: 3", "version: 2")
     [finding] = staged(shelf, {GATE_YML: unbumped, MISSES: SHELF[MISSES]})
     assert f"grader: {GRADER_VERSION} -> {NEXT_GRADER}" in finding.message

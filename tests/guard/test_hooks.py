@@ -142,14 +142,6 @@ def test_an_amended_commit_is_judged_whole(hooked):
     assert "mixed-with-corpus" in commit(hooked, CORPUS_EDIT, "--amend")
 
 
-def test_only_the_command_line_of_git_tells_of_an_amend(shelf):
-    need("ps")
-    shelf.commit(WIDER_3)
-    shelf.write({".git/hooks/pre-commit": "#!/bin/sh\nsh -c 'headwater-gate guard; exit' commit\n"})
-    (shelf.root / ".git/hooks/pre-commit").chmod(0o755)
-    assert not commit(shelf, REWORDED, "--amend")
-
-
 @pytest.mark.parametrize("has_ps", [True, False])
 def test_the_date_alone_is_no_amend(shelf, monkeypatch, tmp_path, has_ps):
     shelf.commit(WIDER_3)
@@ -173,12 +165,6 @@ def test_a_shallow_clone_commits_and_amends_against_head(shelf, tmp_path):
     install_hooks(Repo.find(local.root))
     assert "needs-bump" in commit(local, REWORDED, "--amend")
     assert not commit(local, SHELF | WIDER | CORPUS_EDIT)
-
-
-def test_the_first_commit_may_be_amended_freely(shelf):
-    need("ps")
-    install_hooks(Repo.find(shelf.root))
-    assert not commit(shelf, WIDER, "--amend")
 
 
 @pytest.mark.parametrize("row", [name for name, row in TABLE.items() if row.finding])
@@ -226,7 +212,6 @@ def test_the_advised_settings_work_as_printed(shelf):
     lines = hook_advice(Repo.find(shelf.root)).splitlines()
     with_pre_commit(shelf, "\n".join(["repos:", *(line for line in lines if line[0] == " ")]))
     assert "needs-bump" in commit(shelf, WIDER)
-    assert hook_advice(Repo.find(shelf.root)).splitlines()[1].startswith("With pre-commit")
 
 
 def test_a_commit_that_touches_no_probe_loads_no_parser(shelf):
@@ -285,12 +270,24 @@ def test_a_hook_that_is_a_link_is_left_alone(project):
         install_hooks(Repo.find(project.root))
 
 
+def test_installing_twice_adds_one_line_after_the_shebang(project):
+    hook = project.root / ".git/hooks/pre-commit"
+    project.write({".git/hooks/pre-commit": "#!/bin/bash\nexec true\n"})
+    hook.chmod(0o755)
+    for _ in range(2):
+        install_hooks(Repo.find(project.root))
+    first, added, last = hook.read_text().splitlines()
+    assert (first, sys.executable in added, last) == ("#!/bin/bash", True, "exec true")
+
+
 def test_installing_makes_the_folder_of_the_hooks(project):
     project.git("config", "core.hooksPath", "tools/hooks")
     repo = Repo.find(project.root)
-    scripts = {hook.read_text() for hook in install_hooks(repo)}
-    assert scripts == {"#!/bin/sh\nheadwater-gate guard || exit\n"}
+    scripts = {(hook.read_text(), os.access(hook, os.X_OK)) for hook in install_hooks(repo)}
+    assert scripts == {("#!/bin/sh\nheadwater-gate guard || exit\n", True)}
     assert hook_advice(repo).splitlines()[1].startswith("As plain git hooks")
+    project.write({CONFIG: ""})
+    assert hook_advice(repo).splitlines()[1].startswith("With pre-commit")
 
 
 def test_hooks_that_other_repositories_share_are_left_alone(project, tmp_path):

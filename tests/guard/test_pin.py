@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from headwater_gate.base.errors import BadInput
 from headwater_gate.base.transcript import Transcript
 from headwater_gate.guard.pin import pin
 from headwater_gate.shelf.load import load_fixtures
@@ -76,6 +77,8 @@ def test_a_patched_fixture_keeps_tests_and_checks(shelf):
     start = load_fixtures(shelf.root, "fix")["start"].transcript
     whole = Transcript(**LEAKY, tests=start.tests, checks={"lint": False})
     pin(shelf.root, "fix", "again", whole)
+    with pytest.raises(BadInput, match="already exists"):
+        pin(shelf.root, "fix", "Again", start)
     kept = load_fixtures(shelf.root, "fix")["again"].transcript
     assert kept == Transcript(tests=start.tests, checks={"lint": False})
 
