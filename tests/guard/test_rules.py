@@ -310,7 +310,7 @@ def test_the_corpus_is_known_by_the_old_list_and_the_new(shelf, files):
 
 def test_what_a_corpus_link_points_to_is_corpus_too(project):
     links = {"AGENTS.md": Path("docs/agents.md"), "README.md": Path("code.py")}
-    project.commit(SHELF | links | {"docs/agents.md": "One."})
+    project.commit(SHELF | links | {"docs/agents.md": "One.", ".claude/no-link": "../code.py"})
     change = {FIND: bumped(WIDER, FIND)[FIND]}
     assert staged(project, change | {"code.py": "", "docs/agents.md.bak": ""}) == []
     assert names(staged(project, {"docs/agents.md": "Two."})) == ["mixed-with-corpus"]
