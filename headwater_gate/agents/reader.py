@@ -167,7 +167,7 @@ class Reader:
 
     def _keep(self, call: _Open, result: Result | None, seen: Seen) -> None:
         failed = result is not None and result.ok is False
-        facts = {
+        facts: dict[str, Any] = {
             "tool": call.tool,
             "status": "unfinished" if result is None else "failed" if failed else "ok",
             "read": _paths(seen.read),
@@ -183,7 +183,7 @@ class Reader:
         self._entries += 1 + sum(map(len, vars(seen).values()))
         if self._entries > MOST_ENTRIES:
             raise Unreadable(f"the log holds more than {MOST_ENTRIES:,} different calls and paths")
-        self._calls.append(Call.model_validate({"line": call.line, **facts}))
+        self._calls.append(Call(line=call.line, **facts))
 
     def say(self, text: str) -> None:
         self.message = text[: LONGEST_LIST + 1]

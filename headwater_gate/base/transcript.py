@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from pydantic import Field, WrapValidator, field_serializer
+from pydantic import ConfigDict, Field, WrapValidator, field_serializer
+from pydantic.dataclasses import dataclass
 
 from headwater_gate.base.record import Record
 
@@ -27,7 +28,9 @@ def identifiers_in(text: str) -> set[str]:
     return {w for w in words if len(w) <= LONGEST_IDENTIFIER and _IDENTIFIER_MARK.search(w)}
 
 
-class Call(Record):
+# Not a Record, which is twice as slow to load and far larger: a run holds many thousands.
+@dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))
+class Call:
     """One tool call. Paths are relative to the workspace, or absolute where they lie outside."""
 
     line: int

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
@@ -63,5 +64,10 @@ def _with_known_paths(call: Call, expected: tuple[str, ...], root: Path) -> Call
     def masked(name: str) -> str:
         return _LIKE_A_KEY.sub("*", name) if "*" in name else name
 
-    lists = {key: tuple(filter(known, value)) for key, value in call if isinstance(value, tuple)}
-    return call.model_copy(update=lists | {"opaque": tuple(map(masked, lists["opaque"]))})
+    return replace(
+        call,
+        read_failed=tuple(filter(known, call.read_failed)),
+        read=tuple(filter(known, call.read)),
+        edited=tuple(filter(known, call.edited)),
+        opaque=tuple(map(masked, filter(known, call.opaque))),
+    )

@@ -138,7 +138,7 @@ class Bubblewrap:
             masks += [
                 ("--tmpfs", str(target / folder.relative_to(source)))
                 for folder in (*self._hidden, *job.provision.masked)
-                if folder.is_relative_to(source) and folder.is_dir()
+                if folder.parts[: len(source.parts)] == source.parts and folder.is_dir()
             ]
         # Outer folders first, so that a mask covers its mount and a deeper mount shows through.
         for step in sorted([*steps, *masks], key=lambda step: len(Path(step[-1]).parts)):

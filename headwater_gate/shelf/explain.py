@@ -13,12 +13,14 @@ from headwater_gate.base.record import Record
 
 Location = Sequence[str | int]
 
+_UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 _SHAPES = {
     "tuple_type": "a list, such as [one, two]",
     "frozen_set_type": "a list, such as [one, two]",
     "dict_type": "keys with values, such as {key: value}",
     "model_type": "keys with values, such as {key: value}",
     "model_attributes_type": "keys with values, such as {key: value}",
+    "dataclass_type": "keys with values, such as {key: value}",
     "string_type": "text",
     "int_type": "a whole number, without quotes",
     "float_type": "a number, without quotes or unit",
@@ -61,7 +63,7 @@ def nearest(word: object, known: Iterable[str]) -> str:
 
 def explain(error: ValidationError, model: type[Record], text: str, file: str) -> BadInput:
     # A misspelt key is also a missing one; of a union's errors, the deepest is the one meant.
-    first = min(error.errors(), key=lambda e: (e["type"] != "extra_forbidden", -len(e["loc"])))
+    first = min(error.errors(), key=lambda e: (e["type"] not in _UNKNOWN_KEY, -len(e["loc"])))
     location = (*first["loc"], "form") if first["type"] == "union_tag_invalid" else first["loc"]
     place = locate(text, location)
     cause, fix = _cause_and_fix(first, place, model)
@@ -71,7 +73,7 @@ def explain(error: ValidationError, model: type[Record], text: str, file: str) -
 def _cause_and_fix(error: Mapping[str, Any], place: Place, model: type[Record]) -> tuple[str, str]:
     kind, value, context = error["type"], error["input"], error.get("ctx", {})
     subject = f"`{place.keys}`" if place.keys else "this file"
-    if kind == "extra_forbidden":
+    if kind in _UNKNOWN_KEY:
         *parents, key = error["loc"]
         return f"unknown key {subject}", nearest(key, _known_keys(model, parents))
     if kind in ("missing", "union_tag_not_found"):
