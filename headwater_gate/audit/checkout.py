@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from headwater_gate.base.git import SHELF, Repo, on_shelf, split_paths
+from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
 from headwater_gate.shelf.layout import gate_file
 
 LARGEST_TEXT = 1 << 20
@@ -17,10 +17,6 @@ def parents(path: str) -> Iterator[str]:
         yield (path := path.rpartition("/")[0])
 
 
-def join(folder: str, path: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, path))
-
-
 def gate_on_disk(repo: Repo) -> str | None:
     return gate_file(f"{SHELF}/{path.name}" for path in (repo.root / SHELF).glob("*"))
 
@@ -30,8 +26,8 @@ class Checkout:
         self.repo = repo
         self._root = os.path.realpath(repo.root)
         # Not a walk of the disk: what a sparse checkout leaves out still exists.
-        listed = split_paths(repo.run("ls-files", "-z", "-co", "--exclude-standard"))
-        deleted = split_paths(repo.run("ls-files", "-z", "--deleted"))
+        listed = nul_fields(repo.run("ls-files", "-z", "-co", "--exclude-standard"))
+        deleted = nul_fields(repo.run("ls-files", "-z", "--deleted"))
         self.files = {path.rstrip("/") for path in listed}.difference(deleted)
         self._texts: dict[str, str] = {}
 
@@ -99,5 +95,5 @@ class Checkout:
         answer = self.repo.run(
             "check-ignore", "-z", "--stdin", "--no-index", stdin=question, ok=(0, 1, 128)
         )
-        hits = {posixpath.normpath(path) for path in split_paths(answer)}
+        hits = {posixpath.normpath(path) for path in nul_fields(answer)}
         return {path for path, real in reals.items() if real in hits}

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.audit.checkout import Checkout, join, parents
+from headwater_gate.audit.checkout import Checkout, parents
 from headwater_gate.audit.markdown import is_markdown, linked_path, pieces
-from headwater_gate.base.git import on_shelf, split_paths
+from headwater_gate.base.git import nul_fields, on_shelf
+from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
 
 # Always listed: an old start tree may hold one, and a later pull request may add one.
@@ -119,7 +120,7 @@ def once_held(checkout: Checkout) -> list[str]:
         return []
     names = (name.strip("/") for name in RARER if "*" not in name)
     log = ("log", "-z", "--first-parent", "-m", "--format=", "--name-only", "--diff-filter=D")
-    return split_paths(checkout.repo.run(*log, "HEAD", "--", *names))
+    return nul_fields(checkout.repo.run(*log, "HEAD", "--", *names))
 
 
 def _shipped_in(checkout: Checkout, path: str) -> str | None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _SCRATCH_PREFIX = "headwater-gate-scratch-"
+_LEAST_FREE_BYTES = 16 << 20
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -32,6 +33,11 @@ def remove_tree(folder: Path) -> None:
     if folder.is_dir() and not folder.is_symlink():
         for command in (("chmod", "-R", "u+rwx"), ("rm", "-rf")):
             subprocess.run([*command, folder.absolute()], capture_output=True)
+
+
+def is_full(folder: Path) -> bool:
+    """With so little room, any program may have failed for want of it."""
+    return shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
 
 
 def cache_folder() -> Path:

@@ -56,7 +56,7 @@ class Entry(NamedTuple):
     oid: str
 
 
-def split_paths(output: bytes) -> list[str]:
+def nul_fields(output: bytes) -> list[str]:
     """The fields of git's `-z` output."""
     return [field for field in os.fsdecode(output).split("\0") if field]
 
@@ -127,10 +127,17 @@ class Repo:
     def is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"
 
+    def committed_at(self, commit: str) -> int:
+        return int(self.text("show", "-s", "--format=%ct", commit, "--"))
+
+    def shared_folder(self) -> Path:
+        """The .git that holds the objects, also from a linked worktree."""
+        return self.root / self.text("rev-parse", "--git-common-dir")
+
     def entries(self, commit: str, *paths: str) -> dict[str, Entry]:
         """Every file of a commit, or those at or below the given literal paths."""
         found = {}
-        for record in split_paths(self.run("ls-tree", "-rz", "--full-tree", commit, "--", *paths)):
+        for record in nul_fields(self.run("ls-tree", "-rz", "--full-tree", commit, "--", *paths)):
             head, _, path = record.partition("\t")
             mode, _, oid = head.split()
             found[path] = Entry(mode, oid)
@@ -154,6 +161,6 @@ class Repo:
 
     def working_paths(self) -> list[str]:
         """Files in the working tree that git tracks or would offer to track."""
-        listed = split_paths(self.run("ls-files", "-z", "-co", "--exclude-standard"))
+        listed = nul_fields(self.run("ls-files", "-z", "-co", "--exclude-standard"))
         files = ((path, self.root / path) for path in dict.fromkeys(listed))
         return [path for path, file in files if file.is_symlink() or file.is_file()]

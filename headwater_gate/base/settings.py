@@ -90,6 +90,11 @@ class AgentSettings(Record):
     env: SetOf[str] = ()
     """Names of variables to pass in. The agent can read them; they are redacted when stored."""
 
+    @property
+    def log_kind(self) -> CliKind | None:
+        """The CLI in whose format its log is read."""
+        return self.log if self.kind == "command" else self.kind
+
     @model_validator(mode="after")
     def _command_fits_kind(self) -> Self:
         if self.kind == "command" and not self.command:

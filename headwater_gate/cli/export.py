@@ -7,8 +7,9 @@ import click
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
 from headwater_gate.cli.output import say
-from headwater_gate.mine.export import choose, write_swe_bench
-from headwater_gate.mine.harbor import write_harbor
+from headwater_gate.mine.export.choice import choose
+from headwater_gate.mine.export.harbor import write_harbor
+from headwater_gate.mine.export.swe_bench import write_swe_bench
 from headwater_gate.shelf.load import load_shelf
 
 WRITERS = {"swe-bench": write_swe_bench, "harbor": write_harbor}

@@ -48,4 +48,4 @@ def _finish(result: dict[str, Any], exit_code: int, as_json: bool) -> None:
         say_json(result)
     else:
         say(verdict_lines(result))
-    click.get_current_context().exit(exit_code)
+    raise SystemExit(exit_code)

@@ -55,15 +55,15 @@ class LazyGroup(click.Group):
             super().invoke(ctx)
         except GateError as error:
             note(f"error: {error}")
-            ctx.exit(error.exit_code)
+            raise SystemExit(error.exit_code) from None
         except KeyboardInterrupt:
             note("Interrupted. What was finished is kept.")
-            ctx.exit(INTERRUPTED)
+            raise SystemExit(INTERRUPTED) from None
         except BrokenPipeError:
             raise
         except OSError as error:
             note(f"error: {error}\n  fix: put that right and run the same command")
-            ctx.exit(CannotJudge.exit_code)
+            raise SystemExit(CannotJudge.exit_code) from None
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -11,7 +11,7 @@ from headwater_gate.base.text import counted
 from headwater_gate.cli.output import json_option, note, say, say_json
 from headwater_gate.mine.mining import DEFAULT_LIMIT, mine, nothing_judged
 from headwater_gate.mine.outcome import Outcome, reason_name
-from headwater_gate.mine.questions import FORMS, mine_questions
+from headwater_gate.mine.questions.shelving import FORMS, mine_questions
 
 _ROUTINE = ("no-source", "no-tests", "branch-merge")
 

@@ -30,4 +30,4 @@ def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
         note(f"{results.headline}\nWrote {output}")
     else:
         click.echo(report, nl=False)
-    click.get_current_context().exit(results.exit_code)
+    raise SystemExit(results.exit_code)

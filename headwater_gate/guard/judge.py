@@ -9,10 +9,10 @@ from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.grade.verdicts import GRADER_VERSION, some
 from headwater_gate.guard.flips import fixture_flips, witnesses
-from headwater_gate.guard.meaning import Change, gate_changes, probe_changes
+from headwater_gate.guard.meaning import Difference, gate_changes, probe_changes
 from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
 from headwater_gate.guard.step import UNREADABLE, Step, default_branches
-from headwater_gate.shelf.layout import GATE_FILE, folder_of
+from headwater_gate.shelf.layout import GATE_FILE, probe_of
 
 _ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{SHELF}/"
 _RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
@@ -22,12 +22,12 @@ class Earlier(NamedTuple):
     """gate.yml or a probe, in one of the commits that the step answers to."""
 
     version: int
-    changes: list[Change]
+    changes: list[Difference]
     flips: list[str]
 
 
 def judge(repo: Repo, step: Step) -> list[Finding]:
-    ids = set.intersection(*({folder_of(p) for p in c if on_shelf(p)} for c in step.changes)) - {""}
+    ids = set.intersection(*({probe_of(p) for p in c if on_shelf(p)} for c in step.changes)) - {""}
     new = git_snapshot(repo, step.new, None if step.regrade else ids)
     olds = [git_snapshot(repo, commit, ids) for commit in step.olds]
     graders = {side.gate.grader for side in (new, *olds) if side.gate}
@@ -138,7 +138,7 @@ class _Comparison:
             command = f"set `version: {versions[0] + 1}` in {path}"
         return f"{command}\n  then commit that"
 
-    def _needs_validating(self, id: str, changes: list[Change]) -> bool:
+    def _needs_validating(self, id: str, changes: list[Difference]) -> bool:
         keys = {change.keys[0] for change in changes}
         if not id:
             return bool(keys & _RUNS_TESTS)

@@ -16,7 +16,7 @@ Meaning = dict[str, Any]
 _LONGEST_SHOWN = 60
 
 
-class Change(NamedTuple):
+class Difference(NamedTuple):
     keys: tuple[str, ...]
     text: str
 
@@ -24,25 +24,25 @@ class Change(NamedTuple):
         return f"{'.'.join(self.keys)}: {self.text}"
 
 
-def gate_changes(old: Gate, new: Gate) -> list[Change]:
+def gate_changes(old: Gate, new: Gate) -> list[Difference]:
     """A new arm is no change: no result was ever recorded under its name."""
     return _changes(_gate(old, old.arms), _gate(new, old.arms.keys() & new.arms))
 
 
 def probe_changes(
     old: Shelved, new: Shelved, shared: Gate | None, new_grader: bool
-) -> list[Change]:
+) -> list[Difference]:
     changes = _changes(_probe(old.probe, shared), _probe(new.probe, shared))
     if sorted(old.probe.prompts) != sorted(new.probe.prompts):
-        changes.append(Change(("prompt",), "reworded"))
+        changes.append(Difference(("prompt",), "reworded"))
     added = [fixture for name, fixture in new.fixtures.items() if name not in old.fixtures]
     for name, fixture in old.fixtures.items():
         if name not in new.files.fixtures and fixture not in added:
-            changes.append(Change(("fixtures", name), "removed"))
+            changes.append(Difference(("fixtures", name), "removed"))
         elif name in new.fixtures and (
             text := _fixture_change(fixture, new.fixtures[name], old.probe, new_grader)
         ):
-            changes.append(Change(("fixtures", name), text))
+            changes.append(Difference(("fixtures", name), text))
     return changes
 
 
@@ -117,17 +117,17 @@ def _patterns(patterns: Iterable[str]) -> frozenset[str] | tuple[str, ...]:
     return tuple(p for run in runs for p in run) if len(runs) > 1 else frozenset(kept)
 
 
-def _changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> list[Change]:
+def _changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> list[Difference]:
     if old == new:
         return []
     if isinstance(old, dict) and isinstance(new, dict):
         return [c for k in old | new for c in _changes(old.get(k), new.get(k), (*keys, k))]
     if isinstance(old, frozenset) and isinstance(new, frozenset):
         sides = {"added": new - old, "removed": old - new}
-        return [Change(keys, "; ".join(f"{verb} {some(s)}" for verb, s in sides.items() if s))]
+        return [Difference(keys, "; ".join(f"{verb} {some(s)}" for verb, s in sides.items() if s))]
     if old is None or new is None:
-        return [Change(keys, "added" if old is None else "removed")]
-    return [Change(keys, f"{_shown(old)} -> {_shown(new)}")]
+        return [Difference(keys, "added" if old is None else "removed")]
+    return [Difference(keys, f"{_shown(old)} -> {_shown(new)}")]
 
 
 def _shown(value: object) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.git import SHELF, Entry, Repo, split_paths
+from headwater_gate.base.git import SHELF, Entry, Repo, nul_fields
 
 UNREADABLE = "unreadable"
 _NEEDS_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0` in Actions"
@@ -90,7 +90,7 @@ def difference(repo: Repo, old: str, new: str | None, *pathspecs: str) -> dict[s
     # Some editors commit with literal pathspecs, and a hook inherits that.
     magic = {"GIT_LITERAL_PATHSPECS": "0"}
     output = repo.run(*command, "-z", old, *([new] if new else []), "--", *pathspecs, env=magic)
-    fields = split_paths(output)
+    fields = nul_fields(output)
     found = {}
     for record, path in zip(fields[::2], fields[1::2], strict=True):
         _, mode, _, oid, status = record.split()

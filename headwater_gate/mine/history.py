@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.git import SUBMODULE, Repo, split_paths
+from headwater_gate.base.git import SUBMODULE, Repo, nul_fields
 
 _MOST_CHILDREN, _FEWEST_FOR_A_CHILD = 4, 500
 _NUMBER = r"(?P<pr>[1-9]\d{0,8})"
@@ -201,6 +201,4 @@ def _diff_trees(repo: Repo, pairs: Sequence[tuple[str, str]], *options: str) -> 
     shares = [b"".join(lines[at : at + size]) for at in range(0, len(lines), size)]
     arguments = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", *options)
     with ThreadPoolExecutor(_MOST_CHILDREN) as pool:
-        return split_paths(
-            b"".join(pool.map(lambda part: repo.run(*arguments, stdin=part), shares))
-        )
+        return nul_fields(b"".join(pool.map(lambda part: repo.run(*arguments, stdin=part), shares)))

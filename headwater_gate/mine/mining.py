@@ -10,8 +10,8 @@ from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.git import SHELF, Repo
 from headwater_gate.mine.history import read_landings
 from headwater_gate.mine.host import Host
-from headwater_gate.mine.memory import Memory
 from headwater_gate.mine.outcome import NOT_JUDGED, Outcome, reason_name
+from headwater_gate.mine.rejections import Rejections
 from headwater_gate.mine.screening import Screen
 from headwater_gate.shelf.load import load_gate, load_shelf
 
@@ -37,7 +37,7 @@ def mine(
         limit = DEFAULT_LIMIT
     with nullcontext() if dry_run else own_shelf(repo.root):
         shelf, history = load_shelf(repo.root), read_landings(repo)
-        host, memory = Host(repo, progress), Memory(repo.root, shelf.gate)
+        host, rejections = Host(repo, progress), Rejections(repo.root, shelf.gate)
         history = host.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
         by_reference = {str(probe.reference): probe for probe in shelf.probes.values()}
         landings = [landing for landing in history if landing.pr or commits]
@@ -46,14 +46,14 @@ def mine(
             if (landing := outcome.landing) and outcome.status == "candidate":
                 if probe := shelf.probes.get(landing.name) or by_reference.get(landing.merge):
                     outcomes[at] = outcome.shelved(probe)
-                elif not prs and (why := memory.reason_for(landing)):
+                elif not prs and (why := rejections.reason_for(landing)):
                     outcomes[at] = replace(outcome, status="skipped", reason=why)
         if dry_run:
             return outcomes
         # Test runners and parsers take longer to load than a dry run takes.
         from headwater_gate.mine.shelving import Shelver
 
-        shelver = Shelver(repo, shelf.gate, host, memory, progress)
+        shelver = Shelver(repo, shelf.gate, host, rejections, progress)
         named = [landing for landing in history if not prs or landing.pr in prs]
         return shelver.prove(shelver.upgrade(outcomes, named, by_reference))
 

@@ -10,17 +10,22 @@ from headwater_gate.base.text import counted
 from headwater_gate.mine.drafting import Drafter
 from headwater_gate.mine.history import Landing
 from headwater_gate.mine.host import Host
-from headwater_gate.mine.memory import Memory
 from headwater_gate.mine.outcome import NOT_JUDGED, Outcome, reason_name
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
+from headwater_gate.mine.rejections import Rejections
 from headwater_gate.shelf.edit import write_probe
 
 
 class Shelver:
     def __init__(
-        self, repo: Repo, gate: Gate, host: Host, memory: Memory, progress: Callable[[str], None]
+        self,
+        repo: Repo,
+        gate: Gate,
+        host: Host,
+        rejections: Rejections,
+        progress: Callable[[str], None],
     ) -> None:
-        self.repo, self.gate, self.host, self.memory = repo, gate, host, memory
+        self.repo, self.gate, self.host, self.rejections = repo, gate, host, rejections
         self.drafter, self.progress = Drafter(repo, gate), progress
 
     def upgrade(
@@ -73,10 +78,10 @@ class Shelver:
         """Written at once, so that a kill loses nothing."""
         if isinstance(result, NoProof):
             if result.name not in NOT_JUDGED:
-                self.memory.remember(landing, str(result))
+                self.rejections.remember(landing, str(result))
             return replace(outcome, status="skipped", reason=str(result))
         pull = self.host.pulls([landing.merge]).get(landing.merge)
         probe = self.drafter.finish(draft, result, landing, pull)
         write_probe(self.repo.root, probe, result.fixtures)
-        self.memory.forget(landing)
+        self.rejections.forget(landing)
         return replace(outcome.shelved(probe), new=True)

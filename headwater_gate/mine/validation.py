@@ -9,7 +9,7 @@ from headwater_gate.base.record import digest
 from headwater_gate.base.settings import Gate
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import some
-from headwater_gate.mine.fairness import Fairness, corpus_texts
+from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
 from headwater_gate.mine.mining import own_shelf
 from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover

@@ -11,6 +11,7 @@ from headwater_gate.base.git import EXECUTABLE, REGULAR, SHELF, Repo, on_shelf
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import ABSENT, BASELINE, Arm, Gate
 from headwater_gate.base.trial import PlannedArm
+from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.workspace.corpus import Corpus, commit_source, read_corpus, working_source
 from headwater_gate.workspace.trees import Change, File
 
@@ -70,7 +71,7 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
                 f"the arm `{name}` cannot add {source} as {target}",
                 "name a file or folder of this repository; neither it nor its place may hold the "
                 "shelf or .git",
-                file="probes/gate.yml",
+                file=GATE_FILE,
             )
         for path in found:
             place = target if path == origin else f"{target}/{path.relative_to(origin).as_posix()}"

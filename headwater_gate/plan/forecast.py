@@ -9,7 +9,7 @@ from headwater_gate.base.text import counted
 from headwater_gate.compare.power import outlook
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.store.ledger import settings_digest
-from headwater_gate.store.memory import recall
+from headwater_gate.store.summaries import recall
 
 # Fewer trials than this do not show that a probe always ends the same way.
 ENOUGH_TRIALS = 8

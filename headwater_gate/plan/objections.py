@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from headwater_gate.agents.interface import Agent
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.kinds import cli_of
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
 from headwater_gate.base.transcript import Transcript
@@ -24,11 +24,6 @@ _FINDER_TOOLS = {
     "import-graph": "lsp|language.?server|serena|scip|sourcegraph|code.?graph",
 }
 _FAULTS_OF_A_PROBE = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
-
-
-def cli_of(settings: AgentSettings) -> Agent | None:
-    kind = settings.log if settings.kind == "command" else settings.kind
-    return AGENTS[kind] if kind else None
 
 
 def why_not_comparable(probe: Probe, scenes: Scenes, arm: str) -> str | None:
@@ -84,8 +79,7 @@ def _given_away(probe: Probe, prompt: str) -> list[str]:
 
 def agent_refusals(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
     for arm in arms.values():
-        if settings.kind != "command":
-            cli = AGENTS[settings.kind]
+        if cli := cli_of(settings):
             reasons = cli.cannot_honour(settings, arm)
             if settings.max_turns and cli.endpoint(settings, os.environ).direct_hosts:
                 reasons.append("turns cannot be counted with this login; remove `max_turns`")
@@ -105,16 +99,16 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
         yield f"web-search: {name} may search the web, where it can find the fix"
     if settings.kind == "opencode" and not shutil.which("rg"):
         yield f"no-ripgrep: every search by {name} will fail, in all arms; install ripgrep"
-    if settings.kind == "command":
+    if not (cli := cli_of(settings)):
         return
-    endpoint = AGENTS[settings.kind].endpoint(settings, os.environ)
+    endpoint = cli.endpoint(settings, os.environ)
     if endpoint.direct_hosts:
         yield (
             f"secret-inside: {name} logs in by itself, so its commands can read "
             f"{endpoint.key_variable} and reach {', '.join(endpoint.direct_hosts)}, where the fix "
             "may be; only the caps on time and loops hold"
         )
-    elif not settings.price and "cost" not in AGENTS[settings.kind].OWN_CAPS:
+    elif not settings.price and "cost" not in cli.OWN_CAPS:
         price = ", ".join(f"${usd:g} {kind}" for kind, usd in ASSUMED_PRICE.items())
         yield (
             f"no-price: {name} has no `price`, so its cost may be unknown, and its cap assumes "

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 
+from headwater_gate.agents.kinds import AGENTS, cli_of
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Probe
@@ -16,11 +17,10 @@ from headwater_gate.plan import objections
 from headwater_gate.plan.arms import Overlay, read_overlays
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.plan.scene import Scene, Scenes
+from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
 from headwater_gate.workspace.corpus import Source, commit_source
 from headwater_gate.workspace.trees import stripped
-
-_GATE = "probes/gate.yml"
 
 
 @dataclass
@@ -44,7 +44,7 @@ class _Draft:
         self.probes[probe.id] = probe
         self.cells += [Cell(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents]
         scenes = {arm: scenes[arm] for arm in arms}
-        clis = {name: cli for name, s in paid.items() if (cli := objections.cli_of(s))}
+        clis = {name: AGENTS[s.log_kind] for name, s in paid.items() if s.log_kind}
         self.refusals += objections.probe_refusals(probe, scenes, clis)
         self.warnings += objections.probe_warnings(
             probe, {arm: self.overlays[arm].settings for arm in arms}
@@ -115,7 +115,9 @@ def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[Shelf, list[str
     shelf = load_shelf(repo.root)
     if tier not in shelf.gate.tiers:
         known = ", ".join(shelf.gate.tiers) or "none yet; see docs/settings.md"
-        raise BadInput(f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=_GATE)
+        raise BadInput(
+            f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
+        )
     own = f"own-shelf: the base has no tier `{tier}`, so probes and settings are the working tree's"
     return shelf, [own] if base else []
 
@@ -163,7 +165,7 @@ def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
             refusals.append(
                 f"identical-arms: present and {arm} are identical for every probe that could "
                 f"compare them ({counted(len(plan.arms[PRESENT].files), 'corpus file')} in the "
-                f"working tree); check `corpus` in {_GATE}, or take {arm} out of the tier"
+                f"working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
             )
     if not plan.cells:
         refusals.append(
@@ -172,7 +174,7 @@ def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
         )
     if any(plan.agents.values()) and None in (tier.trial_usd, tier.budget_usd):
         refusals.append(f"no-ceiling: set `trial_usd` and `budget_usd` for the tier `{plan.tier}`")
-    elif any(a and a.kind != "command" for a in plan.agents.values()) and not plan.trial_usd:
+    elif any(map(cli_of, plan.agents.values())) and not plan.trial_usd:
         refusals.append("no-ceiling: a model costs money; set `trial_usd` above 0")
     elif plan.projected_usd > plan.budget_usd:
         refusals.append(

@@ -67,7 +67,7 @@ def corpus_reads(results: Results) -> Table:
 
 def _loaded_without_a_call(plan: Plan) -> dict[str, str]:
     """The plan holds no texts, so another CLI's instructions may be imported or linked."""
-    kinds = {agent.log or agent.kind for agent in plan.agents.values() if agent}
+    kinds = {agent.log_kind for agent in plan.agents.values() if agent}
     surely, perhaps = set[str](), set[str]()
     for kind, cli in AGENTS.items():
         for loading in (cli.loading(arm.files) for arm in plan.arms.values()):

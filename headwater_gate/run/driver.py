@@ -108,13 +108,14 @@ class Driver:
         self, work: Assignment, proxy: Proxy, meter: Meter | None
     ) -> tuple[Reading, Exit, Cap | None, float]:
         settings, sandbox = self._settings, self._sandbox
-        kind = settings.log if settings.kind == "command" else settings.kind
         job, inherit = proxy.serve(sandbox, self._launcher.job(work, proxy, self._plan.trial_usd))
         with ExitStack() as stack:
             if meter:
                 stack.callback(meter.ended.set)
             file = stack.enter_context((work.attempt / LOG).open("wb"))
-            log = _Log(file, Redactor(self.secrets), kind, sandbox.tree_path(work.tree))
+            log = _Log(
+                file, Redactor(self.secrets), settings.log_kind, sandbox.tree_path(work.tree)
+            )
 
             def cap() -> Cap | None:
                 return (meter.cap if meter else None) or log.cap

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwater_gate.agents.interface import Agent, Launch, Setup
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.kinds import cli_of, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.settings import AgentSettings, Arm, argv
@@ -37,15 +37,14 @@ class Launcher:
 
     def __init__(self, name: str, settings: AgentSettings, sandbox: Sandbox, scratch: Path) -> None:
         self._name, self._settings, self._sandbox = name, settings, sandbox
-        self.cli = cli = None if settings.kind == "command" else AGENTS[settings.kind]
+        self.cli = cli = cli_of(settings)
         self.endpoint = cli.endpoint(settings, os.environ) if cli else None
-        self.key = ""
-        if cli and self.endpoint:
-            self.key = self._value(self.endpoint.key_variable, cli.LOGIN_HELP)
+        secrets = {v: self._value(v, fix) for v, fix in secrets_of(settings, os.environ).items()}
+        self.secrets = list(secrets.values())
+        self.key = secrets[self.endpoint.key_variable] if self.endpoint else ""
+        if self.endpoint:
             self._require_url(self.endpoint.base_url)
-        self.secrets = [self.key, *(self._value(variable, "set it") for variable in settings.env)]
-        self._command = (cli.PROGRAM,) if cli else argv(settings.command or "")
-        self._provision = self._programs()
+        self._provision = provide_agent(name, settings, sandbox)
         self.version = ask_version(cli, sandbox, self._provision, scratch) if cli else None
 
     def job(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Job:
@@ -72,12 +71,12 @@ class Launcher:
                 proxy.placeholder if proxy.model else self.key,
             )
             return self.cli.launch(setup)
-        if script := missing_script(self._command, work.tree):
+        if script := missing_script(command_of(self._settings), work.tree):
             raise CannotJudge(
                 f"the agent `{self._name}` runs {script}, which is not there for {work.key.probe}",
                 "give its full path in `command`; a probe may start before the script was added",
             )
-        return Launch(self._command)
+        return Launch(command_of(self._settings))
 
     def _value(self, variable: str, fix: str) -> str:
         if value := os.environ.get(variable, "").strip():
@@ -91,16 +90,25 @@ class Launcher:
                 "write `base_url`, or the CLI's variable, as http(s)://HOST[:PORT][/PATH]",
             )
 
-    def _programs(self) -> Provision:
-        program = self._command[0]
-        in_workspace = "/" in program and not program.startswith("/")
-        if not in_workspace and not provide(program):
-            fix = f"run `npm install -g {self.cli.PACKAGE}`" if self.cli else "install it"
-            raise CannotJudge(
-                f"the agent `{self._name}` needs {program}, which is not on PATH", fix
-            )
-        # Some CLIs search with ripgrep, and cannot download it from in here.
-        return provide_command(self._command, self._sandbox) + (provide("rg") or Provision())
+
+def command_of(settings: AgentSettings) -> tuple[str, ...]:
+    cli = cli_of(settings)
+    return (cli.PROGRAM,) if cli else argv(settings.command or "")
+
+
+def require_program(name: str, settings: AgentSettings) -> None:
+    """One with a relative path is looked up in each workspace."""
+    program, cli = command_of(settings)[0], cli_of(settings)
+    in_workspace = "/" in program and not program.startswith("/")
+    if not in_workspace and not provide(program):
+        fix = f"run `npm install -g {cli.PACKAGE}`" if cli else "install it"
+        raise CannotJudge(f"the agent `{name}` needs {program}, which is not on PATH", fix)
+
+
+def provide_agent(name: str, settings: AgentSettings, sandbox: Sandbox) -> Provision:
+    require_program(name, settings)
+    # Some CLIs search with ripgrep, and cannot download it from in here.
+    return provide_command(command_of(settings), sandbox) + (provide("rg") or Provision())
 
 
 def ask_version(cli: Agent, sandbox: Sandbox, provision: Provision, scratch: Path) -> str:

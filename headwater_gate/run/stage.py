@@ -1,14 +1,13 @@
 """One probe's trials: the workspace of each arm, the agent's turn, and the verifier's."""
 
 import math
-import shutil
 import threading
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from headwater_gate.base.files import subfolder, write_atomically
+from headwater_gate.base.files import is_full, subfolder, write_atomically
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import REFERENCE
 from headwater_gate.base.transcript import Fault, Transcript, identifiers_in
@@ -27,7 +26,6 @@ from headwater_gate.workspace.trees import Change, File, export_start, lay, stri
 
 UNATTENDED = "Nobody will answer questions. Decide for yourself, and finish the task."
 ATTEMPTS = 3
-_LEAST_FREE_DISK = 16 << 20
 _FREE = Usage(usd=0, usd_source="computed")
 
 
@@ -39,7 +37,7 @@ class Disk:
         self._last_full = -math.inf
 
     def fault_since(self, started: float) -> Fault | None:
-        if shutil.disk_usage(self.scratch).free < _LEAST_FREE_DISK:
+        if is_full(self.scratch):
             self._last_full = time.monotonic()
         if self._last_full < started:
             return None

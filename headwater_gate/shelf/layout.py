@@ -23,7 +23,7 @@ class ProbeFiles(NamedTuple):
     fixtures: dict[str, str]
 
 
-def folder_of(path: str) -> str:
+def probe_of(path: str) -> str:
     """The name of the folder directly under the shelf that holds a path, if there is one."""
     _, name, *below = path.split("/", 2)
     return name if below else ""
@@ -33,7 +33,7 @@ def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
     """Without hidden folders, such as that of a probe still being written."""
     folders: dict[str, list[str]] = {}
     for path in sorted(paths):
-        if (name := folder_of(path)) and not name.startswith("."):
+        if (name := probe_of(path)) and not name.startswith("."):
             folders.setdefault(name, []).append(path)
     return folders
 

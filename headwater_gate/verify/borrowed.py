@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from headwater_gate.base.git import SUBMODULE, Repo
-from headwater_gate.verify.project import Project, join
+from headwater_gate.base.paths import join
+from headwater_gate.verify.project import Project
 from headwater_gate.workspace.trees import File, read_entries
 
 _POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})")
@@ -45,7 +46,7 @@ def _lfs_file(project: Project, path: str, borrowed: Borrowed) -> None:
     if not (pointer := _POINTER.match(project.text(path))):
         return
     oid, repo = pointer[1], project.repo
-    objects = repo.root / repo.text("rev-parse", "--git-common-dir") / "lfs/objects"
+    objects = repo.shared_folder() / "lfs/objects"
     if (stored := objects / oid[:2] / oid[2:4] / oid).is_file():
         borrowed.files[path] = File(stored.read_bytes(), project.entries[path].mode)
     else:

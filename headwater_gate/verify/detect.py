@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
+from headwater_gate.base.paths import folder_of, inside, upwards
 from headwater_gate.base.settings import RunnerName, TestSettings
-from headwater_gate.verify.project import Project, folder_of, inside, upwards
+from headwater_gate.shelf.layout import GATE_FILE
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains import plain
@@ -37,7 +39,7 @@ def complete(
         raise BadInput(
             "`runner: junit` needs `tests.command`",
             "give a command that writes JUnit XML to the path in $JUNIT_XML",
-            file="probes/gate.yml",
+            file=GATE_FILE,
         )
     if settings.runner and (settings.directory or settings.runner == "junit"):
         return settings

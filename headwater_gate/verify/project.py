@@ -1,9 +1,8 @@
 """A project as one commit has it, read from git without a checkout."""
 
 import json
-import posixpath
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -11,27 +10,9 @@ from typing import Any
 
 import yaml
 
-from headwater_gate.base.git import SUBMODULE, Entry, Repo, split_paths
+from headwater_gate.base.git import SUBMODULE, Entry, Repo, nul_fields
+from headwater_gate.base.paths import inside, join, upwards
 from headwater_gate.base.patterns import matcher
-
-
-def join(*parts: str) -> str:
-    return posixpath.normpath(posixpath.join(*parts))
-
-
-def folder_of(path: str) -> str:
-    return posixpath.dirname(path) or "."
-
-
-def upwards(folder: str) -> Iterator[str]:
-    """A folder and those above it, nearest first."""
-    yield folder
-    if folder != ".":
-        yield from upwards(folder_of(folder))
-
-
-def inside(path: str, folder: str) -> bool:
-    return folder == "." or path.startswith(f"{folder}/")
 
 
 def dig(content: Any, *keys: str) -> Any:
@@ -57,8 +38,7 @@ class Project:
 
     @cached_property
     def day(self) -> str:
-        seconds = int(self.repo.text("show", "-s", "--format=%ct", self.commit))
-        return datetime.fromtimestamp(seconds, UTC).date().isoformat()
+        return datetime.fromtimestamp(self.repo.committed_at(self.commit), UTC).date().isoformat()
 
     @property
     def tag(self) -> str:
@@ -92,7 +72,7 @@ class Project:
         if not wanted:
             return []
         found = self.repo.run("grep", "-lzIFw", *wanted, self.commit, "--", ok=(0, 1))
-        return [path.partition(":")[2] for path in split_paths(found)]
+        return [path.partition(":")[2] for path in nul_fields(found)]
 
     @cached_property
     def ci_jobs(self) -> list[str]:
@@ -128,4 +108,4 @@ def _parsed(text: str, suffix: str) -> dict[str, Any]:
 
 
 def _load_yaml(text: str) -> Any:
-    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return yaml.load(text, yaml.CSafeLoader)

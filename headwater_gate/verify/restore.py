@@ -12,8 +12,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from headwater_gate.base.git import SYMLINK
+from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
-from headwater_gate.verify.project import dig, join
+from headwater_gate.verify.project import dig
 from headwater_gate.verify.runners.interface import Runner
 from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains.interface import Site, as_line

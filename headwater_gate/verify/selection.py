@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
+from headwater_gate.base.paths import folder_of, inside, upwards
 from headwater_gate.base.settings import TestSettings
-from headwater_gate.verify.project import Project, folder_of, inside, upwards
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import Runner
 from headwater_gate.verify.split import is_test
 

@@ -1,6 +1,5 @@
 """Judge a change by a probe's hidden tests and the veto checks, the same way in every arm."""
 
-import shutil
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.files import subfolder
+from headwater_gate.base.files import is_full, subfolder
 from headwater_gate.base.git import SUBMODULE, Repo
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.probe import ProbeSettings
@@ -28,7 +27,6 @@ from headwater_gate.verify.suite import Findings, Suite
 from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.workspace.trees import Change, copy_tree, export_start, lay, split_change
 
-_FULL_DISK_BYTES = 16 << 20
 _CANNOT_START = (126, 127)
 
 
@@ -164,7 +162,7 @@ class Verifier:
             for change in changes:
                 lay(change, tree)
             yield tree, home, provision
-            if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
+            if is_full(folder):
                 raise CannotJudge(f"disk-full: no space is left in {self._scratch}", "free some")
 
     def _test(

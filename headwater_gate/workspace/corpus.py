@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, on_shelf
+from headwater_gate.base.paths import folders_of, join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.workspace.trees import File, read_entries, read_file
 
@@ -36,15 +37,7 @@ def commit_source(repo: Repo, commit: str) -> Source:
 
 
 def link_target(path: str, link: File) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link.content)))
-
-
-def folders_of(paths: Iterable[str]) -> set[str]:
-    folders: set[str] = set()
-    for path in paths:
-        while (path := posixpath.dirname(path)) and path not in folders:
-            folders.add(path)
-    return folders
+    return join(posixpath.dirname(path), os.fsdecode(link.content))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from headwater_gate.base.files import subfolder
-from headwater_gate.base.git import Repo, split_paths
-from headwater_gate.workspace.corpus import folders_of
+from headwater_gate.base.git import Repo, nul_fields
+from headwater_gate.base.paths import folders_of
 from headwater_gate.workspace.trees import Change, File, copy_tree, lay, read_file
 
 LARGEST_NEW_FILE = 16 << 20
@@ -42,7 +42,7 @@ class Start:
         packed = ("-c", "core.bigFileThreshold=0", "-c", "pack.compression=1")
         self._git.run(*packed, "add", "--all", "--force")
         self._git.run("commit", "--quiet", "--allow-empty", "--message", "Start")
-        self._paths = set(split_paths(self._git.run("ls-files", "-z")))
+        self._paths = set(nul_fields(self._git.run("ls-files", "-z")))
         self._folders = folders_of(self._paths)
 
     def copy_to(self, tree: Path) -> None:
@@ -80,7 +80,7 @@ class Start:
 
     def _new_among(self, files: set[str], tree: Path) -> set[str]:
         listed = self._git.run("--work-tree", str(tree), "ls-files", "-zo", "--exclude-standard")
-        paths = set(split_paths(listed))
+        paths = set(nul_fields(listed))
         # git lists a repository inside the tree as a folder.
         nested = tuple(path for path in paths if path.endswith("/"))
         paths = {path for path in files if path in paths or path.startswith(nested)}

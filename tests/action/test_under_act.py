@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from headwater_gate.cli.workflow import WORKFLOW, render_workflow
+from headwater_gate.cli.setup.workflow import WORKFLOW, render_workflow
 from headwater_gate.shelf.load import load_gate
 from tests.support.act import OURS, ROOT, act
 from tests.support.actions import BAD, GATE, HOSTILE, KEY, NODE_FIX, NODE_PROJECT, PROBE

@@ -9,8 +9,8 @@ import yaml
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
-from headwater_gate.cli import workflow
-from headwater_gate.cli.workflow import WORKFLOW, own_address, write_workflow
+from headwater_gate.cli.setup import workflow
+from headwater_gate.cli.setup.workflow import WORKFLOW, own_address, write_workflow
 from tests.support.act import ROOT
 from tests.support.tools import need
 

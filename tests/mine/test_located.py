@@ -5,7 +5,7 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.mine.located import located_probes
+from headwater_gate.mine.questions.located import located_probes
 
 GATE = Gate(format=1, version=1, corpus=("AGENTS.md", ".claude/"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater_gate.mine.needs import Edit, needs
+from headwater_gate.mine.fairness.needs import Edit, needs
 
 
 def spelled(path, before, after, test_path, test, old_test=""):

@@ -4,7 +4,7 @@ from headwater_gate.base.errors import CannotJudge, GateError, Refusal
 from headwater_gate.base.settings import BASELINE
 from headwater_gate.base.text import counted
 from headwater_gate.cli.ci import trials
-from headwater_gate.cli.ci.memory import Memory, result_key
+from headwater_gate.cli.ci.comment import Memory, result_key
 from headwater_gate.cli.ci.review import PR_TIER, Review, review
 from headwater_gate.cli.ci.runner import attempt, quoted
 from headwater_gate.cli.ci.step import Conclusion, Step

@@ -2,19 +2,17 @@
 
 import json
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.kinds import cli_of, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.settings import PRESENT, AgentSettings
+from headwater_gate.base.settings import PRESENT
 from headwater_gate.base.trial import Plan
 from headwater_gate.cli.ci.runner import attempt, run_url, set_outputs
 from headwater_gate.cli.ci.step import Conclusion, Step
-from headwater_gate.cli.run import carry_out
+from headwater_gate.cli.running import carry_out, parse_shard
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import Results
@@ -27,12 +25,6 @@ from headwater_gate.store.runs import PLAN, load_run, merge_runs
 _INSTALL_SECONDS = 600
 
 
-def secret_names(settings: AgentSettings | None, environ: Mapping[str, str]) -> list[str]:
-    if not settings or settings.kind == "command":
-        return list(settings.env) if settings else []
-    return [AGENTS[settings.kind].endpoint(settings, environ).key_variable, *settings.env]
-
-
 def obstacle(plan: Plan, control: str) -> str | None:
     """Why no run can start, where that is no fault of the change."""
     if not {PRESENT, control} <= plan.arms.keys():
@@ -43,7 +35,7 @@ def obstacle(plan: Plan, control: str) -> str | None:
         )
     if not any(control in cell.arms for cell in plan.cells):
         return "no probe can compare the two arms"
-    names = {name for agent in plan.agents.values() for name in secret_names(agent, os.environ)}
+    names = {name for agent in plan.agents.values() for name in secrets_of(agent, os.environ)}
     if unset := sorted(name for name in names if not os.environ.get(name)):
         return f"the secret `{unset[0]}` is not set"
     return None
@@ -56,12 +48,10 @@ def offer_shards(proposal: Proposal) -> None:
 
 
 def run_shard(step: Step, proposal: Proposal) -> None:
-    found = re.fullmatch(r"(\d+)/(\d+)", step.inputs.shard)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise BadInput("the input `shard` is not I/N", "give it an item of the output `shards`")
+    shard = parse_shard(step.inputs.shard)
     step.prepare(proposal.plan.sandbox)
-    name = _announce_artifact(step, f"shard-{found[1]}of{found[2]}")
-    _run(step, proposal, step.folder / name / name, (int(found[1]), int(found[2])))
+    name = _announce_artifact(step, "shard-{}of{}".format(*shard))
+    _run(step, proposal, step.folder / name / name, shard)
 
 
 def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
@@ -110,7 +100,7 @@ def _run(step: Step, proposal: Proposal, out: Path, shard: tuple[int, int] | Non
 
 def _install_agents(plan: Plan, folder: Path) -> None:
     """Outside the checkout, whose .npmrc is not ours, and without the keys. One on PATH stays."""
-    clis = (AGENTS[a.kind] for a in plan.agents.values() if a and a.kind != "command")
+    clis = filter(None, map(cli_of, plan.agents.values()))
     if not (packages := sorted({cli.PACKAGE for cli in clis if not shutil.which(cli.PROGRAM)})):
         return
     folder.mkdir(parents=True, exist_ok=True)

@@ -6,7 +6,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import scratch_folder, write_atomically
 from headwater_gate.cli.demo.sample import AGENT, make_sample
 from headwater_gate.cli.output import note, say
-from headwater_gate.cli.run import carry_out
+from headwater_gate.cli.running import carry_out
 from headwater_gate.mine.mining import mine
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.report.formats import render

@@ -7,23 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from headwater_gate.agents.interface import Agent
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.kinds import cli_of, secrets_of
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.discovery import discover, uncovered
 from headwater_gate.base.errors import GateError
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Patched, ProbeSettings
-from headwater_gate.base.settings import AgentSettings, Gate, argv
+from headwater_gate.base.settings import AgentSettings, Gate
 from headwater_gate.base.text import counted
 from headwater_gate.github.client import connect
 from headwater_gate.grade.verdicts import some
 from headwater_gate.guard.step import git_path
-from headwater_gate.run.launcher import ask_version
-from headwater_gate.sandbox.job import Provision, Sandbox
+from headwater_gate.run.launcher import ask_version, command_of, provide_agent, require_program
+from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.kinds import open_sandbox
-from headwater_gate.sandbox.programs import provide
 from headwater_gate.shelf.load import load_gate, load_shelf
 from headwater_gate.verify.detect import describe_setup
 from headwater_gate.verify.environment import environment_for
@@ -112,33 +110,20 @@ def _corpus(repo: Repo, gate: Gate) -> Result:
 
 
 def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratch: Path) -> Result:
-    cli = None if settings.kind == "command" else AGENTS[settings.kind]
-    program = cli.PROGRAM if cli else argv(settings.command or "")[0]
-    if "/" in program and not program.startswith("/"):
-        return Result("agent", "ok", f"{name}: {program} is looked up in each workspace")
-    if not (provision := provide(program)):
-        fix = f"run `npm install -g {cli.PACKAGE}`" if cli else "install it"
-        return Result("agent", "fail", f"{name}: {program} is not on PATH", fix)
+    require_program(name, settings)
+    cli, program = cli_of(settings), command_of(settings)[0]
     # Outside a sandbox a CLI may call home, even for its version.
     if not (cli and sandbox and sandbox.isolates):
-        return Result("agent", "ok", f"{name}: {program} is installed; its version was not asked")
-    return _version(name, cli, provision, sandbox, scratch)
-
-
-def _version(name: str, cli: Agent, given: Provision, sandbox: Sandbox, scratch: Path) -> Result:
-    version, tested = ask_version(cli, sandbox, given, scratch), cli.PACKAGE.rpartition("@")[2]
-    if version != tested:
+        return Result("agent", "ok", f"{name}: runs {program}; its version was not asked")
+    version = ask_version(cli, sandbox, provide_agent(name, settings, sandbox), scratch)
+    if version != (tested := cli.PACKAGE.rpartition("@")[2]):
         fix = f"run `npm install -g {cli.PACKAGE}`"
-        return Result("agent", "warn", f"{name}: {cli.PROGRAM} {version}, tested {tested}", fix)
-    return Result("agent", "ok", f"{name}: {cli.PROGRAM} {tested}")
+        return Result("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
+    return Result("agent", "ok", f"{name}: {program} {tested}")
 
 
 def _keys(name: str, settings: AgentSettings) -> Iterator[Result]:
-    fixes = dict.fromkeys(settings.env, "set it, or take it out of `env`")
-    if settings.kind != "command":
-        cli = AGENTS[settings.kind]
-        fixes[cli.endpoint(settings, os.environ).key_variable] = cli.LOGIN_HELP
-    for variable, fix in fixes.items():
+    for variable, fix in secrets_of(settings, os.environ).items():
         if os.environ.get(variable, "").strip():
             yield Result("key", "ok", f"{name}: {variable} is set (not tried)")
         else:

@@ -14,7 +14,7 @@ from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.base.settings import CliKind, Gate, TestSettings
 from headwater_gate.base.text import counted
 from headwater_gate.cli.setup.template import gate_text
-from headwater_gate.cli.workflow import write_workflow
+from headwater_gate.cli.setup.workflow import write_workflow
 from headwater_gate.grade.verdicts import some
 from headwater_gate.guard.install import hook_advice
 from headwater_gate.sandbox.kinds import SANDBOXES

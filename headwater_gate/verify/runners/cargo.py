@@ -5,8 +5,9 @@ import re
 from pathlib import PurePosixPath
 from types import MappingProxyType
 
+from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.base.settings import TestSettings
-from headwater_gate.verify.project import Project, dig, folder_of, join, table, upwards
+from headwater_gate.verify.project import Project, dig, table
 from headwater_gate.verify.runners.interface import (
     Invocation,
     Request,

@@ -3,7 +3,8 @@
 import posixpath
 import re
 
-from headwater_gate.verify.project import Project, folder_of, join
+from headwater_gate.base.paths import folder_of, join
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import (
     Invocation,
     Request,

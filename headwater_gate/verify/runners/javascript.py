@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any
 
+from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.base.patterns import matcher
-from headwater_gate.verify.project import Project, dig, folder_of, join, table, upwards
+from headwater_gate.verify.project import Project, dig, table
 from headwater_gate.verify.runners.interface import (
     Request,
     Results,

@@ -1,6 +1,7 @@
 """Node's own test runner."""
 
-from headwater_gate.verify.project import Project, folder_of
+from headwater_gate.base.paths import folder_of
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import (
     Invocation,
     Request,

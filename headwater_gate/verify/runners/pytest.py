@@ -8,9 +8,10 @@ from importlib.resources import files
 from pathlib import PurePosixPath
 from types import MappingProxyType
 
+from headwater_gate.base.paths import folder_of, inside, join, upwards
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import TestSettings
-from headwater_gate.verify.project import Project, folder_of, inside, join, upwards
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import (
     Invocation,
     Request,

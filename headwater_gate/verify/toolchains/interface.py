@@ -14,13 +14,14 @@ from typing import Protocol
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import cache_folder, subfolder
 from headwater_gate.base.git import Repo
+from headwater_gate.base.paths import join
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import Command, TestSettings
 from headwater_gate.base.text import printable
 from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
 from headwater_gate.sandbox.process import execute
 from headwater_gate.verify import cache as shared_folders
-from headwater_gate.verify.project import Project, join
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains.registries import pass_on_registries
 from headwater_gate.workspace.trees import Change, export_start, lay, read_file

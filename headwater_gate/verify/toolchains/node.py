@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from headwater_gate.base.files import remove_tree
+from headwater_gate.base.paths import folder_of, upwards
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import provide, provide_prefix
-from headwater_gate.verify.project import Project, dig, folder_of, upwards
+from headwater_gate.verify.project import Project, dig
 from headwater_gate.verify.toolchains.interface import Attach, Site, ask
 from headwater_gate.workspace.trees import copy_tree
 

@@ -17,9 +17,10 @@ from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree
+from headwater_gate.base.paths import folder_of, join
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import provide_prefix
-from headwater_gate.verify.project import Project, folder_of, join
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.split import split_paths
 from headwater_gate.verify.toolchains.interface import Attach, Bench, Site, copy_into, link_all
 from headwater_gate.verify.toolchains.python_installs import (

@@ -18,7 +18,8 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.verify.project import Project, dig, inside, join, table
+from headwater_gate.base.paths import inside, join
+from headwater_gate.verify.project import Project, dig, table
 from headwater_gate.verify.toolchains.interface import ask
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")

@@ -11,11 +11,12 @@ from markdown_it.token import Token
 from headwater_gate.agents.imports import always_loaded
 from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.base.git import REGULAR, Repo
+from headwater_gate.base.paths import folders_of
 from headwater_gate.base.probe import Mined, Opened, Probe
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.transcript import Call, Fixture, Outcome, Transcript
-from headwater_gate.workspace.corpus import commit_source, folders_of, read_corpus
+from headwater_gate.workspace.corpus import commit_source, read_corpus
 from headwater_gate.workspace.trees import stripped
 
 # A passage that names more is a list of contents, and ties nothing to anything.

@@ -13,7 +13,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.base.transcript import Answer, Fixture, Outcome, Transcript
 from headwater_gate.grade.forms import CONSENSUS_F1, f1, have_consensus
 from headwater_gate.grade.verdicts import some
-from headwater_gate.mine.finders import (
+from headwater_gate.mine.questions.finders import (
     IMPORT_GRAPH,
     MANIFESTS,
     SYNTAX_TREE,

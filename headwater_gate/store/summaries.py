@@ -10,7 +10,7 @@ from headwater_gate.store.sealed import read_sealed, write_sealed
 
 
 def _folder(repo: Repo) -> Path:
-    return repo.root / repo.text("rev-parse", "--git-common-dir") / "headwater-gate" / "runs"
+    return repo.shared_folder() / "headwater-gate" / "runs"
 
 
 def remember(repo: Repo, campaign: Campaign) -> None:

@@ -17,8 +17,8 @@ from headwater_gate.base.git import EXECUTABLE, Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.record import FORMAT
 from headwater_gate.base.settings import AgentSettings, Gate, TestSettings
-from headwater_gate.mine.container import BUNDLE, TASK
-from headwater_gate.mine.export import History, committed_at
+from headwater_gate.mine.export.commits import Commits
+from headwater_gate.mine.export.container import BUNDLE, TASK
 from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.detect import complete, toolchain_for
 from headwater_gate.verify.project import Project
@@ -43,7 +43,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends git python3-ven
 FROM tools AS build
 COPY task /task
 RUN {python} -m venv /gate/venv && /gate/venv/bin/pip install -r /task/requirements.txt
-RUN cd /task && /gate/venv/bin/python -E -m headwater_gate.mine.container prepare
+RUN cd /task && /gate/venv/bin/python -E -m headwater_gate.mine.export.container prepare
 
 FROM tools
 COPY --from=build /gate /gate
@@ -54,7 +54,7 @@ WORKDIR /app
 """
 _TEST = """\
 #!/bin/sh
-cd /tests && exec /gate/venv/bin/python -E -m headwater_gate.mine.container verify
+cd /tests && exec /gate/venv/bin/python -E -m headwater_gate.mine.export.container verify
 """
 _SOLVE = """\
 #!/bin/sh
@@ -90,13 +90,13 @@ def write_harbor(repo: Repo, gate: Gate, probes: Sequence[Probe], output: Path) 
     with scratch_folder() as scratch, subfolder(output) as staging:
         for probe in probes:
             with subfolder(scratch) as folder:
-                _write_task(repo, gate, probe, corpus, History(folder), staging / probe.id)
+                _write_task(repo, gate, probe, corpus, Commits(folder), staging / probe.id)
         for probe in probes:
             (staging / probe.id).rename(output / probe.id)
 
 
 def _write_task(
-    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, history: History, folder: Path
+    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, commits: Commits, folder: Path
 ) -> None:
     fixed = Project(repo, repo.require_commit(str(probe.reference)))
     settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
@@ -105,7 +105,7 @@ def _write_task(
             f"no-runner: no test runner that we know runs the tests of {probe.id}",
             "set `tests.runner` in probes/gate.yml",
         )
-    pins, patch = _retell(repo, gate, probe, corpus, history)
+    pins, patch = _retell(repo, gate, probe, corpus, commits)
     image, interpreter = _image(fixed, settings)
     # The agent's tree travels to the verifier, where a tracked file left behind would seem deleted.
     tracked = {part for path in fixed.entries for part in path.split("/")}
@@ -138,12 +138,12 @@ def _write_task(
     package, skipped = Path(headwater_gate.__file__).parent, shutil.ignore_patterns("__pycache__")
     for target in (folder / "environment/task", folder / "tests"):
         (target / TASK).write_bytes(json.dumps(task, indent=2).encode())
-        history.repo.run("bundle", "create", str(target.absolute() / BUNDLE), "--all")
+        commits.repo.run("bundle", "create", str(target.absolute() / BUNDLE), "--all")
         shutil.copytree(package, target / package.name, ignore=skipped)
 
 
 def _retell(
-    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, history: History
+    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, commits: Commits
 ) -> tuple[dict[str, str], str]:
     """Make the two commits anew, with nothing before or after; give their hashes and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
@@ -154,12 +154,12 @@ def _retell(
         p: f for p, f in (read_entries(repo, repo.entries(base)) | lent).items() if not left_out(p)
     }
     # Dependencies go by the dates, and a build may take its version from the latest tag.
-    start = history.commit("start", tree | corpus.over(tree), "", committed_at(repo, base))
-    history.repo.run("tag", Project(repo, base).tag, start)
+    start = commits.commit("start", tree | corpus.over(tree), "", repo.committed_at(base))
+    commits.repo.run("tag", Project(repo, base).tag, start)
     whole = {**fix, **tests, **lent_later}
-    end = history.commit("reference", whole, start, committed_at(repo, reference))
-    solved = history.commit("fix", {path: whole[path] for path in fix}, start)
-    return {"base": start, "reference": end}, history.patch(start, solved)
+    end = commits.commit("reference", whole, start, repo.committed_at(reference))
+    solved = commits.commit("fix", {path: whole[path] for path in fix}, start)
+    return {"base": start, "reference": end}, commits.patch(start, solved)
 
 
 def _image(project: Project, settings: TestSettings) -> tuple[str, str]:

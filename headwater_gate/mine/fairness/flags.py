@@ -10,8 +10,8 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import printable
 from headwater_gate.base.transcript import identifiers_in
 from headwater_gate.grade.verdicts import some
+from headwater_gate.mine.fairness.needs import Edit, needs, spaced, words
 from headwater_gate.mine.history import changed_blobs
-from headwater_gate.mine.needs import Edit, needs, spaced, words
 from headwater_gate.mine.prompts import LEADS
 from headwater_gate.verify.split import split_paths
 from headwater_gate.workspace.corpus import read_corpus, working_source

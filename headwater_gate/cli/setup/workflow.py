@@ -9,13 +9,13 @@ from urllib.request import url2pathname
 
 from jinja2 import Environment, StrictUndefined
 
+from headwater_gate.agents.kinds import secrets_of
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.git import SHELF, Repo, on_shelf, split_paths
+from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import counted
 from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
-from headwater_gate.cli.ci.trials import secret_names
 from headwater_gate.github.client import repository_at
 
 WORKFLOW = ".github/workflows/headwater-gate.yml"
@@ -94,7 +94,7 @@ def corpus_changes(repo: Repo, gate: Gate) -> int:
     log = repo.run("log", *window, "-z", "--name-only", "--format=%x01")
     in_corpus = matcher(gate.corpus)
     return sum(
-        any(in_corpus(path) and not on_shelf(path) for path in split_paths(commit.lstrip(b"\0\n")))
+        any(in_corpus(path) and not on_shelf(path) for path in nul_fields(commit.lstrip(b"\0\n")))
         for commit in log.split(b"\x01")
     )
 
@@ -105,7 +105,7 @@ def _ceiling(gate: Gate, tier: str) -> float:
 
 def _secrets(gate: Gate, *tiers: str) -> list[str]:
     agents = (agent for tier in tiers if tier in gate.tiers for agent in gate.tiers[tier].agents)
-    return sorted({name for agent in agents for name in secret_names(gate.agents.get(agent), {})})
+    return sorted({name for agent in agents for name in secrets_of(gate.agents.get(agent), {})})
 
 
 def _default_branch(repo: Repo) -> str:

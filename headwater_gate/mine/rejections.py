@@ -24,12 +24,12 @@ class Rejection(Record):
     reason: str
 
 
-class Rejections(Record):
+class _Stored(Record):
     format: Literal[1] = 1
     skipped: dict[str, Rejection] = Field(default_factory=dict)
 
 
-class Memory:
+class Rejections:
     def __init__(self, root: Path, gate: Gate) -> None:
         self._path = root / FILE
         settings = gate.model_dump(include={"corpus", "tests", "checks", "sandbox"})
@@ -38,7 +38,7 @@ class Memory:
         if self._path.exists():
             try:
                 text = clean_text(self._path.read_bytes(), FILE)
-                self._skipped = dict(from_json(Rejections, text, FILE).skipped)
+                self._skipped = dict(from_json(_Stored, text, FILE).skipped)
             except BadInput as error:
                 error.fix += "; or delete the file, and what it lists is tried again"
                 raise
@@ -59,5 +59,5 @@ class Memory:
         return digest([landing.base, landing.merge, self._settings])
 
     def _save(self) -> None:
-        content = json.dumps(Rejections(skipped=self._skipped).as_json(), indent=2, sort_keys=True)
+        content = json.dumps(_Stored(skipped=self._skipped).as_json(), indent=2, sort_keys=True)
         write_atomically(self._path, f"{content}\n".encode())

@@ -1,4 +1,4 @@
-"""Probes that ask about the code at HEAD, and need no test run."""
+"""Put the questions that the shelf lacks on it."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,8 +14,8 @@ FORMS = ("located", "opened")
 
 def mine_questions(repo: Repo, form: str, limit: int, dry_run: bool) -> list[Outcome]:
     # Their parsers are slow to load, and `mine` without --form needs neither.
-    from headwater_gate.mine.located import located_probes
-    from headwater_gate.mine.opened import opened_probes
+    from headwater_gate.mine.questions.located import located_probes
+    from headwater_gate.mine.questions.opened import opened_probes
 
     find = located_probes if form == "located" else opened_probes
     outcomes = []

@@ -1,0 +1,1 @@
+"""`patched` probes for other harnesses."""

@@ -1,0 +1,1 @@
+"""Probes that ask about the code at HEAD, and need no test run."""
