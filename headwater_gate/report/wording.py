@@ -127,5 +127,6 @@ def _obstacle(comparison: Comparison) -> str:
     if comparison.rule == "suspects-pending":
         pending = some(comparison.probes_that_are("pending"))
         return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
-    fix = "raise budget_usd" if "missing" in comparison.lost else "remove the cause"
-    return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix} and {RESTART}"
+    cut_short = "missing" in comparison.lost
+    fix = f"raise budget_usd and {RESUME}" if cut_short else f"remove the cause and {RESTART}"
+    return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix}"

@@ -4,8 +4,12 @@ import threading
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from headwater_gate.base.trial import Run, TrialKey
-from headwater_gate.store.runs import charges
+from headwater_gate.base.errors import Refusal
+from headwater_gate.base.trial import Plan, Run, TrialKey
+from headwater_gate.compare.decide import compare_arms
+from headwater_gate.grade.grader import grade_trials
+from headwater_gate.store.recorder import Recorder
+from headwater_gate.store.runs import charges, load_run
 
 
 class Budget:
@@ -42,3 +46,20 @@ class Budget:
             self._reserved.pop(key, None)
             self.spent += usd
             self._dearest[key.agent] = max(self._dearest[key.agent], usd)
+
+
+def take_higher_ceiling(plan: Plan, recorder: Recorder) -> None:
+    """More money may finish a run, but must not buy a second look at a decided comparison."""
+    if plan.budget_usd == recorder.stored_ceiling:
+        return
+    stored = load_run([recorder.folder])
+    graded = grade_trials(stored.plan, stored.trials)
+    for comparison in compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling):
+        if comparison.decision != "no_verdict" and "missing" in comparison.lost:
+            raise Refusal(
+                f"the ceiling ended this run with `{comparison.decision}` for {comparison.agent}, "
+                "and going on would be a second try at that",
+                "restore `budget_usd`, or give `--out` a new folder",
+                file=recorder.folder,
+            )
+    recorder.save_status(halted=recorder.was_halted)

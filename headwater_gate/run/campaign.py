@@ -16,7 +16,7 @@ from headwater_gate.base.trial import Graded, Plan, Trial, TrialKey
 from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.plan.proposal import PAID_JOBS, Proposal
-from headwater_gate.run.budget import Budget
+from headwater_gate.run.budget import Budget, take_higher_ceiling
 from headwater_gate.run.losses import Streak, require_enough_probes, standing
 from headwater_gate.run.stage import ATTEMPTS
 from headwater_gate.run.workshop import Workshop
@@ -49,6 +49,7 @@ def run_plan(
     with ExitStack() as stack:
         workshop = Workshop(proposal, out, stack)
         recorder = stack.enter_context(recording(out, plan, shard))
+        take_higher_ceiling(plan, recorder)
         campaign = _Campaign(workshop, recorder, shard and _trials_of(plan, shard), progress)
         campaign.run(stack.enter_context(workers(jobs)), jobs)
 

@@ -23,7 +23,7 @@ class Workshop:
         self.drivers: dict[str, Driver] = {}
         self.stages: dict[str, Stage] = {}
         self.unsound: dict[str, Fault] = {}
-        """Probes whose reference fails here, so that paying for their trials would buy nothing."""
+        """Probes without an environment or a passing reference: their trials would buy nothing."""
         self._proposal = proposal
         self._disk = Disk(stack.enter_context(scratch_folder()))
         self._held = stack.enter_context(ExitStack())
@@ -36,14 +36,15 @@ class Workshop:
         for agent in sorted({key.agent for key in keys} - self.drivers.keys()):
             if plan.agents[agent]:
                 self.drivers[agent] = Driver(agent, plan, self._sandbox, self._disk.scratch)
-        probes = sorted({key.probe for key in keys} - self.stages.keys())
+        probes = sorted({key.probe for key in keys}.difference(self.stages, self.unsound))
         list(pool.map(self._prepare_probe, probes))
 
     def _prepare_probe(self, probe: str) -> None:
         try:
             stage = Stage(self._proposal, probe, self._sandbox, self._disk, self._held)
         except CannotJudge as error:
-            raise CannotJudge(f"{probe}: {error.cause}", error.fix, file=error.file) from None
+            self.unsound[probe] = Fault(layer="environment", cause=str(error))
+            return
         self.stages[probe] = stage
         if self._proposal.plan.projected_usd and (fault := stage.fault_of_reference()):
             self.unsound[probe] = fault

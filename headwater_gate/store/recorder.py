@@ -28,16 +28,23 @@ class Recorder:
     def __init__(self, folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
         self.folder = folder
         self._plan = plan
+        self._digest = runs.stored_digest(folder)
         self._shard = shard
         self._stored_lists: set[str] = set()
         statuses = runs.load_statuses(folder)
         self.was_halted = any(status.halted for status in runs.latest(statuses))
-        if shard not in (status.shard for status in statuses):
+        self.stored_ceiling = runs.under_latest_ceiling(runs.load_plan(folder), statuses).budget_usd
+        is_new = shard not in (status.shard for status in statuses)
+        if is_new and plan.budget_usd == self.stored_ceiling:
             self.save_status(halted=self.was_halted)
 
     def save_status(self, *, hit_ceiling: bool = False, halted: bool = False) -> None:
         status = runs.Status(
-            plan=self._plan.digest, shard=self._shard, hit_ceiling=hit_ceiling, halted=halted
+            plan=self._digest,
+            shard=self._shard,
+            hit_ceiling=hit_ceiling,
+            halted=halted,
+            budget_usd=self._plan.budget_usd,
         )
         write_sealed(self.folder / runs.STATUS / f"{status.name}.json", status.as_json())
 
@@ -99,13 +106,11 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
         if not (folder / runs.PLAN).exists():
             _claim(folder)
             write_sealed(folder / runs.PLAN, plan.as_json())
-        elif (stored := runs.load_plan(folder)).digest == plan.digest:
+        elif not (changed := _differences(folder, plan, shard)):
             _require_same_shards(folder, shard)
         elif any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*"))):
-            before, now = stored.as_json(), plan.as_json()
-            changed = ", ".join(key for key in now if now[key] != before[key])
             raise Refusal(
-                f"this run was started with another plan (what differs: {changed})",
+                f"this run was started with another plan (what differs: {', '.join(changed)})",
                 "undo the change to resume it, or give `--out` a new folder",
                 file=folder,
             )
@@ -115,6 +120,15 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
             remove_tree(folder / runs.STATUS)
             write_sealed(folder / runs.PLAN, plan.as_json())
         yield Recorder(folder, plan, shard)
+
+
+def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> list[str]:
+    """A higher ceiling is none, except for a shard: the others have had their shares of the old."""
+    stored = runs.under_latest_ceiling(runs.load_plan(folder), runs.load_statuses(folder))
+    before, now = stored.as_json(), plan.as_json()
+    if not shard and plan.budget_usd > stored.budget_usd:
+        del now["budget_usd"]
+    return [key for key in now if digest(now[key]) != digest(before[key])]
 
 
 def _claim(folder: Path) -> None:

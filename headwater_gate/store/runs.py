@@ -32,6 +32,8 @@ class Status(Record):
     shard: tuple[int, int] | None
     hit_ceiling: bool = False
     halted: bool = False
+    budget_usd: float = 0
+    """The ceiling that it ran under, which a resumed run may have raised above the plan's."""
 
     @property
     def name(self) -> str:
@@ -42,6 +44,16 @@ def load_plan(folder: Path) -> Plan:
     if not (folder / PLAN).is_file():
         raise BadInput(f"not a run: it has no {PLAN}", "give the `--out` of a run", file=folder)
     return Plan.model_validate(read_sealed(folder / PLAN))
+
+
+def stored_digest(folder: Path) -> str:
+    """Of the plan as its file has it: a later release may fill in keys that the file lacks."""
+    return digest(read_sealed(folder / PLAN))
+
+
+def under_latest_ceiling(plan: Plan, statuses: Sequence[Status]) -> Plan:
+    ceiling = max([plan.budget_usd, *(status.budget_usd for status in statuses)])
+    return plan.model_copy(update={"budget_usd": ceiling})
 
 
 def load_statuses(folder: Path) -> list[Status]:
@@ -69,7 +81,7 @@ def load_run(folders: Sequence[Path]) -> Run:
             trials += [trial] if trial else []
             charged += cost
     return Run(
-        plan,
+        under_latest_ceiling(plan, statuses),
         tuple(sorted(trials, key=lambda trial: trial.key)),
         places,
         round(charged, 6),
@@ -136,8 +148,7 @@ def is_damaged(trial: Trial) -> bool:
 
 def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[Status]]:
     plan = load_plan(folders[0])
-    # Of the file as it is: a later release may fill in keys that it lacks.
-    plan_digest = digest(read_sealed(folders[0] / PLAN))
+    plan_digest = stored_digest(folders[0])
     statuses: dict[str, Status] = {}
     for index, folder in enumerate(folders):
         own = load_statuses(folder)

@@ -174,6 +174,24 @@ def test_nobody_is_paid_for_a_probe_whose_reference_fails(project):
     assert len(calc.attempts()) == 8
 
 
+def test_one_environment_that_cannot_be_built_loses_only_its_probe(project):
+    calc = Calc(project, probes=4)
+    pinned = {"base": calc.base, "reference": calc.reference, "hidden": [TEST]}
+    expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
+    calc.probe("bad", expect, tests={"setup": "echo no such release; false"}, **pinned)
+    calc.configure(FIX)
+    calc.run()
+    assert calc.verdicts()["present"] == ["refused", *["pass"] * 4]
+    assert "no such release" in calc.graded()["trials"][0]["reason"]
+    assert len(calc.attempts()) == 8
+
+
+def test_with_no_environment_at_all_the_run_halts_before_anyone_is_paid(calc):
+    calc.configure(FIX, tests={"runner": "junit", "command": "true", "setup": "false"})
+    assert "setup-failed" in calc.run(code=3).stderr
+    assert calc.attempts() == []
+
+
 def test_free_agents_go_on_past_an_unsound_probe(calc):
     add_unsound_probe(calc, "bad")
     calc.configure(tier={"agents": ["reference", "noop"]})

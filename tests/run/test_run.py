@@ -152,15 +152,53 @@ def test_an_agent_in_a_loop_is_stopped_and_graded(calc, tmp_path):
     assert '"cap":"loop"' in (calc.out / "trials/p1/own/absent/1/trial.json").read_text()
 
 
-def test_the_ceiling_holds_when_trials_cost_more_than_planned(project, tmp_path):
-    calc = Calc(project, probes=4)
+def dear_agent(calc, tmp_path, budget_usd):
     log = (LOGS / "read-edit.jsonl").read_text().replace("0.012720000000000002", "2.5")
     (tmp_path / "log").write_text(log)
-    calc.configure(f"cat {tmp_path}/log", agent={"log": "claude"}, tier={"budget_usd": 12})
+    calc.configure(f"cat {tmp_path}/log", agent={"log": "claude"}, tier={"budget_usd": budget_usd})
+
+
+def test_the_ceiling_holds_when_trials_cost_more_than_planned(project, tmp_path):
+    calc = Calc(project, probes=4)
+    dear_agent(calc, tmp_path, 12)
     result = json.loads(calc.run("--jobs", "1", "--json", code=3).stdout)
     assert [len(seen) for seen in calc.verdicts().values()] == [2, 2]
     assert decisions(result) == {"absent": "no_verdict"}
     assert json.loads(calc.run("--json", code=3).stdout) == result
+
+
+def test_a_higher_ceiling_finishes_a_run_without_paying_twice(project, tmp_path):
+    calc = Calc(project, probes=4)
+    dear_agent(calc, tmp_path, 12)
+    assert "raise budget_usd and give the same run" in calc.run("--jobs", "1", code=3).stdout
+    dear_agent(calc, tmp_path, 16)
+    assert "$15.00 of the $16.00 ceiling" in calc.run("--jobs", "1", code=3).stdout
+    dear_agent(calc, tmp_path, 12)
+    assert "what differs: budget_usd" in calc.run(code=1).stderr
+    dear_agent(calc, tmp_path, 20)
+    assert decisions(json.loads(calc.run("--json").stdout)) == {"absent": "inconclusive"}
+    assert (len(calc.attempts()), calc.graded()["charged_usd"]) == (8, 20)
+
+
+def test_a_higher_ceiling_buys_no_second_look_at_a_decision(project, tmp_path):
+    calc = Calc(project, probes=5)
+    dear_agent(calc, tmp_path, 22)
+    decided = json.loads(calc.run("--jobs", "1", "--json").stdout)
+    assert decided["comparisons"][0]["lost"] == {"missing": 1}
+    dear_agent(calc, tmp_path, 30)
+    assert "second try" in calc.run(code=1).stderr
+    assert calc.graded() == decided
+
+
+def test_a_higher_ceiling_serves_the_merged_run_and_no_shard(project, tmp_path):
+    calc = Calc(project, probes=4)
+    dear_agent(calc, tmp_path, 12)
+    for shard in ("1/2", "2/2"):
+        calc.run("--shard", shard, "--jobs", "1")
+    dear_agent(calc, tmp_path, 20)
+    assert "what differs: budget_usd" in calc.run("--shard", "1/2", code=1).stderr
+    assert decisions(json.loads(calc.run("--json").stdout)) == {"absent": "inconclusive"}
+    assert len(calc.attempts()) == 8
 
 
 def test_a_run_inside_the_checkout_is_not_corpus_and_resumes(calc):
