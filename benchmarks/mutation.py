@@ -163,8 +163,8 @@ def survey(root: Path, package: str) -> Survey:
     return found
 
 
-def is_caught(root: Path, mutant: Mutant, tests: list[str], seconds: float) -> bool:
-    """By a failure, a crash or a hang."""
+def fate_of(root: Path, mutant: Mutant, tests: list[str], seconds: float) -> str:
+    """A hang counts as caught, but is told apart: a busy machine can cause one too."""
     own = root.with_name(f"worker-{os.getpid()}")
     if not own.exists():
         shutil.copytree(root, own, ignore=shutil.ignore_patterns("tmp"))
@@ -187,7 +187,8 @@ def is_caught(root: Path, mutant: Mutant, tests: list[str], seconds: float) -> b
     with suppress(ProcessLookupError):
         os.killpg(child, signal.SIGKILL)
     shutil.copyfile(mutant.path, target)
-    return status != 0
+    hung = os.waitstatus_to_exitcode(status) == -signal.SIGALRM
+    return "hung" if hung else "caught" if status else "survived"
 
 
 def share_caught(root: Path, package: str) -> float:
@@ -201,14 +202,15 @@ def share_caught(root: Path, package: str) -> float:
     chosen = [(mutant, known.tests_for(mutant)) for mutant in made]
     jobs = [(root, mutant, tests, sum(map(known.seconds.get, tests))) for mutant, tests in chosen]
     with processes.Pool() as pool:
-        false_alarm, *caught = pool.starmap(is_caught, jobs, chunksize=1)
-    if false_alarm:
+        unbroken, *fates = pool.starmap(fate_of, jobs, chunksize=1)
+    if unbroken != "survived":
         raise RuntimeError(f"the fast tests of tests/{package} fail when run on their own")
-    for mutant, was_caught in zip(made[1:], caught, strict=True):
-        if not was_caught:
-            print(f"survived: {mutant.path.relative_to(root)}:{mutant.change}")
-    share, seconds = sum(caught) / len(caught), time.monotonic() - started
-    print(f"{package}: {sum(caught)} of {len(caught)} caught ({share:.1%}), {seconds:.0f} s")
+    for mutant, fate in zip(made[1:], fates, strict=True):
+        if fate != "caught":
+            print(f"{fate}: {mutant.path.relative_to(root)}:{mutant.change}")
+    caught, seconds = len(fates) - fates.count("survived"), time.monotonic() - started
+    share, hung = caught / len(fates), fates.count("hung")
+    print(f"{package}: {caught} of {len(fates)} caught ({share:.1%}; {hung} hung), {seconds:.0f} s")
     return share
 
 
