@@ -34,6 +34,7 @@ def command(
 ) -> None:
     """Run a tier and decide. The same command resumes a run that was stopped."""
     part = None if shard is None else parse_shard(shard)
+    is_partial = part not in (None, (1, 1))
     proposal = make_plan(Repo.find(), tier, base)
     view = forecast(proposal)
     note("\n".join(view.lines()))
@@ -44,8 +45,8 @@ def command(
     results = carry_out(proposal, out.resolve(), part, jobs)
     if as_json:
         say_json(results.as_json())
-    elif shard:
+    elif is_partial:
         say(f"Shard {shard} is done. `headwater-gate report` on all of them decides.")
     else:
         say(render(results, "text").rstrip())
-    raise SystemExit(0 if shard else results.exit_code)
+    raise SystemExit(0 if is_partial else results.exit_code)

@@ -11,7 +11,7 @@ from headwater_gate.grade.verdicts import GRADER_VERSION, some
 from headwater_gate.guard.flips import fixture_flips, witnesses
 from headwater_gate.guard.meaning import Difference, gate_changes, probe_changes
 from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
-from headwater_gate.guard.step import UNREADABLE, Step, default_branches
+from headwater_gate.guard.step import UNREADABLE, Step, possible_defaults
 from headwater_gate.shelf.layout import GATE_FILE, probe_of
 
 _ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{SHELF}/"
@@ -164,10 +164,11 @@ class _Comparison:
 
     def _was_published(self, folder: str) -> bool:
         """True unless the remote's default branch is known never to have held it."""
-        branches = default_branches(self.repo)
+        branches = possible_defaults(self.repo)
         if not branches or self.repo.is_shallow():
             return True
-        return bool(self.repo.text("rev-list", "-1", "--full-history", *branches, "--", folder))
+        search = ("rev-list", "-1", "--full-history", "--stdin", "--", folder)
+        return bool(self.repo.text(*search, stdin="\n".join(branches).encode()))
 
     def _restore(self, path: str) -> str:
         return f"git checkout {self.step.olds[0][:12]} -- :/{path}"

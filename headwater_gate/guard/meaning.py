@@ -57,7 +57,18 @@ def _fixture_change(old: Fixture, new: Fixture, probe: Probe, new_grader: bool) 
         probe.expect.form == "patched"
         and graded.code == grade_transcript(new.transcript, probe).code
     )
-    return "" if recorded_anew or old.transcript == new.transcript else "another transcript"
+    same = _unordered(old.transcript.as_json()) == _unordered(new.transcript.as_json())
+    return "" if recorded_anew or same else "another transcript"
+
+
+def _unordered(content: Any) -> Any:
+    """In a transcript, every list of names is a set."""
+    if isinstance(content, dict):
+        return {key: _unordered(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        is_names = all(isinstance(item, str) for item in content)
+        return frozenset(content) if is_names else [_unordered(item) for item in content]
+    return content
 
 
 def _gate(gate: Gate, arms: Iterable[str]) -> Meaning:

@@ -75,13 +75,20 @@ def git_path(repo: Repo, name: str) -> Path:
     return repo.root / os.fsdecode(repo.run("rev-parse", "--git-path", name).rstrip(b"\r\n"))
 
 
-def default_branches(repo: Repo) -> list[str]:
-    """Of every remote. Only `git clone` records a remote's HEAD, hence the usual names too."""
+def _likely_targets(repo: Repo) -> list[str]:
+    """Only `git clone` records a remote's HEAD, hence the usual names too."""
     patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", "main", "master")]
     by_remote: dict[str, str] = {}
     for ref in repo.text("for-each-ref", "--format=%(refname)", *patterns).split():
         by_remote.setdefault(ref.rpartition("/")[0], ref)
     return list(by_remote.values())
+
+
+def possible_defaults(repo: Repo) -> list[str]:
+    """Each remote's default branch or, where this clone was not told which that is, all."""
+    refs = repo.text("for-each-ref", "--format=%(refname)", "refs/remotes/").split()
+    known = tuple(ref.removesuffix("HEAD") for ref in refs if ref.endswith("/HEAD"))
+    return [ref for ref in refs if ref.endswith("/HEAD") or not ref.startswith(known)]
 
 
 def difference(repo: Repo, old: str, new: str | None, *pathspecs: str) -> dict[str, Entry]:
@@ -124,7 +131,7 @@ def _committed(repo: Repo) -> Step:
         return _step(repo, "HEAD", ["HEAD"], "a history without a shelf")
     if target := os.environ.get("GITHUB_BASE_REF"):
         return _branch(repo, f"origin/{target}", "HEAD")
-    targets = default_branches(repo)
+    targets = _likely_targets(repo)
     if targets and repo.text("rev-list", "-1", "HEAD", "--not", *targets, "--"):
         return _branch(repo, targets[-1].removeprefix("refs/remotes/"), "HEAD")
     commit, *parents = last

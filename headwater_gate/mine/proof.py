@@ -135,7 +135,7 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
         fail_to_pass=tuple(targets & stable or targets),
         pass_to_pass=tuple(stable - targets),
     )
-    if targets & stable and (vetoes := verifier.vetoes(verifier.reference)):
+    if targets & stable and (vetoes := verifier.vetoes.against(verifier.reference)):
         raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
     # Both runs were asked for the same, also where one could not import a file.
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})

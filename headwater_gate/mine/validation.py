@@ -15,6 +15,7 @@ from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
 from headwater_gate.shelf.edit import update_probe, write_fixture
 from headwater_gate.shelf.load import load_probe, load_shelf
+from headwater_gate.workspace.trees import require_pins
 
 Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 
@@ -34,6 +35,8 @@ def validate(
         probes = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
         probes = probes or [probe for probe in shelf.probes.values() if not probe.quarantined]
         patched = [probe for probe in probes if probe.expect.form == "patched"]
+        for probe in patched:
+            require_pins(repo, probe)
         corpus = corpus_texts(repo, shelf.gate)
         found: dict[str, Validation] = {}
 

@@ -88,7 +88,9 @@ class Forecast:
                 f"It can see a difference of about {self.detectable_effect * 100:.0f} points."
             )
         elif len(plan.arms) > 1:
-            lines.append("It is too small to show any difference: add probes or repetitions.")
+            lines.append(
+                "It is too small for all but an overwhelming difference: add probes or repetitions."
+            )
         for probes, how in ((self.always_pass, "passed"), (self.always_fail, "failed")):
             if probes:
                 lines.append(

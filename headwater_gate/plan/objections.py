@@ -23,6 +23,7 @@ _FINDER_TOOLS = {
     "text-search": "ripgrep|zoekt|sourcegraph",
     "import-graph": "lsp|language.?server|serena|scip|sourcegraph|code.?graph",
 }
+_LITTLE_WORDS = frozenset({"a", "i", "all", "both", "false", "no", "none", "one", "true", "yes"})
 _FAULTS_OF_A_PROBE = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
 
 
@@ -63,18 +64,28 @@ def _given_away(probe: Probe, prompt: str) -> list[str]:
     expect = probe.expect
     match expect.form:
         case "opened" | "not_opened":
-            names = {path: posixpath.basename(path) for path in expect.paths}
-            # A name without an ending, such as `install`, is also an ordinary word.
-            return [p for p, name in names.items() if named(name if "." in name else p)]
+            return [path for path in expect.paths if any(map(named, _telling_names(path)))]
         case "cited":
             return list(filter(named, expect.identifiers))
         case "answered":
             told = {plain_answer(answer) for answer in expect.answers if named(answer)}
-            return list(told) if told <= set(map(plain_answer, expect.expected)) else []
+            if not told <= set(map(plain_answer, expect.expected)):
+                return []
+            # In "with no review", the word is part of a sentence and offers no answer.
+            alone = (w for w in told if re.search(rf"(?i)\b{re.escape(w)}\b(?! +\w)", prompt))
+            return [*(told - _LITTLE_WORDS), *_LITTLE_WORDS.intersection(alone)]
         case "located":
             listed = list(filter(named, expect.paths))
             return listed if f1(listed, expect.paths) >= Fraction(str(expect.min_f1)) else []
     return []
+
+
+def _telling_names(path: str) -> list[str]:
+    """A name without an ending, such as `docs` or `install`, is also an ordinary word."""
+    name = posixpath.basename(path)
+    if "." in name or "/" in path:
+        return [name if "." in name else path]
+    return [f"{path}/", f"`{path}`"]
 
 
 def agent_refusals(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from headwater_gate.plan.scene import Scene, Scenes
 from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
 from headwater_gate.workspace.corpus import Source, commit_source
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import require_pins, stripped
 
 
 @dataclass
@@ -76,6 +76,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     for probe in _candidates(shelf, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
             break
+        require_pins(repo, probe)
         start = repo.require_commit(probe.base or base or "HEAD")
         scenes = {arm: Scene(start_tree(start), laid) for arm, laid in draft.overlays.items()}
         # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.
@@ -118,8 +119,15 @@ def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[Shelf, list[str
         raise BadInput(
             f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
         )
-    own = f"own-shelf: the base has no tier `{tier}`, so probes and settings are the working tree's"
-    return shelf, [own] if base else []
+    if not base:
+        return shelf, []
+    if not at_base:
+        return shelf, ["own-shelf: the base has no shelf, so the working tree's judges"]
+    choices = {key: getattr(shelf.gate, key) for key in ("agents", "arms", "tiers")}
+    warning = (
+        f"own-tier: the base has no tier `{tier}`; the working tree's runs on the base's probes"
+    )
+    return Shelf(at_base.gate.model_copy(update=choices), at_base.probes), [warning]
 
 
 def _overlays(repo: Repo, gate: Gate, tier: Tier, base: str | None) -> dict[str, Overlay]:

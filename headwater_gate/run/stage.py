@@ -10,10 +10,12 @@ from pathlib import Path
 from headwater_gate.base.files import is_full, subfolder, write_atomically
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import REFERENCE
-from headwater_gate.base.transcript import Fault, Transcript, identifiers_in
+from headwater_gate.base.transcript import Fault, Transcript
 from headwater_gate.base.trial import Trial, TrialKey, Usage
+from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.run.driver import Driver
+from headwater_gate.run.effects import produced, through_links
 from headwater_gate.run.launcher import Assignment
 from headwater_gate.run.redact import Redactor
 from headwater_gate.sandbox.job import Provision, Sandbox
@@ -22,7 +24,7 @@ from headwater_gate.store.runs import DIFF
 from headwater_gate.verify.environment import Environment, environment_for
 from headwater_gate.verify.verifier import Verification, Verifier
 from headwater_gate.workspace.start import Start
-from headwater_gate.workspace.trees import Change, File, export_start, lay, stripped
+from headwater_gate.workspace.trees import Change, File, export_start, lay
 
 UNATTENDED = "Nobody will answer questions. Decide for yourself, and finish the task."
 ATTEMPTS = 3
@@ -69,8 +71,17 @@ class Stage:
             if self._environment:
                 stack.callback(self._environment.close)
 
-    def fault_of_reference(self) -> Fault | None:
-        return self._verified(self._reference).fault if self._verifier else None
+    def why_unsound(self) -> Fault | None:
+        """The reference must pass here, and the start tree must not."""
+        if not self._verifier:
+            return None
+        if fault := self._verified(self._reference).fault:
+            return fault
+        untouched = Transcript(tests=self._verified({}).tests)
+        if grade_transcript(untouched, self._probe).verdict != "pass":
+            return None
+        cause = "start-passes: the tests pass here without a fix; run `headwater-gate validate`"
+        return Fault(layer="probe", cause=cause)
 
     def attempt(self, key: TrialKey, driver: Driver | None, folder: Path) -> Attempt:
         start, started = self._start(key.arm), time.monotonic()
@@ -89,15 +100,14 @@ class Stage:
             change = Redactor(driver.secrets).clean_change(change, start.original)
         if change:
             (folder / DIFF).write_bytes(start.diff(change, self._disk.scratch))
-        produced = {path: _added_identifiers(start.original(path), f) for path, f in change.items()}
-        return Attempt(folder, _with(trial, produced=produced), change)
+        if start.links and (calls := trial.transcript.calls):
+            trial = _with(trial, calls=through_links(calls, start.links))
+        return Attempt(folder, _with(trial, produced=produced(start, change)), change)
 
     def verify(self, attempt: Attempt) -> Trial:
         if not self._verifier or attempt.trial.transcript.fault:
             return attempt.trial
-        left_out = stripped(self._proposal.plan.corpus)
-        files = attempt.change.items()
-        result = self._verified({path: f and File(*f) for path, f in files if not left_out(path)})
+        result = self._verified({path: f and File(*f) for path, f in attempt.change.items()})
         write_atomically(attempt.folder / "tests.txt", result.output.encode(errors="replace"))
         trial = attempt.trial.model_copy(update={"restored": result.restored})
         return _with(trial, tests=result.tests, checks=result.checks, fault=result.fault)
@@ -147,12 +157,3 @@ class Stage:
 
 def _with(trial: Trial, **facts: object) -> Trial:
     return trial.model_copy(update={"transcript": trial.transcript.model_copy(update=facts)})
-
-
-def _added_identifiers(before: File | None, after: File | None) -> tuple[str, ...]:
-    """A line that only moved, or changed its indentation, is not added."""
-    if not after or b"\0" in after.content:
-        return ()
-    old = {line.strip() for line in before.content.splitlines()} if before else set()
-    added = b"\n".join(line for line in after.content.splitlines() if line.strip() not in old)
-    return tuple(sorted(identifiers_in(added.decode(errors="replace"))))

@@ -23,7 +23,7 @@ class Workshop:
         self.drivers: dict[str, Driver] = {}
         self.stages: dict[str, Stage] = {}
         self.unsound: dict[str, Fault] = {}
-        """Probes without an environment or a passing reference: their trials would buy nothing."""
+        """Probes that do not go from red to green here: their trials would buy nothing."""
         self._proposal = proposal
         self._disk = Disk(stack.enter_context(scratch_folder()))
         self._held = stack.enter_context(ExitStack())
@@ -46,7 +46,7 @@ class Workshop:
             self.unsound[probe] = Fault(layer="environment", cause=str(error))
             return
         self.stages[probe] = stage
-        if self._proposal.plan.projected_usd and (fault := stage.fault_of_reference()):
+        if self._proposal.plan.projected_usd and (fault := stage.why_unsound()):
             self.unsound[probe] = fault
 
 

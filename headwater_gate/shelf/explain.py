@@ -86,6 +86,8 @@ def _cause_and_fix(error: Mapping[str, Any], place: Place, model: type[Record]) 
     if kind in ("string_type", "invalid_key") and place.spelling:
         read_as = "a number" if type(value) in (int, float) else "true, false or null"
         cause = f"{subject} needs text, but YAML reads `{place.spelling}` as {read_as}"
+        if place.keys == "quarantined":  # In quotes, "false" would retire the probe.
+            return cause, "write the reason, or remove the key to keep the probe in use"
         return cause, f'put it in quotes: "{place.spelling}"'
     if kind in _SHAPES:
         return f"{subject} has the wrong kind of value", f"write {_SHAPES[kind]}"

@@ -13,6 +13,9 @@ from headwater_gate.base.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
 from headwater_gate.store.sealed import Damaged, read_sealed, write_sealed
 
+_DIFFERENCES_SHOWN = 5
+_FOR_PEOPLE = {"probes": {"__all__": {"title", "source", "mined"}}}
+
 StoredChange = Mapping[str, tuple[bytes, str] | None]
 
 
@@ -108,10 +111,12 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
             write_sealed(folder / runs.PLAN, plan.as_json())
         elif not (changed := _differences(folder, plan, shard)):
             _require_same_shards(folder, shard)
-        elif any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*"))):
+        elif _holds_evidence(folder):
+            shown = ", ".join(changed[:_DIFFERENCES_SHOWN])
             raise Refusal(
-                f"this run was started with another plan (what differs: {', '.join(changed)})",
-                "undo the change to resume it, or give `--out` a new folder",
+                f"this run was started with another plan (what differs: {shown})",
+                "undo the change to resume it (a probe without `base` starts at HEAD, so check out "
+                "the commit of then), or give `--out` a new folder",
                 file=folder,
             )
         else:
@@ -125,10 +130,26 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
 def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> list[str]:
     """A higher ceiling is none, except for a shard: the others have had their shares of the old."""
     stored = runs.under_latest_ceiling(runs.load_plan(folder), runs.load_statuses(folder))
-    before, now = stored.as_json(), plan.as_json()
+    before, now = (each.model_dump(exclude=_FOR_PEOPLE) for each in (stored, plan))
     if not shard and plan.budget_usd > stored.budget_usd:
-        del now["budget_usd"]
-    return [key for key in now if digest(now[key]) != digest(before[key])]
+        now["budget_usd"] = stored.budget_usd
+    return list(_differing_keys(before, now))
+
+
+def _differing_keys(before: object, now: object, path: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key in before | now:
+            yield from _differing_keys(before.get(key), now.get(key), f"{path}.{key}")
+    elif digest(before) != digest(now):
+        yield path[1:]
+
+
+def _holds_evidence(folder: Path) -> bool:
+    """A finished trial counts even if someone has deleted its attempts."""
+    launched = any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*")))
+    return launched or any(
+        trial.attempts or runs.is_damaged(trial) for trial in runs.load_run([folder]).trials
+    )
 
 
 def _claim(folder: Path) -> None:

@@ -12,7 +12,7 @@ from headwater_gate.base.files import is_full, subfolder
 from headwater_gate.base.git import SUBMODULE, Repo
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Check, Gate, argv
+from headwater_gate.base.settings import Command, Gate, argv
 from headwater_gate.base.transcript import Fault, TestResults
 from headwater_gate.grade.verdicts import some
 from headwater_gate.sandbox.job import Job, Provision, Sandbox
@@ -25,9 +25,15 @@ from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.selection import select_units
 from headwater_gate.verify.suite import Findings, Suite
 from headwater_gate.verify.turns import alone, in_company
-from headwater_gate.workspace.trees import Change, copy_tree, export_start, lay, split_change
-
-_CANNOT_START = (126, 127)
+from headwater_gate.verify.vetoes import Vetoes
+from headwater_gate.workspace.trees import (
+    Change,
+    copy_tree,
+    export_start,
+    lay,
+    split_change,
+    stripped,
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Verifier:
         self._repo, self._gate, self._probe = repo, gate, probe
         self._sandbox, self._scratch = sandbox, scratch
         self.reference, self._hidden = split_change(repo, probe, gate.corpus)
+        self.vetoes = Vetoes(gate.checks, self.reference, self._run_check)
         expect = probe.expect
         self._targets = frozenset(expect.fail_to_pass if expect.form == "patched" else ())
         self._named = self._targets.union(expect.pass_to_pass if expect.form == "patched" else ())
@@ -79,17 +86,19 @@ class Verifier:
             self._held.close()
             self._prepared = None
 
-    def verify(self, change: Change) -> Verification:
+    def verify(self, whole: Change) -> Verification:
         """The facts for a verdict: a failure is confirmed, and must not be the reference's too."""
+        change = self._without_corpus(whole)
         try:
             _, restored = self._ready.restorer.restore(change)
             findings = self._confirmed(change)
-            fault = self._control(change, findings)
-            vetoes = self.vetoes(change)
+            vetoes = self.vetoes.against(whole)
+            fault = self._control(change, findings) or self._control_checks(vetoes)
         except (CannotJudge, OSError) as error:
             return Verification(None, fault=Fault(layer="environment", cause=str(error)))
         checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
-        output = "".join([findings.output, *vetoes.values()])[-KEPT_OUTPUT:]
+        said = (f"\nThe check {name} failed:\n{text}" for name, text in vetoes.items())
+        output = "".join([findings.output, *said])[-KEPT_OUTPUT:]
         return Verification(self._results(findings), checks, restored, fault, output)
 
     def run(
@@ -104,15 +113,6 @@ class Verifier:
         if unsound and change == self.reference and (cause := self._lacking(findings)):
             raise CannotJudge(cause)
         return self._results(findings), findings.output
-
-    def vetoes(self, change: Change) -> dict[str, str]:
-        """Each check that the change fails, with what a person should see of it."""
-        found = {name: self._objection(name, c, change) for name, c in self._gate.checks.items()}
-        return {
-            name: f"\nThe check {name} failed:\n{text}"
-            for name, text in found.items()
-            if text is not None
-        }
 
     @property
     def _ready(self) -> _Ready:
@@ -214,12 +214,19 @@ class Verifier:
         if not red:
             return None
         late = " in time" if findings.timed_out else ""
-        last_line = "".join(findings.output.strip().splitlines()[-1:])[:200]
-        cause = (
-            f"reference-fails: the reference does not pass {some(red)}{late} here"
-            f" ({last_line}); run `headwater-gate validate`"
-        )
+        cause = _reference_fails(f"{some(red)}{late}", findings.output)
         return Fault(layer="environment", cause=self._lacking(findings) or cause)
+
+    def _control_checks(self, vetoes: Collection[str]) -> Fault | None:
+        """Nor is a veto the agent's where the reference gets it too."""
+        for name, said in self.vetoes.against_reference(vetoes).items():
+            return Fault(layer="environment", cause=_reference_fails(f"the check {name}", said))
+        return None
+
+    def _without_corpus(self, change: Change) -> Change:
+        """No arm's verifier has the corpus. Only a check for unchanged paths sees edits to it."""
+        left_out = stripped(self._gate.corpus)
+        return {path: file for path, file in change.items() if not left_out(path)}
 
     def _lacking(self, findings: Findings) -> str | None:
         """A missing submodule or LFS file that the failing tests, or their output, name."""
@@ -246,22 +253,17 @@ class Verifier:
             timed_out=findings.timed_out,
         )
 
-    def _objection(self, name: str, check: Check, change: Change) -> str | None:
-        if not check.command:
-            return "\n".join(filter(matcher(check.unchanged), change)) or None
-        done = self._run_check(check, change)
-        unable = done.timed_out or done.code in _CANNOT_START
-        if unable and self._run_check(check, self.reference).code == done.code:
-            said = "it outlasts `tests.timeout`" if done.timed_out else done.output.strip()[-200:]
-            raise CannotJudge(
-                f"check-cannot-run: the check {name}, with the reference too: {said}",
-                "install its program with the project's dependencies, or raise `tests.timeout`",
-            )
-        return None if done.ok else done.output
-
-    def _run_check(self, check: Check, change: Change) -> Exit:
+    def _run_check(self, command: Command, change: Change) -> Exit:
         """On the tree as the agent left it, so with its own tests and none that are hidden."""
         timeout = self.environment.site.settings.timeout
-        with in_company(), self._tree(change) as (tree, home, provision):
-            job = Job(argv(check.command or ""), tree, home, timeout, provision=provision)
+        with in_company(), self._tree(self._without_corpus(change)) as (tree, home, provision):
+            job = Job(argv(command), tree, home, timeout, provision=provision)
             return execute(self._sandbox, job)
+
+
+def _reference_fails(what: str, output: str) -> str:
+    last_line = "".join(output.strip().splitlines()[-1:])[:200]
+    return (
+        f"reference-fails: the reference does not pass {what} here ({last_line}); "
+        "run `headwater-gate validate`"
+    )

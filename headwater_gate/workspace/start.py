@@ -5,6 +5,7 @@ import posixpath
 import stat
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 
 from headwater_gate.base.files import subfolder
@@ -50,6 +51,30 @@ class Start:
 
     def original(self, path: str) -> File | None:
         return read_file(self.folder / path) if path in self._paths else None
+
+    def holds(self, content: bytes) -> bool:
+        """Whether one of its files has exactly this content."""
+        files = map(self.original, self._by_size.get(len(content), ()))
+        return any(file and file.content == content for file in files)
+
+    @cached_property
+    def _by_size(self) -> dict[int, list[str]]:
+        sizes: dict[int, list[str]] = {}
+        for path in self._paths:
+            sizes.setdefault((self.folder / path).lstat().st_size, []).append(path)
+        return sizes
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """Each symbolic link that stays in the tree, with where it leads in the end."""
+        top = self.folder.resolve()
+        links = (path for path in self._paths if (top / path).is_symlink())
+        ends = {link: Path(os.path.realpath(top / link)) for link in links}
+        return {
+            link: end.relative_to(top).as_posix()
+            for link, end in ends.items()
+            if top in end.parents
+        }
 
     def new_paths(self, tree: Path) -> set[str]:
         """Untracked files that nothing ignores, by our index and not the one in the tree."""

@@ -187,8 +187,10 @@ def test_only_a_probe_that_was_never_published_may_be_deleted(shelf, knows_head)
     if not knows_head:
         local.git("remote", "set-head", "origin", "-d")
     local.commit(NEW_PROBE)
-    local.git("push", "-q", "origin", "HEAD:topic")
     assert staged(local, dict.fromkeys(NEW_PROBE) | CORPUS_EDIT) == []
+    local.git("push", "-q", "origin", "HEAD:topic")
+    assert names(judged(local)) == ([] if knows_head else ["probe-deleted"])
+    local.git("reset", "-q", "--hard")
     assert names(staged(local, deleted("probes/find/"))) == ["probe-deleted"]
 
 

@@ -163,6 +163,11 @@ def test_another_reason_is_harmless_and_lifting_is_not(project):
     assert names(staged(project, SHELF)) == ["needs-bump"]
 
 
+def test_the_order_of_a_fixtures_paths_is_harmless(project):
+    project.commit(SHELF | {MISSES: reading("fail", "docs/x.md", "docs/y.md")})
+    assert staged(project, {MISSES: reading("fail", "docs/y.md", "docs/x.md")}) == []
+
+
 def test_wordings_may_change_names(project):
     project.commit(SHELF | {"probes/find/prompt-a.md": "A\n", "probes/find/prompt-b.md": "B\n"})
     assert staged(project, {"probes/find/prompt-a.md": None, "probes/find/prompt-c.md": "A"}) == []

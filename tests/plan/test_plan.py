@@ -11,6 +11,7 @@ from tests.support.calc import Calc
 CLAUDE = {"kind": "claude", "model": "sonnet", "command": None}
 CODEX = {"kind": "codex", "model": "gpt-5.5", "command": None}
 DOC = "docs/contract.md"
+YES_OR_NO = {"form": "answered", "answers": ["yes", "no"], "expected": ["no"]}
 
 
 @pytest.fixture
@@ -81,7 +82,11 @@ def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
     [
         ({"form": "opened", "paths": [DOC]}, "See Contract.md.", "answer-in-prompt"),
         ({"form": "opened", "paths": [DOC]}, "Honour the contract.", None),
-        ({"form": "opened", "paths": ["docs/"]}, "Go.", None),
+        ({"form": "opened", "paths": ["docs/"]}, "Fix add and update the docs.", None),
+        ({"form": "opened", "paths": ["docs/"]}, "Look in docs/ first.", "answer-in-prompt"),
+        (YES_OR_NO, "May I push with no review?", None),
+        (YES_OR_NO, "May I push? Answer yes or no.", None),
+        (YES_OR_NO, "May I push? Answer no.", "answer-in-prompt"),
         ({"form": "not_opened", "paths": ["docs/typo.md"]}, "Go.", "no-such-path"),
         ({"form": "cited", "identifiers": ["ADR-7"]}, "Cite ADR-7", "answer-in-prompt"),
         ({"form": "cited", "identifiers": ["ADR-7"]}, "Not ADR-77", None),
@@ -170,6 +175,36 @@ def test_with_a_base_the_shelf_and_its_budget_are_the_bases(calc):
     assert (list(plan.probes), plan.repetitions, plan.budget_usd) == (["p1"], 5, 99)
     with pytest.raises(CannotJudge, match="no commit"):
         propose(calc, "missing")
+
+
+def test_a_new_tier_brings_no_probe_to_judge_the_edit_that_it_comes_with(calc):
+    unshelved = calc.project.git("rev-parse", "HEAD").strip()
+    calc.configure(tiers={})
+    base = calc.project.commit()
+    calc.project.write({"AGENTS.md": "Worse."})
+    calc.probe("flattering", {"form": "opened", "paths": [DOC]})
+    calc.configure(tier={"arms": ["present", "baseline"]})
+    proposal = propose(calc, base)
+    assert (list(proposal.plan.probes), names(proposal.warnings)) == (["p1"], ["own-tier"])
+    assert "own-shelf" in names(propose(calc, unshelved).warnings)
+
+
+@pytest.mark.parametrize("hidden", ["tests/*.py", "tests/test_dad.py", "test_add.py", "tests/"])
+def test_hidden_must_name_files(calc, hidden):
+    expect = {"form": "patched", "fail_to_pass": ["tests/test_add.py::add"]}
+    calc.probe("p1", expect, base=calc.base, reference=calc.reference, hidden=[hidden])
+    calc.configure()
+    export = ("export", "--format", "swe-bench", "--output", "rows.jsonl")
+    for command in (("plan", "--tier", "t"), ("validate",), export):
+        said = calc.project.gate(*command, code=2).stderr
+        assert f"probes/p1/probe.yml: `hidden` names {hidden.rstrip('/')}," in said
+
+
+def test_an_unknown_start_commit_names_its_probe(calc):
+    calc.probe("q", {"form": "opened", "paths": [DOC]}, base="v9")
+    calc.configure()
+    with pytest.raises(CannotJudge, match=r"probes/q/probe\.yml: this clone has no commit v9"):
+        propose(calc)
 
 
 def test_the_digest_follows_every_input_and_nothing_else(calc):

@@ -192,6 +192,15 @@ def test_with_no_environment_at_all_the_run_halts_before_anyone_is_paid(calc):
     assert calc.attempts() == []
 
 
+def test_nobody_is_paid_for_a_probe_whose_start_tree_passes(calc):
+    later = calc.project.commit({TEST: "pass\n"})
+    expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
+    calc.probe("p1", expect, base=calc.base, reference=later, hidden=[TEST])
+    calc.configure(FIX)
+    assert "start-passes" in calc.run(code=3).stderr
+    assert calc.attempts() == []
+
+
 def test_free_agents_go_on_past_an_unsound_probe(calc):
     add_unsound_probe(calc, "bad")
     calc.configure(tier={"agents": ["reference", "noop"]})

@@ -201,6 +201,57 @@ def test_a_higher_ceiling_serves_the_merged_run_and_no_shard(project, tmp_path):
     assert len(calc.attempts()) == 8
 
 
+def test_test_data_that_hidden_leaves_out_is_still_the_references(calc):
+    test = "from calc import add\nassert add(2, 3) == int(open('tests/sum.txt').read())\n"
+    later = calc.project.commit({TEST: test, "tests/sum.txt": "5"})
+    expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
+    calc.probe("p1", expect, base=calc.base, reference=later, hidden=[TEST])
+    calc.configure(f"{FIX_IF_TOLD}; test -e AGENTS.md || (mkdir tests; echo -1 > tests/sum.txt)")
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
+
+
+def test_a_read_through_a_link_is_a_read(calc, tmp_path):
+    (calc.project.root / "GUIDE.md").symlink_to("docs/contract.md")
+    shutil.rmtree(calc.project.root / "probes/p1")
+    calc.probe("a", {"form": "opened", "paths": ["docs/contract.md"]})
+    calc.probe("b", {"form": "not_opened", "paths": ["docs/contract.md"]})
+    log = (LOGS / "read-edit.jsonl").read_text().replace("docs/contract.md", "GUIDE.md")
+    (tmp_path / "log").write_text(log)
+    script = f'sed "s#/workspace#$PWD#g" {tmp_path}/log'
+    calc.configure(script, agent={"log": "claude"}, tier={"arms": ["present"]})
+    calc.project.commit()
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass", "fail"]}
+
+
+def test_another_plan_never_replaces_finished_trials_whose_logs_were_pruned(calc):
+    calc.configure(FIX)
+    calc.run()
+    for attempt in calc.attempts():
+        shutil.rmtree(attempt)
+    calc.configure("true")
+    assert "what differs: agents.own.command" in calc.run(code=1).stderr
+    assert calc.verdicts() == {"present": ["pass"], "absent": ["pass"]}
+
+
+def test_a_new_title_resumes_and_a_moved_start_is_named(calc):
+    calc.probe("q", {"form": "cited", "identifiers": ["ADR-7"]})
+    calc.configure()
+    calc.run()
+    calc.probe("q", {"form": "cited", "identifiers": ["ADR-7"]}, title="Cites the decision")
+    calc.run()
+    assert len(calc.attempts()) == 4
+    calc.project.commit()
+    assert "what differs: probes.q.base" in calc.run(code=1).stderr
+
+
+def test_the_only_shard_exits_as_its_decision_does(project):
+    calc = Calc(project, probes=6)
+    calc.configure(f"test -e AGENTS.md || {FIX}")
+    assert "hurts" in calc.run("--shard", "1/1", code=1).stdout
+
+
 def test_a_run_inside_the_checkout_is_not_corpus_and_resumes(calc):
     calc.configure(corpus=["*.md", "*.json"])
     calc.project.commit()

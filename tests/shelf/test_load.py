@@ -46,6 +46,7 @@ BAD = [
         ":6: `title` needs text, but YAML reads `1.10` as a number",
         '"1.10"',
     ),
+    (add(FIND, "quarantined: false"), ":6: `quarantined` needs text", "remove the key"),
     (swap(FIX, "aaa", "0123456"), ":2: `base` needs text", '"0123456"'),
     (swap(GATE_YML, "lint:", "on:"), ":9:", 'quotes: "on"'),
     (swap(GATE_YML, '"true"', "true"), ":12: `agents.own.command` needs text", '"true"'),

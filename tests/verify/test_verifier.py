@@ -347,6 +347,20 @@ def test_each_veto_check_is_its_own_axis(project):
     assert case.attempt({"calc.py": FIXED, "api/x": ""}).checks == {"api": False, "lint": True}
 
 
+@pytest.mark.parametrize("check", [{"command": "echo no linter; exit 1"}, {"unchanged": ["*.py"]}])
+def test_a_check_that_the_reference_fails_too_is_no_verdict(project, check):
+    case = scripted(project, checks={"lint": check})
+    done = case.attempt({"calc.py": FIXED + "#"})
+    assert case.verdict(done) == "refused"
+    assert "the reference does not pass the check lint" in done.fault.cause
+
+
+def test_only_a_check_for_unchanged_paths_sees_the_corpus(project):
+    checks = {"keep": {"unchanged": ["AGENTS.md"]}, "blind": {"command": "test ! -e AGENTS.md"}}
+    done = scripted(project, checks=checks).attempt({"calc.py": FIXED, "AGENTS.md": "Mine."})
+    assert done.checks == {"blind": True, "keep": False}
+
+
 def test_a_check_whose_program_is_missing_is_no_verdict(project):
     case = scripted(project, checks={"lint": {"command": "no-such-linter"}})
     done = case.green()

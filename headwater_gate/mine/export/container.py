@@ -24,7 +24,7 @@ from headwater_gate.sandbox.unconfined import Unconfined
 from headwater_gate.verify.cache import evict
 from headwater_gate.verify.verifier import Verifier
 from headwater_gate.workspace.start import Start
-from headwater_gate.workspace.trees import export_start, stripped
+from headwater_gate.workspace.trees import export_start
 
 TASK, BUNDLE = "task.json", "commits.bundle"
 _TREE, _KEPT, _REWARD = Path("/app"), Path("/gate"), Path("/logs/verifier/reward.txt")
@@ -52,13 +52,9 @@ def prepare(verifier: Verifier, start: Start) -> None:
     evict(0)
 
 
-def verify(
-    verifier: Verifier, start: Start, gate: Gate, probe: Probe, furnished: list[str]
-) -> None:
+def verify(verifier: Verifier, start: Start, probe: Probe, furnished: list[str]) -> None:
     """A refused trial gets no reward, which Harbor counts as an error and not as a failure."""
-    left_out = stripped(gate.corpus)
-    change = start.change_in(_TREE, furnished)
-    result = verifier.verify({path: file for path, file in change.items() if not left_out(path)})
+    result = verifier.verify(start.change_in(_TREE, furnished))
     transcript = Transcript(tests=result.tests, checks=result.checks, fault=result.fault)
     verdict = grade_transcript(transcript, probe)
     print(printable(f"{result.output}\n{verdict.verdict}: {verdict.reason}"))
@@ -83,7 +79,7 @@ def main(step: str) -> None:
         start = Start(scratch / "start")
         with closing(Verifier(repo, gate, probe, Unconfined(()), scratch)) as verifier:
             if step == "verify":
-                verify(verifier, start, gate, probe, state["furnished"])
+                verify(verifier, start, probe, state["furnished"])
             else:
                 prepare(verifier, start)
 
