@@ -1,10 +1,12 @@
 """Red on the start tree, green with the reference, and the same when repeated."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,9 +128,12 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
         raise NoProof("timeout", "the tests outlast `tests.timeout` on the start tree")
     if not after.ids and not before.ids:
         raise CannotJudge(f"no test ran, with or without the fix:\n{_tail(output)}")
-    if not (targets := after.passed - before.passed):
+    dated = set(map(verifier.function_of, filter(_holds_todays_date, after.ids)))
+    targets = {t for t in after.passed - before.passed if verifier.function_of(t) not in dated}
+    if not targets:
         raise _nothing_turns_green(before, after)
-    unstable = _unstable(verifier, before, after, rounds)
+    functions = set(map(verifier.function_of, targets))
+    unstable = dated | _unstable(verifier, functions, before, after, rounds)
     stable = {test for test in after.passed if verifier.function_of(test) not in unstable}
     expect = Patched(
         form="patched",
@@ -141,6 +146,13 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
     environment = verifier.environment.digest
     return Proof(expect, frozenset(unstable), after.passed - stable, before, after, environment)
+
+
+def _holds_todays_date(test: str) -> bool:
+    """Such an id is the same in every repeat, and gone tomorrow."""
+    numbers = {number.lstrip("0") for number in re.findall(r"\d+", test.partition("::")[2])}
+    days = (datetime.now(), datetime.now(UTC))
+    return any({str(day.year), str(day.month), str(day.day)} <= numbers for day in days)
 
 
 def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
@@ -157,9 +169,10 @@ def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
     )
 
 
-def _unstable(verifier: Verifier, before: TestResults, after: TestResults, rounds: int) -> set[str]:
+def _unstable(
+    verifier: Verifier, functions: set[str], before: TestResults, after: TestResults, rounds: int
+) -> set[str]:
     """Repeat the tests that turn green with their siblings, under other hash seeds and orders."""
-    functions = set(map(verifier.function_of, after.passed - before.passed))
     cases = sorted(test for test in after.ids if verifier.function_of(test) in functions)
     guarded = sorted(after.ids) if len(after.ids) <= _FEW_TESTS else cases
     repeats: list[tuple[Change, TestResults, list[str]]] = [({}, before, cases)] * RED_REPEATS
@@ -176,4 +189,7 @@ def _unstable(verifier: Verifier, before: TestResults, after: TestResults, round
 
 
 def _tail(output: str) -> str:
-    return "\n".join(f"    {line[:200]}" for line in output.strip().splitlines()[-_LAST_LINES:])
+    """With the first error, since a runner's last lines may be only its summary."""
+    lines = list(filter(str.strip, re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()))
+    errors = [line for line in lines[:-_LAST_LINES] if re.search(r"\b\w*Error: ", line)]
+    return "\n".join(f"    {line[:200]}" for line in (*errors[:1], *lines[-_LAST_LINES:]))

@@ -14,6 +14,7 @@ from headwater_gate.workspace.trees import stripped
 MOST_SOURCE_FILES = 50
 _FIRST_LOOK = 300
 _REVERT = re.compile(r'(?:revert|reapply)(?: "|(?:\(.*\))?!?: | (?:pr )?#\d)', re.IGNORECASE)
+_TYPE_BEFORE_REVERT = re.compile(r"\A(?!revert)\w+(?:\(.*?\))?!?: (?=revert|reapply)", re.I)
 _REVERTED_COMMIT = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
 _REVERTED_NUMBER = re.compile(r"^Reverts \S*#(\d+)|\Arevert.*?#(\d+)", re.I | re.M)
 _PICKED_COMMIT = re.compile(r"cherry[ -]picked from commit ([0-9a-f]{40,64})")
@@ -117,8 +118,9 @@ class Screen:
         commits = [oid for text in landing.messages for oid in _REVERTED_COMMIT.findall(text)]
         named = [self.by_commit.get(oid) for oid in commits]
         if not any(named) and _is_revert(landing):
-            named = [self.by_number.get(pr) for pr in _numbers(_REVERTED_NUMBER, landing.text)]
-            named.append(titles.get(landing.title.partition(" ")[2].strip('"')))
+            text, title = _without_type(landing.text), _without_type(landing.title)
+            named = [self.by_number.get(pr) for pr in _numbers(_REVERTED_NUMBER, text)]
+            named.append(titles.get(title.partition(" ")[2].strip('"')))
         return [other for other in named if other and other is not landing]
 
     def _originals(self, landing: Landing) -> Iterator[Landing | None]:
@@ -157,9 +159,15 @@ class Screen:
 
 def _is_revert(landing: Landing) -> bool:
     """A title such as "Revert to the default when empty" is not enough."""
-    if not landing.text[:7].lower().startswith(("revert", "reapply")):
+    title = _without_type(landing.title)
+    if not title[:7].lower().startswith(("revert", "reapply")):
         return False
-    return bool(_REVERT.match(landing.title) or any(map(_REVERTED_COMMIT.search, landing.messages)))
+    return bool(_REVERT.match(title) or any(map(_REVERTED_COMMIT.search, landing.messages)))
+
+
+def _without_type(text: str) -> str:
+    """`fix(scope): Revert ...` is a revert too."""
+    return _TYPE_BEFORE_REVERT.sub("", text)
 
 
 def _numbers(pattern: re.Pattern[str], text: str) -> list[int]:

@@ -51,6 +51,7 @@ def test_what_cannot_be_made_fair_is_quarantined_with_the_list(shop, fix, test, 
     [
         (f"{TITLE}: `return round(price*77/100, 2)`", "", "fix-in-prompt"),
         (TITLE, "Net prices:\n\n    return round(price * 77 / 100, 2)\n", "fix-in-corpus"),
+        (f"{TITLE}: use `round(price * 77 / 100, 2)`, rounded", "", "fix-in-prompt"),
         ("Fix prices", "", "thin-prompt"),
     ],
 )
@@ -59,6 +60,17 @@ def test_doubts_are_flagged(shop, title, corpus, flag):
     shop.write({"AGENTS.md": corpus})
     assert mined(shop)[1].status == "valid"
     assert list(probe_of(shop, 1).mined.flags) == [flag]
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"),
+    [("Raise item_count first.", ["written-after-fix"]), ("Now shop.total is right.", [])],
+)
+def test_a_commit_body_that_names_the_fixs_inside_is_flagged(shop, body, flags):
+    squash(shop, 1, files={"src/shop.py": "item_count = 1\ntotal = item_count\n"})
+    shop.git("commit", "--amend", "-qm", f"{TITLE} (#1)\n\n{body}")
+    mined(shop)
+    assert list(probe_of(shop, 1).mined.flags) == flags
 
 
 def test_a_corpus_that_the_change_edited_and_that_names_its_function_is_flagged(shop):

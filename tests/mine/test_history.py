@@ -152,6 +152,13 @@ def test_a_reverted_change_is_dropped_and_its_second_landing_kept(shop, message)
     assert fates(shop) == {1: "reverted", 2: "revert", 3: "candidate"}
 
 
+def test_a_revert_may_come_with_a_conventional_type(shop):
+    shop.commit(change("a"), "fix: add a (#1)")
+    shop.commit(dict.fromkeys(change("a")), 'fix(core): Revert "fix: add a (#1)" (#2)')
+    shop.commit(change("b"), "fix: revert to the default when empty (#3)")
+    assert fates(shop) == {1: "reverted", 2: "revert", 3: "candidate"}
+
+
 def test_a_reverted_revert_leaves_the_original(shop):
     first = shop.commit(change("a"), "Add a (#1)")
     undo = shop.commit(

@@ -264,6 +264,20 @@ def test_a_test_file_that_cannot_load_with_the_fix_is_named(project):
     )
 
 
+def test_an_id_that_holds_todays_date_is_never_named(shop):
+    dated = 'import time\nglobals()[time.strftime("test_day__%m-%d-%Y")] = lambda: 1 / shop.total\n'
+    squash(shop, 1, dated + RED_TO_GREEN)
+    assert mined(shop)[1].fail_to_pass == ("tests/test_1.py::test_it",)
+    assert probe_of(shop, 1).notes == "Left out as unstable: tests/test_1.py::test_day"
+
+
+def test_the_first_error_is_shown_above_a_runners_summary(shop):
+    squash(shop, 1)
+    script = r"printf '\033[31mTypeError: too old\033[0m\n'; seq 20; false"
+    shop.write({"probes/gate.yml": gate_file(command=script)})
+    assert "\n    TypeError: too old\n    15\n" in mined(shop)[1].reason
+
+
 def test_real_pytest_in_a_subfolder(project):
     need_bubblewrap()
     manifest = '[project]\nname = "shop"\nversion = "1"\n'

@@ -210,3 +210,24 @@ def test_node_gets_its_own_days_releases_and_no_later_one_of_itself(project, mon
     with case.agents_shell() as shell:
         versions = "node -p \"['debug', 'ms'].map(n => require(n + '/package.json').version) + ''\""
         assert shell(versions).output == "4.1.1,1.0.0\n"
+
+
+def test_pnpm_that_calls_itself_does_not_reach_for_the_pinned_release(project):
+    scripts = {"test": "pnpm run inner", "inner": "echo reached"}
+    manifest = {"packageManager": "pnpm@10.999.0", "scripts": scripts}
+    start = {"package.json": json.dumps(manifest), "pnpm-workspace.yaml": "packages: []"}
+    with Case(project, start, {"a.test.js": 'require("node:test")'}).agents_shell() as shell:
+        done = shell("timeout 30 pnpm test")
+    assert done.ok and done.output.rstrip().endswith("\nreached")
+
+
+@pytest.mark.parametrize(
+    ("config", "build"),
+    [("{}", "cd . && npm run build"), ("{alias: [\n{find: /^calc$/, to: './src/a.ts'}]}", None)],
+)
+def test_a_package_that_is_aliased_to_its_source_is_not_built(project, config, build):
+    manifest = {"name": "calc", "main": "dist/a.js", "scripts": {"build": "tsc"}}
+    files = {"package.json": json.dumps(manifest), "a.test.ts": "import {add} from 'calc'"}
+    head = project.commit(files | {"vitest.config.ts": f"export default {config}"})
+    found = Project(Repo.find(project.root), head)
+    assert RUNNERS["vitest"].build(found, ".", ["a.test.ts"]) == build

@@ -337,6 +337,14 @@ def test_a_run_alone_waits_for_the_others():
     assert entered.wait(60)
 
 
+def test_a_thread_that_a_test_leaves_blocked_does_not_hold_up_the_run(project):
+    stuck = "import threading\nthreading.Thread(target=threading.Event().wait).start()\n"
+    fix = FIX | {"tests/test_calc.py": stuck + FIX["tests/test_calc.py"]}
+    case = Case(project, START, fix, [ADD], tests={"timeout": 60})
+    results, _ = case.repeat()
+    assert (results.timed_out, ADD in results.passed) == (False, True)
+
+
 def test_each_veto_check_is_its_own_axis(project):
     checks = {"lint": {"command": "! grep -r TODO ."}, "api": {"unchanged": ["api/"]}}
     case = scripted(project, checks=checks)

@@ -10,7 +10,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import printable
 from headwater_gate.base.transcript import identifiers_in
 from headwater_gate.grade.verdicts import some
-from headwater_gate.mine.fairness.needs import Edit, needs, spaced, words
+from headwater_gate.mine.fairness.needs import Edit, Need, needs, spaced, words
 from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
 from headwater_gate.verify.split import split_paths
@@ -62,8 +62,8 @@ class Fairness:
                 if all(len(side) < _LARGEST_FILE and b"\0" not in side for side in pair)
             ]
 
-        code = edits(sources)
-        self.needs = needs(code, edits(tests))
+        code, tested = edits(sources), edits(tests)
+        self.needs = needs(code, tested)
         # What a hint gives is the interface, and no leak.
         given = _squeezed("".join(need.spelled for need in self.needs))
         lines = {_squeezed(line) for edit in code for line in edit.added_code}
@@ -72,6 +72,11 @@ class Fairness:
             for line in lines
             if len(line) >= _SHORTEST_LINE and line.strip("f\"',:;{") not in given
         }
+        self._known_code = given + _squeezed("".join(edit.before for edit in code))
+        inner, outer = (
+            "\n".join(side) for side in ([e.lexed[1].code for e in code], [e.after for e in tested])
+        )
+        self._inner_names = identifiers_in(inner) - identifiers_in(outer) - set(words(outer))
 
     def completed(self, text: str) -> str:
         """The prompt, with the signatures and exact texts that it lacked."""
@@ -97,7 +102,7 @@ class Fairness:
         flags = {}
         if missing := sorted({key for prompt in prompts for key in self.missing(prompt)}):
             flags["unfair"] = f"say in prompt.md what the tests need: {', '.join(missing)}"
-        if private := {need.key for need in self.needs if re.match(r"_[^_]", need.key)}:
+        if private := {name for need in self.needs if (name := _private_name(need))}:
             flags["private-names"] = (
                 f"the tests use {some(private)}: say in prompt.md how that must behave"
             )
@@ -123,16 +128,38 @@ class Fairness:
             flags["written-after-fix"] = (
                 "prompt.md is the pull request's own text: cut what tells how it was done"
             )
+        elif origin == "git" and (inner := self._tells_how(prompts[0])):
+            flags["written-after-fix"] = (
+                f"the commit messages speak of {some(inner)}: cut what tells how it was done"
+            )
         return flags
 
     def _holds_fix(self, text: str) -> bool:
         squeezed = _squeezed(text)
-        quoted = sum(len(line) for line in self.fix_lines if line in squeezed)
+        quoted = sum(len(self._quoted_part(line, squeezed)) for line in self.fix_lines)
         return quoted > 0 and quoted >= min(_TELLING_CHARACTERS, sum(map(len, self.fix_lines)) / 2)
+
+    def _quoted_part(self, line: str, text: str) -> str:
+        """The whole line, or the new value that it assigns or returns."""
+        value = re.sub(r"^return|^[^=(]*=(?!=)", "", line).rstrip(",;")
+        is_new = len(value) >= _SHORTEST_LINE and value.strip("f\"'") not in self._known_code
+        return line if line in text else value if is_new and value in text else ""
+
+    def _tells_how(self, prompt: str) -> set[str]:
+        """Names from the changed code that no test uses, where they stand below the title."""
+        body = "".join(prompt.partition(HINTS_LEAD)[0].split("\n\n", 2)[2:])
+        said = identifiers_in(body)
+        return self._inner_names & (said | {part for word in said for part in word.split(".")})
 
     def _tells(self, text: str) -> bool:
         names = {need.key for need in self.needs if need.key.isidentifier()}
         return self._holds_fix(text) or bool(names and names & identifiers_in(text))
+
+
+def _private_name(need: Need) -> str:
+    if unexported := re.match(r"func (?:\(.*?\) )?([a-z]\w*)", need.spelled):
+        return unexported[1]
+    return need.key if re.match(r"_[^_]", need.key) else ""
 
 
 def _squeezed(text: str) -> str:

@@ -29,6 +29,7 @@ _NAMED_AS_TEST = re.compile(r"([._-](test|spec)|(^|/)test)\.\w+$")
 _DEFINES_TESTS = re.compile(r"^\s*(await )?(describe|it|test|suite)(\.\w+)*\(", re.MULTILINE)
 _DATA = ("fixtures/", "__fixtures__/", "__mocks__/", "node_modules/", "*.d.ts", "*.test-d.ts")
 _SETUP = re.compile(r"(?:setupFiles\w*|globalSetup|testEnvironment)\W?\s*:\s*(\[[^]]*|\S+)")
+_ALIAS_TO_SOURCE = r"\b(?:alias|moduleNameMapper)\b[^}\]]*?%s.*\bsrc\b"
 _OUTPUTS = ("dist", "build", "lib", "out", "esm", "cjs")
 
 
@@ -77,10 +78,7 @@ class JavaScript(Runner):
 
     def steered_by(self, project: Project, directory: str, path: str) -> bool:
         stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
-        beside = project.matching(
-            [f"/{join(directory, name)}.config.*" for name in ("vite*", "jest*")]
-        )
-        configs = "\n".join(map(project.text, [*beside, join(directory, MANIFEST)]))
+        configs = _configs(project, directory)
         return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
 
     def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
@@ -100,12 +98,20 @@ class JavaScript(Runner):
         missing = [o for o in _OUTPUTS if not project.matching(["*"], join(own or directory, o))]
         wanted = [rf"""['"/]{output}['"/]""" for output in missing]
         if _is_built(project, own or directory):
-            wanted.append(rf"""['"](\.\./?|{re.escape(str(manifest.get("name")))}(/.*)?)['"]""")
+            name = re.escape(str(manifest.get("name")))
+            wanted.append(r"""['"]\.\./?['"]""")
+            if not re.search(_ALIAS_TO_SOURCE % name, _configs(project, directory)):
+                wanted.append(rf"""['"]{name}(/.*)?['"]""")
         before_tests = f"{scripts.get('pretest')} {scripts.get('test')}" if script else ""
         if script and (script in before_tests or any(re.search(w, tests) for w in wanted)):
             where = shlex.quote(posixpath.relpath(own or directory, directory))
             return f"cd {where} && {manager} run {script}"
         return None
+
+
+def _configs(project: Project, directory: str) -> str:
+    beside = project.matching([f"/{join(directory, name)}.config.*" for name in ("vite*", "jest*")])
+    return "\n".join(map(project.text, [*beside, join(directory, MANIFEST)]))
 
 
 def _is_built(project: Project, folder: str) -> bool:

@@ -22,5 +22,6 @@ class Jest(JavaScript):
             env.setdefault("NODE_OPTIONS", "--experimental-vm-modules")
         # The order stays: older releases of Jest refuse the flag that would vary it.
         arguments = ["--ci", "--json", f"--outputFile={request.report}", "--coverage=false"]
-        arguments += ["--bail=0", "--watchman=false", "--runTestsByPath", *request.files]
+        arguments += ["--bail=0", "--forceExit", "--watchman=false"]
+        arguments += ["--runTestsByPath", *request.files]
         return Invocation(["jest", *own], arguments, env)

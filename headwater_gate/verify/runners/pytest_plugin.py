@@ -9,8 +9,12 @@ import gc
 import json
 import os
 import random
+import sys
+import threading
 from pathlib import Path
 from typing import Any
+
+_EXIT_SECONDS = 2
 
 
 def pytest_configure(config: Any) -> None:
@@ -24,6 +28,7 @@ class Reporter:
         self.seed = request["seed"]
         self.functions = None if request["functions"] is None else set(request["functions"])
         self.names = {part for test in self.functions or () for part in test.split("::")}
+        self.status = 1
         self.paths: dict[str, str] = {}
         # Opened now, since tests may replace `open`. Under xdist only the controller reports.
         report = os.devnull if hasattr(config, "workerinput") else request["report"]
@@ -62,6 +67,15 @@ class Reporter:
         line = self.encode({"id": self.full_id(report.nodeid), "outcome": outcome})
         self.report.write(line.encode() + b"\n")
 
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        self.status = int(exitstatus)
+
     def pytest_unconfigure(self) -> None:
         self.report.close()
+        # Python would wait for ever for a thread that a test left blocked.
+        if sum(not thread.daemon for thread in threading.enumerate()) > 1:
+            sys.stdout.flush()
+            last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [self.status])
+            last_resort.daemon = True
+            last_resort.start()
         gc.freeze()  # Spares the collections on the way out, a fifth of a short run.

@@ -21,12 +21,13 @@ _MANIFESTS = (*_LOCKS, "package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc
 _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
 # Where test runners and bundlers insist on writing.
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# In capitals: a package manager blanks the others for its scripts, and so for nested calls.
 _SETTINGS = {
     "npm": {},
     "pnpm": {
-        "npm_config_manage_package_manager_versions": "false",
-        "npm_config_package_manager_strict": "false",
-        "npm_config_verify_deps_before_run": "false",
+        "NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false",
+        "NPM_CONFIG_PACKAGE_MANAGER_STRICT": "false",
+        "NPM_CONFIG_VERIFY_DEPS_BEFORE_RUN": "false",
     },
     "yarn": {"YARN_NODE_LINKER": "node-modules"},
 }
@@ -82,7 +83,7 @@ def _manager_releases(project: Project, directory: str) -> list[str]:
 def prepare(site: Site) -> Attach:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
     tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
-    env = {"npm_config_update_notifier": "false"} | _SETTINGS[
+    env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
         manager_of(site.fixed, site.directory)
     ]
     tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
@@ -109,7 +110,7 @@ def prepare(site: Site) -> Attach:
                 mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
         path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
         path.append(str(shared / "manager/node_modules/.bin"))
-        env = {"npm_config_fetch_retries": "0"}
+        env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
         return Provision(tuple(mounts), path=tuple(path), env=env) + tools
 
     return attach

@@ -18,11 +18,12 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.paths import inside, join
+from headwater_gate.base.paths import inside
 from headwater_gate.verify.project import Project, dig, table
 from headwater_gate.verify.toolchains.interface import ask
 
 _FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
+_PYTHON_PINS = (".python-version", ".python-version-default")
 _RUNS_TESTS = re.compile(r"\b(pytest|unittest|tox|nox|make test)\b")
 _REQUIREMENTS = re.compile(
     r"requirements\.txt|(requirements[-_./](tests?|testing|dev|base)"
@@ -177,7 +178,7 @@ def interpreter_for(project: Project, directory: str) -> Interpreter:
         allowed = SpecifierSet(str(table(manifest, "project").get("requires-python", "")))
     # Python 3.N came out in October of the year 2011 + N.
     newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
-    pinned = re.search(r"3\.(\d+)", project.text(join(directory, ".python-version")))
+    pinned = re.search(r"3\.(\d+)", "".join(project.text(directory, name) for name in _PYTHON_PINS))
 
     def distance(python: Interpreter) -> tuple[bool, int]:
         minor = Version(python.version).minor
