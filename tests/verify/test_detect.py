@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from headwater_gate.base import settings
 from headwater_gate.base.git import Repo
 from headwater_gate.verify.detect import describe_setup, detect_tests
+from headwater_gate.verify.project import Project
 from headwater_gate.verify.split import split_paths
+from headwater_gate.verify.toolchains.python_installs import Interpreter, distance_from
 
 TESTS = [
     "Tests/data/a.txt",
@@ -110,3 +114,10 @@ POETRY = "[build-system]\n[tool.poetry.group.dev.dependencies]\nmock = '^4'\n"
 def test_the_install_step_comes_from_manifests_and_ci(project, files, step):
     repo, commit = Repo.find(project.root), project.commit(files | {"tests/test_a.py": ""})
     assert f"{describe_setup(repo, commit, detect_tests(repo, commit))}\n".startswith(step)
+
+
+@pytest.mark.parametrize("pin", [".python-version", ".python-version-default"])
+def test_the_python_nearest_to_the_pin_is_preferred(project, pin):
+    installed = [Interpreter(Path("python"), version) for version in ("3.8.0", "3.80.0", "3.99.0")]
+    found = Project(Repo.find(project.root), project.commit({pin: "3.82\n"}))
+    assert min(installed, key=distance_from(found, ".")).version == "3.80.0"

@@ -8,7 +8,7 @@ import shlex
 import sys
 import tomllib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -171,19 +171,12 @@ def _pins(project: Project, directory: str) -> list[str]:
 
 
 def interpreter_for(project: Project, directory: str) -> Interpreter:
-    """Our own where it will do; else the installed one that is nearest to the commit's day."""
+    """Our own where it will do; else the installed one nearest to the pin, then to the day."""
     manifest = project.manifest(directory, "pyproject.toml")
     allowed = SpecifierSet()
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(str(table(manifest, "project").get("requires-python", "")))
-    # Python 3.N came out in October of the year 2011 + N.
-    newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
-    pinned = re.search(r"3\.(\d+)", "".join(project.text(directory, name) for name in _PYTHON_PINS))
-
-    def distance(python: Interpreter) -> tuple[bool, int]:
-        minor = Version(python.version).minor
-        return bool(pinned and minor != int(pinned[1])), max(minor - newest, 0)
-
+    distance = distance_from(project, directory)
     candidates = [Interpreter(Path(sys.executable).resolve(), platform.python_version())]
     if candidates[0].version not in allowed or any(distance(candidates[0])):
         candidates += _installed()
@@ -193,6 +186,18 @@ def interpreter_for(project: Project, directory: str) -> Interpreter:
         f"toolchain-missing: the project needs Python {allowed}, and none is installed",
         f"run `uv python install '{allowed}'`",
     )
+
+
+def distance_from(project: Project, directory: str) -> Callable[[Interpreter], tuple[int, int]]:
+    # Python 3.N came out in October of the year 2011 + N.
+    newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
+    pinned = re.search(r"3\.(\d+)", "".join(project.text(directory, name) for name in _PYTHON_PINS))
+
+    def distance(python: Interpreter) -> tuple[int, int]:
+        minor = Version(python.version).minor
+        return abs(minor - int(pinned[1])) if pinned else 0, max(minor - newest, 0)
+
+    return distance
 
 
 def _installed() -> list[Interpreter]:
