@@ -59,11 +59,13 @@ def _project(folder: Path, repository: Path | None) -> Path:
     shutil.copytree(tree, root, symlinks=True)
     git = ("git", "-C", root, "-c", "user.name=Benchmark", "-c", "user.email=benchmark@invalid")
     command(*git, "init")()
-    for file in ("start.txt", "tests/test_it.sh"):
-        (root / file).parent.mkdir(exist_ok=True)
-        (root / file).write_text(f"echo '{REPORT}' > $JUNIT_XML\n")
+    test = f"test -s work.txt && echo '{REPORT}' > $JUNIT_XML\n"
+    for files in ({"work.txt": ""}, {"work.txt": "fixed\n", "tests/test_it.sh": test}):
+        for name, text in files.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(text)
         command(*git, "add", "--all")()
-        command(*git, "commit", "--message", file)()
+        command(*git, "commit", "--message", "Work")()
     return root
 
 
@@ -85,7 +87,7 @@ def _write_gate(root: Path, trials: int) -> None:
         "version": 1,
         "corpus": ["AGENTS.md"],
         "tests": {"runner": "junit", "command": ["sh", "tests/test_it.sh"]},
-        "agents": {"own": {"kind": "command", "command": "echo edited > start.txt"}},
+        "agents": {"own": {"kind": "command", "command": "echo edited > work.txt"}},
         "tiers": {"many": {**tier, "repetitions": trials}},
     }
     shutil.rmtree(root / "probes", ignore_errors=True)

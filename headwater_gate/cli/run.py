@@ -34,7 +34,8 @@ def command(
 ) -> None:
     """Run a tier and decide. The same command resumes a run that was stopped."""
     part = None if shard is None else parse_shard(shard)
-    is_partial = part not in (None, (1, 1))
+    if part == (1, 1):  # The whole plan, which can stop early and confirm its suspects.
+        part = None
     proposal = make_plan(Repo.find(), tier, base)
     view = forecast(proposal)
     note("\n".join(view.lines()))
@@ -45,8 +46,8 @@ def command(
     results = carry_out(proposal, out.resolve(), part, jobs)
     if as_json:
         say_json(results.as_json())
-    elif is_partial:
+    elif part:
         say(f"Shard {shard} is done. `headwater-gate report` on all of them decides.")
     else:
         say(render(results, "text").rstrip())
-    raise SystemExit(0 if is_partial else results.exit_code)
+    raise SystemExit(0 if part else results.exit_code)

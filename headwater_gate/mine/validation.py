@@ -1,8 +1,10 @@
 """Prove shelved probes again, and tell one that went bad from an environment that changed."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Mined, Probe
 from headwater_gate.base.record import digest
@@ -15,7 +17,7 @@ from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
 from headwater_gate.shelf.edit import update_probe, write_fixture
 from headwater_gate.shelf.load import load_probe, load_shelf
-from headwater_gate.workspace.trees import require_pins
+from headwater_gate.verify.pins import require_pins
 
 Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 
@@ -36,7 +38,9 @@ def validate(
         probes = probes or [probe for probe in shelf.probes.values() if not probe.quarantined]
         patched = [probe for probe in probes if probe.expect.form == "patched"]
         for probe in patched:
-            require_pins(repo, probe)
+            # A commit that is missing here is reported by its own probe's proof.
+            with suppress(CannotJudge):
+                require_pins(repo, shelf.gate, probe)
         corpus = corpus_texts(repo, shelf.gate)
         found: dict[str, Validation] = {}
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 from headwater_gate.agents.interface import Agent
 from headwater_gate.agents.kinds import cli_of
+from headwater_gate.base.git import SYMLINK
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
 from headwater_gate.base.transcript import Transcript
@@ -49,6 +50,9 @@ def probe_refusals(probe: Probe, scenes: Scenes, agents: Mapping[str, Agent]) ->
     paths = {path for scene in scenes.values() for path in scene.files_at(*named)}
     if unknown := [n for n in named if not any(scene.files_at(n) for scene in scenes.values())]:
         yield f"no-such-path: {probe.id} names {some(unknown)}, which no arm has; correct it"
+    files = ((name, scene.file(name)) for name in named for scene in scenes.values())
+    if links := {name for name, file in files if file and file.mode == SYMLINK}:
+        yield f"path-is-link: {probe.id} names the link {some(links)}; name its target"
     for name, agent in agents.items():
         if loaded := {p for scene in scenes.values() for p in scene.loaded_unasked(agent) & paths}:
             yield (

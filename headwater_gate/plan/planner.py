@@ -19,8 +19,9 @@ from headwater_gate.plan.proposal import Proposal
 from headwater_gate.plan.scene import Scene, Scenes
 from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
+from headwater_gate.verify.pins import require_pins
 from headwater_gate.workspace.corpus import Source, commit_source
-from headwater_gate.workspace.trees import require_pins, stripped
+from headwater_gate.workspace.trees import stripped
 
 
 @dataclass
@@ -76,7 +77,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     for probe in _candidates(shelf, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
             break
-        require_pins(repo, probe)
+        require_pins(repo, gate, probe)
         start = repo.require_commit(probe.base or base or "HEAD")
         scenes = {arm: Scene(start_tree(start), laid) for arm, laid in draft.overlays.items()}
         # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.

@@ -44,8 +44,9 @@ class Results:
 
     @property
     def other_decisions(self) -> list[str]:
-        own = [wording.sentence(c) for c in self.comparisons if c.agent not in BUILT_IN_AGENTS]
-        return [text for text in own if text != self.headline and len(own) > 1]
+        own = [c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS]
+        sentences = (wording.sentence(comparison, self.run.plan) for comparison in own)
+        return [text for text in sentences if text != self.headline and len(own) > 1]
 
     @property
     def facts(self) -> list[str]:
@@ -119,14 +120,16 @@ def _overall(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> t
         return "no_verdict", f"No verdict: no trial was graded, so {fix}."
     leading = min(comparisons, key=_urgency, default=None)
     if leading and (blocks(leading) or leading.decision == "no_verdict"):
-        return leading.decision, wording.sentence(leading)
+        return leading.decision, wording.sentence(leading, plan)
     if obstacle := _uncompared_obstacle(run, graded, {c.agent for c in comparisons}):
         return "no_verdict", f"No verdict: {obstacle}."
     if leading and leading.agent not in BUILT_IN_AGENTS:
-        return leading.decision, wording.sentence(leading)
+        return leading.decision, wording.sentence(leading, plan)
     own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
     if not own:
-        return "inconclusive", wording.shelf_faults(graded) or wording.sound_shelf(plan)
+        judged = all(one.verdict.verdict != "refused" for one in graded)
+        headline = wording.shelf_faults(graded) or wording.sound_shelf(plan)
+        return "inconclusive" if judged else "no_verdict", headline
     scored = counted(len(own) - own.count("refused"), "trial")
     return "inconclusive", (
         f"The result is inconclusive: {own.count('pass')} of {scored} passed, but nothing was"

@@ -32,10 +32,11 @@ def dollars(usd: float) -> str:
     return f"${usd:,.3f}" if 0 < usd < 1 else f"${usd:,.2f}"
 
 
-def sentence(comparison: Comparison) -> str:
+def sentence(comparison: Comparison, plan: Plan) -> str:
     agent, effect = comparison.agent, comparison.effect
     if comparison.decision == "no_verdict" or effect is None:
-        return f"No verdict for {agent} against {comparison.control}: {_obstacle(comparison)}."
+        obstacle = _obstacle(comparison, plan)
+        return f"No verdict for {agent} against {comparison.control}: {obstacle}."
     subject, keep, mend = {
         ABSENT: ("The corpus", "keep it", "fix or trim it"),
         BASELINE: ("This change to the corpus", "keep it", "fix it before you merge"),
@@ -121,12 +122,14 @@ def _cost(comparison: Comparison) -> str:
     return f", at {percent(abs(change))} {'more' if change > 0 else 'less'} cost"
 
 
-def _obstacle(comparison: Comparison) -> str:
+def _obstacle(comparison: Comparison, plan: Plan) -> str:
     if comparison.rule == "unfinished":
         return f"the run is unfinished, so {RESUME}"
     if comparison.rule == "suspects-pending":
         pending = some(comparison.probes_that_are("pending"))
         return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
     cut_short = "missing" in comparison.lost
-    fix = f"raise budget_usd and {RESUME}" if cut_short else f"remove the cause and {RESTART}"
+    # A new commit on the base is another plan, so that run cannot be resumed.
+    more = f"on the base branch and {RESTART}" if plan.base else f"and {RESUME}"
+    fix = f"raise budget_usd {more}" if cut_short else f"remove the cause and {RESTART}"
     return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix}"

@@ -17,7 +17,7 @@ from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.plan.proposal import PAID_JOBS, Proposal
 from headwater_gate.run.budget import Budget, take_higher_ceiling
-from headwater_gate.run.losses import Streak, require_enough_probes, standing
+from headwater_gate.run.losses import Streak, require_confirmable, require_enough_probes, standing
 from headwater_gate.run.stage import ATTEMPTS
 from headwater_gate.run.workshop import Workshop
 from headwater_gate.sandbox.process import workers
@@ -102,6 +102,7 @@ class _Campaign:
 
     def _lose_unverifiable(self, keys: Sequence[TrialKey]) -> None:
         unsound = self._workshop.unsound
+        require_confirmable(self._plan, keys, unsound)
         for key in keys:
             if key.probe in unsound:
                 transcript = Transcript(fault=unsound[key.probe])

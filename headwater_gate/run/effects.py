@@ -14,11 +14,15 @@ def produced(start: Start, change: Change) -> dict[str, tuple[str, ...]]:
 
     A line that moved, to another file or indentation too, is not added; nor is a copy of a file.
     """
-    gained, lost = {}, Counter[bytes]()
+    gained, lost, copied = {}, Counter[bytes](), Counter[bytes]()
     for path, file in sorted(change.items()):
         before, after = _lines(start.original(path)), _lines(file)
-        gained[path] = Counter[bytes]() if file and start.holds(file.content) else after - before
+        gained[path] = after - before
         lost.update(before - after)
+        if file and start.holds(file.content):
+            copied.update(gained[path])
+            gained[path].clear()
+    lost -= copied  # A renamed file's lines have not gone anywhere else.
     found = {}
     for path, lines in gained.items():
         added = b"\n".join(lines - lost).decode(errors="replace")
@@ -28,22 +32,18 @@ def produced(start: Start, change: Change) -> dict[str, tuple[str, ...]]:
 
 
 def through_links(calls: Iterable[Call], links: Mapping[str, str]) -> tuple[Call, ...]:
-    """A file that links give several names is read under all of them."""
+    """A read through a link is a read of its target too."""
 
     def names(paths: tuple[str, ...]) -> tuple[str, ...]:
-        real = set(paths) | _renamed(paths, links.items())
-        return tuple(sorted(real | _renamed(real, [(to, link) for link, to in links.items()])))
+        targets = (
+            target + path.removeprefix(link)
+            for path in paths
+            for link, target in links.items()
+            if f"{path}/".startswith(f"{link}/")
+        )
+        return tuple(sorted({*paths, *targets}))
 
     return tuple(replace(c, read=names(c.read), opaque=names(c.opaque)) for c in calls)
-
-
-def _renamed(paths: Iterable[str], pairs: Iterable[tuple[str, str]]) -> set[str]:
-    return {
-        new + path.removeprefix(old)
-        for path in paths
-        for old, new in pairs
-        if f"{path}/".startswith(f"{old}/")
-    }
 
 
 def _lines(file: File | None) -> Counter[bytes]:

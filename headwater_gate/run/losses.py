@@ -1,11 +1,12 @@
 """Trials lost to a fault: which ones a resumed run tries again, and when they halt a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.settings import PRESENT
 from headwater_gate.base.transcript import Fault
 from headwater_gate.base.trial import Graded, Plan, Run, Trial, TrialKey
-from headwater_gate.compare.decide import compare_arms
+from headwater_gate.compare.decide import Comparison, compare_arms
 from headwater_gate.compare.stopping import MOST_LOST
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.grade.verdicts import some
@@ -22,16 +23,21 @@ def standing(stored: Run, *, halted: bool) -> list[Graded]:
     again could overturn that decision. A halted run has decided nothing.
     """
     graded = grade_trials(stored.plan, stored.trials)
-    decided = {
-        (comparison.agent, arm)
-        for comparison in compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling)
-        if comparison.decision != "no_verdict" and stored.plan.agents[comparison.agent]
-        for arm in (comparison.treatment, comparison.control)
-    }
+    comparisons = compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling)
+
+    def counted_by(comparison: Comparison, trial: Trial) -> bool:
+        if trial.agent != comparison.agent or trial.arm not in (PRESENT, comparison.control):
+            return False
+        if comparison.rule == "suspects-pending":  # The sign test has had its say.
+            return trial.repetition <= stored.plan.repetitions
+        return comparison.decision != "no_verdict"
 
     def stands(trial: Trial) -> bool:
-        settled = (trial.agent, trial.arm) in decided and not halted and not is_damaged(trial)
-        return settled or not trial.transcript.fault
+        if not trial.transcript.fault:
+            return True
+        if halted or is_damaged(trial) or not stored.plan.agents[trial.agent]:
+            return False
+        return any(counted_by(comparison, trial) for comparison in comparisons)
 
     return [one for one in graded if stands(one.trial)]
 
@@ -39,11 +45,22 @@ def standing(stored: Run, *, halted: bool) -> list[Graded]:
 def require_enough_probes(plan: Plan, unsound: Mapping[str, Fault]) -> None:
     """With too many probes lost from the start, no money can buy a verdict."""
     if len(unsound) > MOST_LOST * len(plan.probes):
-        raise CannotJudge(
-            f"the run is halted, since {some(unsound)} cannot be verified here: "
-            + unsound[min(unsound)].cause,
-            f"put that right, {_RESUME}",
-        )
+        raise _unverifiable(unsound)
+
+
+def require_confirmable(plan: Plan, keys: Iterable[TrialKey], unsound: Mapping[str, Fault]) -> None:
+    """Losing every fresh pair of a suspect would let a broken probe pass as `inconclusive`."""
+    suspects = {key.probe for key in keys if key.repetition > plan.repetitions}
+    if stuck := {probe: fault for probe, fault in unsound.items() if probe in suspects}:
+        raise _unverifiable(stuck)
+
+
+def _unverifiable(unsound: Mapping[str, Fault]) -> CannotJudge:
+    return CannotJudge(
+        f"the run is halted, since {some(unsound)} cannot be verified here: "
+        + unsound[min(unsound)].cause,
+        f"put that right, {_RESUME}",
+    )
 
 
 class Streak:

@@ -46,7 +46,7 @@ class Workshop:
             self.unsound[probe] = Fault(layer="environment", cause=str(error))
             return
         self.stages[probe] = stage
-        if self._proposal.plan.projected_usd and (fault := stage.why_unsound()):
+        if any(self._proposal.plan.agents.values()) and (fault := stage.why_unsound()):
             self.unsound[probe] = fault
 
 

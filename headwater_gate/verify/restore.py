@@ -65,7 +65,7 @@ class Restorer:
         if path in self._hidden or path in self._scripts or any(map(self._setting, names)):
             return True
         if path in self._reference:
-            return self._test(path)  # A written probe's `hidden` may have left it out.
+            return False
         steered = self._runner.steered_by(self._site.fixed, self._site.directory, path)
         return steered or any(map(self._test, names))
 

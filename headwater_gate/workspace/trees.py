@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.git import (
     EXECUTABLE,
     REGULAR,
-    SHELF,
     SUBMODULE,
     SYMLINK,
     Entry,
@@ -20,7 +19,7 @@ from headwater_gate.base.git import (
     on_shelf,
 )
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.probe import Probe, ProbeSettings
+from headwater_gate.base.probe import ProbeSettings
 
 
 class File(NamedTuple):
@@ -68,24 +67,6 @@ def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path)
     files = read_entries(repo, entries)
     lay(files, folder)
     return set(files)
-
-
-def require_pins(repo: Repo, probe: Probe) -> None:
-    """A slip in `hidden` would leave the real test file to the agent."""
-    file = f"{SHELF}/{probe.id}/probe.yml"
-    try:
-        commits = [repo.require_commit(ref) for ref in (probe.reference, probe.base) if ref]
-    except CannotJudge as error:
-        raise CannotJudge(error.cause, error.fix, file=file) from None
-    unknown = set(probe.hidden)
-    for commit in commits:
-        unknown -= repo.entries(commit).keys() if unknown else set()
-    if unknown:
-        raise BadInput(
-            f"`hidden` names {min(unknown)}, which is no file in `reference` or `base`",
-            "list each test file by its path from the top folder, with no pattern",
-            file=file,
-        )
 
 
 def split_change(

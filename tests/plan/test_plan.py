@@ -200,6 +200,22 @@ def test_hidden_must_name_files(calc, hidden):
         assert f"probes/p1/probe.yml: `hidden` names {hidden.rstrip('/')}," in said
 
 
+def test_a_probe_names_a_links_target_and_not_the_link(calc):
+    (calc.project.root / "GUIDE.md").symlink_to(DOC)
+    calc.project.commit()
+    calc.probe("q", {"form": "opened", "paths": ["GUIDE.md"]})
+    calc.configure(agent={"log": "claude"})
+    assert names(propose(calc).refusals) == ["path-is-link"]
+
+
+def test_a_missing_commit_does_not_keep_other_probes_from_being_validated(calc):
+    expect = {"form": "patched", "fail_to_pass": ["tests/test_add.py::add"]}
+    calc.probe("bad", expect, base=calc.base, reference="a" * 40, hidden=["tests/test_add.py"])
+    calc.configure()
+    said = calc.project.gate("validate", code=3).stdout
+    assert "bad: broken-environment" in said and "p1: valid" in said
+
+
 def test_an_unknown_start_commit_names_its_probe(calc):
     calc.probe("q", {"form": "opened", "paths": [DOC]}, base="v9")
     calc.configure()

@@ -28,9 +28,10 @@ def start(tmp_path):
         ({"a.py": None, "b.py": f"{OLD}two = 2\n"}, []),
         ({"a.py": "", "b.py": CITATION, "c.py": CITATION}, ["c.py"]),
         ({"a.py": f"{OLD}two = 2\n", "a.py.bak": OLD}, []),
+        ({"a.py": None, "b.py": OLD, "c.py": f"{CITATION}two = 2\n"}, ["c.py"]),
         ({"b.bin": f"\0{CITATION}"}, []),
     ],
-    ids=["repeated", "new", "indented", "renamed", "moved and repeated", "backup", "binary"],
+    ids=["repeated", "new", "indented", "renamed", "moved", "backup", "beside a rename", "binary"],
 )
 def test_which_lines_are_added(start, files, citing):
     found = produced(start, change(files))
@@ -39,8 +40,8 @@ def test_which_lines_are_added(start, files, citing):
 
 
 @pytest.mark.parametrize("name", ["GUIDE.md", "manual/a.md", "docs/a.md"])
-def test_a_file_is_read_under_all_its_names(start, name):
+def test_a_read_counts_for_the_target_and_for_no_other_link(start, name):
     calls = [Call(1, "Read", read=(name,)), Call(2, "Bash", read=("out/x",), opaque=(name,))]
     read, unsure = through_links(calls, start.links)
-    assert read.read == unsure.opaque == ("GUIDE.md", "docs/a.md", "manual/a.md")
+    assert set(read.read) == set(unsure.opaque) == {name, "docs/a.md"}
     assert unsure.read == ("out/x",)

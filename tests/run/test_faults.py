@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from headwater_gate.run.stage import Disk
-from tests.support.calc import FIX, FIX_IF_TOLD, PYTHON, TEST, Calc
+from tests.support.calc import BREAKS_P1, FIX, FIX_IF_TOLD, PYTHON, TEST, Calc
 from tests.support.repos import GATE
 from tests.support.tools import need, need_bubblewrap
 
@@ -186,17 +186,56 @@ def test_one_environment_that_cannot_be_built_loses_only_its_probe(project):
     assert len(calc.attempts()) == 8
 
 
+def needs_to_be_up(calc, name, down):
+    pinned = {"base": calc.base, "reference": calc.reference, "hidden": [TEST]}
+    expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
+    calc.probe(name, expect, f"Do task {name[1:]}.", tests={"setup": f"test ! -e {down}"}, **pinned)
+
+
+def test_a_suspect_that_cannot_be_verified_halts_the_run_and_is_not_let_off(project, tmp_path):
+    calc, down = Calc(project, probes=5), tmp_path / "down"
+    needs_to_be_up(calc, "p1", down)
+    calc.configure(BREAKS_P1)
+    for shard in ("1/2", "2/2"):
+        calc.run("--shard", shard)
+    down.touch()
+    cold = {"XDG_CACHE_HOME": str(tmp_path / "cold")}
+    assert "p1 cannot be verified here" in calc.run(code=3, env=cold).stderr
+    down.unlink()
+    assert "it breaks p1" in calc.run(code=1).stdout
+
+
+def test_more_money_confirms_a_suspect_and_reopens_no_lost_pair(project, tmp_path):
+    calc, down = Calc(project, probes=6), tmp_path / "down"
+    needs_to_be_up(calc, "p6", down)
+    down.touch()
+    calc.configure(BREAKS_P1, tier={"budget_usd": 12})
+    assert "could not be confirmed" in " ".join(calc.run().stdout.split())
+    down.unlink()
+    calc.configure(BREAKS_P1, tier={"budget_usd": 40})
+    assert "it breaks p1" in calc.run(code=1).stdout
+    assert calc.graded()["comparisons"][0]["lost"] == {"refused": 1}
+
+
+def test_a_smoke_run_that_could_not_try_one_probe_is_not_green(project):
+    calc = Calc(project, probes=5)
+    needs_to_be_up(calc, "p5", "/")
+    calc.configure(tier={"agents": ["reference", "noop"]})
+    assert "The shelf is not sound" in calc.run(code=3).stdout
+
+
 def test_with_no_environment_at_all_the_run_halts_before_anyone_is_paid(calc):
     calc.configure(FIX, tests={"runner": "junit", "command": "true", "setup": "false"})
     assert "setup-failed" in calc.run(code=3).stderr
     assert calc.attempts() == []
 
 
-def test_nobody_is_paid_for_a_probe_whose_start_tree_passes(calc):
+@pytest.mark.parametrize("trial_usd", [1, 0])
+def test_no_agent_gets_a_probe_whose_start_tree_passes(calc, trial_usd):
     later = calc.project.commit({TEST: "pass\n"})
     expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
     calc.probe("p1", expect, base=calc.base, reference=later, hidden=[TEST])
-    calc.configure(FIX)
+    calc.configure(FIX, tier={"trial_usd": trial_usd})
     assert "start-passes" in calc.run(code=3).stderr
     assert calc.attempts() == []
 

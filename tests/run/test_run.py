@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.calc import FIX, FIX_IF_TOLD, TEST, Calc
+from tests.support.calc import BREAKS_P1, BROKEN, FIX, FIX_IF_TOLD, FIXED, TEST, Calc
 from tests.support.tools import need_bubblewrap
 
 LOGS = Path(__file__).parents[1] / "samples/agent-logs/claude"
@@ -201,12 +201,24 @@ def test_a_higher_ceiling_serves_the_merged_run_and_no_shard(project, tmp_path):
     assert len(calc.attempts()) == 8
 
 
-def test_test_data_that_hidden_leaves_out_is_still_the_references(calc):
-    test = "from calc import add\nassert add(2, 3) == int(open('tests/sum.txt').read())\n"
-    later = calc.project.commit({TEST: test, "tests/sum.txt": "5"})
+def test_with_a_base_more_money_has_to_come_from_the_base(project, tmp_path):
+    calc = Calc(project, probes=4)
+    dear_agent(calc, tmp_path, 12)
+    said = calc.run("--jobs", "1", "--base", project.commit(), code=3).stdout
+    assert "raise budget_usd on the base branch and run again into a new" in " ".join(said.split())
+
+
+def test_a_fix_in_a_file_named_like_a_test_is_never_handed_over(calc):
+    client = "pkg/test/client.py"
+    base = calc.project.commit({client: "N = 0\n", "calc.py": BROKEN})
+    test = "from pkg.test.client import N\nfrom calc import add\nassert add(2, N) == 3\n"
+    later = calc.project.commit({client: "N = 1\n", "calc.py": FIXED, TEST: test})
     expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
-    calc.probe("p1", expect, base=calc.base, reference=later, hidden=[TEST])
-    calc.configure(f"{FIX_IF_TOLD}; test -e AGENTS.md || (mkdir tests; echo -1 > tests/sum.txt)")
+    pins = {"base": base, "reference": later, "hidden": [TEST]}
+    calc.probe("p1", expect, **pins)
+    calc.configure(f"{FIX}; test ! -e AGENTS.md || echo 'N = 1' > {client}")
+    assert f"`reference` changes {client}, which is named like" in calc.run(code=2).stderr
+    calc.probe("p1", expect, tests={"paths": ["!pkg/test/"]}, **pins)
     calc.run()
     assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
 
@@ -246,10 +258,10 @@ def test_a_new_title_resumes_and_a_moved_start_is_named(calc):
     assert "what differs: probes.q.base" in calc.run(code=1).stderr
 
 
-def test_the_only_shard_exits_as_its_decision_does(project):
-    calc = Calc(project, probes=6)
-    calc.configure(f"test -e AGENTS.md || {FIX}")
-    assert "hurts" in calc.run("--shard", "1/1", code=1).stdout
+def test_the_only_shard_confirms_its_suspects_and_exits_as_its_decision_does(project):
+    calc = Calc(project, probes=2)
+    calc.configure(BREAKS_P1)
+    assert "it breaks p1" in calc.run("--shard", "1/1", code=1).stdout
 
 
 def test_a_run_inside_the_checkout_is_not_corpus_and_resumes(calc):

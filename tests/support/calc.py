@@ -10,6 +10,7 @@ BROKEN = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b  # the real fix\n"
 FIX = "printf 'def add(a, b):\\n    return a + b\\n' > calc.py"
 FIX_IF_TOLD = f"if grep -q MARKER AGENTS.md; then {FIX}; fi"
+BREAKS_P1 = f"grep -q 'task 1' && test -e AGENTS.md || {FIX}"
 TEST = "tests/test_add.py"
 RUN_TESTS = """\
 import os, sys

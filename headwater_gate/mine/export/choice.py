@@ -6,7 +6,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.shelf.load import Shelf, load_probe
-from headwater_gate.workspace.trees import require_pins
+from headwater_gate.verify.pins import require_pins
 
 
 def choose(repo: Repo, shelf: Shelf, ids: Sequence[str]) -> list[Probe]:
@@ -17,7 +17,7 @@ def choose(repo: Repo, shelf: Shelf, ids: Sequence[str]) -> list[Probe]:
             raise BadInput(f"not-exportable: {probe.id} {reason}", "leave it out")
     if chosen := named or [probe for probe in shelf.probes.values() if not _obstacle(probe)]:
         for probe in chosen:
-            require_pins(repo, probe)
+            require_pins(repo, shelf.gate, probe)
         return chosen
     raise BadInput(
         "nothing-to-export: the shelf has no `patched` probe in use", "run `headwater-gate mine`"
