@@ -8,7 +8,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
 from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, changed_blobs
 from headwater_gate.mine.outcome import Outcome, reason_name
-from headwater_gate.verify.split import split_paths
+from headwater_gate.workspace.split import split_paths
 from headwater_gate.workspace.trees import stripped
 
 MOST_SOURCE_FILES = 50

@@ -17,7 +17,7 @@ from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
 from headwater_gate.shelf.edit import update_probe, write_fixture
 from headwater_gate.shelf.load import load_probe, load_shelf
-from headwater_gate.verify.pins import require_pins
+from headwater_gate.workspace.pins import require_pins
 
 Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 

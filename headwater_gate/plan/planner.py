@@ -19,8 +19,8 @@ from headwater_gate.plan.proposal import Proposal
 from headwater_gate.plan.scene import Scene, Scenes
 from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
-from headwater_gate.verify.pins import require_pins
 from headwater_gate.workspace.corpus import Source, commit_source
+from headwater_gate.workspace.pins import require_pins
 from headwater_gate.workspace.trees import stripped
 
 

@@ -10,9 +10,9 @@ from headwater_gate.base.settings import RunnerName, TestSettings
 from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.kinds import RUNNERS
-from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains import plain
 from headwater_gate.verify.toolchains.interface import Toolchain, as_line
+from headwater_gate.workspace.split import is_test
 
 
 def detect_tests(repo: Repo, commit: str, test_files: Sequence[str] = ()) -> TestSettings | None:

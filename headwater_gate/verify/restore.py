@@ -16,8 +16,8 @@ from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.verify.project import dig
 from headwater_gate.verify.runners.interface import Runner
-from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains.interface import Site, as_line
+from headwater_gate.workspace.split import is_test
 from headwater_gate.workspace.trees import Change, File, read_entries
 
 Keys = Sequence[tuple[str, ...]]

@@ -7,7 +7,7 @@ from headwater_gate.base.paths import folder_of, inside, upwards
 from headwater_gate.base.settings import TestSettings
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import Runner
-from headwater_gate.verify.split import is_test
+from headwater_gate.workspace.split import is_test
 
 
 def select_units(

@@ -11,8 +11,8 @@ from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.kinds import open_sandbox
 from headwater_gate.sandbox.process import execute
-from headwater_gate.verify.split import split_paths
 from headwater_gate.verify.verifier import Verifier
+from headwater_gate.workspace.split import split_paths
 from headwater_gate.workspace.trees import File, export_start
 from tests.support.tools import need_bubblewrap
 

@@ -6,8 +6,8 @@ from headwater_gate.base import settings
 from headwater_gate.base.git import Repo
 from headwater_gate.verify.detect import describe_setup, detect_tests
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.split import split_paths
 from headwater_gate.verify.toolchains.python_installs import Interpreter, distance_from
+from headwater_gate.workspace.split import split_paths
 
 TESTS = [
     "Tests/data/a.txt",

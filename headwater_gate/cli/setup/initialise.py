@@ -24,7 +24,7 @@ from headwater_gate.shelf.schema import write_schemas
 from headwater_gate.verify.detect import describe_setup
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.kinds import RUNNERS
-from headwater_gate.verify.split import is_test
+from headwater_gate.workspace.split import is_test
 
 _MOST_SHOWN = 6
 _NEXT = """Next:

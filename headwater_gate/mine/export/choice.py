@@ -6,7 +6,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.shelf.load import Shelf, load_probe
-from headwater_gate.verify.pins import require_pins
+from headwater_gate.workspace.pins import require_pins
 
 
 def choose(repo: Repo, shelf: Shelf, ids: Sequence[str]) -> list[Probe]:

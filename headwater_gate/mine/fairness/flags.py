@@ -13,8 +13,8 @@ from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.fairness.needs import Edit, Need, needs, spaced, words
 from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
-from headwater_gate.verify.split import split_paths
 from headwater_gate.workspace.corpus import read_corpus, working_source
+from headwater_gate.workspace.split import split_paths
 from headwater_gate.workspace.trees import stripped
 
 MOST_HINTS = 30

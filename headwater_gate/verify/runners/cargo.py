@@ -15,8 +15,8 @@ from headwater_gate.verify.runners.interface import (
     Runner,
     status_of,
 )
-from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains import rust
+from headwater_gate.workspace.split import is_test
 
 _MANIFEST = "Cargo.toml"
 # A message may stand between the result and the name.

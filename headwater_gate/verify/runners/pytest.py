@@ -19,8 +19,8 @@ from headwater_gate.verify.runners.interface import (
     Runner,
     json_lines,
 )
-from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains import python
+from headwater_gate.workspace.split import is_test
 
 _PLUGIN = "headwater_gate_report"
 _USUAL_NAMES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py", "test.py")

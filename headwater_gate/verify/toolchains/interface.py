@@ -22,8 +22,8 @@ from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
 from headwater_gate.sandbox.process import execute
 from headwater_gate.verify import cache as shared_folders
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.split import is_test
 from headwater_gate.verify.toolchains.registries import pass_on_registries
+from headwater_gate.workspace.split import is_test
 from headwater_gate.workspace.trees import Change, export_start, lay, read_file
 
 INSTALL_SECONDS = 1800

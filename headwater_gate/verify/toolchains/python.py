@@ -21,7 +21,6 @@ from headwater_gate.base.paths import folder_of, join
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import provide_prefix
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.split import split_paths
 from headwater_gate.verify.toolchains.interface import Attach, Bench, Site, copy_into, link_all
 from headwater_gate.verify.toolchains.python_installs import (
     Interpreter,
@@ -30,6 +29,7 @@ from headwater_gate.verify.toolchains.python_installs import (
     interpreter_for,
     is_packaged,
 )
+from headwater_gate.workspace.split import split_paths
 
 __all__ = ["installs", "prepare"]
 

@@ -4,7 +4,7 @@ from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import SHELF, SUBMODULE, Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import Gate
-from headwater_gate.verify.split import is_test
+from headwater_gate.workspace.split import is_test
 from headwater_gate.workspace.trees import stripped
 
 
