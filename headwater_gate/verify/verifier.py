@@ -1,24 +1,25 @@
 """Judge a change by a probe's hidden tests and the veto checks, the same way in every arm."""
 
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.files import is_full, subfolder
+from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import SUBMODULE, Repo
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Command, Gate, argv
+from headwater_gate.base.settings import Command, Gate
 from headwater_gate.base.transcript import Fault, TestResults
 from headwater_gate.grade.verdicts import some
-from headwater_gate.sandbox.job import Job, Provision, Sandbox
-from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit, execute
+from headwater_gate.sandbox.job import Sandbox
+from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
 from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.bytecode import Bytecode
+from headwater_gate.verify.copies import Copies
 from headwater_gate.verify.environment import Environment, environment_for
 from headwater_gate.verify.restore import Restorer
 from headwater_gate.verify.runners.kinds import RUNNERS
@@ -28,9 +29,7 @@ from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.verify.vetoes import Vetoes
 from headwater_gate.workspace.trees import (
     Change,
-    copy_tree,
     export_start,
-    lay,
     split_change,
     stripped,
 )
@@ -47,7 +46,7 @@ class Verification:
 
 class _Ready(NamedTuple):
     environment: Environment
-    start: Path
+    copies: Copies
     suite: Suite
     restorer: Restorer
     borrowed: Change
@@ -150,20 +149,8 @@ class Verifier:
         for_tests = matcher(tuple(f"/{path}" for path in modules))
         files = {p: f for p, f in borrowed.files.items() if p in self._hidden or for_tests(p)}
         restorer = Restorer(site, runner, self.reference, self._hidden)
-        return _Ready(environment, start, suite, restorer, files, borrowed.missing)
-
-    @contextmanager
-    def _tree(self, *changes: Change) -> Iterator[tuple[Path, Path, Provision]]:
-        with subfolder(self._scratch) as folder:
-            tree, home = folder / "tree", folder / "home"
-            home.mkdir()
-            copy_tree(self._ready.start, tree)
-            provision = self.environment.attach(tree, home)
-            for change in changes:
-                lay(change, tree)
-            yield tree, home, provision
-            if is_full(folder):
-                raise CannotJudge(f"disk-full: no space is left in {self._scratch}", "free some")
+        copies = Copies(environment, start)
+        return _Ready(environment, copies, suite, restorer, files, borrowed.missing)
 
     def _test(
         self, change: Change, only: Collection[str] | None = None, seed: int | None = None
@@ -173,7 +160,7 @@ class Verifier:
         kept, _ = ready.restorer.restore(change)
         # Bytecode names its source's path, which only a sandbox keeps the same.
         reuse = self._sandbox.isolates and suite.site.settings.runner == "pytest"
-        with self._tree(kept, self._hidden, ready.borrowed) as (tree, home, provision):
+        with ready.copies.tree(kept, self._hidden, ready.borrowed) as (tree, home, provision):
             if not (tree / suite.site.directory).is_dir():
                 return Findings(output=f"The folder {suite.site.directory} is gone.")
             if reuse:
@@ -254,11 +241,7 @@ class Verifier:
         )
 
     def _run_check(self, command: Command, change: Change) -> Exit:
-        """On the tree as the agent left it, so with its own tests and none that are hidden."""
-        timeout = self.environment.site.settings.timeout
-        with in_company(), self._tree(self._without_corpus(change)) as (tree, home, provision):
-            job = Job(argv(command), tree, home, timeout, provision=provision)
-            return execute(self._sandbox, job)
+        return self._ready.copies.run(command, change)
 
 
 def _reference_fails(what: str, output: str) -> str:
