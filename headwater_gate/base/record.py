@@ -9,7 +9,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from headwater_gate.base.errors import BadInput
 
-FORMAT = 1
+# Each kind of stored file has its own format, so that a change to one leaves the others alone.
+# This release writes these formats, and reads them and all earlier ones.
+PROBES_FORMAT = 1
+FIXTURE_FORMAT = 1
+RUN_FORMAT = 2
+LEDGER_FORMAT = 1
+CACHE_FORMAT = 1
 
 T = TypeVar("T")
 
@@ -53,12 +59,12 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def require_known_format(content: object, file: object) -> None:
+def require_known_format(content: object, newest: int, file: object) -> None:
     """Call before validating: a newer file's unknown keys would give a misleading message."""
     found = content.get("format") if isinstance(content, dict) else None
-    if isinstance(found, int) and found > FORMAT:
+    if isinstance(found, int) and found > newest:
         raise BadInput(
-            f"this file has format {found}, and this release reads up to {FORMAT}",
+            f"this file has format {found}, and this release reads up to {newest}",
             "upgrade headwater-gate",
             file=file,
         )

@@ -1,4 +1,8 @@
-"""A plan, and the trials that carry it out."""
+"""A plan, and the trials that carry it out.
+
+Stored runs lack the fields that were added after them. So a new field needs a default that means
+what happened before it existed. A stored run can be resumed as long as the field keeps that value.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -113,6 +117,8 @@ class Trial(Record):
     refused_hosts: tuple[str, ...] = ()
     restored: tuple[str, ...] = ()
     """Test files and runner settings that the agent changed, and the verifier put back."""
+    finished: str | None = None
+    """When it was stored, in ISO 8601. Trials of format 1 do not say."""
 
     @property
     def key(self) -> TrialKey:
@@ -138,3 +144,5 @@ class Run:
     hit_ceiling: bool = False
     """The budget ended the run, so trials that are missing are lost, not still to come."""
     missing_shards: tuple[str, ...] = ()
+    plan_digest: str = ""
+    """Of the plan as it was stored, so that fields added since do not change it."""

@@ -15,7 +15,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import ABSENT, PRESENT
-from headwater_gate.base.trial import Graded, PlannedArm
+from headwater_gate.base.trial import Graded, PlannedArm, Run
 from headwater_gate.compare.pairs import ALPHA, passed
 from headwater_gate.plan.arms import read_overlays
 from headwater_gate.report.results import Results
@@ -57,10 +57,9 @@ class Row:
 
 def summarise(results: Results) -> Campaign:
     run, plan = results.run, results.run.plan
-    written = max((Path(place).stat().st_mtime for place in run.folders.values()), default=time())
     return Campaign(
-        id=digest([plan.digest, [(trial.key, trial.usage.seconds) for trial in run.trials]]),
-        finished=datetime.fromtimestamp(written, UTC),
+        id=digest([run.plan_digest, [(trial.key, trial.usage.seconds) for trial in run.trials]]),
+        finished=_finished(run),
         tier=plan.tier,
         corpus=_corpus_digest(plan.arms.get(PRESENT)),
         shelf_version=plan.shelf_version,
@@ -68,6 +67,14 @@ def summarise(results: Results) -> Campaign:
         charged_usd=run.charged_usd,
         agents={agent: _result(results, agent) for agent in plan.agents},
     )
+
+
+def _finished(run: Run) -> datetime:
+    if stated := [trial.finished for trial in run.trials if trial.finished]:
+        return max(map(datetime.fromisoformat, stated))
+    # Trials of format 1 state no time, so their folders are all there is to go by.
+    written = max((Path(place).stat().st_mtime for place in run.folders.values()), default=time())
+    return datetime.fromtimestamp(written, UTC)
 
 
 def for_the_ledger(results: Results) -> Campaign:

@@ -9,7 +9,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import remove_tree, write_atomically
 from headwater_gate.base.git import SHELF
 from headwater_gate.base.probe import Probe
-from headwater_gate.base.record import FORMAT, Record
+from headwater_gate.base.record import PROBES_FORMAT, Record
 from headwater_gate.base.settings import TestSettings
 from headwater_gate.base.transcript import Fixture, Outcome
 from headwater_gate.shelf.layout import ProbeFiles, require_name
@@ -97,7 +97,7 @@ def _plain(value: object) -> object:
 
 def _settings_text(probe: Probe) -> str:
     own = probe.model_dump(exclude_defaults=True, exclude={"id", "prompts"})
-    content = {"format": FORMAT, "version": probe.version, "category": probe.category, **own}
+    content = {"format": PROBES_FORMAT, "version": probe.version, "category": probe.category, **own}
     if probe.tests:
         content["tests"] = _plain(probe.tests)
     return dump_yaml(content)

@@ -9,7 +9,8 @@ import yaml
 from pydantic import ValidationError
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.record import Record, require_known_format
+from headwater_gate.base.record import FIXTURE_FORMAT, PROBES_FORMAT, Record, require_known_format
+from headwater_gate.base.transcript import Fixture
 from headwater_gate.shelf.explain import explain
 
 MEGABYTE = 2**20
@@ -111,7 +112,7 @@ def from_json(model: type[R], text: str, file: str) -> R:
 
 
 def _validated(model: type[R], content: object, text: str, file: str) -> R:
-    require_known_format(content, file)
+    require_known_format(content, FIXTURE_FORMAT if model is Fixture else PROBES_FORMAT, file)
     try:
         return model.model_validate(content)
     except ValidationError as error:

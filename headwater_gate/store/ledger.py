@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, Field, field_serializer
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import REGULAR, GitError, Repo
-from headwater_gate.base.record import Record, digest, require_known_format
+from headwater_gate.base.record import LEDGER_FORMAT, Record, digest, require_known_format
 from headwater_gate.base.settings import AgentSettings
 
 BRANCH = "headwater-gate-ledger"
@@ -132,7 +132,7 @@ def _commit(repo: Repo, added: dict[str, str], message: str) -> str | None:
 def _parse(content: bytes, file: str) -> Campaign:
     try:
         stored = json.loads(content)
-        require_known_format(stored, file)
+        require_known_format(stored, LEDGER_FORMAT, file)
         return Campaign.model_validate(stored)
     except ValueError as error:
         cause = f"this is not a campaign's result: {str(error).splitlines()[0]}"

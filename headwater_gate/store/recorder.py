@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.record import digest
 from headwater_gate.base.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
-from headwater_gate.store.sealed import Damaged, read_sealed, write_sealed
+from headwater_gate.store.sealed import Damaged, as_record, read_sealed, write_sealed
 
 _DIFFERENCES_SHOWN = 5
 _FOR_PEOPLE = {"probes": {"__all__": {"title", "source", "mined"}}}
@@ -49,7 +50,7 @@ class Recorder:
             halted=halted,
             budget_usd=self._plan.budget_usd,
         )
-        write_sealed(self.folder / runs.STATUS / f"{status.name}.json", status.as_json())
+        runs.save_status(self.folder, status)
 
     def new_attempt(self, key: TrialKey) -> Path:
         """From its first file on it counts against the ceiling, whatever happens next."""
@@ -70,7 +71,7 @@ class Recorder:
                 content = read_sealed(attempt / runs.AGENT)
             except (FileNotFoundError, Damaged):
                 return None
-            trial = Trial.model_validate(content["trial"])
+            trial = as_record(Trial, content["trial"], attempt / runs.AGENT)
             change = {path: f and (b64decode(f[0]), f[1]) for path, f in content["change"].items()}
             if not trial.transcript.fault:
                 return Attempt(attempt, trial, change)
@@ -79,7 +80,9 @@ class Recorder:
     def save_trial(self, trial: Trial) -> Trial:
         place = self._place(trial.key)
         charges = runs.charges(place, self._plan.reserve_usd(trial.agent))
-        trial = trial.model_copy(update={"charged_usd": sum(charges), "attempts": len(charges)})
+        finished = trial.finished or datetime.now(UTC).isoformat(timespec="seconds")
+        account = {"charged_usd": sum(charges), "attempts": len(charges), "finished": finished}
+        trial = trial.model_copy(update=account)
         content = trial.model_dump(exclude_defaults=True)
         if tests := content["transcript"].get("tests"):
             name = digest(tests["ids"])

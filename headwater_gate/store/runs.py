@@ -18,7 +18,7 @@ from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.record import Record, digest
 from headwater_gate.base.transcript import Fault, Transcript
 from headwater_gate.base.trial import Plan, Run, Trial, TrialKey
-from headwater_gate.store.sealed import Damaged, read_sealed
+from headwater_gate.store.sealed import Damaged, as_record, read_sealed, write_sealed
 
 PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
 TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"
@@ -43,7 +43,7 @@ class Status(Record):
 def load_plan(folder: Path) -> Plan:
     if not (folder / PLAN).is_file():
         raise BadInput(f"not a run: it has no {PLAN}", "give the `--out` of a run", file=folder)
-    return Plan.model_validate(read_sealed(folder / PLAN))
+    return as_record(Plan, read_sealed(folder / PLAN), folder / PLAN)
 
 
 def stored_digest(folder: Path) -> str:
@@ -59,7 +59,11 @@ def under_latest_ceiling(plan: Plan, statuses: Sequence[Status]) -> Plan:
 def load_statuses(folder: Path) -> list[Status]:
     # macOS puts a `._NAME` beside each file of an archive.
     files = sorted(folder.glob(f"{STATUS}/[!.]*.json"))
-    return [Status.model_validate(read_sealed(file)) for file in files]
+    return [as_record(Status, read_sealed(file), file) for file in files]
+
+
+def save_status(folder: Path, status: Status) -> None:
+    write_sealed(folder / STATUS / f"{status.name}.json", status.as_json())
 
 
 def latest(statuses: Sequence[Status]) -> Sequence[Status]:
@@ -80,14 +84,16 @@ def load_run(folders: Sequence[Path]) -> Run:
             trial, cost = _load_or_account(plan, key, place, str(folder))
             trials += [trial] if trial else []
             charged += cost
+    plan = under_latest_ceiling(plan, statuses)
     return Run(
-        under_latest_ceiling(plan, statuses),
+        plan,
         tuple(sorted(trials, key=lambda trial: trial.key)),
         places,
         round(charged, 6),
         # While any shard has money left, the merged run can go on with it.
         bool(statuses) and all(status.hit_ceiling for status in latest(statuses)),
         missing_shards(statuses),
+        digest(read_sealed(folders[0] / PLAN) | {"budget_usd": plan.budget_usd}),
     )
 
 
@@ -101,6 +107,11 @@ def merge_runs(folders: Sequence[Path], out: Path) -> None:
     _one_run([*folders, *([out] if (out / PLAN).exists() else [])])
     for folder in folders:
         shutil.copytree(folder, out, dirs_exist_ok=True)
+    # Shards from different releases spell one plan differently, and only one spelling is kept.
+    kept = stored_digest(out)
+    for status in load_statuses(out):
+        if status.plan != kept:
+            save_status(out, status.model_copy(update={"plan": kept}))
 
 
 def load_trial(folder: Path) -> Trial:
@@ -148,10 +159,9 @@ def is_damaged(trial: Trial) -> bool:
 
 def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[Status]]:
     plan = load_plan(folders[0])
-    plan_digest = stored_digest(folders[0])
     statuses: dict[str, Status] = {}
     for index, folder in enumerate(folders):
-        own = load_statuses(folder)
+        own, plan_digest = load_statuses(folder), stored_digest(folder)
         if (index and load_plan(folder) != plan) or any(s.plan != plan_digest for s in own):
             raise BadInput(
                 f"this holds trials of another plan than {folders[0] / PLAN}, so they cannot be "
@@ -195,9 +205,9 @@ def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[T
 
 def _read_trial(place: str, run: str) -> Trial:
     content = read_sealed(f"{place}/{TRIAL}")
-    if tests := content["transcript"].get("tests"):
+    if tests := content.get("transcript", {}).get("tests"):
         tests["ids"] = _test_ids(run, tests["ids"])
-    return Trial.model_validate(content)
+    return as_record(Trial, content, f"{place}/{TRIAL}")
 
 
 @lru_cache(maxsize=1024)

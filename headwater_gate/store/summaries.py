@@ -5,8 +5,9 @@ from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
+from headwater_gate.base.record import LEDGER_FORMAT
 from headwater_gate.store.ledger import Campaign, read_ledger
-from headwater_gate.store.sealed import read_sealed, write_sealed
+from headwater_gate.store.sealed import as_record, read_sealed, write_sealed
 
 
 def _folder(repo: Repo) -> Path:
@@ -16,7 +17,7 @@ def _folder(repo: Repo) -> Path:
 def remember(repo: Repo, campaign: Campaign) -> None:
     """A checkout that we may not write to must not cost anyone their report."""
     with suppress(OSError):
-        write_sealed(_folder(repo) / f"{campaign.id}.json", campaign.as_json())
+        write_sealed(_folder(repo) / f"{campaign.id}.json", campaign.as_json(), LEDGER_FORMAT)
 
 
 def recall(repo: Repo) -> list[Campaign]:
@@ -26,5 +27,5 @@ def recall(repo: Repo) -> list[Campaign]:
         campaigns += read_ledger(repo)
     for file in _folder(repo).glob("*.json"):
         with suppress(BadInput):
-            campaigns.append(Campaign.model_validate(read_sealed(file)))
+            campaigns.append(as_record(Campaign, read_sealed(file, LEDGER_FORMAT), file))
     return list({campaign.id: campaign for campaign in campaigns}.values())

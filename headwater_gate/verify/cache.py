@@ -11,14 +11,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from headwater_gate.base.files import cache_folder, locked, remove_tree, write_atomically
-from headwater_gate.base.record import FORMAT
+from headwater_gate.base.record import CACHE_FORMAT
 
 LARGEST_CACHE = 10 << 30
 _RECEIPT = "receipt.json"
 
 
 def _store() -> Path:
-    store = cache_folder().resolve() / f"environments-{FORMAT}"
+    store = cache_folder().resolve() / f"environments-{CACHE_FORMAT}"
     store.mkdir(parents=True, exist_ok=True)
     return store
 
@@ -46,7 +46,7 @@ def built(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
                 remove_tree(content)
                 raise
             size = _measure(content)
-            receipt = {"format": FORMAT, "bytes": size}
+            receipt = {"format": CACHE_FORMAT, "bytes": size}
             write_atomically(content.with_name(_RECEIPT), json.dumps(receipt).encode())
             # Measuring the downloads takes longer than building a small entry.
             if size > LARGEST_CACHE // 10_000:

@@ -15,7 +15,7 @@ from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import scratch_folder, subfolder
 from headwater_gate.base.git import EXECUTABLE, Repo
 from headwater_gate.base.probe import Probe
-from headwater_gate.base.record import FORMAT
+from headwater_gate.base.record import PROBES_FORMAT
 from headwater_gate.base.settings import AgentSettings, Gate, TestSettings
 from headwater_gate.mine.export.commits import Commits
 from headwater_gate.mine.export.container import BUNDLE, TASK
@@ -131,7 +131,7 @@ def _write_task(
     folder.mkdir()
     lay(files, folder)
     task = {
-        "format": FORMAT,
+        "format": PROBES_FORMAT,
         "gate": gate.model_dump(include={"format", "version", "corpus", "checks"}),
         "probe": probe.model_copy(update={**pins, "tests": settings}).as_json(),
     }
