@@ -1,5 +1,6 @@
 """Carry out a plan with its progress shown, for `run`, `demo` and the Action alike."""
 
+import math
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -24,10 +25,14 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def carry_out(
-    proposal: Proposal, out: Path, shard: tuple[int, int] | None = None, jobs: int | None = None
+    proposal: Proposal,
+    out: Path,
+    shard: tuple[int, int] | None = None,
+    jobs: int | None = None,
+    deadline: float = math.inf,
 ) -> Results:
     with _progress_bar() if sys.stderr.isatty() else nullcontext(_progress_line) as show:
-        run_plan(proposal, out, shard, show, jobs)
+        run_plan(proposal, out, shard, show, jobs, deadline)
     results = judge(load_run([out]))
     if any(proposal.plan.agents.values()) and not shard:
         remember(proposal.repo, summarise(results))

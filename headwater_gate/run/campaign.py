@@ -1,5 +1,6 @@
 """Run a plan's blocks in parallel until its comparisons are decided or its money is gone."""
 
+import math
 import os
 import threading
 import time
@@ -10,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater_gate.base.errors import GateError, Refusal
+from headwater_gate.base.errors import CannotJudge, GateError, Refusal
 from headwater_gate.base.transcript import Transcript
 from headwater_gate.base.trial import Graded, Plan, Trial, TrialKey
 from headwater_gate.compare.schedule import next_trials, planned_trials
@@ -27,6 +28,10 @@ from headwater_gate.store.runs import load_run
 _API_PAUSE_SECONDS = 1
 
 
+class OutOfTime(CannotJudge):
+    """The deadline came while trials were still to be started."""
+
+
 class Progress(NamedTuple):
     finished: int
     planned: int
@@ -40,8 +45,12 @@ def run_plan(
     shard: tuple[int, int] | None = None,
     progress: Callable[[Progress], None] = lambda _: None,
     jobs: int | None = None,
+    deadline: float = math.inf,
 ) -> None:
-    """Resumes what `out` holds. Raises CannotJudge where a fault halts the run."""
+    """Resumes what `out` holds. Raises CannotJudge where a fault halts the run.
+
+    No trial starts after `deadline`, a value of `time.monotonic`. Those under way are finished.
+    """
     plan = proposal.plan
     if proposal.refusals:
         raise Refusal("the plan is refused:\n  " + "\n  ".join(proposal.refusals))
@@ -50,7 +59,8 @@ def run_plan(
         workshop = Workshop(proposal, out, stack)
         recorder = stack.enter_context(recording(out, plan, shard))
         take_higher_ceiling(plan, recorder)
-        campaign = _Campaign(workshop, recorder, shard and _trials_of(plan, shard), progress)
+        own_trials = shard and _trials_of(plan, shard)
+        campaign = _Campaign(workshop, recorder, own_trials, progress, deadline)
         campaign.run(stack.enter_context(workers(jobs)), jobs)
 
 
@@ -70,9 +80,10 @@ class _Campaign:
         recorder: Recorder,
         shard: list[TrialKey] | None,
         progress: Callable[[Progress], None],
+        deadline: float,
     ) -> None:
         self._workshop, self._recorder, self._shard = workshop, recorder, shard
-        self._progress = progress
+        self._progress, self._deadline = progress, deadline
         stored = load_run([recorder.folder])
         self._plan = stored.plan
         self._graded = {one.trial.key: one for one in standing(stored, halted=recorder.was_halted)}
@@ -126,6 +137,8 @@ class _Campaign:
             running = _after_one(running)
 
     def _run_trial(self, key: TrialKey) -> None:
+        if time.monotonic() > self._deadline:
+            self._halt = self._halt or OutOfTime("the time for this run is up", "resume it")
         if self._halt:
             return
         try:

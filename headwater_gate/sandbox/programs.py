@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.runner_pythons import is_in_tool_cache, library_variables
 
 _SHARED_PREFIXES = {Path("/"), Path("/opt"), Path("/tmp"), Path.home(), Path.home() / ".local"}
 _SYSTEM_FOLDERS = (Path("/bin"), Path("/usr/bin"))
@@ -29,7 +30,8 @@ def _installation(program: Path) -> Path:
 def provide_prefix(prefix: Path) -> Provision:
     """An installation without its Python packages: one may be a later release of the project."""
     packages = (folder for pattern in _PACKAGES for folder in prefix.resolve().glob(pattern))
-    return Provision((Mount(prefix),), tuple(packages))
+    env = library_variables() if is_in_tool_cache(prefix) else {}
+    return Provision((Mount(prefix),), tuple(packages), env=env)
 
 
 def provide(name: str, *, packages: bool = False) -> Provision | None:

@@ -19,6 +19,7 @@ from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.paths import inside
+from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 from headwater_gate.verify.project import Project, dig, table
 from headwater_gate.verify.toolchains.interface import ask
 
@@ -204,9 +205,11 @@ def _installed() -> list[Interpreter]:
     """Newest first. pyenv's shims work only in the user's own home, so look behind them."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     folders = [*map(str, sorted(pyenv.glob("versions/3*/bin"))), *os.get_exec_path()]
+    folders += [str(prefix / "bin") for prefix in runner_pythons()]
     path = os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")
     listing = ("python", "list", "--only-installed", "--output-format=json")
-    found = json.loads(ask("env", f"PATH={path}", find_uv_bin(), *listing))
+    variables = [f"{name}={value}" for name, value in library_variables().items()]
+    found = json.loads(ask("env", f"PATH={path}", *variables, find_uv_bin(), *listing))
     return [
         Interpreter(Path(python["path"]).resolve(), python["version"])
         for python in found
