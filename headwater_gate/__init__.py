@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from headwater_gate.agents.log import read_log
     from headwater_gate.base.errors import GateError
     from headwater_gate.compare.decide import compare_arms
+    from headwater_gate.compare.outcome import decide_run
     from headwater_gate.grade.grader import grade_transcript, grade_trials
     from headwater_gate.shelf.load import load_shelf
     from headwater_gate.store.runs import load_run
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "GateError",
     "compare_arms",
+    "decide_run",
     "grade_transcript",
     "grade_trials",
     "load_run",
@@ -27,6 +29,7 @@ __all__ = [
 _HOMES = {
     "GateError": "base.errors",
     "compare_arms": "compare.decide",
+    "decide_run": "compare.outcome",
     "grade_transcript": "grade.grader",
     "grade_trials": "grade.grader",
     "load_run": "store.runs",

@@ -23,10 +23,18 @@ def _guard_ends_early() -> bool:
 
 
 def main() -> None:
-    if sys.argv[1:] != ["guard"] or not _guard_ends_early():
-        from headwater_gate.cli.main import main as run_command
+    try:
+        if sys.argv[1:] != ["guard"] or not _guard_ends_early():
+            from headwater_gate.cli.main import main as run_command
 
-        run_command()
+            run_command()
+    except Exception as error:
+        from headwater_gate.base.errors import CannotJudge
+        from headwater_gate.cli.crash import report_crash
+
+        # Python would exit with 1, which is our code for `hurts`.
+        report_crash(error)
+        raise SystemExit(CannotJudge.exit_code) from None
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Literal
 
 from headwater_gate.compare.pairs import ByKey, Contrast, gains_by_probe
-from headwater_gate.compare.stopping import SIGN_TEST_SHARE, Course
+from headwater_gate.compare.stopping import MOST_LOST, SIGN_TEST_SHARE, Course
 
 MOST_SUSPECTS = 3
 MOST_FRESH_PAIRS = 12
@@ -32,6 +32,8 @@ class Suspect:
     losses: int
     due: tuple[int, ...] = ()
     """While `pending`: the repetitions to run before it can be settled."""
+    cut_short: Literal["budget", "lost"] | None = None
+    """While `unconfirmed`: what kept it from its fresh pairs, if something did."""
 
 
 def suspects(
@@ -51,6 +53,7 @@ def _confirm(
     contrast: Contrast, probe: str, graded: ByKey, needed: Fraction, hit_ceiling: bool
 ) -> Suspect:
     odds, pairs, losses = Fraction(1), 0, 0
+    unpaid = False
     fresh = range(contrast.rounds + 1, contrast.rounds + MOST_FRESH_PAIRS + 1)
     for done, repetition in enumerate(fresh):
         pair = contrast.pair(graded, probe, repetition)
@@ -58,6 +61,7 @@ def _confirm(
             due = fresh[done:][: _fewest_to_settle(odds, needed)]
             return Suspect(probe, "pending", pairs, losses, tuple(due))
         if pair.lost:
+            unpaid = unpaid or pair.lost == "missing"
             continue
         pairs += 1
         losses += pair.gain < 0
@@ -66,6 +70,10 @@ def _confirm(
             return Suspect(probe, "broken", pairs, losses)
         if odds <= CLEARED_ODDS:
             return Suspect(probe, "cleared", pairs, losses)
+    if unpaid:
+        return Suspect(probe, "unconfirmed", pairs, losses, cut_short="budget")
+    if len(fresh) - pairs > MOST_LOST * len(fresh):
+        return Suspect(probe, "unconfirmed", pairs, losses, cut_short="lost")
     return Suspect(probe, "unconfirmed", pairs, losses)
 
 

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from statistics import fmean
 from typing import Literal
 
 from headwater_gate.base.settings import PRESENT
 from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.confirm import Status, Suspect, suspects
+from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.pairs import (
     ByKey,
     Contrast,
@@ -17,14 +19,19 @@ from headwater_gate.compare.pairs import (
     contrasts,
     gains_by_probe,
     passed,
+    trials_in,
 )
 from headwater_gate.compare.power import detectable_effect
 from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
 from headwater_gate.compare.stopping import Course, Stop, follow
-from headwater_gate.compare.usage import Paired, paired_usage
+from headwater_gate.compare.usage import Cost, Paired, cost_of, paired_usage
 
 Decision = Literal["helps", "hurts", "inconclusive", "no_verdict"]
-Rule = Literal[Stop, "broken-probe", "suspects-pending"]
+Rule = Literal[Stop, "broken-probe", "suspects-pending", "lost-in-one-arm", "too-many-at-limit"]
+
+# One lost trial is bad luck. Losing most of a probe's trials in one arm points at that arm.
+FEWEST_ONE_SIDED = 2
+ONE_SIDED_SHARE = Fraction(3, 4)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,17 @@ class Comparison:
     """Pairs, by cause."""
     lost_trials: Mapping[str, int]
     """Those that were refused or cut by the ceiling, by arm."""
+    lost_in_one_arm: Mapping[str, str]
+    """Probes whose trials one arm kept losing, each with that arm."""
+    limits: Mapping[Limit, int]
+    """Trials of the pairs that count which met a trial limit, by limit."""
     usage: Mapping[str, Paired | None]
+    cost: Cost | None
+
+    @property
+    def settled_without_missing_pairs(self) -> bool:
+        """The sign test has counted pairs that the budget cut as lost, so they may not run now."""
+        return "missing" in self.lost and self.rule not in ("unfinished", "too-many-lost")
 
     def probes_that_are(self, status: Status) -> list[str]:
         return [suspect.probe for suspect in self.suspects if suspect.status == status]
@@ -89,13 +106,18 @@ def compare_arms(
 def _compare(plan: Plan, contrast: Contrast, graded: ByKey, hit_ceiling: bool) -> Comparison:
     course = follow(contrast, graded, hit_ceiling)
     suspected = suspects(contrast, course, graded, hit_ceiling)
-    kept = [pair for pair in course.pairs if not pair.lost]
+    kept = contrast.counted(graded, course.rounds)
     lost = [pair for pair in course.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
     categories: dict[str, list[Pair]] = {}
     for pair in kept:
         categories.setdefault(plan.probes[pair.probe].category, []).append(pair)
     effect = _effect(kept) if kept else None
-    decision, rule = _decide(course, suspected)
+    one_sided = _lost_in_one_arm(contrast, course)
+    limits = count_limits(plan, (one.trial for one in trials_in(kept)))
+    decision, rule = _decide(course, suspected, one_sided)
+    if decision == "inconclusive" and too_many(limits, 2 * len(kept)):
+        decision, rule = "no_verdict", "too-many-at-limit"
+    usage = paired_usage(kept)
     return Comparison(
         agent=contrast.agent,
         treatment=PRESENT,
@@ -112,11 +134,16 @@ def _compare(plan: Plan, contrast: Contrast, graded: ByKey, hit_ceiling: bool) -
             PRESENT: sum(_unscored(pair.treatment) for pair in lost),
             contrast.control: sum(_unscored(pair.control) for pair in lost),
         },
-        usage=paired_usage(kept),
+        lost_in_one_arm=one_sided,
+        limits=limits,
+        usage=usage,
+        cost=cost_of(usage),
     )
 
 
-def _decide(course: Course, suspected: list[Suspect]) -> tuple[Decision, Rule]:
+def _decide(
+    course: Course, suspected: list[Suspect], one_sided: Mapping[str, str]
+) -> tuple[Decision, Rule]:
     statuses = {suspect.status for suspect in suspected}
     if course.stop in ("unfinished", "too-many-lost"):
         return "no_verdict", course.stop
@@ -124,9 +151,25 @@ def _decide(course: Course, suspected: list[Suspect]) -> tuple[Decision, Rule]:
         return "hurts", "boundary"
     if "broken" in statuses:
         return "hurts", "broken-probe"
-    if "pending" in statuses:
+    if "pending" in statuses or any(suspect.cut_short for suspect in suspected):
         return "no_verdict", "suspects-pending"
+    if one_sided:
+        return "no_verdict", "lost-in-one-arm"
     return "helps" if course.stop == "boundary" else "inconclusive", course.stop
+
+
+def _lost_in_one_arm(contrast: Contrast, course: Course) -> dict[str, str]:
+    """Such a probe drops out of the rates, though the arm may be what broke it."""
+    ran, excess = Counter[str](), Counter[str]()
+    for pair in course.pairs:
+        if pair.lost != "missing":
+            ran[pair.probe] += 1
+            excess[pair.probe] += _unscored(pair.treatment) - _unscored(pair.control)
+    return {
+        probe: PRESENT if count > 0 else contrast.control
+        for probe, count in excess.items()
+        if abs(count) >= FEWEST_ONE_SIDED and abs(count) >= ONE_SIDED_SHARE * ran[probe]
+    }
 
 
 def _effect(pairs: list[Pair]) -> Effect:

@@ -45,6 +45,13 @@ class Contrast:
             return Pair(probe, one, other, lost)
         return Pair(probe, one, other, None, passed(one) - passed(other))
 
+    def counted(self, graded: ByKey, rounds: int) -> list[Pair]:
+        """The pairs behind every figure: those up to the deciding round that were not lost."""
+        pairs = []
+        for repetition in range(1, rounds + 1):
+            pairs += [self.pair(graded, probe, repetition) for probe in self.probes]
+        return [pair for pair in pairs if not pair.lost]
+
 
 def contrasts(plan: Plan) -> list[Contrast]:
     """They share ALPHA equally. The built-in agents, which prove the shelf, take none."""
@@ -66,6 +73,10 @@ def by_key(graded: Iterable[Graded]) -> ByKey:
 
 def passed(graded: Graded | None) -> bool:
     return graded is not None and graded.verdict.verdict == "pass"
+
+
+def trials_in(pairs: Iterable[Pair]) -> list[Graded]:
+    return [one for pair in pairs for one in (pair.treatment, pair.control) if one]
 
 
 def gains_by_probe(pairs: Iterable[Pair]) -> dict[str, list[int]]:

@@ -1,7 +1,9 @@
 """P-values and 95% intervals."""
 
 from collections.abc import Sequence
-from math import fsum, sqrt
+from functools import cache
+from math import atan, cos, fsum, pi, sin, sqrt
+from statistics import fmean, stdev
 
 Z_95 = 1.959963984540054
 
@@ -36,3 +38,37 @@ def across_probes(differences: Sequence[float]) -> Interval:
     variance = (fsum(d * d for d in differences) + 2) / count - mean * mean
     spread = Z_95 * sqrt(variance / count)
     return max(-1.0, mean - spread), min(1.0, mean + spread)
+
+
+def t_test(values: Sequence[float]) -> tuple[Interval, float]:
+    """Student's interval for the mean of two or more values, and the p-value against zero."""
+    mean, degrees = fmean(values), len(values) - 1
+    error = stdev(values) / sqrt(len(values))
+    if not error:
+        return (mean, mean), float(mean == 0)
+    spread = _t_95(degrees) * error
+    return (mean - spread, mean + spread), _t_tails(abs(mean) / error, degrees)
+
+
+def _t_tails(t: float, degrees: int) -> float:
+    """The chance of a value beyond -t or t (Abramowitz and Stegun, 26.7.3 and 26.7.4)."""
+    angle, odd = atan(t / sqrt(degrees)), degrees % 2
+    series, term = 0.0, cos(angle) if odd else 1.0
+    for power in range(odd, degrees - 1, 2):
+        series += term
+        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
+    within = (angle + sin(angle) * series) * 2 / pi if odd else sin(angle) * series
+    return max(0.0, 1 - within)
+
+
+@cache
+def _t_95(degrees: int) -> float:
+    """Found by bisection. It is largest for one degree of freedom, at 12.7."""
+    low, high = Z_95, 13.0
+    while high - low > 1e-12:
+        middle = (low + high) / 2
+        if _t_tails(middle, degrees) > 0.05:
+            low = middle
+        else:
+            high = middle
+    return high

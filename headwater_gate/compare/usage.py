@@ -1,12 +1,19 @@
-"""Cost, tokens, turns and time, compared in pairs: instructions often move these first."""
+"""Cost, tokens, turns and time, compared as ratios: instructions often move these first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from math import exp, log
 from statistics import fmean
+from typing import Literal, NamedTuple
 
 from headwater_gate.base.trial import Usage
 from headwater_gate.compare.pairs import Pair
-from headwater_gate.compare.stats import sign_test
+from headwater_gate.compare.stats import Interval, t_test
+
+Measure = Callable[[Usage], tuple[float | None, str]]
+Finding = Literal["costs_more", "costs_less", "unclear"]
+# Rounding in the last digits must not pass for a difference that every probe shows.
+_DIGITS = 12
 
 
 def _tokens(usage: Usage) -> int | None:
@@ -15,12 +22,25 @@ def _tokens(usage: Usage) -> int | None:
     return usage.input_tokens + usage.output_tokens
 
 
-MEASURES: dict[str, Callable[[Usage], tuple[float | None, str]]] = {
+MEASURES: dict[str, Measure] = {
     "usd": lambda usage: (usage.usd, usage.usd_source),
     "tokens": lambda usage: (_tokens(usage), usage.tokens_source),
     "turns": lambda usage: (usage.turns, "counted"),
     "seconds": lambda usage: (usage.seconds, "timed"),
 }
+
+
+@dataclass(frozen=True)
+class Typical:
+    """Geometric means, with each probe counting once. One runaway trial hardly moves them."""
+
+    treatment: float
+    control: float
+    ratio: float
+    interval: Interval | None
+    """Of the ratio. None for a single probe, which cannot show how probes vary."""
+    pairs: int
+    """Those in which both values are above zero."""
 
 
 @dataclass(frozen=True)
@@ -31,32 +51,92 @@ class Paired:
     control: float
     pairs: int
     p_value: float
-    """Of a sign test on which arm used more. It is no part of the decision."""
+    """Of the typical ratio: below 0.05 exactly when its interval excludes 1."""
     source: str
+    typical: Typical | None
+    """None if every pair has a zero, which has no ratio."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The treatment's typical cost over the control's. It is no part of the decision."""
+
+    ratio: float
+    interval: Interval | None
+    finding: Finding
+    measure: str
+    """`usd`, or `tokens` where no cost in dollars is known."""
+
+
+class _Values(NamedTuple):
+    probe: str
+    treatment: float
+    control: float
 
 
 def paired_usage(pairs: Iterable[Pair]) -> dict[str, Paired | None]:
     """None where no pair has both values: unknown, never zero."""
-    both = [(p.treatment.trial, p.control.trial) for p in pairs if p.treatment and p.control]
-    return {
-        name: _paired((*measure(one.usage), *measure(other.usage)) for one, other in both)
-        for name, measure in MEASURES.items()
-    }
+    pairs = list(pairs)
+    return {name: _paired(pairs, measure) for name, measure in MEASURES.items()}
 
 
-def _paired(values: Iterable[tuple[float | None, str, float | None, str]]) -> Paired | None:
+def cost_of(usage: Mapping[str, Paired | None]) -> Cost | None:
+    for measure in ("usd", "tokens"):
+        paired = usage[measure]
+        if paired and (typical := paired.typical):
+            return Cost(typical.ratio, typical.interval, _finding(typical.interval), measure)
+    return None
+
+
+def _finding(interval: Interval | None) -> Finding:
+    if interval and interval[0] > 1:
+        return "costs_more"
+    if interval and interval[1] < 1:
+        return "costs_less"
+    return "unclear"
+
+
+def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
     known = []
     sources: set[str] = set()
-    for ours, our_source, theirs, their_source in values:
+    for pair in pairs:
+        if pair.treatment is None or pair.control is None:
+            continue
+        ours, our_source = measure(pair.treatment.trial.usage)
+        theirs, their_source = measure(pair.control.trial.usage)
         if ours is not None and theirs is not None:
-            known.append((ours, theirs))
+            known.append(_Values(pair.probe, ours, theirs))
             sources.update((our_source, their_source))
     if not known:
         return None
+    typical, p_value = _typical(known)
     return Paired(
-        treatment=fmean([ours for ours, _ in known]),
-        control=fmean([theirs for _, theirs in known]),
+        treatment=fmean([values.treatment for values in known]),
+        control=fmean([values.control for values in known]),
         pairs=len(known),
-        p_value=sign_test(sum(a > b for a, b in known), sum(a < b for a, b in known)),
+        p_value=p_value,
         source=" and ".join(sorted(sources)),
+        typical=typical,
     )
+
+
+def _typical(known: list[_Values]) -> tuple[Typical | None, float]:
+    """The figures and their p-value, from one t-test on each probe's mean log ratio."""
+    by_probe: dict[str, list[_Values]] = {}
+    for values in known:
+        if values.treatment > 0 and values.control > 0:
+            by_probe.setdefault(values.probe, []).append(values)
+    if not by_probe:
+        return None, 1.0
+    ours, theirs = [], []
+    for own in by_probe.values():
+        ours.append(fmean([log(values.treatment) for values in own]))
+        theirs.append(fmean([log(values.control) for values in own]))
+    log_ratios = [round(one - other, _DIGITS) for one, other in zip(ours, theirs, strict=True)]
+    interval, p_value = None, 1.0
+    if len(log_ratios) > 1:
+        (low, high), p_value = t_test(log_ratios)
+        interval = exp(low), exp(high)
+    pairs = sum(map(len, by_probe.values()))
+    ratio = exp(fmean(log_ratios))
+    return Typical(exp(fmean(ours)), exp(fmean(theirs)), ratio, interval, pairs), p_value

@@ -16,7 +16,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import ABSENT, PRESENT
 from headwater_gate.base.trial import Graded, PlannedArm, Run
-from headwater_gate.compare.pairs import ALPHA, passed
+from headwater_gate.compare.pairs import ALPHA, by_key, contrasts, passed, trials_in
 from headwater_gate.plan.arms import read_overlays
 from headwater_gate.report.results import Results
 from headwater_gate.shelf.load import Shelf
@@ -87,10 +87,10 @@ def for_the_ledger(results: Results) -> Campaign:
 
 def _result(results: Results, agent: str) -> AgentResult:
     settings = results.run.plan.agents[agent]
-    own = [graded for graded in results.graded if graded.trial.agent == agent]
-    trials = [graded.trial for graded in own]
+    trials = [graded.trial for graded in results.graded if graded.trial.agent == agent]
+    counted = _counted(results, agent)
     asked = [settings.model] if settings and settings.model else []
-    costs = [trial.usage.usd for trial in trials if trial.usage.usd is not None]
+    costs = [one.trial.usage.usd for one in counted if one.trial.usage.usd is not None]
     decisions = (c.decision for c in results.comparisons if (c.agent, c.control) == (agent, ABSENT))
     return AgentResult(
         settings=settings_digest(settings),
@@ -98,9 +98,23 @@ def _result(results: Results, agent: str) -> AgentResult:
         cli_versions=tuple(sorted({trial.cli_version for trial in trials if trial.cli_version})),
         decision=next(decisions, "no_verdict"),
         usd_per_trial=round(fmean(costs), 6) if costs else None,
-        present=_tallies(own, PRESENT),
-        absent=_tallies(own, ABSENT),
+        present=_tallies(counted, PRESENT),
+        absent=_tallies(counted, ABSENT),
     )
+
+
+def _counted(results: Results, agent: str) -> list[Graded]:
+    """The trials behind the report's rates, against `absent` if the run has that arm."""
+    own = [comparison for comparison in results.comparisons if comparison.agent == agent]
+    if not own:
+        return [one for one in results.graded if one.trial.agent == agent]
+    comparison = min(own, key=lambda each: each.control != ABSENT)
+    [contrast] = (
+        each
+        for each in contrasts(results.run.plan)
+        if (each.agent, each.control) == (agent, comparison.control)
+    )
+    return trials_in(contrast.counted(by_key(results.graded), comparison.rounds))
 
 
 def _tallies(graded: Sequence[Graded], arm: str) -> dict[str, Tally]:

@@ -11,7 +11,7 @@ from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.decide import Comparison, Effect, Rate
 from headwater_gate.compare.pairs import passed
 from headwater_gate.report.results import Results
-from headwater_gate.report.wording import dollars, percent, points
+from headwater_gate.report.wording import dollars, percent, points, ratio
 
 _RULES = {
     "boundary": "Decided at {}",
@@ -19,6 +19,8 @@ _RULES = {
     "last-round": "No decision by {}",
     "broken-probe": "Broken probes were suspected at {}",
     "suspects-pending": "Probes were suspected at {}",
+    "lost-in-one-arm": "One arm had lost a probe's trials by {}",
+    "too-many-at-limit": "Too many trials had met a limit by {}",
     "too-many-lost": "Too many pairs were lost by {}",
     "unfinished": "Trials are missing up to {}",
 }
@@ -148,13 +150,16 @@ def _usage_rows(comparison: Comparison) -> Iterator[list[str]]:
         if paired is None or comparison.effect is None:
             continue
         label, show = LABELS[measure]
+        typical = paired.typical
+        shown = typical or paired
         known = [paired.source] if measure == "usd" else []
-        if paired.pairs < comparison.effect.pairs:
-            known.append(f"in {counted(paired.pairs, 'pair')}")
-        label += f" per trial ({' '.join(known)})" if known else " per trial"
-        change = f"{points(paired.treatment / paired.control - 1)}% " if paired.control else ""
-        change += f"({_p(paired.p_value)})"
-        yield [label, show(paired.treatment), show(paired.control), change]
+        if shown.pairs < comparison.effect.pairs:
+            known.append(f"in {counted(shown.pairs, 'pair')}")
+        label = f"{'typical' if typical else 'mean'} {label} per trial"
+        if known:
+            label += f" ({' '.join(known)})"
+        change = ratio(typical.ratio, typical.interval) if typical else ""
+        yield [label, show(shown.treatment), show(shown.control), change]
 
 
 def _p(value: float) -> str:

@@ -1,10 +1,13 @@
 """Decisions as sentences that a maintainer can act on."""
 
+from collections.abc import Mapping
+
 from headwater_gate.base.settings import ABSENT, BASELINE, NOOP, REFERENCE
 from headwater_gate.base.text import counted
 from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.decide import Comparison, Effect
-from headwater_gate.compare.pairs import ALPHA
+from headwater_gate.compare.limits import Limit
+from headwater_gate.compare.stats import Interval
 from headwater_gate.compare.stopping import MOST_LOST, SMALLEST_EFFECT
 from headwater_gate.grade.verdicts import some
 
@@ -17,6 +20,18 @@ _LOSSES = {
     "cli_version": "run by different CLI versions",
     "environment": "run in different environments",
     "wording": "given different wordings",
+}
+# For each trial limit: what stopped the trials, and what to do about it.
+_LIMITS: dict[Limit, tuple[str, str]] = {
+    "cost": ("on cost", "raise trial_usd"),
+    "turns": ("on turns", "raise max_turns"),
+    "time": ("on time", "raise the agent's timeout"),
+    "loop": ("in a loop", "remove what makes the agent repeat one call"),
+    "output": ("on the size of the log", "remove what makes the agent print so much"),
+    "cli": (
+        "by the CLI itself",
+        "raise the limit that their logs name (often max_turns or trial_usd)",
+    ),
 }
 
 
@@ -111,25 +126,70 @@ def _rates(comparison: Comparison, effect: Effect) -> str:
     )
 
 
+def ratio(value: float, interval: Interval | None) -> str:
+    """A ratio as a change in percent, with its interval."""
+    if interval is None:
+        return f"{points(value - 1)}% (one probe, so no range)"
+    return f"{points(value - 1)}% ({points(interval[0] - 1)}% to {points(interval[1] - 1)}%)"
+
+
 def _cost(comparison: Comparison) -> str:
     """Only a difference that chance hardly explains."""
-    usd = comparison.usage["usd"]
-    if not usd or not usd.control or usd.p_value > ALPHA:
+    cost = comparison.cost
+    if not cost or cost.finding == "unclear" or abs(cost.ratio - 1) < SMALLEST_EFFECT:
         return ""
-    change = usd.treatment / usd.control - 1
-    if abs(change) < SMALLEST_EFFECT:
-        return ""
-    return f", at {percent(abs(change))} {'more' if change > 0 else 'less'} cost"
+    change = f"{percent(abs(cost.ratio - 1))} {'more' if cost.ratio > 1 else 'less'}"
+    return f", at {change} cost" if cost.measure == "usd" else f", at {change} cost in tokens"
+
+
+def at_limits(limits: Mapping[Limit, int], trials: int, plan: Plan) -> str:
+    met = ", ".join(f"{count} {_LIMITS[limit][0]}" for limit, count in limits.items())
+    fix = _LIMITS[max(limits, key=limits.__getitem__)][1]
+    return (
+        f"{sum(limits.values())} of {counted(trials, 'trial')} were stopped at a trial limit"
+        f" ({met}), which could hide a difference, so {fix}{_where(plan)} and {RESTART}"
+    )
+
+
+def _where(plan: Plan) -> str:
+    return " on the base branch" if plan.base else ""
 
 
 def _obstacle(comparison: Comparison, plan: Plan) -> str:
     if comparison.rule == "unfinished":
         return f"the run is unfinished, so {RESUME}"
     if comparison.rule == "suspects-pending":
-        pending = some(comparison.probes_that_are("pending"))
-        return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
-    cut_short = "missing" in comparison.lost
-    # A new commit on the base is another plan, so that run cannot be resumed.
-    more = f"on the base branch and {RESTART}" if plan.base else f"and {RESUME}"
-    fix = f"raise budget_usd {more}" if cut_short else f"remove the cause and {RESTART}"
+        return _unsettled(comparison, plan)
+    if comparison.rule == "lost-in-one-arm":
+        lost = some([f"{probe} in {arm}" for probe, arm in comparison.lost_in_one_arm.items()])
+        return (
+            f"one arm kept losing a probe's trials ({lost}), which could hide a broken probe,"
+            f" so read why they were not scored, remove the cause and {RESTART}"
+        )
+    if comparison.rule == "too-many-at-limit" and comparison.effect:
+        return at_limits(comparison.limits, 2 * comparison.effect.pairs, plan)
+    fix = f"remove the cause and {RESTART}"
+    if "missing" in comparison.lost:
+        fix = _raise_budget(comparison, plan)
     return f"{losses(comparison)}, over {percent(float(MOST_LOST))}, so {fix}"
+
+
+def _unsettled(comparison: Comparison, plan: Plan) -> str:
+    if pending := some(comparison.probes_that_are("pending")):
+        return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
+    if unpaid := some([s.probe for s in comparison.suspects if s.cut_short == "budget"]):
+        fix = _raise_budget(comparison, plan)
+        return (
+            f"{unpaid} may be broken, and the run budget ran out before that was settled, so {fix}"
+        )
+    lost = some([s.probe for s in comparison.suspects if s.cut_short])
+    return (
+        f"{lost} may be broken, and too many of the trials that would settle it were lost,"
+        f" so remove the cause and {RESTART}"
+    )
+
+
+def _raise_budget(comparison: Comparison, plan: Plan) -> str:
+    # A new commit on the base is another plan, so that run cannot be resumed.
+    resumable = not plan.base and not comparison.settled_without_missing_pairs
+    return f"raise budget_usd{_where(plan)} and {RESUME if resumable else RESTART}"

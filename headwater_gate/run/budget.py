@@ -55,7 +55,7 @@ def take_higher_ceiling(plan: Plan, recorder: Recorder) -> None:
     stored = load_run([recorder.folder])
     graded = grade_trials(stored.plan, stored.trials)
     for comparison in compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling):
-        if comparison.decision != "no_verdict" and "missing" in comparison.lost:
+        if comparison.settled_without_missing_pairs:
             raise Refusal(
                 f"the ceiling ended this run with `{comparison.decision}` for {comparison.agent}, "
                 "and going on would be a second try at that",

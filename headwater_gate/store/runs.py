@@ -85,14 +85,16 @@ def load_run(folders: Sequence[Path]) -> Run:
             trials += [trial] if trial else []
             charged += cost
     plan = under_latest_ceiling(plan, statuses)
+    missing = missing_shards(statuses)
+    # While any shard has money left or is missing, its trials are still to come.
+    out_of_money = bool(statuses) and all(status.hit_ceiling for status in latest(statuses))
     return Run(
         plan,
         tuple(sorted(trials, key=lambda trial: trial.key)),
         places,
         round(charged, 6),
-        # While any shard has money left, the merged run can go on with it.
-        bool(statuses) and all(status.hit_ceiling for status in latest(statuses)),
-        missing_shards(statuses),
+        out_of_money and not missing,
+        missing,
         digest(read_sealed(folders[0] / PLAN) | {"budget_usd": plan.budget_usd}),
     )
 

@@ -47,7 +47,7 @@ def test_nobody_is_suspect_before_the_rounds_end_or_when_too_much_was_lost():
         ("L.LLLLL", "pending", 1, 1, (4, 5, 6, 7)),
         ("LBLBLBLBLBL", "pending", 11, 6, (14,)),
         ("LBLBLBLBLBLB", "unconfirmed", 12, 6, ()),
-        ("rrrrrrrrrrrr", "unconfirmed", 0, 0, ()),
+        ("LBLBLBLBLBrc", "unconfirmed", 10, 5, ()),
     ],
 )
 def test_only_fresh_pairs_confirm_or_clear(fresh, status, pairs, losses, due):
@@ -59,7 +59,14 @@ def test_more_suspects_need_more_evidence_each():
 
 
 def test_the_ceiling_leaves_a_suspect_unconfirmed():
-    assert suspected(2, "LL LL", hit_ceiling=True) == [Suspect("p00", "unconfirmed", 2, 2)]
+    [suspect] = suspected(2, "LL LL", hit_ceiling=True)
+    assert suspect == Suspect("p00", "unconfirmed", 2, 2, cut_short="budget")
+
+
+@pytest.mark.parametrize("fresh", ["r" * 12, "LBLBLBLBLrrc"])
+def test_losing_many_fresh_pairs_cuts_a_suspect_short(fresh):
+    [suspect] = suspected(2, f"LL {fresh}")
+    assert (suspect.status, suspect.cut_short) == ("unconfirmed", "lost")
 
 
 def test_a_sound_probe_is_called_broken_within_the_share_of_alpha_left_for_it():

@@ -9,7 +9,6 @@ from headwater_gate.base.trial import Cell, Usage
 from headwater_gate.compare.decide import Effect, Rate, compare_arms
 from headwater_gate.compare.pairs import contrasts
 from headwater_gate.compare.stats import across_probes, sign_test, wilson
-from headwater_gate.compare.usage import Paired
 from tests.support.trials import changed, graded_from, make_plan, make_probe, simulate
 
 
@@ -34,6 +33,15 @@ def compared(rounds, *rows, **options):
         (1, ["L", *"W" * 12], "no_verdict", "suspects-pending"),
         (1, ["L BBB", *"W" * 12], "helps", "boundary"),
         (1, ["L LLLLL", *"W" * 12], "hurts", "broken-probe"),
+        (1, ["L " + "r" * 12, "B"], "no_verdict", "suspects-pending"),
+        (1, ["L " + "LB" * 6, "B"], "inconclusive", "last-round"),
+        (4, ["rrrr", *["BBBB"] * 7], "no_verdict", "lost-in-one-arm"),
+        (2, ["cc", *["BB"] * 7], "no_verdict", "lost-in-one-arm"),
+        (2, ["rr", *["WW"] * 5], "no_verdict", "lost-in-one-arm"),
+        (2, ["rr", *["LL"] * 5], "hurts", "boundary"),
+        (2, ["rc", *["BB"] * 7], "inconclusive", "last-round"),
+        (3, ["rrB", *["BBB"] * 7], "inconclusive", "last-round"),
+        (1, "rWWWWWW", "helps", "boundary"),
     ],
 )
 def test_each_rule_gives_its_decision(rounds, rows, decision, rule):
@@ -41,9 +49,9 @@ def test_each_rule_gives_its_decision(rounds, rows, decision, rule):
     assert (comparison.decision, comparison.rule) == (decision, rule)
 
 
-def test_a_suspect_that_the_ceiling_cut_short_is_named_beside_the_decision():
+def test_a_suspect_that_the_ceiling_cut_short_leaves_no_verdict():
     comparison = compared(1, "L L", "B", hit_ceiling=True)
-    assert comparison.decision == "inconclusive"
+    assert comparison.decision == "no_verdict"
     assert comparison.probes_that_are("unconfirmed") == ["p00"]
     assert comparison.probes_that_are("broken") == []
 
@@ -147,14 +155,10 @@ def test_usage_is_compared_in_pairs_and_unknown_is_never_zero():
     graded = changed(changed(first + second + third, usage=dear), "absent", usage=cheap)
     graded[-1:] = changed(graded[-1:], usage=Usage(input_tokens=5))
     (comparison,) = compare_arms(make_plan(3, 1), graded)
-    assert comparison.usage == {
-        "usd": Paired(0.3, 0.1, 2, 0.5, "computed and reported"),
-        "tokens": Paired(100, 50, 2, 0.5, "unknown"),
-        "turns": None,
-        "seconds": Paired(2, 2, 2, 1, "timed"),
-    }
-    swapped = changed(changed(graded, usage=cheap), "absent", usage=dear)
-    assert compare_arms(make_plan(3, 1), swapped)[0].usage["usd"].p_value == 0.25
+    usd, tokens, turns, seconds = comparison.usage.values()
+    assert (usd.treatment, usd.control, usd.pairs) == (0.3, 0.1, 2)
+    assert (tokens.treatment, tokens.control, tokens.pairs) == (100, 50, 2)
+    assert (usd.source, turns, seconds.p_value) == ("computed and reported", None, 1)
 
 
 @pytest.mark.parametrize("arm", ["present", "absent"])

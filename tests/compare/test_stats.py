@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 from scipy import stats
 
-from headwater_gate.compare.stats import Z_95, across_probes, sign_test, wilson
+from headwater_gate.compare.stats import Z_95, across_probes, sign_test, t_test, wilson
 
 COUNTS = [(0, 1), (1, 1), (0, 6), (5, 10), (6, 10), (10, 10), (3, 40), (31, 40), (950, 2000)]
 
@@ -46,3 +46,12 @@ def test_the_interval_covers_the_mean_of_other_tasks(probes, tasks):
     chance = random.Random(1)
     intervals = [across_probes(chance.choices(tasks, k=probes)) for _ in range(1000)]
     assert fmean(low <= fmean(tasks) <= high for low, high in intervals) >= 0.92
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 8, 15, 200])
+def test_the_t_test_agrees_with_scipy(count):
+    values = [(number * 7 % 5) / 10 - 0.15 for number in range(count)]
+    theirs = stats.ttest_1samp(values, 0)
+    interval, p_value = t_test(values)
+    assert interval == pytest.approx(tuple(theirs.confidence_interval()))
+    assert p_value == pytest.approx(theirs.pvalue)

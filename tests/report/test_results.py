@@ -41,6 +41,7 @@ def notes(results):
         ("B.", "absent", "no_verdict", 3, "give the same run command again"),
         ("BL", "absent", "no_verdict", 3, "p01 may be broken"),
         ("Brr", "absent", "no_verdict", 3, "2 in present, 0 in absent"),
+        (["B", "L " + "r" * 12], "absent", "no_verdict", 3, "that would settle it were lost"),
         ("..", "absent", "no_verdict", 3, "no trial was graded"),
     ],
 )
@@ -51,7 +52,7 @@ def test_the_headline_and_the_exit_code(rows, control, decision, exit_code, said
 
 
 def test_a_missing_shard_is_never_green_and_its_trials_are_not_lost():
-    results = judged(*"WWWWWW.", missing_shards=("2/3",), hit_ceiling=True)
+    results = judged(*"WWWWWW.", missing_shards=("2/3",))
     assert outcome(results) == ("no_verdict", 3)
     assert "shard 2/3 is missing" in results.headline
     assert results.comparisons[0].rule == "unfinished"
@@ -66,8 +67,17 @@ def test_the_ceiling_withholds_the_verdict_only_when_it_took_much():
     assert "1 of 7 pairs lost" in notes(judged(*"WWWWWW.", hit_ceiling=True))["lost-pairs"]
 
 
-def test_a_suspect_that_the_ceiling_left_is_named_in_the_headline():
+def test_a_suspect_that_the_ceiling_left_is_never_green():
     results = judged("B", "L LL", hit_ceiling=True)
+    assert outcome(results) == ("no_verdict", 3)
+    assert "p01 may be broken" in results.headline
+    assert "raise budget_usd and give the same run command" in results.headline
+    also_unpaid = judged(*"BBBBL.", hit_ceiling=True)
+    assert "raise budget_usd and run again into a new folder" in also_unpaid.headline
+
+
+def test_a_suspect_that_all_its_fresh_pairs_did_not_settle_is_named_in_the_headline():
+    results = judged("B", "L " + "LB" * 6)
     assert outcome(results) == ("inconclusive", 0)
     assert "may break p01" in results.headline
     assert "p01" in notes(results)["unconfirmed-suspects"]
@@ -137,7 +147,7 @@ def test_a_command_is_named_as_a_command():
 
 @pytest.mark.parametrize(
     ("probes", "usd", "said"),
-    [(6, 0.3, "50% more"), (6, 0.1, "50% less"), (6, 0.205, None), (5, 0.3, None)],
+    [(6, 0.3, "50% more"), (6, 0.1, "50% less"), (6, 0.205, None), (1, 0.3, None)],
 )
 def test_the_headline_names_a_clear_difference_in_cost(probes, usd, said):
     graded = changed(graded_from(*"B" * probes), usage=Usage(usd=usd))
@@ -181,3 +191,48 @@ def test_what_was_left_out_flagged_or_refused_is_said():
     assert found["left-out"] == "p09 is quarantined."
     assert "p00" in found["flagged-probes"]
     assert "1 api-error" in found["refused-trials"]
+
+
+@pytest.mark.parametrize(("row", "arm"), [("rr", "present"), ("cc", "baseline")])
+def test_a_probe_that_one_arm_keeps_losing_is_named_with_that_arm(row, arm):
+    results = judged(row, *["BB"] * 7, rounds=2, control="baseline")
+    assert outcome(results) == ("no_verdict", 3)
+    assert f"(p00 in {arm})" in results.headline
+
+
+def limited(rows, count, arms=("present", "absent"), **keys):
+    """A run whose first `count` trials were stopped."""
+    agents = {"sonnet": AgentSettings(kind="claude", max_turns=9)}
+    plan = make_plan(len(rows), 1, arms).model_copy(update={"agents": agents})
+    graded = [one for one in graded_from(*rows) if one.trial.arm in arms]
+    return judge(make_run(plan, changed(graded[:count], **keys) + graded[count:]))
+
+
+BY_THE_CLI = {"transcript": Transcript(ending="capped", answer=Answer())}
+
+
+@pytest.mark.parametrize(
+    ("keys", "fix"),
+    [
+        ({"cap": "cost"}, "raise trial_usd"),
+        ({"cap": "turns"}, "raise max_turns"),
+        ({"cap": "time"}, "raise the agent's timeout"),
+        ({"cap": "loop"}, "repeat one call"),
+        ({**BY_THE_CLI, "usage": Usage(usd=0.26, turns=3)}, "raise trial_usd"),
+        ({**BY_THE_CLI, "usage": Usage(usd=0.1, turns=10)}, "raise max_turns"),
+        (BY_THE_CLI, "the limit that their logs name"),
+    ],
+)
+def test_over_a_fifth_of_trials_at_a_limit_is_no_verdict_and_names_the_limit(keys, fix):
+    assert outcome(limited("N" * 5, 2, **keys)) == ("inconclusive", 0)
+    results = limited("N" * 5, 3, **keys)
+    assert outcome(results) == ("no_verdict", 3)
+    assert "3 of 10 trials" in results.headline and fix in results.headline
+
+
+def test_limits_overrule_only_an_inconclusive_run():
+    assert outcome(limited("W" * 6, 12, cap="cost")) == ("helps", 0)
+    assert outcome(limited("L" * 6, 12, cap="cost")) == ("hurts", 1)
+    alone = limited("N" * 5, 2, arms=("present",), cap="cost")
+    assert outcome(alone) == ("no_verdict", 3)
+    assert "raise trial_usd" in alone.headline

@@ -55,7 +55,7 @@ def test_text_leads_with_the_sentence_then_the_probes_by_arm(results):
     [
         ["passes", "72% (49 to 88)", "28% (12 to 51)", "+44 points (-5 to +72)"],
         ["passes, sufficiency", "67% (39 to 86)", "33% (14 to 61)", "+33 points (-26 to +70)"],
-        ["cost per trial (reported)", "$0.134", "$0.104", "+28% (p = 0.001)"],
+        ["typical cost per trial (reported)", "$0.133", "$0.104", "+28% (+16% to +42%)"],
         ["lint", "sonnet", "24/24", "24/24"],
         ["reworded", "sonnet", "absent", "0/3, 1/3", "src/a.py", "docs/rules.md"],
     ],

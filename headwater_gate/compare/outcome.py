@@ -1,0 +1,111 @@
+"""The decision of a whole run, which the commands and the Python API share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from headwater_gate.base.errors import CannotJudge, Refusal
+from headwater_gate.base.settings import ABSENT, BASELINE, BUILT_IN_AGENTS
+from headwater_gate.base.trial import Graded, Run
+from headwater_gate.compare.decide import Comparison, Decision, compare_arms
+from headwater_gate.compare.limits import Limit, count_limits, too_many
+from headwater_gate.compare.schedule import next_trials
+from headwater_gate.compare.stopping import MOST_LOST
+
+_MOST_URGENT_FIRST = ("no_verdict", "hurts", "helps", "inconclusive")
+
+Basis = Literal[
+    "missing-shard",
+    "nothing-graded",
+    "comparison",
+    "unfinished",
+    "too-many-lost",
+    "too-many-at-limit",
+    "built-in-agents",
+    "nothing-compared",
+]
+
+
+class Uncompared(NamedTuple):
+    """The trials of an agent that is in no comparison."""
+
+    agent: str
+    planned: int
+    scored: int
+    limits: Mapping[Limit, int]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    decision: Decision
+    basis: Basis
+    """What the decision rests on."""
+    comparisons: list[Comparison]
+    leading: Comparison | None = None
+    """The comparison that decided, if one did."""
+    at_fault: Uncompared | None = None
+    """The agent whose lost or limited trials left the run without a verdict, if one did."""
+
+    @property
+    def exit_code(self) -> int:
+        if self.decision == "no_verdict":
+            return CannotJudge.exit_code
+        return Refusal.exit_code if any(map(_blocks, self.comparisons)) else 0
+
+
+def decide_run(run: Run, graded: Sequence[Graded]) -> Outcome:
+    """The most urgent decision among the comparisons, unless the run as a whole is unsound."""
+    comparisons = compare_arms(run.plan, graded, hit_ceiling=run.hit_ceiling)
+    if run.missing_shards:
+        return Outcome("no_verdict", "missing-shard", comparisons)
+    if not graded:
+        return Outcome("no_verdict", "nothing-graded", comparisons)
+    leading = min(comparisons, key=_urgency, default=None)
+    if leading and _stops_the_gate(leading):
+        return Outcome(leading.decision, "comparison", comparisons, leading)
+    if not run.hit_ceiling and next_trials(run.plan, graded):
+        return Outcome("no_verdict", "unfinished", comparisons)
+    return _decide_finished(run, graded, comparisons, leading)
+
+
+def _decide_finished(
+    run: Run, graded: Sequence[Graded], comparisons: list[Comparison], leading: Comparison | None
+) -> Outcome:
+    """Trials that belong to no comparison are held to the same rules as those that do."""
+    compared = {comparison.agent for comparison in comparisons}
+    others = [_uncompared(run, graded, name) for name in sorted(run.plan.agents.keys() - compared)]
+    for other in others:
+        if other.planned - other.scored > MOST_LOST * other.planned:
+            return Outcome("no_verdict", "too-many-lost", comparisons, at_fault=other)
+    if leading and leading.agent not in BUILT_IN_AGENTS:
+        return Outcome(leading.decision, "comparison", comparisons, leading)
+    if all(one.trial.agent in BUILT_IN_AGENTS for one in graded):
+        scored = all(one.verdict.verdict != "refused" for one in graded)
+        return Outcome("inconclusive" if scored else "no_verdict", "built-in-agents", comparisons)
+    for other in others:
+        if too_many(other.limits, other.scored):
+            return Outcome("no_verdict", "too-many-at-limit", comparisons, at_fault=other)
+    return Outcome("inconclusive", "nothing-compared", comparisons)
+
+
+def _blocks(comparison: Comparison) -> bool:
+    """A declared arm that does better is a finding, not a regression."""
+    return comparison.decision == "hurts" and comparison.control in (ABSENT, BASELINE)
+
+
+def _stops_the_gate(comparison: Comparison) -> bool:
+    return _blocks(comparison) or comparison.decision == "no_verdict"
+
+
+def _urgency(comparison: Comparison) -> tuple[bool, bool, int]:
+    only_proves_probes = comparison.agent in BUILT_IN_AGENTS and not _stops_the_gate(comparison)
+    rank = _MOST_URGENT_FIRST.index(comparison.decision)
+    return not _blocks(comparison), only_proves_probes, rank
+
+
+def _uncompared(run: Run, graded: Sequence[Graded], agent: str) -> Uncompared:
+    plan = run.plan
+    each_round = sum(len(cell.arms) for cell in plan.cells if cell.agent == agent)
+    own = [one for one in graded if one.trial.agent == agent]
+    scored = [one.trial for one in own if one.verdict.verdict != "refused"]
+    return Uncompared(agent, plan.repetitions * each_round, len(scored), count_limits(plan, scored))
