@@ -61,7 +61,7 @@ def test_every_command_and_program_in_the_manual_runs(reader):
         reader.gate(*command)
     [program] = fenced("python")
     said = subprocess.check_output([sys.executable, "-c", program], cwd=reader.root, text=True)
-    assert said == f"pass\n{AGENT} baseline inconclusive\n"
+    assert said == f"pass\ninconclusive 0\n{AGENT} baseline inconclusive\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
