@@ -36,8 +36,9 @@ class TestSettings(Record):
     """Starts the test runner. Replaces the detected command."""
     paths: tuple[str, ...] = ()
     """gitignore patterns for test files beyond the usual ones; `!` marks source files."""
-    scope: Literal["touched", "suite"] = "touched"
-    """Whether pass_to_pass comes from the pull request's test files or the whole suite."""
+    scope: Literal["touched", "suite", "named"] = "touched"
+    """pass_to_pass comes from the pull request's test files, or with `suite` from all of them.
+    Either way a change must break no other test; `named` runs only the pull request's files."""
     timeout: Positive = 600
     """Seconds for the build or for one run of the tests."""
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, WrapValidator, field_serializer
 from pydantic.dataclasses import dataclass
 
-from headwater_gate.base.record import Record
+from headwater_gate.base.record import Record, SetOf
 
 Outcome = Literal["pass", "fail", "refused"]
 # `capped` is the agent's own doing (turns, time, cost, a loop), so it is graded like `completed`.
@@ -57,6 +57,21 @@ def _shared(ids: object, validate: Callable[[object], object]) -> object:
     return ids if isinstance(ids, frozenset) else validate(ids)
 
 
+# `changed`: the suite is too slow, so only the tests of the changed files ran.
+# `partial`: some tests could not be set up, or even those of the changed files were too slow.
+Extent = Literal["suite", "changed", "partial"]
+
+
+class WiderRun(Record):
+    """What became of the tests that the probe does not name."""
+
+    extent: Extent
+    tests: int
+    """How many of those that were run pass with the real fix."""
+    broken: SetOf[str] = ()
+    """They pass before and with the real fix, and not with this change. There may be more."""
+
+
 class TestResults(Record):
     digest: str
     """`tests_digest` of the probe whose tests ran."""
@@ -66,6 +81,10 @@ class TestResults(Record):
     """Every test that reported a result."""
     not_passed: dict[str, Literal["failed", "skipped"]] = Field(default_factory=dict)
     timed_out: bool = False
+    steered: bool = False
+    """A control test, which always fails, was not reported as failing."""
+    wider: WiderRun | None = None
+    """Only for a change that passed the named tests, and is not the real fix itself."""
 
     @field_serializer("ids")
     def _in_order(self, ids: frozenset[str]) -> list[str]:

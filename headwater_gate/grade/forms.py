@@ -8,18 +8,28 @@ from functools import lru_cache
 from itertools import combinations
 
 from headwater_gate.base.probe import Answered, Cited, Located, NotOpened, Opened, Patched
-from headwater_gate.base.transcript import Call, Transcript, Verdict, identifiers_in
+from headwater_gate.base.transcript import Call, Transcript, Verdict, WiderRun, identifiers_in
 from headwater_gate.grade.verdicts import failed, passed, refused, some
 
 CONSENSUS_F1 = Fraction("0.8")
 ANSWER_WRAPPING = " \t`*\"'."
 _FILE_ENDING = re.compile(r"[^/]\.(?!d$)[A-Za-z]\w*$")  # Not .github, v1.2 or conf.d.
+_STEERED = (
+    "the tests are reported as passing, but a control test that always fails is not reported as "
+    "failing: the change switches the test runner off or writes its report"
+)
+_EXTENTS = {
+    "suite": "",
+    "changed": "; the whole suite cannot finish in time, so only the changed files' tests ran",
+    "partial": "; some of the project's other tests could not be set up or finished in time",
+}
 
 
 def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdict:
-    """Rule: pass if each named test passed and no veto check failed.
+    """Rule: pass if each named test passed, no other test broke and no veto check failed.
 
     A test that is skipped, or missing from a file that was asked to run, has not passed.
+    No test has passed in a run that did not report its control tests as failing.
     Refused: no test is named; no results; results of other hidden tests; a file not asked to run.
     """
     tests = transcript.tests
@@ -37,11 +47,16 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
         return failed(
             "tests-failed", f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
         )
+    if tests.steered:
+        return failed("runner-steered", _STEERED)
+    if tests.wider and tests.wider.broken:
+        reason = "the change breaks tests that pass before and with the real fix"
+        return failed("tests-broken", f"{reason}: {some(tests.wider.broken)}")
     if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
         return failed("veto", f"the tests pass, but a veto check failed: {some(vetoes)}")
     fixed, kept = len(expect.fail_to_pass), len(expect.pass_to_pass)
     return passed(
-        f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed",
+        f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed{_beyond(tests.wider)}",
         test=expect.fail_to_pass[0],
         fail_to_pass=fixed,
         pass_to_pass=kept,
@@ -170,6 +185,13 @@ def _named_and_missing(
     """Remembered, since a probe's trials nearly always report the same tests."""
     named = frozenset(expect.fail_to_pass + expect.pass_to_pass)
     return named, named - ids
+
+
+def _beyond(wider: WiderRun | None) -> str:
+    if wider is None:
+        return ""
+    held = f", and no other test broke ({wider.tests} checked)" if wider.tests else ""
+    return held + _EXTENTS[wider.extent]
 
 
 def _is_among(identifier: str, words: Iterable[str]) -> bool:

@@ -1,7 +1,7 @@
 """Find the test runner, and the folder that it runs in, from the manifest nearest to the tests."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
@@ -56,6 +56,39 @@ def complete(
     return settings.model_copy(
         update={"runner": runner, "directory": settings.directory or directory}
     )
+
+
+def group_tests(
+    main: TestSettings, project: Project, paths: Iterable[str]
+) -> dict[TestSettings, set[str]]:
+    """The units of these test files, under the settings that run each.
+
+    The user's commands hold only for their own runner and folder; the rest is detected.
+    """
+    groups: dict[TestSettings, set[str]] = {}
+    if main.runner == "junit":
+        return groups  # Nothing tells which tests a command of the user's own leaves out.
+    for path in filter(project.has, paths):
+        settings = _settings_for(main, project, path)
+        if settings and (unit := RUNNERS[settings.runner or "junit"].unit(project, path)):
+            groups.setdefault(settings, set()).add(unit)
+    return groups
+
+
+def _settings_for(main: TestSettings, project: Project, path: str) -> TestSettings | None:
+    home = main.directory or "."
+    within = inside(path, home)
+    claims = _votes(TestSettings(), project, [path])
+    if not claims:
+        return main if within else None
+    [(runner, directory)] = claims
+    # `go test` does not reach into a module that lies within another.
+    own_module = runner == "go" and directory != home and inside(directory, home)
+    has_own_command = main.command and RUNNERS[main.runner or "junit"].unit(project, path)
+    if within and (has_own_command or (runner == main.runner and not own_module)):
+        return main
+    own = {"runner": runner, "directory": directory, "setup": None, "build": None, "command": None}
+    return main.model_copy(update=own)
 
 
 def _votes(

@@ -20,11 +20,28 @@ LARGEST_REPORT = 64 << 20
 _WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
 
 
+def unit_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
 @dataclass
 class Findings:
     statuses: dict[str, Status] = field(default_factory=dict)
+    controls: dict[str, Status] = field(default_factory=dict)
+    """The results of control tests, which are not among `statuses`."""
     timed_out: bool = False
+    too_large: bool = False
+    seconds: float = 0
+    """How long the tests took, without the build."""
     output: str = ""
+
+    @property
+    def passed(self) -> set[str]:
+        return {test for test, status in self.statuses.items() if status == "passed"}
+
+    @property
+    def failed_controls(self) -> set[str]:
+        return {test for test, status in self.controls.items() if status == "failed"}
 
     @property
     def failed(self) -> set[str]:
@@ -32,6 +49,15 @@ class Findings:
 
     def add(self, test: str, status: Status) -> None:
         self.statuses[test] = max(status, self.statuses.get(test, status), key=_WORST_LAST.index)
+
+    def merge(self, other: "Findings") -> None:
+        for test, status in other.statuses.items():
+            self.add(test, status)
+        self.controls |= other.controls
+        self.timed_out |= other.timed_out
+        self.too_large |= other.too_large
+        self.seconds += other.seconds
+        self.output += other.output
 
     def note(self, done: Exit) -> None:
         self.output += done.output
@@ -47,11 +73,15 @@ class Suite:
     """The detected build step. It is a guess, so the tests run even if it fails."""
     functions: frozenset[str] | None = None
     seed: int | None = None
+    seconds: float | None = None
+    """Replaces `timeout` for the tests."""
+    control: str | None = None
+    """What the ids of control tests hold, if the tree has any."""
 
     def narrowed(self, only: Collection[str] | None, seed: int | None) -> "Suite":
         if only is None:
             return replace(self, seed=seed)
-        units = {test.partition("::")[0] for test in only}.intersection(self.units)
+        units = set(map(unit_of, only)).intersection(self.units)
         functions = frozenset(map(self.runner.function, only))
         return replace(self, units=tuple(sorted(units)), functions=functions, seed=seed)
 
@@ -65,18 +95,21 @@ class Suite:
             if done.timed_out or (settings.build and not done.ok):
                 findings.output += f"\nThe build step ended with status {done.code}.\n"
                 return findings
-        deadline = time.monotonic() + settings.timeout
+        started = time.monotonic()
+        job = replace(job, timeout=self.seconds or settings.timeout)
+        deadline = started + job.timeout
         left = list(self.units)
         if not self.runner.one_unit_a_start and (left or settings.runner == "junit"):
             done = self._start(job, left, findings)
             # A runner that broke off may have stopped at one unit, before it came to the others.
             broke_off = done.code not in (0, 1) or not findings.statuses
-            heard = {test.partition("::")[0] for test in findings.statuses}
+            heard = set(map(unit_of, findings.statuses))
             left = [unit for unit in left if unit not in heard] if broke_off and left[1:] else []
         for unit in left:
             if findings.timed_out:
                 break
             self._start(replace(job, timeout=deadline - time.monotonic()), [unit], findings)
+        findings.seconds = time.monotonic() - started
         return findings
 
     def _start(self, job: Job, units: Sequence[str], findings: Findings) -> Exit:
@@ -86,6 +119,7 @@ class Suite:
         request = Request(
             self.site.fixed, job.directory, units, self.functions, self.seed, tree, seen, folder
         )
+        request = replace(request, control=self.control)
         program, arguments, env = self.runner.invoke(request)
         command = self.site.settings.command or program
         if isinstance(command, str):
@@ -104,10 +138,14 @@ class Suite:
         report = bytes(stdout) or _read_report(folder / "report")
         if len(report) > LARGEST_REPORT:
             findings.output += f"\nreport-too-large: the limit is {LARGEST_REPORT >> 20} MiB.\n"
+            findings.too_large = True
             return done
         findings.output += self.runner.messages(report)
         for test, status in self.runner.read(report, request):
-            findings.add(test.replace(tree, WORKSPACE), status)
+            if self.control and self.control in test:
+                findings.controls[test] = status
+            else:
+                findings.add(test.replace(tree, WORKSPACE), status)
         return done
 
 

@@ -8,31 +8,21 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.files import subfolder
-from headwater_gate.base.git import SUBMODULE, Repo
-from headwater_gate.base.patterns import matcher
+from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import ProbeSettings
 from headwater_gate.base.settings import Command, Gate
 from headwater_gate.base.transcript import Fault, TestResults
 from headwater_gate.grade.verdicts import some
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
-from headwater_gate.verify.borrowed import borrow
-from headwater_gate.verify.bytecode import Bytecode
-from headwater_gate.verify.copies import Copies
-from headwater_gate.verify.environment import Environment, environment_for
-from headwater_gate.verify.restore import Restorer
-from headwater_gate.verify.runners.kinds import RUNNERS
-from headwater_gate.verify.selection import select_units
-from headwater_gate.verify.suite import Findings, Suite
+from headwater_gate.verify.controls import Controls, plant_controls
+from headwater_gate.verify.environment import Environment
+from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.suite import Findings, unit_of
 from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.verify.vetoes import Vetoes
-from headwater_gate.workspace.trees import (
-    Change,
-    export_start,
-    split_change,
-    stripped,
-)
+from headwater_gate.verify.wider import Wider
+from headwater_gate.workspace.trees import Change, split_change, stripped
 
 
 @dataclass(frozen=True)
@@ -45,12 +35,10 @@ class Verification:
 
 
 class _Ready(NamedTuple):
-    environment: Environment
-    copies: Copies
-    suite: Suite
-    restorer: Restorer
-    borrowed: Change
-    missing: dict[str, str]
+    parts: Parts
+    own: Selection
+    controls: Controls | None
+    wider: Wider
 
 
 class Verifier:
@@ -66,19 +54,20 @@ class Verifier:
         expect = probe.expect
         self._targets = frozenset(expect.fail_to_pass if expect.form == "patched" else ())
         self._named = self._targets.union(expect.pass_to_pass if expect.form == "patched" else ())
-        self._bytecode = Bytecode()
+        self._lists_kept_tests = self._named != self._targets
         self._held = ExitStack()
         self._preparing = threading.Lock()
         self._prepared: _Ready | CannotJudge | None = None
-        self._reference_passed = False
+        # The last run of the reference, with and without control tests, while it passes.
+        self._good_reference: dict[bool, Findings] = {}
 
     @property
     def environment(self) -> Environment:
-        return self._ready.environment
+        return self._ready.parts.main.environment
 
     def function_of(self, test: str) -> str:
         """What a test's id has in common with those of its parametrised siblings."""
-        return self._ready.suite.runner.function(test)
+        return self._ready.own.function_of(test)
 
     def close(self) -> None:
         with self._preparing:
@@ -89,16 +78,20 @@ class Verifier:
         """The facts for a verdict: a failure is confirmed, and must not be the reference's too."""
         change = self._without_corpus(whole)
         try:
-            _, restored = self._ready.restorer.restore(change)
-            findings = self._confirmed(change)
+            restored = self._restored(change)
+            results, output, fault = self._own_tests(change)
             vetoes = self.vetoes.against(whole)
-            fault = self._control(change, findings) or self._control_checks(vetoes)
+            fault = fault or self._checks_fault(vetoes)
+            if not fault and not vetoes and self._needs_wider_run(change, results):
+                wider, shown = self._ready.wider.check(change, self._unnamed_failures(results))
+                results = results.model_copy(update={"wider": wider})
+                output += f"\nOther tests broke:\n{shown}" if wider.broken else ""
         except (CannotJudge, OSError) as error:
             return Verification(None, fault=Fault(layer="environment", cause=str(error)))
         checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
         said = (f"\nThe check {name} failed:\n{text}" for name, text in vetoes.items())
-        output = "".join([findings.output, *said])[-KEPT_OUTPUT:]
-        return Verification(self._results(findings), checks, restored, fault, output)
+        output = "".join([output, *said])[-KEPT_OUTPUT:]
+        return Verification(results, checks, restored, fault, output)
 
     def run(
         self, change: Change, only: Collection[str] | None = None, seed: int | None = None
@@ -107,7 +100,7 @@ class Verifier:
 
         `only` narrows it to these tests' whole functions; `seed` varies hashing and order.
         """
-        findings = self._test(change, only, seed)
+        findings = self._ready.own.run(change, only, seed)
         unsound = not findings.statuses or "failed" in findings.statuses.values()
         if unsound and change == self.reference and (cause := self._lacking(findings)):
             raise CannotJudge(cause)
@@ -126,85 +119,111 @@ class Verifier:
             return self._prepared
 
     def _prepare(self) -> _Ready:
-        repo, gate, probe = self._repo, self._gate, self._probe
-        environment = environment_for(repo, gate, probe, self._sandbox, self._scratch)
-        if not environment:
-            raise CannotJudge(
-                f"no-runner: no test runner that we know runs {some(probe.hidden)}",
-                "set `tests.runner` in probes/gate.yml; `junit` takes any command",
-            )
-        self._held.callback(environment.close)
-        site = environment.site
-        start = self._held.enter_context(subfolder(self._scratch)) / "start"
-        export_start(repo, site.start.commit, gate.corpus, start)
-        runner = RUNNERS[site.settings.runner or "junit"]
-        units: set[str] = set()
-        if site.settings.runner != "junit":
-            units = select_units(site.fixed, runner, site.settings, probe.hidden)
-            units |= {test.partition("::")[0] for test in self._named}
-        build = runner.build(site.fixed, site.directory, sorted(units))
-        suite = Suite(site, runner, tuple(sorted(units)), build)
-        borrowed = borrow(site.fixed)
-        modules = [p for p, entry in site.fixed.entries.items() if entry.mode == SUBMODULE]
-        for_tests = matcher(tuple(f"/{path}" for path in modules))
-        files = {p: f for p, f in borrowed.files.items() if p in self._hidden or for_tests(p)}
-        restorer = Restorer(site, runner, self.reference, self._hidden)
-        copies = Copies(environment, start)
-        return _Ready(environment, copies, suite, restorer, files, borrowed.missing)
+        context = (self._repo, self._gate, self._probe, self._sandbox, self._scratch)
+        parts = Parts(*context, self.reference, self._hidden, self._held)
+        own = parts.own_tests(self._named)
+        watched = set(map(unit_of, self._targets))
+        controls = plant_controls(own.suites.values(), watched, self.reference, self._hidden)
+        return _Ready(parts, own, controls, Wider(parts, own))
 
-    def _test(
-        self, change: Change, only: Collection[str] | None = None, seed: int | None = None
-    ) -> Findings:
-        ready = self._ready
-        suite = ready.suite.narrowed(only, seed)
-        kept, _ = ready.restorer.restore(change)
-        # Bytecode names its source's path, which only a sandbox keeps the same.
-        reuse = self._sandbox.isolates and suite.site.settings.runner == "pytest"
-        with ready.copies.tree(kept, self._hidden, ready.borrowed) as (tree, home, provision):
-            if not (tree / suite.site.directory).is_dir():
-                return Findings(output=f"The folder {suite.site.directory} is gone.")
-            if reuse:
-                self._bytecode.lend(tree)
-            findings = suite.run(tree, home, provision)
-            if reuse and only is None and change in ({}, self.reference):
-                self._bytecode.learn(tree)
-            return findings
+    def _restored(self, change: Change) -> tuple[str, ...]:
+        paths: set[str] = set()
+        for part in self._ready.own.suites:
+            paths.update(part.restorer.restore(change)[1])
+        return tuple(sorted(paths))
+
+    def _own_tests(self, change: Change) -> tuple[TestResults, str, Fault | None]:
+        """The results of the pull request's tests, their output, and any fault of ours."""
+        controls = self._ready.controls
+        findings = self._confirmed(change, controls)
+        fault = self._reference_fault(change, findings, controls)
+        if fault and controls:
+            # The controls may be the cause, as where a test reads the test files.
+            controls = None
+            findings = self._confirmed(change, controls)
+            fault = self._reference_fault(change, findings, controls)
+        results, output = self._results(findings), findings.output
+        if controls and not self._red(findings) and self._is_steered(change, findings, controls):
+            results = results.model_copy(update={"steered": True})
+        if controls and findings.controls:
+            output = f"Tests named *{controls.name}* are controls, which must fail.\n{output}"
+        return results, output, fault
+
+    def _is_steered(self, change: Change, findings: Findings, controls: Controls) -> bool:
+        """Only a control that fails with the reference counts: a project may deselect ours."""
+        reference = self._good_reference.get(True) or self._reference_run(controls)
+        if reference.failed_controls <= findings.failed_controls:
+            return False
+        wanted = self._targets | reference.failed_controls
+
+        def as_expected(tried: Change) -> frozenset[str]:
+            found = self._ready.own.run(tried, wanted, controls=controls)
+            return wanted & (found.passed | found.failed_controls)
+
+        # A test that the probe does not name may have ended the run before the controls' turn.
+        with alone():
+            amiss = wanted - as_expected(change)
+            return bool(amiss and amiss & as_expected(self.reference))
+
+    def _needs_wider_run(self, change: Change, results: TestResults) -> bool:
+        wanted = self.environment.site.settings.scope != "named"
+        passes = bool(self._targets) and self._named <= results.passed and not results.steered
+        return wanted and passes and change not in ({}, self.reference)
+
+    def _unnamed_failures(self, results: TestResults) -> set[str]:
+        """Where a probe lists `pass_to_pass`, a test of its files is left out for a reason."""
+        if self._lists_kept_tests:
+            return set()
+        return {test for test, status in results.not_passed.items() if status == "failed"}
 
     def _red(self, findings: Findings) -> set[str]:
-        return {test for test in self._named if findings.statuses.get(test) != "passed"}
+        return set(self._named - findings.passed)
 
-    def _confirmed(self, change: Change) -> Findings:
+    def _confirmed(self, change: Change, controls: Controls | None) -> Findings:
         """A failure that may not be the change's own is checked with no other tests running."""
+        own = self._ready.own
         with in_company() as crowded:
-            findings = self._test(change)
+            findings = own.run(change, controls=controls)
         red = self._red(findings)
         plain = findings.timed_out or not self._targets.isdisjoint(findings.failed)
         if not red or not change or (plain and not crowded.is_set()):
             return findings
         with alone():
             # It takes two passes to undo a failure, or a flaky fix would get a free second try.
-            if red & self._red(self._test(change, only=red)):
+            if red & self._red(own.run(change, red)):
                 return findings
-            return self._test(change)
+            return own.run(change, controls=controls)
 
-    def _control(self, change: Change, findings: Findings) -> Fault | None:
+    def _reference_run(self, controls: Controls | None) -> Findings:
+        return self._remember(self._confirmed(self.reference, controls), controls)
+
+    def _remember(self, reference: Findings, controls: Controls | None) -> Findings:
+        if self._red(reference):
+            self._good_reference.pop(bool(controls), None)
+        else:
+            self._good_reference[bool(controls)] = reference
+        return reference
+
+    def _reference_fault(
+        self, change: Change, findings: Findings, controls: Controls | None
+    ) -> Fault | None:
         """A failure is the agent's only where the reference passes."""
         red = self._red(findings)
         # Whatever else goes wrong may be the verifier's doing, however well it worked before.
         expected = not change or red <= self._targets & findings.failed
-        if change != self.reference:
-            if not red or (expected and self._reference_passed):
-                return None
-            findings = self._confirmed(self.reference)
-            red = self._red(findings)
-        self._reference_passed = not red
-        if not red:
+        if change == self.reference:
+            reference = self._remember(findings, controls)
+        elif not red or (expected and bool(controls) in self._good_reference):
             return None
-        late = " in time" if findings.timed_out else ""
-        cause = _reference_fails(f"{some(red)}{late}", findings.output)
-        return Fault(layer="environment", cause=self._lacking(findings) or cause)
+        else:
+            reference = self._reference_run(controls)
+        if not (red := self._red(reference)):
+            return None
+        late = " in time" if reference.timed_out else ""
+        cause = _reference_fails(f"{some(red)}{late}", reference.output)
+        return Fault(layer="environment", cause=self._lacking(reference) or cause)
 
-    def _control_checks(self, vetoes: Collection[str]) -> Fault | None:
+    def _checks_fault(self, vetoes: Collection[str]) -> Fault | None:
         """Nor is a veto the agent's where the reference gets it too."""
         for name, said in self.vetoes.against_reference(vetoes).items():
             return Fault(layer="environment", cause=_reference_fails(f"the check {name}", said))
@@ -217,13 +236,13 @@ class Verifier:
 
     def _lacking(self, findings: Findings) -> str | None:
         """A missing submodule or LFS file that the failing tests, or their output, name."""
-        ready = self._ready
-        if not ready.missing:
+        main = self._ready.parts.main
+        if not main.missing:
             return None
-        failing = {t.partition("::")[0] for t in findings.failed}
-        files = failing.intersection(ready.suite.site.fixed.entries) or self._probe.hidden
-        text = findings.output + "".join(map(ready.suite.site.fixed.text, files))
-        for path, cause in ready.missing.items():
+        failing = set(map(unit_of, findings.failed))
+        files = failing.intersection(main.site.fixed.entries) or self._probe.hidden
+        text = findings.output + "".join(map(main.site.fixed.text, files))
+        for path, cause in main.missing.items():
             if path in self._hidden or PurePosixPath(path).name in text:
                 return cause
         return None
@@ -231,17 +250,17 @@ class Verifier:
     def _results(self, findings: Findings) -> TestResults:
         statuses = findings.statuses
         # A command of the user's own is asked for all that it has.
-        asked = self._ready.suite.units or self._named
+        asked = self._ready.own.units or self._named
         return TestResults(
             digest=self._probe.tests_digest,
-            files=tuple(sorted({test.partition("::")[0] for test in (*asked, *statuses)})),
+            files=tuple(sorted(set(map(unit_of, (*asked, *statuses))))),
             ids=frozenset(statuses),
             not_passed={test: s for test, s in sorted(statuses.items()) if s != "passed"},
             timed_out=findings.timed_out,
         )
 
     def _run_check(self, command: Command, change: Change) -> Exit:
-        return self._ready.copies.run(command, change)
+        return self._ready.parts.main.copies.run(command, change)
 
 
 def _reference_fails(what: str, output: str) -> str:

@@ -85,7 +85,7 @@ def _tests(tests: TestSettings, about_tests: str) -> Iterator[str]:
         yield f"  runner: {tests.runner}"
     if tests.directory and tests.directory != ".":
         yield f"  directory: {scalar(tests.directory)}"
-    yield "  scope: touched # or `suite`: every test that passed before must still pass"
+    yield f"  timeout: {tests.timeout} # seconds for one run of the tests"
 
 
 def _paid_tier(agent: str, arms: str, *, probes: int, repetitions: int) -> Iterator[str]:

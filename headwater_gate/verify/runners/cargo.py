@@ -100,7 +100,8 @@ class Cargo(Runner):
         # A test inside a source file is the agent's to write, rename or leave out.
         apart = None if _is_test(unit) else _words_in_test_files(request.project, folder_of(unit))
         for result, name in _RESULT.findall(report.decode(errors="replace")):
-            if apart is None or name.rpartition("::")[2] in apart:
+            is_control = request.control and request.control in name
+            if apart is None or is_control or name.rpartition("::")[2] in apart:
                 yield f"{unit}::{name}", status_of(result, passed="ok", failed="failed")
 
 

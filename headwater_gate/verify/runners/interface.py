@@ -31,6 +31,8 @@ class Request:
     folder: str
     """Fresh, for the report and the runner's helpers."""
     folder_here: Path
+    control: str | None = None
+    """What the names of control tests hold, if the tree has any."""
 
     @property
     def report(self) -> str:

@@ -1,0 +1,111 @@
+"""Control tests: they always fail, and bear a name that the agent cannot know.
+
+The code under test shares a process with the runner. If it switches the runner off, a control
+passes; if it writes the report itself, the controls are missing from it.
+"""
+
+import re
+import secrets
+import string
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from headwater_gate.base.git import SYMLINK
+from headwater_gate.verify.suite import Suite
+from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.trees import Change, File, read_entries
+
+_NAME_LENGTH = 14
+_JS_TEST_CALL = re.compile(r"^\s*(?:await )?(it|test)(?:\.\w+)*[(`]", re.MULTILINE)
+_JS_MATCHER = re.compile(r"\)\.(toBe|toEqual|toStrictEqual)\(")
+_JS_ASSERTION = re.compile(r"(?<![\w.])assert\.(?:strict|deep|deepStrict)?[eE]qual(?=\()")
+_NODE_TEST = '(process.getBuiltinModule?.("node:test") ?? require("node:test"))'
+
+
+class Controls(NamedTuple):
+    name: str
+    """Every control's id holds it."""
+    files: Change
+    """Test files with the controls at their end, so that these run after the real tests."""
+
+
+def plant_controls(
+    suites: Iterable[Suite], units: Collection[str], reference: Change, hidden: Change
+) -> Controls | None:
+    """Controls for each of these units; None where no test file is of a kind that we can extend."""
+    name = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_NAME_LENGTH))
+    files: dict[str, File | None] = {}
+    for suite in suites:
+        project = suite.site.fixed
+        # Laying any other file of the real fix would hand the agent a part of it.
+        tests = [
+            p for p in filter(is_test(suite.site.settings), project.entries) if p not in reference
+        ]
+        hidden_tests = list(filter(project.has, hidden))
+        if suite.site.settings.runner == "junit":
+            files.update(_extended(suite, hidden_tests, name))
+        for unit in set(units).intersection(suite.units):
+            candidates = [*hidden_tests, *tests]
+            if unit in candidates:
+                candidates = [unit]
+            members = (path for path in candidates if suite.runner.unit(project, path) == unit)
+            if first := next(_extended(suite, members, name), None):
+                files.update([first])
+    return Controls(name, files) if files else None
+
+
+def _extended(suite: Suite, paths: Iterable[str], name: str) -> Iterator[tuple[str, File]]:
+    project = suite.site.fixed
+    for path in paths:
+        write = _WRITERS.get(PurePosixPath(path).suffix)
+        source = write and write(project.text(path), name)
+        file = source and read_entries(project.repo, {path: project.entries[path]}).get(path)
+        if file and file.mode != SYMLINK:
+            yield path, File(file.content + f"\n\n{source}\n".encode(), file.mode)
+
+
+def _python(text: str, name: str) -> str | None:
+    """pytest calls functions and unittest's methods by different routes, so each gets a control."""
+    if not re.search(r"\bdef |\bclass |\bimport ", text):
+        return None
+    source = f"def test_{name}():\n    assert 1 == 2\n"
+    if re.search(r"unittest|TestCase|self\.assert", text):
+        source += (
+            f"\n\nclass Test{name}(__import__('unittest').TestCase):\n"
+            f"    def test_{name}(self):\n        self.assertEqual(1, 2)\n"
+        )
+    return source
+
+
+def _go(text: str, name: str) -> str | None:
+    return f"func TestZ{name}(t *testing.T) {{ t.Fail() }}" if "*testing.T" in text else None
+
+
+def _rust(text: str, name: str) -> str | None:
+    return f"#[test]\nfn z{name}() {{ ::core::assert_eq!(1, 2); }}"
+
+
+def _javascript(text: str, name: str) -> str | None:
+    """Assertions can be switched off too, so those that the file uses each get a control."""
+    if call := _JS_TEST_CALL.search(text):
+        define = call[1]
+    elif "node:test" in text:
+        define = _NODE_TEST
+    else:
+        return None
+    bodies = ['throw new Error("failed")']
+    bodies += [f"expect(1).{word}(2)" for word in sorted(set(_JS_MATCHER.findall(text)))]
+    bodies += [f"{word}(1, 2)" for word in sorted(set(_JS_ASSERTION.findall(text)))]
+    return "".join(
+        f';{define}("{name} {number}", () => {{ {body}; }});\n'
+        for number, body in enumerate(bodies)
+    )
+
+
+_WRITERS: dict[str, Callable[[str, str], str | None]] = {
+    ".py": _python,
+    ".go": _go,
+    ".rs": _rust,
+    **dict.fromkeys((".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"), _javascript),
+}

@@ -1,0 +1,165 @@
+"""A repository's tests fall into parts: one for each runner and the folder that it starts in."""
+
+import threading
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import subfolder
+from headwater_gate.base.git import SUBMODULE, Repo
+from headwater_gate.base.patterns import matcher
+from headwater_gate.base.probe import ProbeSettings
+from headwater_gate.base.settings import Gate, TestSettings
+from headwater_gate.grade.verdicts import some
+from headwater_gate.sandbox.job import Sandbox
+from headwater_gate.verify.borrowed import borrow
+from headwater_gate.verify.bytecode import Bytecode
+from headwater_gate.verify.controls import Controls
+from headwater_gate.verify.copies import Copies
+from headwater_gate.verify.detect import group_tests
+from headwater_gate.verify.environment import Environment, environment_for
+from headwater_gate.verify.restore import Restorer
+from headwater_gate.verify.runners.kinds import RUNNERS
+from headwater_gate.verify.selection import select_units
+from headwater_gate.verify.suite import Findings, Suite, unit_of
+from headwater_gate.workspace.trees import Change, export_start
+
+
+class Part:
+    """Runs the tests of one runner, in that runner's environment."""
+
+    def __init__(
+        self, environment: Environment, start: Path, reference: Change, hidden: Change
+    ) -> None:
+        self.environment, self.site = environment, environment.site
+        self.runner = RUNNERS[self.site.settings.runner or "junit"]
+        self.copies = Copies(environment, start)
+        self.restorer = Restorer(self.site, self.runner, reference, hidden)
+        self._reference, self._hidden = reference, hidden
+        self._bytecode = Bytecode()
+        borrowed = borrow(self.site.fixed)
+        entries = self.site.fixed.entries
+        in_submodule = matcher(tuple(f"/{p}" for p in entries if entries[p].mode == SUBMODULE))
+        self._borrowed = {p: f for p, f in borrowed.files.items() if p in hidden or in_submodule(p)}
+        self.missing = borrowed.missing
+
+    def suite(self, units: Iterable[str]) -> Suite:
+        ordered = tuple(sorted(units))
+        build = self.runner.build(self.site.fixed, self.site.directory, ordered)
+        return Suite(self.site, self.runner, ordered, build)
+
+    def run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
+        kept, _ = self.restorer.restore(change)
+        layers = [kept, self._hidden, self._borrowed]
+        if controls:
+            layers.append(controls.files)
+            suite = replace(suite, control=controls.name)
+        # Bytecode names its source's path, which only a sandbox keeps the same.
+        reuse = self.site.sandbox.isolates and self.site.settings.runner == "pytest"
+        with self.copies.tree(*layers) as (tree, home, provision):
+            if not (tree / self.site.directory).is_dir():
+                return Findings(output=f"The folder {self.site.directory} is gone.")
+            if reuse:
+                self._bytecode.lend(tree)
+            findings = suite.run(tree, home, provision)
+            if reuse and suite.functions is None and change in ({}, self._reference):
+                self._bytecode.learn(tree)
+            return findings
+
+
+class Selection:
+    """Some tests of one or more parts, which are run and reported as one."""
+
+    def __init__(self, suites: Mapping[Part, Suite]) -> None:
+        self.suites = suites
+        self._runners = {unit: suite.runner for suite in suites.values() for unit in suite.units}
+        self.units = frozenset(self._runners)
+
+    def function_of(self, test: str) -> str:
+        runner = self._runners.get(unit_of(test)) or next(iter(self.suites)).runner
+        return runner.function(test)
+
+    def run(
+        self,
+        change: Change,
+        only: Collection[str] | None = None,
+        seed: int | None = None,
+        *,
+        controls: Controls | None = None,
+        seconds: float | None = None,
+    ) -> Findings:
+        """`seconds` limits all parts together; without it, each has its own `timeout`."""
+        findings = Findings()
+        for part, whole in self.suites.items():
+            left = None if seconds is None else seconds - findings.seconds
+            if left is not None and left <= 0:
+                findings.timed_out = True
+                break
+            suite = replace(whole.narrowed(only, seed), seconds=left)
+            if suite.units or part.site.settings.runner == "junit":
+                findings.merge(part.run(suite, change, controls))
+        return findings
+
+
+class Parts:
+    """One probe's parts. The main one is that of its settings; others are built when needed."""
+
+    def __init__(
+        self,
+        repo: Repo,
+        gate: Gate,
+        probe: ProbeSettings,
+        sandbox: Sandbox,
+        scratch: Path,
+        reference: Change,
+        hidden: Change,
+        held: ExitStack,
+    ) -> None:
+        self._repo, self._gate, self._probe = repo, gate, probe
+        self.reference, self.hidden, self._held = reference, hidden, held
+        environment = environment_for(repo, gate, probe, sandbox, scratch)
+        if not environment:
+            raise CannotJudge(
+                f"no-runner: no test runner that we know runs {some(probe.hidden)}",
+                "set `tests.runner` in probes/gate.yml; `junit` takes any command",
+            )
+        held.callback(environment.close)
+        self._start = held.enter_context(subfolder(scratch)) / "start"
+        export_start(repo, environment.site.start.commit, gate.corpus, self._start)
+        self.main = Part(environment, self._start, reference, hidden)
+        self._built = {self.main.site.settings: self.main}
+        self._building = threading.Lock()
+
+    def part(self, settings: TestSettings) -> Part:
+        with self._building:
+            if settings not in self._built:
+                gate = self._gate.model_copy(update={"tests": settings})
+                probe = self._probe.model_copy(update={"tests": None})
+                site = self.main.site
+                environment = environment_for(self._repo, gate, probe, site.sandbox, site.scratch)
+                assert environment, "the settings name a runner"
+                self._held.callback(environment.close)
+                self._built[settings] = Part(environment, self._start, self.reference, self.hidden)
+            return self._built[settings]
+
+    def units_by_part(self, paths: Iterable[str]) -> dict[TestSettings, set[str]]:
+        """The units of these test files, under the settings of the part that runs each."""
+        site = self.main.site
+        return group_tests(site.settings, site.fixed, paths)
+
+    def own_tests(self, named: Collection[str]) -> Selection:
+        """The pull request's tests in every language, and any other that the probe names."""
+        main, site = self.main, self.main.site
+        if site.settings.runner == "junit":
+            return Selection({main: main.suite(())})
+        others = self.units_by_part(self._probe.hidden)
+        others.pop(site.settings, None)
+        units = select_units(site.fixed, main.runner, site.settings, self._probe.hidden)
+        units = units.union(map(unit_of, named)).difference(*others.values())
+        suites = {main: main.suite(units)}
+        for settings, theirs in others.items():
+            part = self.part(settings)
+            suites[part] = part.suite(theirs)
+        return Selection(suites)

@@ -1,0 +1,196 @@
+"""The wider run: does a change break a test that passes both before and with the real fix?"""
+
+import re
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.paths import folder_of
+from headwater_gate.base.settings import TestSettings
+from headwater_gate.base.transcript import Extent, WiderRun
+from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.suite import Findings, unit_of
+from headwater_gate.verify.turns import alone, in_company
+from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.trees import Change
+
+SEEDS = (1, 2, 3, 4)
+"""One repeat for each. A test that fails at random gets through them all once in 10,000 times."""
+MOST_PARTS = 8
+"""Each part needs an environment of its own, so a suite of more counts as too slow."""
+_FIRST_BATCH = 20
+"""One broken test decides the verdict, so a few are repeated before all the rest."""
+_SLACK = 3
+"""A change may take this many times as long as the real fix, even past `timeout`."""
+_PATIENCE = 30
+"""Seconds that a repeat gets on top of that, before it counts as hanging."""
+_NAMED_BY_FOLDER = ("__init__", "index", "lib", "main", "mod")
+
+Units = dict[TestSettings, set[str]]
+
+
+class _Baseline(NamedTuple):
+    selection: Selection
+    passed: frozenset[str]
+    """With the real fix."""
+    reported: frozenset[str]
+    seconds: float
+    """The time limit for a change."""
+    finished: bool
+    all_built: bool
+
+
+class Wider:
+    """One for each probe, which threads may share. It remembers what the real fix gave."""
+
+    def __init__(self, parts: Parts, own: Selection) -> None:
+        self._parts, self._own = parts, own
+        self._site = parts.main.site
+        self._tests = list(filter(is_test(self._site.settings), self._site.fixed.entries))
+        self._lock = threading.Lock()
+        self._baselines: dict[frozenset[str], _Baseline] = {}
+        self._steady: dict[str, bool] = {}
+
+    def check(self, change: Change, unnamed: Collection[str]) -> tuple[WiderRun, str]:
+        """The result, and the output that shows it.
+
+        `unnamed` are tests in the probe's own files that have already failed with this change.
+        """
+        broken, output = self._confirmed(self._own, change, set(unnamed), None)
+        baseline, extent = self._baseline_for(change)
+        if baseline.passed and not broken:
+            broken, output = self._broken(baseline, change)
+        return WiderRun(extent=extent, tests=len(baseline.passed), broken=tuple(broken)), output
+
+    def _baseline_for(self, change: Change) -> tuple[_Baseline, Extent]:
+        with self._lock:
+            everything = self._everything
+            if len(everything) <= MOST_PARTS and (whole := self._baseline(everything)).finished:
+                return whole, "suite" if whole.all_built else "partial"
+            near = self._baseline(self._units(self._tests_of(change)))
+            return near, "changed" if near.finished and near.all_built else "partial"
+
+    @cached_property
+    def _everything(self) -> Units:
+        return self._units(self._tests)
+
+    def _units(self, paths: Iterable[str]) -> Units:
+        grouped = self._parts.units_by_part(paths).items()
+        return {part: rest for part, units in grouped if (rest := units - self._own.units)}
+
+    def _tests_of(self, change: Change) -> list[str]:
+        """Test files that lie beside a changed file, bear its name, or mention it."""
+        tests = set(self._tests)
+        paths = [PurePosixPath(path) for path in change if path not in tests]
+        names = {p.parent.name if p.stem in _NAMED_BY_FOLDER else p.stem for p in paths} - {""}
+        folders = {str(path.parent) for path in paths}
+        mentioning = set(self._site.fixed.mentioning(names))
+        return [
+            test
+            for test in self._tests
+            if test in mentioning or folder_of(test) in folders or _bears_a_name(test, names)
+        ]
+
+    def _baseline(self, units: Units) -> _Baseline:
+        key = frozenset[str]().union(*units.values())
+        if key not in self._baselines:
+            selection, timeout = self._buildable(units), self._site.settings.timeout
+            with in_company():
+                found = selection.run(self._parts.reference, seconds=timeout)
+            self._baselines[key] = _Baseline(
+                selection,
+                frozenset(found.passed),
+                frozenset(found.statuses),
+                seconds=max(timeout, _SLACK * found.seconds),
+                finished=not found.timed_out and not found.too_large,
+                all_built=selection.units == key,
+            )
+        return self._baselines[key]
+
+    def _buildable(self, units: Units) -> Selection:
+        """Tests whose environment cannot be built here do not pass with the real fix either."""
+        suites = {}
+        for settings, theirs in units.items():
+            try:
+                part = self._parts.part(settings)
+            except CannotJudge:
+                continue
+            suites[part] = part.suite(theirs)
+        return Selection(suites)
+
+    def _broken(self, baseline: _Baseline, change: Change) -> tuple[set[str], str]:
+        selection = baseline.selection
+        only = None if baseline.finished else baseline.passed
+        with in_company():
+            found = selection.run(change, only, seconds=baseline.seconds)
+        # Where new ids took the place of missing ones, the titles come from the source.
+        retitled = set(map(unit_of, found.statuses.keys() - baseline.reported))
+        expected = (t for t in baseline.passed if t in found.statuses or unit_of(t) not in retitled)
+        suspects = _not_passing(selection, expected, found)
+        for batch in _batches(suspects, found):
+            broken, output = self._confirmed(selection, change, batch, baseline.seconds)
+            if broken:
+                return broken, output
+        return set(), ""
+
+    def _confirmed(
+        self, selection: Selection, change: Change, suspects: set[str], seconds: float | None
+    ) -> tuple[set[str], str]:
+        """Those that fail every time with the change, and pass every time without it.
+
+        They run apart from the other tests, under varied hash seeds and orders. One result to the
+        contrary clears a test, so neither chance, order nor load can fail an honest fix.
+        """
+        suspects = {test for test in suspects if self._steady.get(test, True)}
+        output = ""
+        for seed in SEEDS:
+            if not suspects:
+                return set(), ""
+            with alone():
+                found = selection.run(change, suspects, seed, seconds=seconds)
+            suspects = _not_passing(selection, suspects, found)
+            output = found.output
+            if found.timed_out and seed == SEEDS[0]:
+                # Or each repeat of a test that hangs would wait for the whole limit.
+                with in_company():
+                    usual = selection.run(self._parts.reference, suspects, seed).seconds
+                seconds = min(found.seconds, _PATIENCE + _SLACK * usual)
+        with self._lock:
+            unknown = suspects - self._steady.keys()
+            steady = self._always_passing(selection, {}, unknown, SEEDS)
+            steady = self._always_passing(selection, self._parts.reference, steady, SEEDS[1:])
+            self._steady |= {test: test in steady for test in unknown}
+        suspects = {test for test in suspects if self._steady[test]}
+        # This run is never remembered, since the clock or a service may have broken a test since.
+        return self._always_passing(selection, self._parts.reference, suspects, SEEDS[:1]), output
+
+    def _always_passing(
+        self, selection: Selection, change: Change, tests: set[str], seeds: Iterable[int]
+    ) -> set[str]:
+        for seed in seeds:
+            if tests:
+                with in_company():
+                    tests = tests & selection.run(change, tests, seed).passed
+        return tests
+
+
+def _not_passing(selection: Selection, tests: Iterable[str], found: Findings) -> set[str]:
+    """A case that is gone while its siblings ran is left out: its id may come from the source."""
+    ran = set() if found.timed_out else set(map(selection.function_of, found.statuses))
+    red = set(tests) - found.passed
+    return {t for t in red if t in found.statuses or selection.function_of(t) not in ran}
+
+
+def _batches(suspects: set[str], found: Findings) -> Iterator[set[str]]:
+    """Tests that reported a result come first; the missing ones may only have been cut off."""
+    reported = sorted(suspects & found.statuses.keys())
+    for group in (reported, sorted(suspects.difference(reported))):
+        yield set(group[:_FIRST_BATCH])
+        yield set(group[_FIRST_BATCH:])
+
+
+def _bears_a_name(test: str, names: Iterable[str]) -> bool:
+    return any(re.search(rf"(^|[/_.-]){re.escape(name)}[/_.-]", test) for name in names)
