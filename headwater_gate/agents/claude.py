@@ -36,6 +36,13 @@ LOGIN_HELP = (
     "`claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
 )
 OWN_CAPS = frozenset({"turns", "cost"})
+LOADABLE: tuple[str, ...] = ("CLAUDE.md", "AGENTS.md", ".claude", "/.mcp.json")
+PRIVATE: tuple[str, ...] = (
+    "CLAUDE.local.md",
+    "**/.claude/settings.local.json",
+    "**/.claude/agent-memory-local/",
+    "**/.claude/worktrees/",
+)
 
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
@@ -85,7 +92,7 @@ def launch(setup: Setup) -> Launch:
 def loading(paths: Collection[str], read: Read = unread) -> Loading:
     own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
     rules = common.matching(paths, "/.claude/rules/**/*.md")
-    always = (own or common.matching(paths, "/AGENTS.md")) + tuple(
+    always = (own or common.matching(paths, "/AGENTS.md", "/.claude/AGENTS.md")) + tuple(
         rule for rule in rules if not common.frontmatter_has(read(rule), r"^paths:")
     )
     nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md", *([] if own else ["*/**/AGENTS.md"])]

@@ -31,6 +31,8 @@ PROGRAM = "codex"
 PACKAGE = "@openai/codex@0.177.3"
 LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT login cannot be used"
 OWN_CAPS: frozenset[str] = frozenset()
+LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
+PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)
 
 _KEY_VARIABLE = "HEADWATER_GATE_KEY"
 _SETTINGS = ".codex/config.toml"

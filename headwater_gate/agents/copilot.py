@@ -27,6 +27,24 @@ LOGIN_HELP = (
     "or set `base_url` and COPILOT_PROVIDER_API_KEY for a provider of your own"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+# It finds these three names in any letter case.
+_NAMES = (
+    "[Aa][Gg][Ee][Nn][Tt][Ss].md",
+    "[Cc][Ll][Aa][Uu][Dd][Ee].md",
+    "[Gg][Ee][Mm][Ii][Nn][Ii].md",
+)
+_SETTINGS = ("/.mcp.json", "/.github/mcp.json", "/.github/hooks/*.json", "/.github/copilot/")
+LOADABLE: tuple[str, ...] = (
+    *_NAMES,
+    *_SETTINGS,
+    ".agents",
+    ".claude",
+    "**/.github/copilot-instructions.md",
+    "**/.github/instructions",
+    "**/.github/agents",
+    "**/.github/skills",
+)
+PRIVATE: tuple[str, ...] = ("**/.github/copilot/settings.local.json",)
 
 _GITHUB_HOSTS = ("api.github.com", "*.githubcopilot.com")
 _HARMLESS = re.compile(r"task|glob|report_intent|update_todo|\w*sql|web_\w+|\w+_agents?|\w+_bash")
@@ -79,22 +97,23 @@ def launch(setup: Setup) -> Launch:
 
 
 def loading(paths: Collection[str], read: Read = unread) -> Loading:
-    names = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-    fixed = (*names, ".github/copilot-instructions.md")
+    at_the_top = common.matching(paths, *(f"/{name}" for name in _NAMES))
+    fixed = (*at_the_top, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
     rules = common.matching(
         paths, "/.github/instructions/**/*.instructions.md", "/.claude/rules/**/*.md"
     )
     scope = r"""^paths:|^applyTo:(?!\s*["']?\*\*(?:/\*)?["']?\s*$)"""
     scoped = [rule for rule in rules if common.frontmatter_has(read(rule), scope)]
     always = (*(name for name in fixed if name in paths), *(r for r in rules if r not in scoped))
-    nested = [f"*/**/{name}" for name in names]
+    in_github = (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md")
+    nested = [f"*/**/{name}" for name in (*_NAMES, *in_github)]
+    helpers = ("/.github/agents/", "/.claude/agents/", "/.claude/commands/")
     skills = common.skills(".agents", ".claude", ".github")
-    later = (*scoped, *common.matching(paths, *nested, *skills, "/.github/agents/"))
-    settings = ("/.mcp.json", "/.github/mcp.json", "/.github/hooks/", "/.github/copilot/")
+    later = (*scoped, *common.matching(paths, *nested, *skills, *helpers))
     return Loading(
         always,
         tuple(path for path in later if path not in always),
-        common.matching(paths, *settings, "/.claude/settings*.json"),
+        common.matching(paths, *_SETTINGS, "/.claude/settings*.json"),
         follows_imports=True,
     )
 

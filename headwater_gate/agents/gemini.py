@@ -33,6 +33,8 @@ PACKAGE = "@google/gemini-cli@0.72.0"
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
 # It has a cap on turns, but the repository under test could raise it.
 OWN_CAPS: frozenset[str] = frozenset()
+LOADABLE: tuple[str, ...] = ("GEMINI.md", ".agents", ".gemini", "/.geminiignore")
+PRIVATE: tuple[str, ...] = ("**/.gemini/.env",)
 
 _SETTINGS = ".gemini/settings.json"
 _HARMLESS = re.compile(

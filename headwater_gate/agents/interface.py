@@ -102,6 +102,10 @@ class Agent(Protocol):
     """How to get a key, or a subscription token where the CLI takes one."""
     OWN_CAPS: frozenset[str]
     """Which of `turns` and `cost` the CLI enforces itself; we enforce the rest."""
+    LOADABLE: tuple[str, ...]
+    """Patterns for all that it could load by name, also where another file takes precedence."""
+    PRIVATE: tuple[str, ...]
+    """Patterns for the files that hold one person's settings, notes or secrets."""
 
     def endpoint(self, settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
         """Names the usual key variable even where none is set."""

@@ -39,6 +39,17 @@ LOGIN_HELP = (
     "OPENROUTER_API_KEY; a subscription login cannot be used"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+LOADABLE: tuple[str, ...] = (
+    "AGENTS.md",
+    "CLAUDE.md",
+    "CONTEXT.md",
+    ".agents",
+    ".claude",
+    ".opencode",
+    "/opencode.json",
+    "/opencode.jsonc",
+)
+PRIVATE: tuple[str, ...] = ()
 
 
 class _Provider(NamedTuple):
@@ -129,11 +140,10 @@ def loading(paths: Collection[str], read: Read = unread) -> Loading:
     settings = [path for path in _SETTINGS if path in paths]
     globs = [glob for path in settings for glob in common.listed(read(path), "instructions")]
     listed = common.matching(paths, *(f"/{glob.removeprefix('./')}" for glob in globs))
-    own = common.matching(paths, "/AGENTS.md", "/CLAUDE.md")[:1]
-    skills = common.skills(".agents", ".claude", ".opencode")
-    later = common.matching(
-        paths, "*/**/AGENTS.md", "*/**/CLAUDE.md", *skills, "/.opencode/agent*/"
-    )
+    own = common.matching(paths, "/AGENTS.md", "/CLAUDE.md", "/CONTEXT.md")[:1]
+    skills = (*common.skills(".agents", ".claude", ".opencode"), "/.opencode/skill/**/SKILL.md")
+    nested = ("*/**/AGENTS.md", "*/**/CLAUDE.md", "*/**/CONTEXT.md")
+    later = common.matching(paths, *nested, *skills, "/.opencode/agent*/")
     return Loading(
         tuple(dict.fromkeys(own + listed)),
         tuple(path for path in later if path not in listed),

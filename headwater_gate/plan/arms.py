@@ -2,17 +2,25 @@
 
 import hashlib
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from headwater_gate.agents.instructions import is_private
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import EXECUTABLE, REGULAR, SHELF, Repo, on_shelf
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import ABSENT, BASELINE, Arm, Gate
 from headwater_gate.base.trial import PlannedArm
 from headwater_gate.shelf.layout import GATE_FILE
-from headwater_gate.workspace.corpus import Corpus, commit_source, read_corpus, working_source
+from headwater_gate.workspace.corpus import (
+    Corpus,
+    Source,
+    commit_source,
+    read_corpus,
+    working_source,
+)
+from headwater_gate.workspace.linked import linked_documents
 from headwater_gate.workspace.trees import Change, File
 
 
@@ -22,35 +30,52 @@ class Overlay:
     settings: Arm = field(default_factory=Arm)
     added: Mapping[str, File] = field(default_factory=dict)
 
-    def over(self, start_paths: Collection[str]) -> Change:
-        laid: dict[str, File | None] = dict(self.corpus.over(start_paths))
-        if self.settings.remove:
-            removed = matcher(self.settings.remove)
-            laid = {path: file for path, file in laid.items() if not removed(path)}
-            laid |= dict.fromkeys(filter(removed, start_paths))
-        return {**laid, **self.added}
-
-    def planned(self) -> PlannedArm:
+    def files(self) -> dict[str, File]:
+        """The arm's instruction files, after its own changes. Everything else builds on this."""
         removed = matcher(self.settings.remove)
         kept = {path: file for path, file in self.corpus.files.items() if not removed(path)}
-        digests = {
-            path: hashlib.sha256(file.mode.encode() + file.content).hexdigest()[:16]
-            for path, file in sorted({**kept, **self.added}.items())
+        return {**kept, **self.added}
+
+    def over(self, start: Source, kept: Collection[str]) -> Change:
+        """What the arm changes in one starting commit, of which every arm has the paths `kept`."""
+        removed = matcher(self.settings.remove)
+        in_scope = {*self.corpus.over(kept), *self.added}
+        laid = {path: file for path, file in self.files().items() if path in in_scope}
+        linked = linked_documents(self.corpus, laid, start, kept)
+        documents = {path: file for path, file in linked.items() if not removed(path)}
+        return {**dict.fromkeys(filter(removed, kept)), **documents, **laid}
+
+    def planned(self, laid: Iterable[Change] = ()) -> PlannedArm:
+        """`laid` is what `over` gave for each of the plan's probes."""
+        files = self.files()
+        linked = {
+            path: _digest(file)
+            for change in laid
+            for path, file in sorted(change.items())
+            if file and path not in files
         }
-        return PlannedArm(settings=self.settings, files=digests)
+        digests = {path: _digest(file) for path, file in sorted(files.items())}
+        return PlannedArm(settings=self.settings, files=digests, linked=linked)
+
+
+def _digest(file: File) -> str:
+    return hashlib.sha256(file.mode.encode() + file.content).hexdigest()[:16]
 
 
 def read_overlays(
     repo: Repo, gate: Gate, names: Collection[str], base: str | None
 ) -> dict[str, Overlay]:
-    today = read_corpus(working_source(repo), gate.corpus)
+    """Each arm from its own files: `baseline` from the commit, others from the working tree."""
+    today = working_source(repo)
 
     def overlay(name: str) -> Overlay:
         if name == ABSENT:
             return Overlay()
         if name != BASELINE:
             arm = gate.arms.get(name, Arm())
-            return Overlay(today, arm, _added_files(repo, name, arm))
+            added = _added_files(repo, name, arm)
+            # An added file can import documents that the file it replaces does not.
+            return Overlay(read_corpus(today.with_files(added), gate.corpus), arm, added)
         if not base:
             raise BadInput(
                 "the arm `baseline` needs a commit", "add `--base origin/main`, or alike"
@@ -77,7 +102,7 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
             place = target if path == origin else f"{target}/{path.relative_to(origin).as_posix()}"
             mode = EXECUTABLE if path.stat().st_mode & stat.S_IXUSR else REGULAR
             files[place] = File(path.read_bytes(), mode)
-    return files
+    return {place: file for place, file in files.items() if not is_private(place)}
 
 
 def _may_add(repo: Repo, path: Path) -> bool:

@@ -135,7 +135,10 @@ def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
     for arm, scene in scenes.items():
         always, limit = scene.always_loaded(agent), scene.loading(agent).max_bytes
         if stray := [path for path in scene.loading(agent).always if path not in scene.laid]:
-            yield f"outside-corpus: {name} loads {some(stray)} in every arm; add it to `corpus`"
+            yield (
+                f"outside-corpus: {name} loads {some(stray)} in every arm; to measure it, list it "
+                "in `corpus` and remove any `!` pattern that leaves it out"
+            )
         if limit and sum(len(scene.text(path).encode()) for path in always) > limit:
             yield f"cut-short: {name} loads only {limit:,} bytes of {some(always)} in {arm}"
         present = scenes.get(PRESENT, scene)

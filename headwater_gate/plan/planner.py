@@ -1,6 +1,6 @@
 """From a tier to a plan, with every reason not to run it found before anything is spent."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -11,25 +11,31 @@ from headwater_gate.base.probe import Probe
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import ABSENT, PRESENT, AgentSettings, Gate, Tier
 from headwater_gate.base.text import counted
-from headwater_gate.base.trial import Cell, Plan
+from headwater_gate.base.trial import Cell, Plan, PlannedArm
 from headwater_gate.grade.verdicts import GRADER_VERSION, some
 from headwater_gate.plan import objections
 from headwater_gate.plan.arms import Overlay, read_overlays
+from headwater_gate.plan.giveaway import RealFix
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.plan.scene import Scene, Scenes
 from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
-from headwater_gate.workspace.corpus import Source, commit_source
+from headwater_gate.workspace.corpus import commit_source
 from headwater_gate.workspace.pins import require_pins
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import Change, stripped
 
 
 @dataclass
 class _Draft:
+    repo: Repo
+    gate: Gate
     agents: dict[str, AgentSettings | None]
     overlays: dict[str, Overlay]
     probes: dict[str, Probe] = field(default_factory=dict)
     cells: list[Cell] = field(default_factory=list)
+    laid: dict[str, dict[str, Change]] = field(default_factory=dict)
+    given_away: set[str] = field(default_factory=set)
+    """The arms whose comparison lost a probe because instructions give its fix away."""
     left_out: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -40,11 +46,15 @@ class _Draft:
         if not agents:
             return
         arms = [arm for arm in scenes if arm == PRESENT or self._comparable(probe, scenes, arm)]
+        # `reference` and `noop` read no instructions, so nothing can be given away to them.
+        if paid and probe.expect.form == "patched" and PRESENT in arms and len(arms) > 1:
+            arms = self._without_given_away(probe, {arm: scenes[arm] for arm in arms})
         if len(scenes) > 1 and arms == [PRESENT]:
             return
         self.probes[probe.id] = probe
         self.cells += [Cell(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents]
         scenes = {arm: scenes[arm] for arm in arms}
+        self.laid[probe.id] = {arm: scene.laid for arm, scene in scenes.items()}
         clis = {name: AGENTS[s.log_kind] for name, s in paid.items() if s.log_kind}
         self.refusals += objections.probe_refusals(probe, scenes, clis)
         self.warnings += objections.probe_warnings(
@@ -61,29 +71,49 @@ class _Draft:
             self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
         return not reason
 
+    def _without_given_away(self, probe: Probe, scenes: Scenes) -> list[str]:
+        fix = RealFix(self.repo, self.gate, probe)
+        told = {
+            arm: f"in {arm}, {how}"
+            for arm, scene in scenes.items()
+            if (how := fix.given_away_by(scene.laid, scene.overlay.settings.preamble))
+        }
+        arms = []
+        for arm in scenes:
+            if arm != PRESENT and (reason := told.get(PRESENT) or told.get(arm)):
+                self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
+                self.given_away.add(arm)
+            else:
+                arms.append(arm)
+        return arms
+
+    def planned(self, arm: str) -> PlannedArm:
+        laid = (by_arm[arm] for by_arm in self.laid.values() if arm in by_arm)
+        return self.overlays[arm].planned(laid)
+
 
 def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     base = repo.require_commit(base) if base else None
     shelf, warnings = _shelf_for(repo, tier, base)
     gate, settings = shelf.gate, shelf.gate.tiers[tier]
     agents = {name: gate.agents.get(name) for name in settings.agents}
-    draft = _Draft(agents, _overlays(repo, gate, settings, base), warnings=warnings)
+    draft = _Draft(repo, gate, agents, _overlays(repo, gate, settings, base), warnings=warnings)
 
     @cache
-    def start_tree(commit: str) -> Source:
-        whole, left_out = commit_source(repo, commit), stripped(gate.corpus)
-        return replace(whole, paths={path for path in whole.paths if not left_out(path)})
+    def scenes_at(commit: str) -> Scenes:
+        start, left_out = commit_source(repo, commit), stripped(repo, gate.corpus, commit)
+        kept = {path for path in start.paths if not left_out(path)}
+        return {arm: Scene(start, kept, overlay) for arm, overlay in draft.overlays.items()}
 
     for probe in _candidates(shelf, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
             break
         require_pins(repo, gate, probe)
         start = repo.require_commit(probe.base or base or "HEAD")
-        scenes = {arm: Scene(start_tree(start), laid) for arm, laid in draft.overlays.items()}
         # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.
         pinned = probe.base if probe.expect.form == "patched" else start
         filled = {"base": pinned, "tests": gate.tests_with(probe.tests), "notes": ""}
-        draft.consider(probe.model_copy(update=filled), scenes)
+        draft.consider(probe.model_copy(update=filled), scenes_at(start))
 
     plan = Plan(
         tier=tier,
@@ -97,7 +127,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
         trial_usd=settings.trial_usd or 0,
         budget_usd=settings.budget_usd or 0,
         agents=agents,
-        arms={name: overlay.planned() for name, overlay in draft.overlays.items()},
+        arms={name: draft.planned(name) for name in draft.overlays},
         probes=dict(sorted(draft.probes.items())),
         cells=tuple(sorted(draft.cells, key=lambda cell: (cell.probe, cell.agent))),
         left_out=tuple(sorted(draft.left_out)),
@@ -105,7 +135,13 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     _check_agents(draft)
     refusals = [*_whole_plan_refusals(plan, gate, draft), *draft.refusals]
     return Proposal(
-        repo, gate, plan, draft.overlays, _once_each(refusals), _once_each(draft.warnings)
+        repo,
+        gate,
+        plan,
+        draft.overlays,
+        draft.laid,
+        _once_each(refusals),
+        _once_each(draft.warnings),
     )
 
 
@@ -170,10 +206,16 @@ def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
         refusals.append("no-treatment: every arm is compared with `present`; add it to `arms`")
     used = {arm for cell in plan.cells for arm in cell.arms}
     for arm in (arm for arm in plan.arms if arm != PRESENT and PRESENT in plan.arms):
-        if plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
+        if arm in draft.given_away and arm not in used:
+            refusals.append(
+                f"fix-given-away: no probe is left to compare present with {arm}, because the "
+                "instructions give the real fixes away; take the fixes out of the instructions, "
+                "or mine probes from changes that they do not describe"
+            )
+        elif plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
             refusals.append(
                 f"identical-arms: present and {arm} are identical for every probe that could "
-                f"compare them ({counted(len(plan.arms[PRESENT].files), 'corpus file')} in the "
+                f"compare them ({counted(len(plan.arms[PRESENT].files), 'instruction file')} in the "
                 f"working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
             )
     if not plan.cells:

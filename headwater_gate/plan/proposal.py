@@ -8,6 +8,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.trial import Plan
 from headwater_gate.plan.arms import Overlay
+from headwater_gate.workspace.trees import Change
 
 PAID_JOBS = 4
 # A hosted job is ended after six hours; this many trials of five minutes take five.
@@ -21,6 +22,8 @@ class Proposal:
     gate: Gate
     plan: Plan
     overlays: Mapping[str, Overlay]
+    laid: Mapping[str, Mapping[str, Change]]
+    """By probe and arm, what is laid over the starting tree."""
     refusals: list[str]
     warnings: list[str]
 

@@ -1,6 +1,6 @@
 """One probe's workspace in one arm, as far as a plan must know it: no file is written."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,16 +15,18 @@ from headwater_gate.workspace.trees import Change, File
 @dataclass(frozen=True)
 class Scene:
     start: Source
-    """Without the corpus and the shelf."""
+    """The whole starting commit."""
+    kept: Collection[str]
+    """Its paths that every arm starts from: no instruction files and no probes."""
     overlay: Overlay
 
     @cached_property
     def laid(self) -> Change:
-        return self.overlay.over(self.start.paths)
+        return self.overlay.over(self.start, self.kept)
 
     @cached_property
     def paths(self) -> set[str]:
-        return {path for path in (*self.start.paths, *self.laid) if self.laid.get(path, True)}
+        return {path for path in (*self.kept, *self.laid) if self.laid.get(path, True)}
 
     def files_at(self, *names: str) -> set[str]:
         """Each name is a file or a folder."""

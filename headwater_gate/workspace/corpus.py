@@ -1,18 +1,27 @@
-"""The corpus as it is in the working tree or in a commit, ready to lay over an older tree."""
+"""The instruction files of the working tree or of a commit, ready to lay over an older tree."""
 
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from headwater_gate.agents.instructions import Instructions, find_instructions, is_private
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, on_shelf
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, on_shelf
 from headwater_gate.base.paths import folders_of, join
-from headwater_gate.base.patterns import matcher
 from headwater_gate.workspace.trees import File, read_entries, read_file
 
-INSTRUCTION_NAMES = {"AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"}
+INSTRUCTION_NAMES = {
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    "CONTEXT.md",
+    "agents.md",
+    "claude.md",
+}
 _DEEPEST_LINK = 8
 
 
@@ -23,6 +32,17 @@ class Source:
     paths: Collection[str]
     read: Callable[[Iterable[str]], dict[str, File]]
 
+    def instructions(self, patterns: tuple[str, ...]) -> Instructions:
+        return find_instructions(self.paths, self.read, patterns)
+
+    def with_files(self, files: Mapping[str, File]) -> "Source":
+        def read(paths: Iterable[str]) -> dict[str, File]:
+            wanted = list(paths)
+            given = {path: files[path] for path in wanted if path in files}
+            return self.read(path for path in wanted if path not in files) | given
+
+        return Source({*self.paths, *files}, read)
+
 
 def working_source(repo: Repo) -> Source:
     def read(paths: Iterable[str]) -> dict[str, File]:
@@ -32,7 +52,11 @@ def working_source(repo: Repo) -> Source:
 
 
 def commit_source(repo: Repo, commit: str) -> Source:
-    entries = {path: e for path, e in repo.entries(commit).items() if e.mode != SUBMODULE}
+    return entries_source(repo, repo.entries(commit))
+
+
+def entries_source(repo: Repo, listed: Mapping[str, Entry]) -> Source:
+    entries = {path: entry for path, entry in listed.items() if entry.mode != SUBMODULE}
     return Source(entries, lambda paths: read_entries(repo, {p: entries[p] for p in paths}))
 
 
@@ -45,6 +69,9 @@ class Corpus:
     files: dict[str, File] = field(default_factory=dict)
     scopes: dict[str, str] = field(default_factory=dict)
     """For each nested instruction file, the folder of code that it speaks of."""
+    members: Collection[str] = ()
+    """The instruction files by their paths in `source`, before links became copies."""
+    source: Source = Source((), lambda paths: {})
 
     def over(self, start_paths: Iterable[str]) -> dict[str, File]:
         """The files for one start tree: without nested ones whose code does not exist yet."""
@@ -57,13 +84,15 @@ class Corpus:
 
 
 def read_corpus(source: Source, patterns: tuple[str, ...]) -> Corpus:
-    in_corpus = matcher(patterns)
-    members = {path for path in source.paths if in_corpus(path) and not on_shelf(path)}
+    found = source.instructions(patterns)
+    members = found.own | found.shared
     files: dict[str, File] = {}
     for path, file in source.read(sorted(members)).items():
         files |= _without_outward_links(source, members, path, path, file, _DEEPEST_LINK)
     code = folders_of(path for path in source.paths if path not in members)
-    return Corpus(files, {path: scope for path in files if (scope := _scope(path)) in code})
+    scopes = {path: scope for path in files if (scope := _scope(path)) in code}
+    shareable = {path: file for path, file in files.items() if not is_private(path)}
+    return Corpus(shareable, scopes, members, source)
 
 
 def _without_outward_links(
@@ -75,11 +104,12 @@ def _without_outward_links(
     target = link_target(path, file)
     if target.startswith(("/", "../")) or on_shelf(f"{target}/") or not depth:
         raise BadInput(
-            "this corpus file links out of the repository, into the shelf or in a circle",
-            "replace the link with the file, or take it out of `corpus`",
+            "this instruction file links out of the repository, into the shelf or in a circle",
+            "replace the link with the file, or leave it out with a `!` pattern in `corpus`",
             file=name,
         )
     behind = [other for other in source.paths if other == target or other.startswith(f"{target}/")]
+    behind = [other for other in behind if not is_private(other)]
     if name == path and members.issuperset(behind):
         return {name: file}
     copies: dict[str, File] = {}

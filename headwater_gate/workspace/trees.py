@@ -3,10 +3,12 @@
 import os
 import stat
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from headwater_gate.agents.instructions import find_instructions, is_private
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.git import (
@@ -32,10 +34,26 @@ Change = Mapping[str, File | None]
 """Whole files by path; None removes one."""
 
 
-def stripped(corpus: tuple[str, ...]) -> Callable[[str], bool]:
-    """Whether a path is kept out of every start tree, reference and set of hidden tests."""
-    in_corpus = matcher(corpus)
-    return lambda path: on_shelf(path) or in_corpus(path)
+def stripped(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
+    """Whether a path is kept out of every start tree, reference and set of hidden tests.
+
+    Those are the probes, private files, and the instruction files of any of these commits.
+    """
+    listed = matcher(corpus)
+    found: set[str] = set()
+    for commit in filter(None, commits):
+        found |= _instruction_files(repo, repo.require_commit(commit), corpus)
+    return lambda path: on_shelf(path) or path in found or is_private(path) or listed(path)
+
+
+@lru_cache(maxsize=256)
+def _instruction_files(repo: Repo, commit: str, corpus: tuple[str, ...]) -> frozenset[str]:
+    entries = {path: e for path, e in repo.entries(commit).items() if e.mode != SUBMODULE}
+
+    def read(paths: Iterable[str]) -> dict[str, File]:
+        return read_entries(repo, {path: entries[path] for path in paths})
+
+    return frozenset(find_instructions(entries, read, corpus).own)
 
 
 def read_entries(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, File]:
@@ -61,7 +79,7 @@ def read_file(path: Path) -> File | None:
 
 def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> set[str]:
     """Write a commit's files, without the corpus and the shelf, and return their paths."""
-    left_out = stripped(corpus)
+    left_out = stripped(repo, corpus, commit)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
     folder.mkdir(parents=True, exist_ok=True)
     files = read_entries(repo, entries)
@@ -76,7 +94,7 @@ def split_change(
     before, after = (
         repo.entries(repo.require_commit(str(c))) for c in (probe.base, probe.reference)
     )
-    left_out = stripped(corpus)
+    left_out = stripped(repo, corpus, probe.base, probe.reference)
     differing = {path for path in before | after if before.get(path) != after.get(path)}
 
     def change(paths: set[str]) -> Change:

@@ -1,0 +1,138 @@
+"""Whether an arm's instructions give away the real fix of a `patched` probe.
+
+Today's instructions were written after the fix. Where they describe it, a pass shows that the
+agent can copy, and says nothing of whether they will help with the next task.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+
+from headwater_gate.agents.documents import is_document
+from headwater_gate.base.git import Repo
+from headwater_gate.base.probe import Probe
+from headwater_gate.base.settings import Gate
+from headwater_gate.workspace.corpus import commit_source, read_corpus
+from headwater_gate.workspace.split import split_paths
+from headwater_gate.workspace.trees import Change, File, split_change
+
+# Quoting this much of a fix's new lines, or half of a shorter fix, gives it away.
+_TELLING_CHARACTERS = 60
+_SHORTEST_LINE = 8
+# Two texts do not share this many words in a row by chance.
+_PHRASE_WORDS = 8
+_CODE_NAME = re.compile(r"\b(?=\w*(?:[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z]))[A-Za-z_]\w{5,}", re.ASCII)
+_COMMENT_LINE = re.compile(r"\s*(#|//|/?\*)")
+_END_COMMENT = re.compile(r"\s(#|//)\s.*")
+
+
+class RealFix:
+    """What a probe's real fix brought into the repository: lines, names and a description."""
+
+    def __init__(self, repo: Repo, gate: Gate, probe: Probe) -> None:
+        self._repo, self._gate, self._probe = repo, gate, probe
+        self._base = repo.require_commit(str(probe.base))
+        self._start = commit_source(repo, self._base)
+        self._change = split_change(repo, probe, gate.corpus)[0]
+        code = split_paths(self._change, gate.tests_with(probe.tests))[1]
+        self._code_after = _joined(self._change[path] for path in code)
+        self._code_before = self._text_at_start(code)
+
+    def given_away_by(self, laid: Change, preamble: str) -> str | None:
+        """Which of an arm's files gives the fix away, and how; None if none does."""
+        texts = {path: _joined([file]) for path, file in sorted(laid.items()) if file}
+        if hidden := sorted(texts.keys() & self._probe.hidden):
+            return f"{hidden[0]} is one of the hidden tests"
+        texts["the preamble"] = preamble
+        return self._quoted(texts) or self._described(texts) or self._named(texts)
+
+    def _quoted(self, texts: Mapping[str, str]) -> str | None:
+        enough = min(_TELLING_CHARACTERS, sum(map(len, self._new_lines)) / 2)
+        for path, text in texts.items():
+            squeezed = _squeezed(text)
+            quoted = sum(len(self._quoted_part(line, squeezed)) for line in self._new_lines)
+            if quoted and quoted >= enough:
+                return f"{path} quotes the real fix"
+        return None
+
+    def _quoted_part(self, line: str, text: str) -> str:
+        """The whole line, or the new value that it assigns or returns."""
+        if line in text:
+            return line
+        value = re.sub(r"^return|^[^=(]*=(?!=)", "", line)
+        is_quoted = len(value) >= _SHORTEST_LINE and value in text
+        return value if is_quoted and value not in self._known else ""
+
+    def _described(self, texts: Mapping[str, str]) -> str | None:
+        for path, text in texts.items():
+            if self._description and not self._description.isdisjoint(_phrases(text)):
+                return f"{path} holds text that was written with the real fix"
+        return None
+
+    def _named(self, texts: Mapping[str, str]) -> str | None:
+        for path, text in texts.items():
+            for name in sorted(self._new_names.intersection(_CODE_NAME.findall(text))):
+                if not self._start_mentions(name):
+                    return f"{path} names `{name}`, which the real fix adds"
+        return None
+
+    @cached_property
+    def _told_anyway(self) -> str:
+        """What the agent has in every arm, and the instructions from before the fix."""
+        earlier = read_corpus(self._start, self._gate.corpus).files.values()
+        return "\n".join([self._code_before, *self._probe.prompts, _joined(earlier)])
+
+    @cached_property
+    def _known(self) -> str:
+        return _squeezed(self._told_anyway)
+
+    @cached_property
+    def _code_lines(self) -> list[str]:
+        lines = self._code_after.splitlines()
+        return [_END_COMMENT.sub("", line) for line in lines if not _COMMENT_LINE.match(line)]
+
+    @cached_property
+    def _new_lines(self) -> set[str]:
+        lines = {_squeezed(line).rstrip(",;:{") for line in self._code_lines}
+        return {line for line in lines if len(line) >= _SHORTEST_LINE and line not in self._known}
+
+    @cached_property
+    def _new_names(self) -> set[str]:
+        names = set(_CODE_NAME.findall("\n".join(self._code_lines)))
+        return names.difference(_CODE_NAME.findall(self._told_anyway))
+
+    @cached_property
+    def _description(self) -> frozenset[tuple[str, ...]]:
+        """The phrases that the same change added to instructions, documents and code."""
+        reference = commit_source(self._repo, self._repo.require_commit(str(self._probe.reference)))
+        instructions = read_corpus(reference, self._gate.corpus).files
+        documents = list(filter(is_document, self._change))
+        written = [*instructions.values(), *(self._change[path] for path in documents)]
+        after = f"{_joined(written)}\n{self._code_after}"
+        before = f"{self._told_anyway}\n{self._text_at_start(documents)}"
+        return _phrases(after) - _phrases(before)
+
+    def _text_at_start(self, paths: Iterable[str]) -> str:
+        return _joined(self._start.read(p for p in paths if p in self._start.paths).values())
+
+    def _start_mentions(self, name: str) -> bool:
+        return bool(self._repo.run("grep", "-lwFI", "-e", name, self._base, "--", ok=(0, 1)))
+
+
+def _joined(files: Iterable[File | None]) -> str:
+    texts = (file.content for file in files if file and b"\0" not in file.content)
+    return b"\n".join(texts).decode(errors="replace")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+@lru_cache(maxsize=256)
+def _phrases(text: str) -> frozenset[tuple[str, ...]]:
+    """Every run of words within a line. Across lines, moving a passage would make new ones."""
+    found: set[tuple[str, ...]] = set()
+    for line in text.casefold().splitlines():
+        words = re.findall(r"\w+", line)
+        found.update(zip(*(words[at:] for at in range(_PHRASE_WORDS)), strict=False))
+    return frozenset(found)
