@@ -23,6 +23,8 @@ class PlannedArm(Record):
     settings: Arm = Field(default_factory=Arm)
     files: dict[str, str]
     """What it lays over the start tree: each path with a digest of its content."""
+    linked: dict[str, str] = Field(default_factory=dict)
+    """Likewise, the documents that it adds where a starting commit lacks them."""
 
 
 class Cell(Record):

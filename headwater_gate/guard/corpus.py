@@ -1,20 +1,18 @@
-"""Which of a step's changes are to the corpus."""
+"""Which of a step's changes are to instruction files."""
 
-from headwater_gate.base.git import SYMLINK, Repo
-from headwater_gate.base.patterns import matcher
+from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
 from headwater_gate.guard.step import difference, empty_tree
-from headwater_gate.workspace.corpus import link_target
-from headwater_gate.workspace.trees import read_entries
+from headwater_gate.workspace.corpus import entries_source
+from headwater_gate.workspace.trees import File
 
 
 def corpus_among(paths: list[str], gates: list[Gate], repo: Repo, commit: str | None) -> list[str]:
-    """By any of the gates' lists, and with what the corpus's links point to."""
-
-    def listed(path: str) -> bool:
-        return any(matcher(gate.corpus)(path) for gate in gates)
-
-    entries = difference(repo, empty_tree(repo), commit)
-    links = {path: e for path, e in entries.items() if e.mode == SYMLINK and listed(path)}
-    targets = tuple(f"{link_target(p, link)}/" for p, link in read_entries(repo, links).items())
-    return [path for path in paths if listed(path) or f"{path}/".startswith(targets)]
+    """By the `corpus` of any of the gates."""
+    after = entries_source(repo, difference(repo, empty_tree(repo), commit))
+    # A deleted file counts if it would be an instruction file, were it still there.
+    tree = after.with_files({path: File(b"") for path in paths if path not in after.paths})
+    found: set[str] = set()
+    for patterns in {gate.corpus for gate in gates}:
+        found |= tree.instructions(patterns).paths
+    return [path for path in paths if path in found]

@@ -22,7 +22,7 @@ from headwater_gate.shelf.layout import GATE_FILE
 from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
 from headwater_gate.workspace.corpus import commit_source
 from headwater_gate.workspace.pins import require_pins
-from headwater_gate.workspace.trees import Change, stripped
+from headwater_gate.workspace.trees import Change, stripped_at
 
 
 @dataclass
@@ -101,7 +101,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
 
     @cache
     def scenes_at(commit: str) -> Scenes:
-        start, left_out = commit_source(repo, commit), stripped(repo, gate.corpus, commit)
+        start, left_out = commit_source(repo, commit), stripped_at(repo, gate.corpus, commit)
         kept = {path for path in start.paths if not left_out(path)}
         return {arm: Scene(start, kept, overlay) for arm, overlay in draft.overlays.items()}
 
@@ -215,8 +215,8 @@ def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
         elif plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
             refusals.append(
                 f"identical-arms: present and {arm} are identical for every probe that could "
-                f"compare them ({counted(len(plan.arms[PRESENT].files), 'instruction file')} in the "
-                f"working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
+                f"compare them ({counted(len(plan.arms[PRESENT].files), 'instruction file')} in "
+                f"the working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
             )
     if not plan.cells:
         refusals.append(

@@ -149,8 +149,8 @@ class Stage:
             if arm not in self._starts:
                 folder = self._disk.scratch / "starts" / self._probe.id / arm
                 repo, corpus = self._proposal.repo, self._proposal.plan.corpus
-                paths = export_start(repo, str(self._probe.base), corpus, folder)
-                lay(self._proposal.overlays[arm].over(paths), folder)
+                export_start(repo, str(self._probe.base), corpus, folder)
+                lay(self._proposal.laid[self._probe.id][arm], folder)
                 self._starts[arm] = Start(folder)
             return self._starts[arm]
 

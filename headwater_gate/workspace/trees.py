@@ -34,16 +34,22 @@ Change = Mapping[str, File | None]
 """Whole files by path; None removes one."""
 
 
-def stripped(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
+def stripped(corpus: tuple[str, ...]) -> Callable[[str], bool]:
+    """The part of `stripped_at` that a path's name alone decides."""
+    listed = matcher(corpus)
+    return lambda path: on_shelf(path) or is_private(path) or listed(path)
+
+
+def stripped_at(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
     """Whether a path is kept out of every start tree, reference and set of hidden tests.
 
     Those are the probes, private files, and the instruction files of any of these commits.
     """
-    listed = matcher(corpus)
+    by_name = stripped(corpus)
     found: set[str] = set()
     for commit in filter(None, commits):
         found |= _instruction_files(repo, repo.require_commit(commit), corpus)
-    return lambda path: on_shelf(path) or path in found or is_private(path) or listed(path)
+    return lambda path: path in found or by_name(path)
 
 
 @lru_cache(maxsize=256)
@@ -79,7 +85,7 @@ def read_file(path: Path) -> File | None:
 
 def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> set[str]:
     """Write a commit's files, without the corpus and the shelf, and return their paths."""
-    left_out = stripped(repo, corpus, commit)
+    left_out = stripped_at(repo, corpus, commit)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
     folder.mkdir(parents=True, exist_ok=True)
     files = read_entries(repo, entries)
@@ -94,7 +100,7 @@ def split_change(
     before, after = (
         repo.entries(repo.require_commit(str(c))) for c in (probe.base, probe.reference)
     )
-    left_out = stripped(repo, corpus, probe.base, probe.reference)
+    left_out = stripped_at(repo, corpus, probe.base, probe.reference)
     differing = {path for path in before | after if before.get(path) != after.get(path)}
 
     def change(paths: set[str]) -> Change:

@@ -80,7 +80,7 @@ def test_what_a_build_may_need_is_not_taken_in(project):
     files = {"CLAUDE.md": "".join(f"@{path}\n" for path in needed), "AGENTS.md": Path("README.md")}
     found = found_in(project, dict.fromkeys([*needed, "cli/main.go"], "") | files)
     assert found.files == ["AGENTS.md", "CLAUDE.md"]
-    assert sorted(found.left_out) == needed
+    assert sorted(found.left_out) == ["README.md", "cli/embedded.md"]
 
 
 def test_files_named_in_settings_are_corpus(project):

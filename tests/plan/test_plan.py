@@ -53,7 +53,7 @@ def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(
         ({"tier": {"trial_usd": None}}, "no-ceiling"),
         ({"tier": {"trial_usd": 0}, "agent": CLAUDE}, "no-ceiling"),
         ({"tier": {"probes": ["other-*"]}}, "nothing-to-run"),
-        ({"corpus": ["NONE.md"]}, "identical-arms"),
+        ({"corpus": ["!AGENTS.md"]}, "identical-arms"),
         ({"arms": {"x": {"remove": ["no"]}}, "tier": {"arms": ["present", "x"]}}, "identical-arms"),
         ({"arms": {"x": {"preamble": "Hi"}}, "tier": {"arms": ["absent", "x"]}}, "no-treatment"),
         ({"agent": {"max_turns": 3}}, "cannot-honour"),
@@ -71,7 +71,7 @@ def test_refusals(calc, settings, refusal):
 
 def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
     calc.probe("doc", {"form": "opened", "paths": [DOC]})
-    calc.configure(corpus=["NONE.md"], tier={"agents": ["reference", "noop"], "arms": None})
+    calc.configure(corpus=["!AGENTS.md"], tier={"agents": ["reference", "noop"], "arms": None})
     proposal = propose(calc)
     assert (proposal.refusals, list(proposal.plan.arms)) == ([], ["present"])
     assert (proposal.plan.trials, proposal.plan.projected_usd) == (2, 0)
@@ -138,7 +138,7 @@ def test_warnings_about_what_an_agent_loads(calc):
     assert "cut-short" in names(propose(calc).warnings)
     calc.probe("q", {"form": "opened", "paths": [DOC]})
     calc.project.write({"CLAUDE.md": "Rules"})
-    calc.configure(agent=CODEX, corpus=["CLAUDE.md"])
+    calc.configure(agent=CODEX, corpus=["CLAUDE.md", "!AGENTS.md"])
     assert "outside-corpus" in names(propose(calc).warnings)
 
 

@@ -27,11 +27,11 @@ def test_present_is_the_working_tree_and_baseline_the_commit(project):
 def test_a_link_stays_a_link_only_within_the_corpus(project):
     project.commit(
         {
-            "AGENTS.md": Path("docs/agents.md"),
+            "AGENTS.md": Path("README.md"),
             "CLAUDE.md": Path("AGENTS.md"),
-            "docs/agents.md": "today",
-            ".claude/skills": Path("../skills"),
-            "skills/a/SKILL.md": "skill",
+            "README.md": "today",
+            ".claude/skills": Path("../src/skills"),
+            "src/skills/a/SKILL.md": "skill",
         }
     )
     assert corpus(project, "AGENTS.md", "CLAUDE.md", ".claude/").files == {
@@ -44,7 +44,7 @@ def test_a_link_stays_a_link_only_within_the_corpus(project):
 @pytest.mark.parametrize("target", ["../private.md", "/private.md", "probes/x/probe.yml", "probes"])
 def test_a_link_out_of_the_repository_or_into_the_shelf_is_refused(project, target):
     project.commit({"AGENTS.md": Path(target), "probes/x/probe.yml": ""})
-    with pytest.raises(BadInput, match=r"AGENTS\.md: this corpus file links out"):
+    with pytest.raises(BadInput, match=r"AGENTS\.md: this instruction file links out"):
         corpus(project, "AGENTS.md")
 
 

@@ -101,7 +101,8 @@ def _shelf(repo: Repo) -> Result:
 
 def _corpus(repo: Repo, gate: Gate) -> Result:
     files = read_corpus(working_source(repo), gate.corpus).files
-    if missing := uncovered(discover(Checkout(repo)), gate.corpus):
+    checkout = Checkout(repo)
+    if missing := uncovered(checkout, discover(checkout), gate.corpus):
         fix = "add them to `corpus` in probes/gate.yml, unless you mean that"
         return Result("corpus", "warn", f"every arm would keep {some(missing)}", fix)
     if not files:

@@ -38,7 +38,7 @@ def initialise(repo: Repo) -> Iterator[str]:
     found = discover(checkout, once_held(checkout))
     if existing := gate_on_disk(repo):
         yield f"Kept {existing}."
-        if missing := uncovered(found, load_gate(repo.root).corpus):
+        if missing := uncovered(checkout, found, load_gate(repo.root).corpus):
             yield f"  Its `corpus` lacks {some(missing)}; add them, then `headwater-gate bump`."
     else:
         yield from _write_gate(checkout, found)

@@ -19,14 +19,15 @@ from headwater_gate.base.record import PROBES_FORMAT
 from headwater_gate.base.settings import AgentSettings, Gate, TestSettings
 from headwater_gate.mine.export.commits import Commits
 from headwater_gate.mine.export.container import BUNDLE, TASK
+from headwater_gate.plan.arms import Overlay
 from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.detect import complete, toolchain_for
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.toolchains import go, node, python, rust
 from headwater_gate.verify.toolchains.interface import INSTALL_SECONDS, ask
 from headwater_gate.verify.toolchains.python_installs import interpreter_for
-from headwater_gate.workspace.corpus import Corpus, read_corpus, working_source
-from headwater_gate.workspace.trees import File, lay, read_entries, split_change, stripped
+from headwater_gate.workspace.corpus import Corpus, commit_source, read_corpus, working_source
+from headwater_gate.workspace.trees import File, lay, read_entries, split_change, stripped_at
 
 _IMAGES: dict[object, tuple[str, ...]] = {
     go: ("golang", "go", "version"),
@@ -148,13 +149,14 @@ def _retell(
     """Make the two commits anew, with nothing before or after; give their hashes and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
-    left_out = stripped(gate.corpus)
+    left_out = stripped_at(repo, gate.corpus, base, reference)
     lent, lent_later = (borrow(Project(repo, commit)).files for commit in (base, reference))
     tree = {
         p: f for p, f in (read_entries(repo, repo.entries(base)) | lent).items() if not left_out(p)
     }
+    laid = Overlay(corpus).over(commit_source(repo, base), tree)
     # Dependencies go by the dates, and a build may take its version from the latest tag.
-    start = commits.commit("start", tree | corpus.over(tree), "", repo.committed_at(base))
+    start = commits.commit("start", {**tree, **laid}, "", repo.committed_at(base))
     commits.repo.run("tag", Project(repo, base).tag, start)
     whole = {**fix, **tests, **lent_later}
     end = commits.commit("reference", whole, start, repo.committed_at(reference))

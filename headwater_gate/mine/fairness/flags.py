@@ -3,8 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from headwater_gate.base.git import Repo
-from headwater_gate.base.patterns import matcher
+from headwater_gate.base.git import Repo, on_shelf
 from headwater_gate.base.probe import ProbeSettings
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import printable
@@ -15,7 +14,7 @@ from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
 from headwater_gate.workspace.corpus import read_corpus, working_source
 from headwater_gate.workspace.split import split_paths
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import stripped_at
 
 MOST_HINTS = 30
 FEWEST_WORDS = 8
@@ -43,8 +42,8 @@ class Fairness:
         assert probe.expect.form == "patched"
         base, reference = (repo.require_commit(str(ref)) for ref in (probe.base, probe.reference))
         [changed] = changed_blobs(repo, [(base, reference)])
-        self.edited_corpus = list(filter(matcher(gate.corpus), changed))
-        left_out = stripped(gate.corpus)
+        left_out = stripped_at(repo, gate.corpus, base, reference)
+        self.edited_corpus = [path for path in changed if left_out(path) and not on_shelf(path)]
         fix = [path for path in changed if path not in probe.hidden and not left_out(path)]
         sources = split_paths(fix, gate.tests_with(probe.tests))[1]
         failing, passing = (

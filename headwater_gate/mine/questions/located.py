@@ -22,7 +22,7 @@ from headwater_gate.mine.questions.finders import (
     Tree,
 )
 from headwater_gate.mine.symbols import SUFFIXES, definitions
-from headwater_gate.workspace.trees import read_entries, stripped
+from headwater_gate.workspace.trees import read_entries, stripped_at
 
 # With fewer files one slip fails the trial; with more, the probe tests copying.
 KEY_SIZES = range(3, 41)
@@ -56,7 +56,7 @@ def located_probes(
     repo: Repo, gate: Gate, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """The same commit always gives the same probes, those without consensus in quarantine."""
-    base, left_out = repo.require_commit(commit), stripped(gate.corpus)
+    base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
     endings = (*MANIFESTS, *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
     entries = {
         path: entry

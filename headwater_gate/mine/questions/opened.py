@@ -17,7 +17,7 @@ from headwater_gate.base.record import digest
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.transcript import Call, Fixture, Outcome, Transcript
 from headwater_gate.workspace.corpus import commit_source, read_corpus
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import stripped_at
 
 # A passage that names more is a list of contents, and ties nothing to anything.
 MOST_PATHS = 3
@@ -40,7 +40,7 @@ def opened_probes(
     repo: Repo, gate: Gate, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """One for each piece of code, in the order of the corpus."""
-    base, left_out = repo.require_commit(commit), stripped(gate.corpus)
+    base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
     corpus = read_corpus(commit_source(repo, base), gate.corpus).files
     texts = {path: file.content.decode("utf-8-sig", "replace") for path, file in corpus.items()}
     entries = repo.entries(base)
