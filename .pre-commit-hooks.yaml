@@ -1,4 +1,4 @@
-# Both always run: pre-commit never passes a deleted file to a hook.
+# They always run: pre-commit never passes a deleted file to a hook.
 - id: headwater-gate-guard
   name: headwater-gate guard
   description: Refuse a change of meaning under probes/ that has no version bump.
@@ -7,6 +7,15 @@
   always_run: true
   pass_filenames: false
   stages: [pre-commit, pre-merge-commit, manual]
+  minimum_pre_commit_version: "3.2.0"
+- id: headwater-gate-push
+  name: headwater-gate guard --push
+  description: Check what a rebase, cherry-pick or revert did to probes/ before it is pushed.
+  entry: headwater-gate guard --push
+  language: python
+  always_run: true
+  pass_filenames: false
+  stages: [pre-push]
   minimum_pre_commit_version: "3.2.0"
 - id: headwater-gate-audit
   name: headwater-gate audit

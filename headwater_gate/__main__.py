@@ -12,11 +12,12 @@ def _guard_ends_early() -> bool:
     from headwater_gate.guard.step import find_step, in_commit
 
     try:
-        step = find_step(Repo.find(), None, False)
+        repo = Repo.find()
+        step = find_step(repo, None, False)
+        if needs_judging(repo, step):
+            return False
     except (GateError, OSError):
         return False  # The command meets the same error, and reports it.
-    if needs_judging(step):
-        return False
     if not (any(step.changes) or in_commit()):
         print(_NOTHING_STAGED, file=sys.stderr)
     return True

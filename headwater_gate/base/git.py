@@ -143,6 +143,15 @@ class Repo:
             found[path] = Entry(mode, oid)
         return found
 
+    def sizes(self, oids: Iterable[str]) -> dict[str, int]:
+        """The size of each object that this clone has, without loading any."""
+        wanted = "\n".join(oids).encode()
+        if not wanted:
+            return {}
+        output = self.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=wanted)
+        rows = (line.split() for line in output.splitlines())
+        return {oid: int(size) for oid, size in rows if size.isdigit()}
+
     def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects, through one child."""
         wanted = list(dict.fromkeys(oids))

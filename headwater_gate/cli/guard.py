@@ -11,14 +11,16 @@ from headwater_gate.base.text import counted
 from headwater_gate.cli.output import note, say
 from headwater_gate.guard.check import check_step
 from headwater_gate.guard.install import install_hooks
+from headwater_gate.guard.push import check_pushes, requested_pushes
 from headwater_gate.guard.step import UNREADABLE, find_step, in_commit
 
 
 @click.command()
 @click.option("--base", metavar="REF", help="Judge what HEAD changed, against this target.")
 @click.option("--all", "everything", is_flag=True, help="Also grade every fixture again.")
+@click.option("--push", is_flag=True, help="As the pre-push hook: judge what is being pushed.")
 @click.option("--install", is_flag=True, help="Add the guard to this repository's git hooks.")
-def command(base: str | None, everything: bool, install: bool) -> None:
+def command(base: str | None, everything: bool, push: bool, install: bool) -> None:
     """Refuse a change of meaning on the shelf that has no version bump.
 
     Judges the index against HEAD, and changes no file.
@@ -31,12 +33,17 @@ def command(base: str | None, everything: bool, install: bool) -> None:
         for hook in install_hooks(repo):
             say(f"{hook} runs the guard.")
         return
-    step = find_step(repo, base, everything)
-    findings = check_step(repo, step)
+    if push and (base or everything):
+        raise click.UsageError("--push cannot be combined with --base or --all.")
+    if push:
+        findings, scope = check_pushes(repo, requested_pushes()), "the push"
+    else:
+        step = find_step(repo, base, everything)
+        findings = check_step(repo, step)
+        scope = f"{step.name}{', and every fixture' if step.regrade else ''}"
     for finding in findings:
         say(finding)
-    if findings or not in_commit():
-        scope = f"{step.name}{', and every fixture' if step.regrade else ''}"
+    if findings or not (push or in_commit()):
         note(f"The guard judged {scope}: {counted(len(findings), 'problem')}.")
     if findings:
         unreadable = any(finding.name == UNREADABLE for finding in findings)

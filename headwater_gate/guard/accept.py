@@ -8,7 +8,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.guard.flips import Flip, fixture_flips
-from headwater_gate.guard.snapshot import Snapshot, git_snapshot
+from headwater_gate.guard.published import GATE, highest_version
 from headwater_gate.guard.step import next_parents
 from headwater_gate.shelf.edit import set_verdict, update_gate, update_probe
 from headwater_gate.shelf.load import find_gate, load_fixtures, load_gate, load_probe, load_shelf
@@ -34,7 +34,7 @@ def bump_probe(repo: Repo, probe_id: str) -> Bumped:
             file=find_gate(repo.root),
         )
     flips = _flips(repo.root, probe)
-    version = _next_version(repo, probe)
+    version = _next_version(repo, probe.id, probe.version)
     update_probe(repo.root, probe_id, version=version)
     _accept(repo.root, flips)
     return Bumped(f"probe {probe_id}", probe.version, version, flips)
@@ -43,8 +43,7 @@ def bump_probe(repo: Repo, probe_id: str) -> Bumped:
 def bump_gate(repo: Repo) -> Bumped:
     """Also moves the shelf to this release's grader, with the flips that this brings."""
     gate = load_gate(repo.root)
-    committed = [old.gate.version for old in _parents(repo) if old.gate]
-    version = max([gate.version, *committed]) + 1
+    version = _next_version(repo, GATE, gate.version)
     if _pinned_grader(repo.root) == GRADER_VERSION:
         update_gate(repo.root, version=version)
         return Bumped(find_gate(repo.root), gate.version, version, [])
@@ -61,7 +60,7 @@ def quarantine(repo: Repo, probe_id: str, reason: str | None) -> Bumped:
     if reason is not None and not reason.strip():
         raise BadInput("the reason is empty", "say why the probe is retired")
     same = bool(reason) == bool(probe.quarantined)
-    version = probe.version if same else _next_version(repo, probe)
+    version = probe.version if same else _next_version(repo, probe.id, probe.version)
     update_probe(repo.root, probe_id, version=version, quarantined=reason)
     state = "in quarantine" if reason else "out of quarantine"
     return Bumped(f"probe {probe_id} is {state}", probe.version, version, [])
@@ -75,14 +74,9 @@ def _pinned_grader(root: Path) -> int:
     return pinned
 
 
-def _next_version(repo: Repo, probe: Probe) -> int:
-    """Above both sides of a merge, and above a version that was lowered by mistake."""
-    committed = [s.probe.version for old in _parents(repo, probe.id) for s in old.probes.values()]
-    return max([probe.version, *committed]) + 1
-
-
-def _parents(repo: Repo, *ids: str) -> list[Snapshot]:
-    return [git_snapshot(repo, commit, ids) for commit in next_parents(repo)]
+def _next_version(repo: Repo, id: str, current: int) -> int:
+    """Above every version so far: on both sides of a merge, before a revert, and on a remote."""
+    return max(current, highest_version(repo, next_parents(repo), id)) + 1
 
 
 def _flips(root: Path, probe: Probe) -> list[Flip]:

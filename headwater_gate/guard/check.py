@@ -1,8 +1,13 @@
 """The guard: no change of meaning on the shelf without a higher version."""
 
+import re
+
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.git import Repo, on_shelf
+from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.guard.step import Step, find_step
+
+_ADD_KEY = r"""(^|[ {,"'])add["']? *:"""
+_LARGEST_SCANNED = 16 << 20
 
 
 def check(repo: Repo, base: str | None = None, everything: bool = False) -> list[Finding]:
@@ -10,14 +15,41 @@ def check(repo: Repo, base: str | None = None, everything: bool = False) -> list
     return check_step(repo, find_step(repo, base, everything))
 
 
-def needs_judging(step: Step) -> bool:
-    return step.regrade or all(any(map(on_shelf, paths)) for paths in step.changes)
+def needs_judging(repo: Repo, step: Step) -> bool:
+    if step.regrade or all(any(map(on_shelf, paths)) for paths in step.changes):
+        return True
+    return all(step.changes) and _may_change_an_arm(repo, step)
 
 
 def check_step(repo: Repo, step: Step) -> list[Finding]:
-    if not needs_judging(step):
+    if not needs_judging(repo, step):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
     from headwater_gate.guard.judge import judge
 
     return judge(repo, step)
+
+
+def _may_change_an_arm(repo: Repo, step: Step) -> bool:
+    """Whether a changed file may be the source of an arm's `add`.
+
+    Every commit asks this, so for the index it searches gate.yml's text and starts no process.
+    """
+    if step.new:
+        search = ("grep", "-lE", _ADD_KEY, step.new, "--", f":(icase,glob){SHELF}/gate.y*ml")
+        return bool(repo.run(*search, ok=(0, 1), env={"GIT_LITERAL_PATHSPECS": "0"}))
+    text = _gate_text(repo)
+    if not re.search(_ADD_KEY, text):
+        return False
+    words = re.findall(r"""[^\s,:[\]{}"']+""", text)
+    names = {word.rstrip("/").rpartition("/")[2] for word in words}
+    changed = frozenset().union(*step.changes)
+    return any(not names.isdisjoint(re.split(r"[/\s]", path)) for path in changed)
+
+
+def _gate_text(repo: Repo) -> str:
+    for path in (repo.root / SHELF).glob("[gG][aA][tT][eE].*"):
+        if path.suffix.lower() in (".yml", ".yaml") and path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                return file.read(_LARGEST_SCANNED)
+    return ""

@@ -10,9 +10,15 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.step import git_path
 
-HOOKS = ("pre-commit", "pre-merge-commit")
-LINE = "headwater-gate guard || exit"
+HOOKS = ("pre-commit", "pre-merge-commit", "pre-push")
 
+_COMMIT_LINE = "{program} guard || exit"
+# Git lists the pushed branches on standard input. The rest of the hook gets its own copy of that
+# list: without it, Git LFS would upload nothing.
+_PUSH_LINE = (
+    'pushed=$(mktemp) && cat >"$pushed" && exec <"$pushed" 9<"$pushed" && rm -f "$pushed"'
+    " && {program} guard --push <&9 || exit"
+)
 _INSTALLED = rb"(?m)^[^#\n]*headwater[-_]gate guard"
 _SHELL = rb"#!.*[/ ](ba|da|k|z)?sh\b.*\n"
 _PRE_COMMIT = """\
@@ -26,7 +32,14 @@ With pre-commit, add this under `repos:` in .pre-commit-config.yaml:
         always_run: true
         pass_filenames: false
         stages: [pre-commit, pre-merge-commit]
-and run: pre-commit install -t pre-commit -t pre-merge-commit"""
+      - id: headwater-gate-push
+        name: headwater-gate guard --push
+        entry: headwater-gate guard --push
+        language: system
+        always_run: true
+        pass_filenames: false
+        stages: [pre-push]
+and run: pre-commit install -t pre-commit -t pre-merge-commit -t pre-push"""
 _PLAIN = "As plain git hooks, beside any that you have: headwater-gate guard --install"
 
 
@@ -43,12 +56,12 @@ def install_hooks(repo: Repo) -> list[Path]:
     git_folder = git_path(repo, "config").resolve().parent
     if folder.is_relative_to(git_folder):
         # Not shared with anyone, so it can name this installation, whatever PATH git is given.
-        line = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m headwater_gate guard || exit"
+        program = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m headwater_gate"
     elif folder.is_relative_to(repo.root.resolve()):
-        line = LINE
+        program = "headwater-gate"
     else:
         raise _by_hand(folder, "core.hooksPath lies outside, and may serve other repositories")
-    scripts = {folder / name: _with_line(folder / name, os.fsencode(line)) for name in HOOKS}
+    scripts = {folder / name: _with_line(folder / name, program) for name in HOOKS}
     folder.mkdir(parents=True, exist_ok=True)
     for hook, script in scripts.items():
         if script:
@@ -57,14 +70,16 @@ def install_hooks(repo: Repo) -> list[Path]:
     return list(scripts)
 
 
-def _with_line(hook: Path, line: bytes) -> bytes | None:
+def _with_line(hook: Path, program: str) -> bytes | None:
     """None if the hook runs the guard already. It goes first: a hook may end in `exec`."""
+    is_push = hook.name == "pre-push"
+    line = os.fsencode((_PUSH_LINE if is_push else _COMMIT_LINE).format(program=program))
     if not os.path.lexists(hook):
         return b"#!/bin/sh\n" + line + b"\n"
     if not os.access(hook, os.X_OK):
         raise _by_hand(hook, "this hook is switched off, as it is not executable")
     script = hook.read_bytes()
-    if re.search(_INSTALLED, script):
+    if re.search(_INSTALLED + (b" --push" if is_push else b""), script):
         return None
     if hook.is_symlink() or not (shebang := re.match(_SHELL, script)):
         raise _by_hand(hook, "this hook is a link, or not a shell script")
@@ -72,4 +87,8 @@ def _with_line(hook: Path, line: bytes) -> bytes | None:
 
 
 def _by_hand(path: Path, cause: str) -> BadInput:
-    return BadInput(cause, f"make {' and '.join(HOOKS)} run `{LINE}` yourself", file=path)
+    fix = (
+        "edit the hooks yourself: pre-commit and pre-merge-commit must run `headwater-gate guard`, "
+        "and pre-push must run `headwater-gate guard --push`"
+    )
+    return BadInput(cause, fix, file=path)

@@ -10,9 +10,12 @@ from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.grade.verdicts import GRADER_VERSION, some
 from headwater_gate.guard.flips import fixture_flips, witnesses
 from headwater_gate.guard.meaning import Difference, gate_changes, probe_changes
+from headwater_gate.guard.published import GATE, past_versions
 from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
-from headwater_gate.guard.step import UNREADABLE, Step, possible_defaults
-from headwater_gate.shelf.layout import GATE_FILE, probe_of
+from headwater_gate.guard.sources import changed_sources
+from headwater_gate.guard.step import MIXED, UNREADABLE, Step, possible_defaults
+from headwater_gate.guard.tiers import narrowed_tiers
+from headwater_gate.shelf.layout import GATE_FILE, by_folder, probe_of
 
 _ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{SHELF}/"
 _RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
@@ -70,6 +73,10 @@ class _Comparison:
     olds: list[Snapshot]
     changed: list[str] = field(default_factory=list)
     """The files that mean something which they meant in none of the olds."""
+    renumbered: dict[str, int] = field(default_factory=dict)
+    """By id, the versions that are above those of all the olds."""
+    sources: set[str] = field(default_factory=set)
+    """The changed files that an arm adds."""
 
     def findings(self, ids: set[str]) -> Iterator[Finding]:
         gated = [old for old in self.olds if old.gate_file]
@@ -81,17 +88,76 @@ class _Comparison:
                 yield Finding("shelf-deleted", GATE_FILE, 1, "the shelf was deleted or moved", fix)
             return
         if gate := self.new.gate:
-            earlier = [
-                Earlier(o.gate.version, gate_changes(o.gate, gate), []) for o in gated if o.gate
-            ]
-            yield from self._version("", self.new.gate_file, gate.version, earlier)
+            earlier = [Earlier(o.gate.version, self._gate_changes(o), []) for o in gated if o.gate]
+            self.sources = set(self._changed_sources(gated))
+            yield from self._version(GATE, self.new.gate_file, gate.version, earlier)
         for id in sorted(ids):
             if shelved := self.new.probes.get(id):
                 earlier = [self._earlier(old, shelved) for old in gated if id in old.probes]
                 yield from self._version(id, shelved.files.settings, shelved.probe.version, earlier)
             elif id not in self.new.ids and all(o.gate_file and id in o.ids for o in self.olds):
                 yield from self._deletion(id)
+        if gated:
+            yield from self._reused_versions()
         yield from self._mixed()
+
+    def _gate_changes(self, old: Snapshot) -> list[Difference]:
+        assert old.gate and self.new.gate
+        changes = gate_changes(old.gate, self.new.gate)
+        for path, arm in self._changed_sources([old]).items():
+            changes.append(Difference(("arms", arm, "add"), f"its source {path} changed"))
+        return changes
+
+    def _changed_sources(self, olds: list[Snapshot]) -> dict[str, str]:
+        """Each changed source, with the name of an arm that adds it both before and after."""
+        found: dict[str, str] = {}
+        for old in olds:
+            if not (old.gate and old.commit and (gate := self.new.gate)):
+                continue
+            for name in sorted(gate.arms.keys() & old.gate.arms):
+                paths = changed_sources(self.repo, gate, gate.arms[name], old.commit, self.step.new)
+                found |= dict.fromkeys(paths, name)
+        return found
+
+    def _reused_versions(self) -> Iterator[Finding]:
+        """A version that is new to the olds may have had another meaning before, or elsewhere."""
+        for id, commits in self._commits_with_the_same_version().items():
+            snapshots = (git_snapshot(self.repo, commit, {id} - {GATE}) for commit in commits)
+            meanings = [self._changes_since(snapshot, id) for snapshot in snapshots]
+            known = [changes for changes in meanings if changes is not None]
+            if not known or not all(known):
+                continue
+            path = self.new.probes[id].files.settings if id else str(self.new.gate_file)
+            taken = f"{_subject(id)} had version {self.renumbered[id]} in commit {commits[0][:12]}"
+            details = "".join(f"\n    {change}" for change in known[0])
+            message = f"{taken}, with another meaning{details}"
+            fix = _raise_command(id, path) + ("\n  then commit that" if self.step.new else "")
+            yield Finding("version-taken", path, self.new.line(path, "version"), message, fix)
+
+    def _commits_with_the_same_version(self) -> dict[str, list[str]]:
+        if not self.renumbered:
+            return {}
+        # A pull request answers to its target alone, whatever else the runner has fetched.
+        is_local = self.step.is_push or not self.step.new
+        published = possible_defaults(self.repo) if is_local else []
+        if self.step.new:
+            published += self.step.olds
+        history = past_versions(self.repo, published, self.renumbered)
+        # A probe that was never published may be deleted, and its id used again.
+        kept = {GATE}.union(*(old.ids for old in self.olds)).intersection(self.renumbered)
+        if kept and not self.step.new:
+            history += past_versions(self.repo, self.step.olds, kept)
+        found: dict[str, list[str]] = {}
+        for id, version, commit in dict.fromkeys(history):
+            if version == self.renumbered[id]:
+                found.setdefault(id, []).append(commit)
+        return found
+
+    def _changes_since(self, old: Snapshot, id: str) -> list[Difference] | None:
+        """None if it did not load then."""
+        if id == GATE:
+            return self._gate_changes(old) if old.gate else None
+        return self._earlier(old, self.new.probes[id]).changes if id in old.probes else None
 
     def _earlier(self, old: Snapshot, now: Shelved) -> Earlier:
         then, gate = old.probes[now.probe.id], self.new.gate
@@ -103,6 +169,8 @@ class _Comparison:
         self, id: str, path: str, version: int, earlier: list[Earlier]
     ) -> Iterator[Finding]:
         """Either it is what one of the olds had, or its version is above them all."""
+        if all(version > e.version for e in earlier):
+            self.renumbered[id] = version
         if not earlier or any(not e.changes and version >= e.version for e in earlier):
             return
         if all(e.changes for e in earlier):
@@ -111,13 +179,14 @@ class _Comparison:
         if version > max(versions):
             return
         theirs, changes, flips = min(earlier, key=lambda e: (e.version < version, e.version))
-        subject = f"probe {id}" if id else "the shelf"
+        subject = _subject(id)
         details = "".join(f"\n    {line}" for line in (*changes, *flips))
         fix = self._raising(id, path, version, versions)
         keys: tuple[str, ...] = ("version",)
         if version > min(versions):
             name = "version-taken"
-            message = f"{subject} is at version {theirs} on the other branch, with another meaning"
+            where = "the remote" if self.step.is_push else "the other branch"
+            message = f"{subject} is at version {theirs} on {where}, with another meaning"
         elif version < theirs:
             name, message = "version-lowered", f"{subject} went from version {theirs} to {version}"
         else:
@@ -128,10 +197,12 @@ class _Comparison:
         yield Finding(name, path, self.new.line(path, *keys), message + details, fix)
 
     def _raising(self, id: str, path: str, version: int, versions: list[int]) -> str:
-        """`bump` goes one above HEAD, which for a committed change may not be enough."""
-        command = _bump_command(id) if id else f"headwater-gate bump && git add :/{path}"
+        """`bump` knows this branch and the remotes, but not the target of `--base`."""
+        command = _raise_command(id, path)
         if not self.step.new:
             return command
+        if self.step.is_push:
+            return f"{command}\n  then commit that, and push again"
         if len(set(versions)) > 1:
             command = f"merge the target into this branch, then: {command}"
         elif version < versions[0]:
@@ -174,20 +245,35 @@ class _Comparison:
         return f"git checkout {self.step.olds[0][:12]} -- :/{path}"
 
     def _mixed(self) -> Iterator[Finding]:
-        if self.changed and (corpus := self._changed_corpus()):
+        judges = [f"the meaning of {some(self.changed)}"] if self.changed else []
+        if narrowed := self._narrowed_tiers():
+            judges.append(f"the choice of probes in tier {some(narrowed)}")
+        if judges and (corpus := self._changed_corpus()):
             message = (
-                f"the corpus ({some(corpus)}) changed together with the meaning of "
-                f"{some(self.changed)}, which judges it"
+                f"instruction files ({some(corpus)}) changed together with what judges them: "
+                f"{' and '.join(judges)}"
             )
             fix = "split it into two pull requests"
             if not self.step.new:
                 unstage = f"git restore --staged --source {self.step.olds[0][:12]} --"
                 files = shlex.join(f":/{path}" for path in corpus)
                 fix = f"split it: commit the shelf first, after `{unstage} {files}`"
-            yield Finding("mixed-with-corpus", corpus[0], 1, message, fix)
+            yield Finding(MIXED, corpus[0], 1, message, fix)
+
+    def _narrowed_tiers(self) -> list[str]:
+        """Those that run fewer probes than in each of the olds. That alone needs no bump."""
+        narrowed = []
+        for old in self.olds:
+            gate = self.new.gate
+            if not (old.gate and old.commit and gate) or old.gate.tiers == gate.tiers:
+                return []
+            ids = by_folder(self.repo.entries(old.commit, f"{SHELF}/"))
+            narrowed.append(set(narrowed_tiers(old.gate, gate, ids)))
+        return sorted(set.intersection(*narrowed))
 
     def _changed_corpus(self) -> list[str]:
-        paths = sorted(p for p in frozenset.intersection(*self.step.changes) if not on_shelf(p))
+        changed = frozenset.intersection(*self.step.changes) - self.sources
+        paths = sorted(path for path in changed if not on_shelf(path))
         if not paths:
             return []
         # Imported late: most edits of a probe end above, and need not wait for it.
@@ -195,6 +281,14 @@ class _Comparison:
 
         gates = [side.gate for side in (self.new, *self.olds) if side.gate]
         return corpus_among(paths, gates, self.repo, self.step.new)
+
+
+def _subject(id: str) -> str:
+    return f"probe {id}" if id else "gate.yml"
+
+
+def _raise_command(id: str, path: str) -> str:
+    return _bump_command(id) if id else f"headwater-gate bump && git add :/{path}"
 
 
 def _bump_command(id: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import SHELF, Repo, on_shelf
@@ -37,6 +37,7 @@ class Shelved:
 @dataclass
 class Snapshot:
     read: Read
+    commit: str | None = None
     gate_file: str | None = None
     gate: Gate | None = None
     probes: dict[str, Shelved] = field(default_factory=dict)
@@ -62,7 +63,7 @@ def git_snapshot(repo: Repo, commit: str | None, ids: Collection[str] | None) ->
         pathspecs = [f":(icase){SHELF}/gate.{ending}" for ending in ("yml", "yaml")]
         pathspecs += [f":(literal){SHELF}/{id}/" for id in ids]
     entries = difference(repo, empty_tree(repo), commit, *pathspecs)
-    return _snapshot(entries, git_reader(repo, entries), ids)
+    return replace(_snapshot(entries, git_reader(repo, entries), ids), commit=commit)
 
 
 def working_snapshot(repo: Repo) -> Snapshot:
@@ -71,7 +72,7 @@ def working_snapshot(repo: Repo) -> Snapshot:
 
 
 def _snapshot(paths: Collection[str], read: Read, ids: Collection[str] | None) -> Snapshot:
-    found = Snapshot(read, GATE_FILE)
+    found = Snapshot(read, gate_file=GATE_FILE)
     with found.noting_errors():
         found.gate_file = gate_file(paths)
         found.gate = read_gate(found.gate_file, read) if found.gate_file else None

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import SHELF, Entry, Repo, nul_fields
 
-UNREADABLE = "unreadable"
+UNREADABLE, MIXED = "unreadable", "mixed-with-corpus"
 _NEEDS_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0` in Actions"
 
 
@@ -30,6 +30,7 @@ class Step(NamedTuple):
     """Whether every fixture is graded, not only those of changed probes."""
     on_disk: bool = False
     """Whether the fixtures in the working tree are graded too."""
+    is_push: bool = False
 
 
 def find_step(repo: Repo, base: str | None, everything: bool) -> Step:
@@ -39,7 +40,7 @@ def find_step(repo: Repo, base: str | None, everything: bool) -> Step:
         step = _branch(repo, start, os.environ.get("PRE_COMMIT_TO_REF", "HEAD"))
         return step._replace(regrade=everything)
     parents = next_parents(repo)
-    staged = _step(repo, None, parents, "the index against HEAD")._replace(regrade=everything)
+    staged = make_step(repo, None, parents, "the index against HEAD")._replace(regrade=everything)
     if in_commit():
         return staged
     if not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF")):
@@ -75,7 +76,7 @@ def git_path(repo: Repo, name: str) -> Path:
     return repo.root / os.fsdecode(repo.run("rev-parse", "--git-path", name).rstrip(b"\r\n"))
 
 
-def _likely_targets(repo: Repo) -> list[str]:
+def likely_targets(repo: Repo) -> list[str]:
     """Only `git clone` records a remote's HEAD, hence the usual names too."""
     patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", "main", "master")]
     by_remote: dict[str, str] = {}
@@ -112,7 +113,7 @@ def empty_tree(repo: Repo) -> str:
     return repo.text("hash-object", "-t", "tree", "--stdin")
 
 
-def _step(repo: Repo, new: str | None, olds: list[str], name: str) -> Step:
+def make_step(repo: Repo, new: str | None, olds: list[str], name: str) -> Step:
     distinct = tuple(dict.fromkeys(olds)) or (empty_tree(repo),)
     return Step(new, distinct, tuple(frozenset(difference(repo, o, new)) for o in distinct), name)
 
@@ -121,23 +122,23 @@ def _branch(repo: Repo, base: str, head: str) -> Step:
     tip, new = repo.require_commit(base), repo.require_commit(head)
     if not (fork := repo.text("merge-base", tip, new, ok=(0, 1))):
         raise CannotJudge(f"this clone has no commit that {base} and {head} share", _NEEDS_HISTORY)
-    return _step(repo, new, [fork, tip], f"{head} against {base}")
+    return make_step(repo, new, [fork, tip], f"{head} against {base}")
 
 
 def _committed(repo: Repo) -> Step:
     """The branch against its target; on the target itself, the shelf's last change."""
     last = repo.text("log", "-1", "--format=%H %P", "HEAD", "--", f"{SHELF}/").split()
     if not last:
-        return _step(repo, "HEAD", ["HEAD"], "a history without a shelf")
+        return make_step(repo, "HEAD", ["HEAD"], "a history without a shelf")
     if target := os.environ.get("GITHUB_BASE_REF"):
         return _branch(repo, f"origin/{target}", "HEAD")
-    targets = _likely_targets(repo)
+    targets = likely_targets(repo)
     if targets and repo.text("rev-list", "-1", "HEAD", "--not", *targets, "--"):
         return _branch(repo, targets[-1].removeprefix("refs/remotes/"), "HEAD")
     commit, *parents = last
     if not parents and repo.is_shallow():
         raise CannotJudge("nothing is staged, and there is no history to compare", _NEEDS_HISTORY)
-    return _step(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
+    return make_step(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
 
 
 def _is_amending(authored: str) -> bool:

@@ -13,7 +13,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.base.transcript import Fixture
 from headwater_gate.shelf.explain import locate, nearest
 from headwater_gate.shelf.layout import GATE_FILE, ProbeFiles, by_folder, gate_file, probe_files
-from headwater_gate.shelf.parse import LARGEST_FILE, clean_text, from_json, from_yaml
+from headwater_gate.shelf.parse import LARGEST_FILE, clean_text, from_json, from_yaml, require_size
 from headwater_gate.shelf.rules import Slip, gate_slips, probe_slips
 
 Read = Callable[[str], bytes]
@@ -106,11 +106,15 @@ def working_reader(root: Path) -> Read:
 
 
 def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> Read:
-    blobs = repo.blobs(entry.oid for entry in entries.values() if entry.mode != SUBMODULE)
+    """Loads all the files at once, except those that are over the size limit."""
+    oids = [entry.oid for entry in entries.values() if entry.mode != SUBMODULE]
+    sizes = repo.sizes(oids)
+    blobs = repo.blobs(oid for oid in oids if sizes.get(oid, 0) <= LARGEST_FILE)
 
     def read(path: str) -> bytes:
         if entries[path].mode in (SYMLINK, SUBMODULE):
             raise _is_link(path)
+        require_size(sizes[entries[path].oid], path)
         return blobs[entries[path].oid]
 
     return read
@@ -120,7 +124,9 @@ def _read_working(root: Path, path: str) -> bytes:
     if (root / path).is_symlink():
         raise _is_link(path)
     with (root / path).open("rb") as file:
-        return file.read(min(os.fstat(file.fileno()).st_size, LARGEST_FILE + 1))
+        size = os.fstat(file.fileno()).st_size
+        require_size(size, path)
+        return file.read(size)
 
 
 def _is_link(path: str) -> BadInput:

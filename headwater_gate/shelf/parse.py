@@ -48,11 +48,15 @@ _Loader.add_constructor("tag:yaml.org,2002:binary", _Loader.construct_path)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_date)
 
 
-def clean_text(content: bytes, file: str) -> str:
-    """The text without what editors and white-space hooks change: BOM, CR, trailing space."""
-    if len(content) > LARGEST_FILE:
+def require_size(size: int, file: str) -> None:
+    if size > LARGEST_FILE:
         limit = f"{LARGEST_FILE // MEGABYTE} MB"
         raise BadInput(f"this file is over the limit of {limit}", "make it smaller", file=file)
+
+
+def clean_text(content: bytes, file: str) -> str:
+    """The text without what editors and white-space hooks change: BOM, CR, trailing space."""
+    require_size(len(content), file)
     try:
         text = "\n".join(line.rstrip().decode() for line in content.splitlines())
     except UnicodeDecodeError as error:

@@ -202,6 +202,22 @@ def test_all_files_catches_a_commit_that_skipped_the_hook(framework):
     assert (done.returncode, "needs-bump" in done.stdout) == (1, True)
 
 
+def test_a_revert_is_stopped_at_the_push(hooked, tmp_path):
+    if (hooked.root / CONFIG).exists():
+        hooked.commit(
+            {CONFIG: (hooked.root / CONFIG).read_text() + "  - id: headwater-gate-push\n"}
+        )
+    hooked.git("init", "-q", "--bare", str(tmp_path / "origin"))
+    hooked.git("remote", "add", "origin", str(tmp_path / "origin"))
+    hooked.commit(WIDER_3)
+    assert not refusal(hooked.root, "push", "origin", "main")
+    hooked.git("revert", "--no-edit", "HEAD")
+    assert "version-lowered" in refusal(hooked.root, "push", "origin", "main")
+    assert "version 2 -> 4" in hooked.gate("bump", "find").stdout
+    assert not commit(hooked, {})
+    assert not refusal(hooked.root, "push", "origin", "main")
+
+
 def test_the_audit_hook(project, published):
     with_pre_commit(project, f"{published}  - id: headwater-gate-audit\n")
     assert not commit(project, {"AGENTS.md": "Read [the rule](docs/a.md).\n", "docs/a.md": "A.\n"})
@@ -245,7 +261,7 @@ def test_installing_keeps_an_existing_hook_working(shelf, folder):
     shelf.gate("guard", "--install")
     once = hook.read_text()
     assert (sys.executable in once) == (folder == ".git/hooks")
-    assert [os.access(path, os.X_OK) for path in install_hooks(Repo.find(shelf.root))] == [True] * 2
+    assert [os.access(path, os.X_OK) for path in install_hooks(Repo.find(shelf.root))] == [True] * 3
     assert hook.read_text() == once
     assert not commit(shelf, {"code.py": ""})
     assert "needs-bump" in commit(shelf, WIDER)
@@ -283,7 +299,7 @@ def test_installing_twice_adds_one_line_after_the_shebang(project):
 def test_installing_makes_the_folder_of_the_hooks(project):
     project.git("config", "core.hooksPath", "tools/hooks")
     repo = Repo.find(project.root)
-    scripts = {(hook.read_text(), os.access(hook, os.X_OK)) for hook in install_hooks(repo)}
+    scripts = {(hook.read_text(), os.access(hook, os.X_OK)) for hook in install_hooks(repo)[:2]}
     assert scripts == {("#!/bin/sh\nheadwater-gate guard || exit\n", True)}
     assert hook_advice(repo).splitlines()[1].startswith("As plain git hooks")
     project.write({CONFIG: ""})

@@ -194,7 +194,7 @@ def test_a_refusal_says_what_changed_what_flips_and_what_to_run(shelf):
 
 def test_a_refusal_for_the_gate_stages_only_the_gate(shelf):
     assert [str(finding) for finding in staged(shelf, swap(GATE_YML, "[AGENTS.md, ", "["))] == [
-        f"{GATE_YML}:4: needs-bump: the shelf changed in meaning, and its version is still 2\n"
+        f"{GATE_YML}:4: needs-bump: gate.yml changed in meaning, and its version is still 2\n"
         "    corpus: removed AGENTS.md\n"
         "  fix: headwater-gate bump && git add :/probes/gate.yml"
     ]

@@ -1,0 +1,82 @@
+"""The versions that gate.yml and each probe have had, so that none is given out twice."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import REGULAR, SHELF, Entry, Repo, nul_fields
+from headwater_gate.shelf.layout import is_gate, probe_of
+from headwater_gate.shelf.load import Read, git_reader
+from headwater_gate.shelf.parse import clean_text, load_yaml
+
+GATE = ""
+"""Stands for gate.yml where a probe's id is expected."""
+
+
+class PastVersion(NamedTuple):
+    id: str
+    version: int
+    commit: str
+
+
+def past_versions(repo: Repo, tips: Collection[str], ids: Collection[str]) -> list[PastVersion]:
+    """The version in each commit that edited one of these, in the history of `tips`."""
+    edits = [edit for edit in _edits(repo, tips) if probe_of(edit.path) in ids]
+    read = git_reader(repo, {edit.blob: Entry(REGULAR, edit.blob) for edit in edits})
+    versions = {blob: _version_in(blob, read) for blob in {edit.blob for edit in edits}}
+    return [PastVersion(probe_of(e.path), versions[e.blob], e.commit) for e in edits]
+
+
+def highest_version(repo: Repo, parents: Collection[str], id: str) -> int:
+    """The highest in the history of `parents` or of any fetched branch; 0 if there is none."""
+    fetched = repo.text("rev-parse", "--remotes").split()
+    return max(
+        (past.version for past in past_versions(repo, [*parents, *fetched], [id])), default=0
+    )
+
+
+class _Edit(NamedTuple):
+    commit: str
+    path: str
+    blob: str
+
+
+def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
+    """Every edit of gate.yml or a probe.yml, also on the side of a merge that was discarded."""
+    if not tips:
+        return
+    names = ("gate.yml", "gate.yaml", "*/probe.yml", "*/probe.yaml")
+    pathspecs = [f":(glob,icase){SHELF}/{name}" for name in names]
+    magic = {"GIT_LITERAL_PATHSPECS": "0"}
+    search = ("rev-list", "--full-history", "--stdin", "--", *pathspecs)
+    commits = repo.run(*search, stdin="\n".join(tips).encode(), env=magic)
+    compare = (
+        "diff-tree",
+        "--stdin",
+        "--root",
+        "-m",
+        "-r",
+        "-z",
+        "--diff-filter=d",
+        "--",
+        *pathspecs,
+    )
+    fields = iter(nul_fields(repo.run(*compare, stdin=commits, env=magic)))
+    commit = ""
+    for field in fields:
+        if not field.startswith(":"):
+            commit = field
+            continue
+        path = next(fields)
+        if probe_of(path) or is_gate(path):
+            yield _Edit(commit, path, blob=field.split()[3])
+
+
+def _version_in(blob: str, read: Read) -> int:
+    """0 for a file that does not load: no run can have used it."""
+    try:
+        settings = load_yaml(clean_text(read(blob), blob), blob)
+    except BadInput:
+        return 0
+    version = settings.get("version") if isinstance(settings, dict) else None
+    return version if isinstance(version, int) else 0

@@ -1,0 +1,78 @@
+"""Edits that change a run without touching a probe: an arm's sources, and a tier's probes."""
+
+from pathlib import Path
+
+import pytest
+
+from headwater_gate.base.git import Repo
+from headwater_gate.guard.check import check
+from headwater_gate.shelf.parse import LARGEST_FILE
+from tests.support.shelves import CORPUS_EDIT, GATE_YML, READS, SHELF, bumped, names, staged, swap
+
+
+def adding(add):
+    return swap(GATE_YML, "arms:\n", f"arms:\n  short:\n    add: {add}\n")
+
+
+@pytest.mark.parametrize(
+    "add, source",
+    [
+        ("{AGENTS.md: variants/short.md}", "variants/short.md"),
+        ("{AGENTS.md: variants/AGENTS.md}", "variants/AGENTS.md"),
+        ("[extra/]", "extra/deep/a.md"),
+        ('["my notes.md"]', "my notes.md"),
+    ],
+)
+def test_an_edit_of_an_arms_source_needs_a_bump(shelf, add, source):
+    gate = adding(add)
+    shelf.commit(gate | {source: "One.\n"})
+    assert names(staged(shelf, {source: "Two.\n"})) == ["needs-bump"]
+    raised = {GATE_YML: bumped(gate, GATE_YML)[GATE_YML]}
+    assert names(staged(shelf, raised)) == []
+    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"]
+
+
+def test_a_source_behind_a_link_is_caught_on_the_branch(shelf):
+    shelf.commit(adding("[short.md]") | {"short.md": Path("real.md"), "real.md": "One.\n"})
+    shelf.commit({"real.md": "Two.\n"})
+    assert names(check(Repo.find(shelf.root), "HEAD~1")) == ["needs-bump"]
+
+
+def test_an_arm_that_copies_the_instructions_follows_their_edits(shelf):
+    shelf.commit(adding("{CLAUDE.md: AGENTS.md}"))
+    assert staged(shelf, CORPUS_EDIT) == []
+
+
+def test_other_commits_still_load_no_parser(shelf):
+    shelf.commit(adding("{AGENTS.md: variants/short.md}"))
+    staged(shelf, {"code.py": ""})
+    assert " yaml\n" not in shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+
+@pytest.mark.parametrize(
+    "tier, is_narrower",
+    [
+        ("smoke: {agents: [noop], probes: [find]}", True),
+        ("smoke: {agents: [noop], max_probes: 1}", True),
+        ("other: {agents: [noop]}", True),
+        ("smoke: {agents: [noop], probes: [f*], max_probes: 2, repetitions: 3}", False),
+    ],
+)
+def test_a_tier_is_not_narrowed_together_with_the_instructions(shelf, tier, is_narrower):
+    assert staged(shelf, swap(GATE_YML, "smoke: {agents: [noop]}", tier)) == []
+    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"] * is_narrower
+
+
+@pytest.mark.parametrize("path", [READS, GATE_YML, "probes/find/notes.bin"])
+def test_a_file_over_the_limit_is_never_loaded(shelf, monkeypatch, path):
+    loaded, blobs = [], Repo.blobs
+
+    def watched(repo, oids):
+        found = blobs(repo, oids)
+        loaded.extend(map(len, found.values()))
+        return found
+
+    monkeypatch.setattr(Repo, "blobs", watched)
+    found = staged(shelf, {path: bytes(LARGEST_FILE + 1)})
+    assert ["16 MB" in finding.message for finding in found] == [True] * (path in SHELF)
+    assert max(loaded) < LARGEST_FILE
