@@ -13,6 +13,8 @@ from headwater_gate.store.summaries import recall
 
 # Fewer trials than this do not show that a probe always ends the same way.
 ENOUGH_TRIALS = 8
+# The mean of 288 published runs of Claude Code and Codex; docs/settings.md has the source.
+USUAL_TRIAL_USD = 1.3
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Forecast:
             f"The ceiling is ${plan.budget_usd:.2f}."
         ]
         if self.usd_per_trial is None:
+            lines += self._usual_price()
             lines.append(
                 "No cost is on record for this agent. A pilot shows it: run a tier with "
                 "`max_probes: 3` and `repetitions: 1` first."
@@ -97,6 +100,18 @@ class Forecast:
                     f"Always {how} so far, which costs and tells little: {', '.join(probes)}"
                 )
         return lines
+
+    def _usual_price(self) -> list[str]:
+        """The worst case is several times the likely price, so it must not be the only figure."""
+        plan = self.proposal.plan
+        uses_a_cli = any(agent and agent.kind != "command" for agent in plan.agents.values())
+        if not uses_a_cli or plan.trial_usd <= USUAL_TRIAL_USD:
+            return []
+        return [
+            f"Published runs of real agents cost about ${USUAL_TRIAL_USD:.2f} a trial. At that "
+            f"price, expect about {self.expected_trials:.0f} trials and "
+            f"${USUAL_TRIAL_USD * self.expected_trials:.0f}."
+        ]
 
 
 def forecast(proposal: Proposal) -> Forecast:

@@ -11,7 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater_gate.base.errors import CannotJudge, GateError, Refusal
+from headwater_gate.base.errors import CannotJudge, Refusal
 from headwater_gate.base.transcript import Transcript
 from headwater_gate.base.trial import Graded, Plan, Trial, TrialKey
 from headwater_gate.compare.schedule import next_trials, planned_trials
@@ -144,7 +144,7 @@ class _Campaign:
         try:
             attempt = self._recorder.sound_attempt(key) or self._attempt(key)
             trial = self._finish(self._workshop.stages[key.probe].verify(attempt))
-        except (GateError, OSError) as error:
+        except Exception as error:
             # Raising it here would also end the other agents, who are paid for already.
             self._halt = self._halt or error
             return
