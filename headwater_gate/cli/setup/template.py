@@ -12,14 +12,17 @@ from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.shelf.schema import GATE_MODELINE
 
 _MOST_CANDIDATES = 20
+# Few real trials reach these limits (docs/settings.md). Lower ones punish an agent that checks its
+# work, since it is graded half done.
+_TRIAL_USD = 6
+_MAX_TURNS = 150
 _AGENTS: dict[CliKind, str] = {
-    "claude": "model: sonnet, max_turns: 80",
-    "codex": "model: gpt-5.5, max_turns: 80",
-    "gemini": "model: gemini-2.5-pro, max_turns: 80",
+    "claude": f"model: sonnet, max_turns: {_MAX_TURNS}",
+    "codex": f"model: gpt-5.5, max_turns: {_MAX_TURNS}",
+    "gemini": f"model: gemini-2.5-pro, max_turns: {_MAX_TURNS}",
     "copilot": "model: gpt-4.1",
-    "opencode": "model: anthropic/claude-sonnet-4-5, max_turns: 80",
+    "opencode": f"model: anthropic/claude-sonnet-4-5, max_turns: {_MAX_TURNS}",
 }
-_TRIAL_USD = 1
 _CONFIRMATION_TRIALS = 2 * MOST_SUSPECTS * MOST_FRESH_PAIRS
 
 
@@ -46,6 +49,8 @@ def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: Cli
         "# trial_usd caps one trial and budget_usd the run, which stops once the answer is known.",
         f"# Each budget covers max_probes x repetitions x 2 arms, and {_CONFIRMATION_TRIALS} "
         "trials to confirm suspects.",
+        "# That is the worst case. Most trials cost far less, and `headwater-gate plan` gives the",
+        "# likely price.",
         "tiers:",
         "  smoke: # free: the real fix must pass and doing nothing must fail",
         "    agents: [reference, noop]",
