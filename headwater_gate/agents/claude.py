@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     Endpoint,
+    FileRules,
     Launch,
     Loading,
     LogReader,
@@ -42,6 +43,11 @@ PRIVATE: tuple[str, ...] = (
     "**/.claude/settings.local.json",
     "**/.claude/agent-memory-local/",
     "**/.claude/worktrees/",
+)
+FILE_RULES = FileRules(
+    signs=("/CLAUDE.md", "/.claude/"),
+    skill_folders=(".claude",),
+    importing_file="CLAUDE.md",
 )
 
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")

@@ -2,11 +2,14 @@
 
 import json
 import posixpath
+import tomllib
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     Endpoint,
+    FileRules,
     Launch,
     Loading,
     LogReader,
@@ -33,6 +36,12 @@ LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT lo
 OWN_CAPS: frozenset[str] = frozenset()
 LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
 PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)
+FILE_RULES = FileRules(
+    signs=("/.codex/", "/AGENTS.override.md"),
+    skill_folders=(".agents", ".codex"),
+    longest_skill_values={"name": 64},
+    reads_skill_with_bom=False,
+)
 
 _KEY_VARIABLE = "HEADWATER_GATE_KEY"
 _SETTINGS = ".codex/config.toml"
@@ -98,15 +107,25 @@ def launch(setup: Setup) -> Launch:
 
 
 def loading(paths: Collection[str], read: Read = unread) -> Loading:
-    settings = read(_SETTINGS) if _SETTINGS in paths else ""
-    fallbacks = common.listed(settings, "project_doc_fallback_filenames")
+    settings = _parsed(read(_SETTINGS)) if _SETTINGS in paths else {}
+    listed = settings.get("project_doc_fallback_filenames")
+    fallbacks = [str(name) for name in listed] if isinstance(listed, list) else []
+    limit = settings.get("project_doc_max_bytes")
     names = [name for name in ("AGENTS.override.md", "AGENTS.md", *fallbacks) if name in paths]
     return Loading(
         tuple(names[:1]),
         common.matching(paths, *common.skills(".agents", ".codex")),
         common.matching(paths, f"/{_SETTINGS}", "/.codex/hooks.json", "/.codex/rules/"),
-        max_bytes=None if "project_doc_max_bytes" in settings else _INSTRUCTION_BYTES,
+        max_bytes=limit if isinstance(limit, int) and limit >= 0 else _INSTRUCTION_BYTES,
     )
+
+
+def _parsed(settings: str) -> dict[str, Any]:
+    """Empty if it does not parse, which `audit` reports."""
+    try:
+        return tomllib.loads(settings.removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return {}
 
 
 def reader(workspace: str | None) -> LogReader:

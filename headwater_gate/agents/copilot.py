@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     Endpoint,
+    FileRules,
     Launch,
     Loading,
     LogReader,
@@ -45,6 +46,13 @@ LOADABLE: tuple[str, ...] = (
     "**/.github/skills",
 )
 PRIVATE: tuple[str, ...] = ("**/.github/copilot/settings.local.json",)
+FILE_RULES = FileRules(
+    signs=("/.github/copilot-instructions.md", "/.github/instructions/", "/.github/skills/"),
+    skill_folders=(".github",),
+    longest_skill_values={"name": 64, "description": 1024},
+    forgives_unquoted_colon=False,
+    forgives_unquoted_brackets=False,
+)
 
 _GITHUB_HOSTS = ("api.github.com", "*.githubcopilot.com")
 _HARMLESS = re.compile(r"task|glob|report_intent|update_todo|\w*sql|web_\w+|\w+_agents?|\w+_bash")

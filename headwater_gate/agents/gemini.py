@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     Endpoint,
+    FileRules,
     Launch,
     Loading,
     LogReader,
@@ -35,6 +36,15 @@ LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login 
 OWN_CAPS: frozenset[str] = frozenset()
 LOADABLE: tuple[str, ...] = ("GEMINI.md", ".agents", ".gemini", "/.geminiignore")
 PRIVATE: tuple[str, ...] = ("**/.gemini/.env",)
+FILE_RULES = FileRules(
+    # Other files in .gemini/ configure Gemini Code Assist, the review bot.
+    signs=("/GEMINI.md", "/.gemini/settings.json", "/.gemini/skills/", "/.gemini/commands/"),
+    skill_folders=(".gemini",),
+    importing_file="GEMINI.md",
+    skill_needs_name=True,
+    reads_skill_in_utf16=True,
+    follows_import_after_bom=False,
+)
 
 _SETTINGS = ".gemini/settings.json"
 _HARMLESS = re.compile(

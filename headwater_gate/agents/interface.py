@@ -65,6 +65,31 @@ class Loading:
 
 
 @dataclass(frozen=True)
+class FileRules:
+    """Which files are a CLI's own, and which ways of writing them it does not forgive.
+
+    Each rule comes from what the real CLI sent to a scripted model.
+    """
+
+    signs: tuple[str, ...]
+    """Patterns for the files that show that a repository is set up for this CLI."""
+    skill_folders: tuple[str, ...]
+    """A skill below one of these is meant for this CLI."""
+    importing_file: str | None = None
+    """Its own instruction file, if that can import another."""
+    skill_needs_name: bool = False
+    longest_skill_values: Mapping[str, int] = field(default_factory=dict)
+    """By key of the front matter. It drops a skill with a longer value."""
+    forgives_unquoted_colon: bool = True
+    forgives_unquoted_brackets: bool = True
+    reads_skill_with_bom: bool = True
+    reads_skill_in_utf16: bool = False
+    follows_import_after_bom: bool = True
+    unreadable_with_bom: tuple[str, ...] = ()
+    """The settings files that it cannot parse if they start with a byte order mark."""
+
+
+@dataclass(frozen=True)
 class Reading:
     """What a log says."""
 
@@ -106,6 +131,7 @@ class Agent(Protocol):
     """Patterns for all that it could load by name, also where another file takes precedence."""
     PRIVATE: tuple[str, ...]
     """Patterns for the files that hold one person's settings, notes or secrets."""
+    FILE_RULES: FileRules
 
     def endpoint(self, settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
         """Names the usual key variable even where none is set."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     Endpoint,
+    FileRules,
     Launch,
     Loading,
     LogReader,
@@ -50,6 +51,12 @@ LOADABLE: tuple[str, ...] = (
     "/opencode.jsonc",
 )
 PRIVATE: tuple[str, ...] = ()
+FILE_RULES = FileRules(
+    signs=("/opencode.json", "/opencode.jsonc", "/.opencode/"),
+    skill_folders=(".opencode",),
+    skill_needs_name=True,
+    forgives_unquoted_brackets=False,
+)
 
 
 class _Provider(NamedTuple):
