@@ -58,12 +58,25 @@ class Check(Record):
         return self
 
 
+class LongContext(Record):
+    """A request with more input tokens than `above` costs more, for all of its tokens."""
+
+    above: Positive
+    input_factor: Annotated[float, Field(strict=True, ge=1)] = 2.0
+    """It applies to cached tokens and cache writes too."""
+    output_factor: Annotated[float, Field(strict=True, ge=1)] = 1.5
+
+
 class Price(Record):
     """US dollars per million tokens."""
 
     input: Dollars
     cached: Dollars
     output: Dollars
+    cache_write: Dollars | None = None
+    """By default 1.25 times `input`. A write that is kept for an hour costs twice `input`."""
+    long_context: LongContext | None = None
+    """By default, what we know of the model that answers."""
 
 
 # Holds the cap on a trial where neither the CLI nor gate.yml gives a price. Never shown as a cost.

@@ -16,6 +16,7 @@ from headwater_gate.run.ending import transcript_of
 from headwater_gate.run.launcher import Assignment, Launcher
 from headwater_gate.run.meter import Meter
 from headwater_gate.run.redact import Redactor
+from headwater_gate.run.waiting import Backoff
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.sandbox.proxy import Model, Proxy
@@ -75,6 +76,7 @@ class Driver:
         assert settings
         self._settings, self._plan, self._sandbox = settings, plan, sandbox
         self._launcher = Launcher(name, settings, sandbox, scratch)
+        self._backoff = Backoff()
         self.secrets = self._launcher.secrets
 
     def drive(self, work: Assignment) -> Trial:
@@ -101,7 +103,7 @@ class Driver:
         hosts = (*self._plan.network, *work.arm.mcp_hosts, *direct_hosts)
         if not cli or not endpoint or direct_hosts:
             return Proxy(hosts, None), None
-        meter = Meter(self._settings, cli.OWN_CAPS, self._plan.trial_usd)
+        meter = Meter(self._settings, cli.OWN_CAPS, self._plan.trial_usd, self._backoff)
         return Proxy(hosts, Model(endpoint.base_url, self._launcher.key, meter)), meter
 
     def _watch(
@@ -120,11 +122,19 @@ class Driver:
             def cap() -> Cap | None:
                 return (meter.cap if meter else None) or log.cap
 
+            def waited() -> float:
+                return meter.delays.seconds() if meter else 0
+
             started = time.monotonic()
             end = execute(
-                sandbox, job, on_output=log.take, should_stop=lambda: bool(cap()), inherit=inherit
+                sandbox,
+                job,
+                on_output=log.take,
+                should_stop=lambda: bool(cap() or (meter and meter.gave_up)),
+                extra_seconds=waited,
+                inherit=inherit,
             )
-            seconds = round(time.monotonic() - started, 3)
+            seconds = round(time.monotonic() - started - waited(), 3)
             reading = log.reading(end)
         end = replace(end, output=self._redacted(end.output))
         if end.output:

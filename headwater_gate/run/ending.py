@@ -24,6 +24,8 @@ def transcript_of(
         return ours("cut_off", f"the CLI ended without asking its model: {_said(reading, end)}")
     if reading.ending in ("completed", "capped"):
         return Transcript(ending=reading.ending, calls=reading.calls, answer=reading.answer)
+    if meter and meter.gave_up and reading.ending != "api_error":
+        return ours("api_error", meter.gave_up)
     if cap == "time" and reading.ending != "api_error":
         silence = meter.longest_silence if meter else 0
         if silence >= min(LONGEST_SILENCE, timeout * _SILENT_SHARE):

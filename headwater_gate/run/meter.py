@@ -1,178 +1,176 @@
-"""Count turns and tokens as they pass the proxy, the same way for every CLI, and hold the caps."""
+"""Enforce a trial's limits on the requests that pass the proxy, the same way for every CLI."""
 
-import json
-import re
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Literal
+
+import httpx
 
 from headwater_gate.base.settings import ASSUMED_PRICE, AgentSettings, Price
 from headwater_gate.base.trial import Usage
+from headwater_gate.run import waiting
+from headwater_gate.run.prices import cost_usd
+from headwater_gate.run.requests import Request
+from headwater_gate.run.usage import Reply
 
-_WEB_TOOL = re.compile(r"web_search|web_fetch|google_?search|url_?context", re.IGNORECASE)
-_PING = re.compile(rb'data: ?\{"type": ?"(?:ping|keepalive)"')
 _BYTES_PER_TOKEN = 4
+_MOST_REJECTIONS = 4
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Exchange:
-    is_turn: bool
+    offers_tools: bool
     request_bytes: int
-    input: int = 0
-    cached: int = 0
-    output: int = 0
-    model: str | None = None
-
-    def take(self, text: bytes) -> None:
-        """An event or a whole response of the Messages, Responses, Chat or Gemini API."""
-        with suppress(ValueError, TypeError, AttributeError):
-            event = json.loads(text)
-            # A request that only counts tokens offers the tools too.
-            self.is_turn &= not ("input_tokens" in event or "totalTokens" in event)
-            event = event.get("message") or event.get("response") or event
-            self.model = event.get("model") or event.get("modelVersion") or self.model
-            self._count(event.get("usage") or event.get("usageMetadata") or {})
-
-    def _count(self, usage: dict[str, Any]) -> None:
-        details = usage.get("input_tokens_details") or usage.get("prompt_tokens_details") or {}
-
-        def total(*names: str) -> int:
-            return sum((usage | details).get(name) or 0 for name in names)
-
-        # Only the Messages API counts cached tokens apart from its input.
-        apart = ("cache_read_input_tokens", "cache_creation_input_tokens")
-        taken = total("input_tokens", "prompt_tokens", "promptTokenCount")
-        self.input = max(self.input, taken + (total(*apart) if "input_tokens" in usage else 0))
-        cached = (total(apart[0]), total("cached_tokens", "cachedContentTokenCount"))
-        self.cached = max(self.cached, *cached)
-        made = ("output_tokens", "completion_tokens", "candidatesTokenCount", "thoughtsTokenCount")
-        self.output = max(self.output, total(*made))
-
-
-def _tools_offered(request: bytes) -> list[Any]:
-    with suppress(ValueError, TypeError, AttributeError):
-        body = json.loads(request)
-        items = body.get("input") if isinstance(body.get("input"), list) else []
-        later = [tool for item in items for tool in item.get("tools") or []]
-        return [*(body.get("tools") or []), *later]
-    return []
-
-
-def _reaches_the_web(tool: object) -> bool:
-    """A provider's own tool is known by its type or its key; a CLI's function only has a name."""
-    return isinstance(tool, dict) and any(
-        _WEB_TOOL.match(str(w)) for w in (tool.get("type"), *tool)
-    )
-
-
-class _Silence:
-    """The longest time for which a turn was asked for, and the model said nothing."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._waiting = 0
-        self._since: float | None = None
-        self._longest = 0.0
+    reply: Reply
 
     @property
-    def longest(self) -> float:
-        since = self._since
-        return max(self._longest, time.monotonic() - since if since else 0)
-
-    def asked(self) -> None:
-        with self._lock:
-            self._waiting += 1
-            self._since = self._since or time.monotonic()
-
-    def heard(self) -> None:
-        with self._lock:
-            self._longest, self._since = self.longest, time.monotonic()
-
-    def ended(self, *, answered: bool) -> None:
-        """After an error the clock runs on, through the CLI's pauses and retries."""
-        with self._lock:
-            self._waiting -= 1
-            if answered and not self._waiting:
-                self._longest, self._since = self.longest, None
+    def is_turn(self) -> bool:
+        return self.offers_tools and not self.reply.failed and not self.reply.only_counts_tokens
 
 
 class Meter:
     """A turn is an answered request that offered tools, a subagent's too."""
 
-    def __init__(self, settings: AgentSettings, own_caps: frozenset[str], trial_usd: float) -> None:
+    def __init__(
+        self,
+        settings: AgentSettings,
+        own_caps: frozenset[str],
+        trial_usd: float,
+        backoff: waiting.Backoff,
+    ) -> None:
         self.cap: Literal["turns", "cost"] | None = None
+        self.gave_up: str | None = None
+        """Why there is no point in waiting any longer for the provider."""
         self.ended = threading.Event()
-        self._settings = settings
+        self.delays = waiting.Delays()
+        self._settings, self._backoff = settings, backoff
         self._max_turns = None if "turns" in own_caps else settings.max_turns
         self._max_usd = None if "cost" in own_caps and not settings.price else trial_usd
         self._exchanges: list[_Exchange] = []
-        self._silence = _Silence()
+        self._silence = waiting.Silence()
+        self._rejections = 0
 
     def objection(self, request: bytes) -> str | None:
-        tools = _tools_offered(request)
-        if not self._settings.web_search and any(map(_reaches_the_web, tools)):
-            return "the provider's web search is off; `web_search: true` allows it"
-        if tools and self._max_turns and self._turns() >= self._max_turns:
+        asked = Request(request)
+        if not self._settings.web_search and (part := asked.web_access()):
+            return f"`{part}` lets the provider reach the web; `web_search: true` allows that"
+        if asked.offers_tools and self._max_turns and len(self._turns()) >= self._max_turns:
             self.cap = "turns"
         elif self._max_usd and self.estimated_usd() >= self._max_usd:
             self.cap = "cost"
         if not self.cap:
-            if tools:
-                self._silence.asked()
             return None
         # An answer now would reach the log as an API error; the trial is about to be ended.
         self.ended.wait()
         return "the trial has reached its cap"
 
-    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
-        is_turn, answered = bool(_tools_offered(request)), False
-        try:
-            if status == HTTPStatus.OK and request:
-                yield from self._count(_Exchange(is_turn, len(request)), response)
-                answered = True
-            else:
-                yield from response
-        finally:
+    def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
+        """Send the request once the back-off allows, and again while the provider is busy.
+
+        Not every CLI retries a rate limit. What the proxy cannot wait out is left to the CLI.
+        """
+        is_turn = Request(request).offers_tools
+        deadline = time.monotonic() + waiting.LONGEST_HOLD
+        pause = min(self._backoff.seconds_left(), waiting.LONGEST_HOLD)
+        while True:
+            self._hold(pause)
+            sent = time.monotonic()
+            with self._listening(is_turn):
+                response = send()
+            if not waiting.may_pass(response):
+                return response
+            self._backoff.turned_away(waiting.retry_after(response))
             if is_turn:
-                self._silence.ended(answered=answered)
+                self.delays.turn_failed(sent)
+            pause = self._backoff.seconds_left()
+            if time.monotonic() + pause > deadline:
+                return response
+
+    def _hold(self, seconds: float) -> None:
+        if seconds:
+            with self.delays.holding():
+                if self.ended.wait(seconds):
+                    raise ConnectionAbortedError("the trial has ended")
+
+    def _listening(self, is_turn: bool) -> AbstractContextManager[None]:
+        return self._silence.listening() if is_turn else nullcontext()
+
+    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
+        exchange = _Exchange(Request(request).offers_tools, len(request), Reply())
+        if status == HTTPStatus.OK and request:
+            yield from self._count(exchange, response)
+            return
+        error = b""
+        for chunk in response:
+            error = error or chunk
+            yield chunk
+        if exchange.offers_tools:
+            self._turn_refused(status, error)
 
     def _count(self, exchange: _Exchange, response: Iterator[bytes]) -> Iterator[bytes]:
         self._exchanges.append(exchange)
-        pending, plain = b"", []
-        for chunk in response:
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in lines:
-                if not line.startswith(b"data:"):
-                    plain.append(line)
-                elif not _PING.match(line):
-                    exchange.take(line.removeprefix(b"data:"))
-                    if exchange.is_turn:
+        reply, began, broke_off = exchange.reply, time.monotonic(), False
+        try:
+            with self._listening(exchange.offers_tools):
+                for chunk in response:
+                    if reply.feed(chunk) and exchange.offers_tools:
                         self._silence.heard()
-            yield chunk
-        exchange.take(b"".join(plain) + pending)
+                    yield chunk
+        except httpx.TransportError:
+            broke_off = True
+            raise
+        finally:
+            # A CLI may hang up as soon as it has the last event, or the error.
+            reply.finish()
+            if reply.provider_failed:
+                self._backoff.turned_away()
+            if exchange.offers_tools and (reply.provider_failed or broke_off):
+                self._turn_failed(began, "its answers failed after they had begun")
+            elif exchange.is_turn:
+                self._rejections = 0
+                self._backoff.answered()
+                self.delays.turn_answered(began)
+
+    def _turn_refused(self, status: int, error: bytes) -> None:
+        said = f"status {status}: {' '.join(error.decode(errors='replace').split())[:300]}"
+        if waiting.is_busy(status):
+            self._turn_failed(time.monotonic(), said)
+        # A CLI would retry a wrong key or a wrong address for minutes.
+        bad_key = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        bad_address = status == HTTPStatus.BAD_GATEWAY and not self._backoff.was_ever_answered
+        if bad_key or bad_address:
+            self._rejections += 1
+            if self._rejections >= _MOST_REJECTIONS:
+                self.gave_up = f"{self._rejections} requests to the model failed with {said}"
+
+    def _turn_failed(self, since: float, said: str) -> None:
+        self.delays.turn_failed(since)
+        if (seconds := self.delays.outage_seconds) >= waiting.LONGEST_OUTAGE:
+            self.gave_up = f"the provider was unavailable for {seconds:.0f} s; {said}"
 
     @property
     def was_answered(self) -> bool:
-        return bool(self._exchanges)
+        return any(not exchange.reply.failed for exchange in self._exchanges)
 
     @property
     def longest_silence(self) -> float:
-        return self._silence.longest
+        """An outage counts once it is past its limit. Until then, the agent loses no time to it."""
+        outage = self.delays.outage_seconds
+        return max(self._silence.longest, outage if outage > waiting.LONGEST_OUTAGE else 0)
 
     @property
     def model(self) -> str | None:
         """Of the first turn: subagents and side requests may use another."""
-        return next((str(e.model) for e in self._exchanges if e.is_turn and e.model), None)
+        return next((str(turn.reply.model) for turn in self._turns() if turn.reply.model), None)
 
     def estimated_usd(self) -> float:
         """For the cap, which must hold even where a server reports no usage."""
-        price = self._settings.price or Price(**ASSUMED_PRICE)
-        uncounted = sum(e.request_bytes for e in self._exchanges if e.is_turn and not e.input)
+        price = self._settings.price or Price.model_validate(ASSUMED_PRICE)
+        uncounted = sum(turn.request_bytes for turn in self._turns() if not turn.reply.tokens.input)
         return self._usd(price) + uncounted / _BYTES_PER_TOKEN * price.input / 1e6
 
     def complete(self, reported: Usage) -> Usage:
@@ -180,26 +178,36 @@ class Meter:
         if not self._exchanges:
             nothing = Usage(usd=0, usd_source="computed", turns=0)
             return reported if reported.output_tokens else nothing
-        tokens = self._tokens()
-        update: dict[str, object] = {"turns": self._turns()}
-        if all(exchange.output for exchange in self._exchanges if exchange.is_turn):
-            update |= {f"{name}_tokens": tokens[name] for name in ("input", "cached", "output")}
-            update["tokens_source"] = "metered"
-            if price := self._settings.price:
-                update |= {"usd": self._usd(price), "usd_source": "computed"}
+        turns = self._turns()
+        update: dict[str, object] = {"turns": len(turns)}
+        if all(turn.reply.tokens.output for turn in turns):
+            tokens = [exchange.reply.tokens for exchange in self._exchanges]
+            update |= {
+                "input_tokens": sum(each.input for each in tokens),
+                "cached_tokens": sum(each.cached for each in tokens),
+                "output_tokens": sum(each.output for each in tokens),
+                "tokens_source": "metered",
+            }
+            if (usd := self._better_cost_than(reported)) is not None:
+                update |= {"usd": usd, "usd_source": "computed"}
         return reported.model_copy(update=update)
 
-    def _turns(self) -> int:
-        return sum(exchange.is_turn for exchange in self._exchanges)
+    def _better_cost_than(self, reported: Usage) -> float | None:
+        """A CLI knows the price of each model that it uses, so its figure stands if it is whole."""
+        if not any(exchange.reply.tokens.input for exchange in self._exchanges):
+            return None if self._turns() else 0
+        if not self._settings.price:
+            return None
+        usd = self._usd(self._settings.price)
+        if reported.usd is None:
+            return usd
+        output = sum(turn.reply.tokens.output for turn in self._turns())
+        leaves_turns_out = reported.output_tokens is not None and reported.output_tokens < output
+        return usd if leaves_turns_out and usd > reported.usd else None
 
-    def _tokens(self) -> Counter[str]:
-        tokens: Counter[str] = Counter()
-        for e in self._exchanges:
-            tokens.update(input=e.input, cached=e.cached, output=e.output)
-        return tokens
+    def _turns(self) -> list[_Exchange]:
+        return [exchange for exchange in self._exchanges if exchange.is_turn]
 
     def _usd(self, price: Price) -> float:
-        tokens = self._tokens()
-        fresh = tokens["input"] - tokens["cached"]
-        total = fresh * price.input + tokens["cached"] * price.cached
-        return (total + tokens["output"] * price.output) / 1e6
+        replies = [exchange.reply for exchange in self._exchanges]
+        return sum(cost_usd(r.tokens, price, r.model or self._settings.model) for r in replies)

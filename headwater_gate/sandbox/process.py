@@ -108,8 +108,10 @@ def execute(
     *,
     on_output: Callable[[bytes], None] | None = None,
     should_stop: Callable[[], bool] = lambda: False,
+    extra_seconds: Callable[[], float] = lambda: 0,
     inherit: tuple[int, ...] = (),
 ) -> Exit:
+    """`extra_seconds` is added to the job's time limit, and may grow while the job runs."""
     if job.online:
         job = replace(job, provision=_network_settings() + job.provision)
     job.temporary.mkdir(exist_ok=True)
@@ -145,7 +147,7 @@ def execute(
         streams = stack.enter_context(selectors.DefaultSelector())
         streams.register(out, selectors.EVENT_READ, on_output or keep)
         streams.register(err, selectors.EVENT_READ, keep)
-        timed_out = _attend(child, streams, job.timeout, should_stop)
+        timed_out = _attend(child, streams, lambda: job.timeout + extra_seconds(), should_stop)
     code = child.returncode if child.returncode >= 0 else 128 - child.returncode
     return Exit(code, timed_out, kept.decode(errors="replace"))
 
@@ -153,13 +155,13 @@ def execute(
 def _attend(
     child: subprocess.Popen[bytes],
     streams: selectors.BaseSelector,
-    timeout: float,
+    time_limit: Callable[[], float],
     should_stop: Callable[[], bool],
 ) -> bool:
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     timed_out = False
     while child.poll() is None and not should_stop() and not _cancelled.is_set():
-        if timed_out := time.monotonic() > deadline:
+        if timed_out := time.monotonic() - started > time_limit():
             break
         if streams.get_map():
             _pump(streams)

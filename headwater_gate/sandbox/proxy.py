@@ -25,6 +25,7 @@ MOST_REFUSED_HOSTS = 100
 SHORTEST_SECRET = 10
 _WEB_PORTS = (80, 443)
 _OWN_PORTS = range(1024, 1 << 16)
+_UNREACHABLE = (httpx.TransportError, ImportError)  # SOCKS needs a package.
 _HOP_HEADERS = {
     "accept-encoding",
     "connection",
@@ -58,6 +59,9 @@ class Watcher(Protocol):
 
     def objection(self, request: bytes) -> str | None:
         """Why the request must not be passed on."""
+
+    def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
+        """Call `send`, at a good time and as often as needed, and give its last response."""
 
     def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]: ...
 
@@ -185,7 +189,13 @@ class _Request(BaseHTTPRequestHandler):
         target = httpx.URL(self.path)
         if target.scheme != "http" or not self.server.allows(target.host, target.port or 80):
             return self._refuse(f"{target.host} is not among the hosts that gate.yml allows")
-        return self._forward(self.path, self._body(), {}, lambda response: response.iter_bytes())
+        request = self._outgoing(self.path, self._body(), {})
+        with ExitStack() as stack:
+            try:
+                response = stack.enter_context(self.server.connections.send(request))
+            except _UNREACHABLE as error:
+                response = _unreachable(request, error)
+            return self._reply(response, response.iter_bytes())
 
     do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST
 
@@ -193,37 +203,31 @@ class _Request(BaseHTTPRequestHandler):
         body, placeholder = self._body(), self.server.placeholder
         if objection := model.watcher.objection(body):
             return self._refuse(objection)
-
-        def watched(response: httpx.Response) -> Iterator[bytes]:
-            chunks = response.iter_bytes()
-            # Some servers quote the key that they reject.
-            if response.is_error and len(model.key) >= SHORTEST_SECRET:
-                chunks = iter([response.read().replace(model.key.encode(), placeholder.encode())])
-            return model.watcher.watch(body, response.status_code, chunks)
-
         keyed = {
             name.lower(): value.replace(placeholder, model.key)
             for name, value in self.headers.items()
             if placeholder in value and name.lower().endswith(("authorization", "api-key"))
         }
-        return self._forward(model.base_url.rstrip("/") + path, body, keyed, watched)
-
-    def _forward(
-        self,
-        url: str,
-        body: bytes,
-        replaced: dict[str, str],
-        read: Callable[[httpx.Response], Iterator[bytes]],
-    ) -> None:
-        sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
-        request = httpx.Request(self.command, url, headers=sent | replaced, content=body)
+        request = self._outgoing(model.base_url.rstrip("/") + path, body, keyed)
         with ExitStack() as stack:
+
+            def send() -> httpx.Response:
+                stack.close()  # The connection of the try before.
+                return stack.enter_context(self.server.connections.send(request))
+
             try:
-                response = stack.enter_context(self.server.connections.send(request))
-            except (httpx.TransportError, ImportError) as error:  # SOCKS needs a package.
-                why = f"cannot reach {request.url.netloc.decode()}: {_cause(error)}"
-                response = _error(HTTPStatus.BAD_GATEWAY, why)
-            self._reply(response, read(response))
+                response = model.watcher.ask(body, send)
+            except _UNREACHABLE as error:
+                response = _unreachable(request, error)
+            chunks = response.iter_bytes()
+            # Some servers quote the key that they reject.
+            if response.is_error and len(model.key) >= SHORTEST_SECRET:
+                chunks = iter([response.read().replace(model.key.encode(), placeholder.encode())])
+            return self._reply(response, model.watcher.watch(body, response.status_code, chunks))
+
+    def _outgoing(self, url: str, body: bytes, replaced: dict[str, str]) -> httpx.Request:
+        sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
+        return httpx.Request(self.command, url, headers=sent | replaced, content=body)
 
     def _refuse(self, why: str) -> None:
         response = _error(HTTPStatus.FORBIDDEN, why)
@@ -267,6 +271,7 @@ def _error(status: HTTPStatus, why: str) -> httpx.Response:
     return httpx.Response(status, json={"type": "error", "error": error})
 
 
-def _cause(error: Exception) -> str:
-    """The text of a protocol error may quote a header, and so the key."""
-    return type(error).__name__ if isinstance(error, httpx.ProtocolError) else str(error)
+def _unreachable(request: httpx.Request, error: Exception) -> httpx.Response:
+    # The text of a protocol error may quote a header, and so the key.
+    cause = type(error).__name__ if isinstance(error, httpx.ProtocolError) else str(error)
+    return _error(HTTPStatus.BAD_GATEWAY, f"cannot reach {request.url.netloc.decode()}: {cause}")

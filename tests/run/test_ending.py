@@ -1,43 +1,20 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 
 from headwater_gate.agents.interface import Reading
-from headwater_gate.base.settings import AgentSettings
 from headwater_gate.base.transcript import Answer, Call
 from headwater_gate.base.trial import Usage
 from headwater_gate.run.ending import transcript_of
-from headwater_gate.run.meter import Meter
 from headwater_gate.sandbox.process import Exit
 from tests.support.calc import Calc
+from tests.support.metering import PING, WORD, Clock, Session
 
-TURN = b'{"tools": [{"name": "read"}]}'
-WORD, PING = b'data: {"type": "delta"}\n', b'data: {"type": "ping"}\n'
 CALLS = (Call(line=1, tool="read"),)
 
 
-class Session:
-    """A meter on a clock that only the test moves."""
-
-    def __init__(self):
-        self.now = 1
-        self.meter = Meter(AgentSettings(kind="codex"), frozenset(), 99)
-
-    def ask(self):
-        assert self.meter.objection(TURN) is None
-
-    def turn(self, *chunks, status=200, pause=10):
-        def slowly():
-            for chunk in chunks or [WORD]:
-                self.now += pause
-                yield chunk
-
-        self.ask()
-        list(self.meter.watch(TURN, status, slowly()))
-
-    def ending(self, logged="cut_off", calls=CALLS, cap="time"):
-        return ending(logged, calls, cap, self.meter)
+def ending_of(session, logged="cut_off", calls=CALLS, cap="time"):
+    return ending(logged, calls, cap, session.meter)
 
 
 def ending(logged, calls, cap, meter=None):
@@ -49,64 +26,71 @@ def ending(logged, calls, cap, meter=None):
 
 @pytest.fixture
 def session(monkeypatch):
-    session = Session()
-    clock = SimpleNamespace(monotonic=lambda: session.now)
-    monkeypatch.setattr("headwater_gate.run.meter.time", clock)
+    session = Session(Clock(monkeypatch))
     session.turn()
     return session
 
 
 def test_time_spent_in_commands_or_long_answers_is_the_agents(session):
-    session.now += 900
+    session.clock.now += 900
     session.turn(*[WORD] * 80)
-    session.ask()
-    session.now += 20
-    assert session.ending() == "capped"
+    session.hang()
+    session.clock.now += 20
+    assert ending_of(session) == "capped"
 
 
 def test_an_error_that_a_retry_cures_does_not_excuse_the_agent(session):
     session.turn(status=429)
     session.turn()
-    session.now += 1700
-    assert session.ending() == "capped"
+    session.clock.now += 1700
+    assert ending_of(session) == "capped"
 
 
 def test_a_provider_that_hangs_after_a_good_turn_is_not_the_agents_time_out(session):
-    session.ask()
-    session.now += 1700
-    assert session.ending() == "api_error"
+    session.hang()
+    session.clock.now += 1700
+    assert ending_of(session) == "api_error"
 
 
-@pytest.mark.parametrize("stall", ["pings", "errors", "pause"])
+@pytest.mark.parametrize("stall", ["pings", "pause"])
 def test_a_long_stall_counts_though_the_model_came_back(session, stall):
-    if stall == "errors":
-        for _ in range(40):
-            session.turn(status=529)
-    else:
-        session.turn(*[PING] * 40) if stall == "pings" else session.turn(pause=400)
+    session.turn(*[PING] * 40) if stall == "pings" else session.turn(pause=400)
     session.turn()
-    assert session.ending() == "api_error"
-    assert session.ending(cap="turns") == "capped"
-    assert session.ending("completed") == "completed"
+    assert ending_of(session) == "api_error"
+    assert ending_of(session, cap="turns") == "capped"
+    assert ending_of(session, "completed") == "completed"
 
 
 def test_one_request_that_hangs_is_not_hidden_by_another_that_ends(session):
-    session.ask()
+    session.hang()
     session.turn()
-    session.now += 1700
-    assert session.ending() == "api_error"
+    session.clock.now += 1700
+    assert ending_of(session) == "api_error"
 
 
-def test_a_cli_that_never_reaches_its_model_is_not_scored():
-    assert Session().ending(calls=()) == "api_error"
-    assert Session().ending("unreadable", None) == "api_error"
-    assert Session().ending("completed", (), None) == "cut_off"
+def test_an_outage_excuses_the_agent_only_where_it_outlasts_the_extra_time(session):
+    session.turn(status=529)
+    session.clock.now += 400
+    session.turn()
+    assert ending_of(session) == "capped"
+    session.turn(status=529)
+    session.clock.now += 1700
+    assert ending_of(session) == "api_error"
+    session.turn(status=529)
+    assert ending_of(session, cap=None) == "api_error"
+
+
+def test_a_cli_that_never_reaches_its_model_is_not_scored(session):
+    fresh = Session(session.clock)
+    assert ending_of(fresh, calls=()) == "api_error"
+    assert ending_of(fresh, "unreadable", None) == "api_error"
+    assert ending_of(fresh, "completed", (), None) == "cut_off"
     assert ending("cut_off", (), "time") == "api_error"
 
 
 @pytest.mark.parametrize("cap", ["time", "turns", "cost", "output"])
 def test_a_cap_does_not_make_an_unreadable_log_count(session, cap):
-    assert session.ending("unreadable", None, cap) == "unreadable"
+    assert ending_of(session, "unreadable", None, cap) == "unreadable"
 
 
 def test_a_command_without_a_log_is_graded_at_its_cap():

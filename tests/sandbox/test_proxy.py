@@ -40,6 +40,9 @@ class Watcher:
     def objection(self, request):
         return "not that" if b"forbidden" in request else None
 
+    def ask(self, request, send):
+        return send()
+
     def watch(self, request, status, response):
         return response
 
