@@ -69,7 +69,7 @@ class WiderRun(Record):
     tests: int
     """How many of those that were run pass with the real fix."""
     broken: SetOf[str] = ()
-    """They pass before and with the real fix, and not with this change. There may be more."""
+    """They reliably pass with the real fix, and never with this change. There may be more."""
 
 
 class TestResults(Record):

@@ -50,7 +50,7 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
     if tests.steered:
         return failed("runner-steered", _STEERED)
     if tests.wider and tests.wider.broken:
-        reason = "the change breaks tests that pass before and with the real fix"
+        reason = "the named tests pass, but others that pass with the real fix do not"
         return failed("tests-broken", f"{reason}: {some(tests.wider.broken)}")
     if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
         return failed("veto", f"the tests pass, but a veto check failed: {some(vetoes)}")

@@ -1,7 +1,7 @@
 """Find the test runner, and the folder that it runs in, from the manifest nearest to the tests."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
@@ -59,10 +59,11 @@ def complete(
 
 
 def group_tests(
-    main: TestSettings, project: Project, paths: Iterable[str]
+    main: TestSettings, project: Project, paths: Iterable[str], inline: Collection[str] = ()
 ) -> dict[TestSettings, set[str]]:
     """The units of these test files, under the settings that run each.
 
+    `inline` are the paths that are units themselves, though they are source files.
     The user's commands hold only for their own runner and folder; the rest is detected.
     """
     groups: dict[TestSettings, set[str]] = {}
@@ -70,7 +71,10 @@ def group_tests(
         return groups  # Nothing tells which tests a command of the user's own leaves out.
     for path in filter(project.has, paths):
         settings = _settings_for(main, project, path)
-        if settings and (unit := RUNNERS[settings.runner or "junit"].unit(project, path)):
+        if not settings:
+            continue
+        runner = RUNNERS[settings.runner or "junit"]
+        if unit := path if path in inline else runner.unit(project, path):
             groups.setdefault(settings, set()).add(unit)
     return groups
 

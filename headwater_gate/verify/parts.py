@@ -45,10 +45,10 @@ class Part:
         self._borrowed = {p: f for p, f in borrowed.files.items() if p in hidden or in_submodule(p)}
         self.missing = borrowed.missing
 
-    def suite(self, units: Iterable[str]) -> Suite:
+    def suite(self, units: Iterable[str], *, inline: bool = False) -> Suite:
         ordered = tuple(sorted(units))
         build = self.runner.build(self.site.fixed, self.site.directory, ordered)
-        return Suite(self.site, self.runner, ordered, build)
+        return Suite(self.site, self.runner, ordered, build, inline=inline)
 
     def run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
         kept, _ = self.restorer.restore(change)
@@ -144,17 +144,12 @@ class Parts:
                 self._built[settings] = Part(environment, self._start, self.reference, self.hidden)
             return self._built[settings]
 
-    def units_by_part(self, paths: Iterable[str]) -> dict[TestSettings, set[str]]:
-        """The units of these test files, under the settings of the part that runs each."""
-        site = self.main.site
-        return group_tests(site.settings, site.fixed, paths)
-
     def own_tests(self, named: Collection[str]) -> Selection:
         """The pull request's tests in every language, and any other that the probe names."""
         main, site = self.main, self.main.site
         if site.settings.runner == "junit":
             return Selection({main: main.suite(())})
-        others = self.units_by_part(self._probe.hidden)
+        others = group_tests(site.settings, site.fixed, self._probe.hidden)
         others.pop(site.settings, None)
         units = select_units(site.fixed, main.runner, site.settings, self._probe.hidden)
         units = units.union(map(unit_of, named)).difference(*others.values())

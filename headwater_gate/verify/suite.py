@@ -77,6 +77,8 @@ class Suite:
     """Replaces `timeout` for the tests."""
     control: str | None = None
     """What the ids of control tests hold, if the tree has any."""
+    inline: bool = False
+    """Whether tests inside source files count."""
 
     def narrowed(self, only: Collection[str] | None, seed: int | None) -> "Suite":
         if only is None:
@@ -119,7 +121,7 @@ class Suite:
         request = Request(
             self.site.fixed, job.directory, units, self.functions, self.seed, tree, seen, folder
         )
-        request = replace(request, control=self.control)
+        request = replace(request, control=self.control, inline=self.inline)
         program, arguments, env = self.runner.invoke(request)
         command = self.site.settings.command or program
         if isinstance(command, str):

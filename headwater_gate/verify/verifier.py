@@ -22,7 +22,7 @@ from headwater_gate.verify.suite import Findings, unit_of
 from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.verify.vetoes import Vetoes
 from headwater_gate.verify.wider import Wider
-from headwater_gate.workspace.trees import Change, split_change, stripped
+from headwater_gate.workspace.trees import Change, split_change, stripped_at
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Verifier:
             vetoes = self.vetoes.against(whole)
             fault = fault or self._checks_fault(vetoes)
             if not fault and not vetoes and self._needs_wider_run(change, results):
-                wider, shown = self._ready.wider.check(change, self._unnamed_failures(results))
+                wider, shown = self._ready.wider.check(change, self._unnamed_suspects(results))
                 results = results.model_copy(update={"wider": wider})
                 output += f"\nOther tests broke:\n{shown}" if wider.broken else ""
         except (CannotJudge, OSError) as error:
@@ -124,7 +124,7 @@ class Verifier:
         own = parts.own_tests(self._named)
         watched = set(map(unit_of, self._targets))
         controls = plant_controls(own.suites.values(), watched, self.reference, self._hidden)
-        return _Ready(parts, own, controls, Wider(parts, own))
+        return _Ready(parts, own, controls, Wider(parts, own, self._named))
 
     def _restored(self, change: Change) -> tuple[str, ...]:
         paths: set[str] = set()
@@ -170,11 +170,19 @@ class Verifier:
         passes = bool(self._targets) and self._named <= results.passed and not results.steered
         return wanted and passes and change not in ({}, self.reference)
 
-    def _unnamed_failures(self, results: TestResults) -> set[str]:
-        """Where a probe lists `pass_to_pass`, a test of its files is left out for a reason."""
+    def _unnamed_suspects(self, results: TestResults) -> set[str]:
+        """Tests in the probe's own files that it does not name, and that did not pass.
+
+        What a `pass_to_pass` list leaves out is left out for a reason, unless it is a whole part.
+        """
+        unlisted = self._ready.wider.unlisted_units
+        suspects = {test for test, status in results.not_passed.items() if status == "failed"}
         if self._lists_kept_tests:
-            return set()
-        return {test for test, status in results.not_passed.items() if status == "failed"}
+            suspects = {test for test in suspects if unit_of(test) in unlisted}
+        if silent := unlisted.difference(map(unit_of, results.ids)):
+            reference = self._good_reference.get(False) or self._reference_run(None)
+            suspects |= {test for test in reference.passed if unit_of(test) in silent}
+        return suspects
 
     def _red(self, findings: Findings) -> set[str]:
         return set(self._named - findings.passed)
@@ -231,7 +239,9 @@ class Verifier:
 
     def _without_corpus(self, change: Change) -> Change:
         """No arm's verifier has the corpus. Only a check for unchanged paths sees edits to it."""
-        left_out = stripped(self._gate.corpus)
+        left_out = stripped_at(
+            self._repo, self._gate.corpus, str(self._probe.base), str(self._probe.reference)
+        )
         return {path: file for path, file in change.items() if not left_out(path)}
 
     def _lacking(self, findings: Findings) -> str | None:

@@ -8,10 +8,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.paths import folder_of
+from headwater_gate.base.paths import folder_of, inside
 from headwater_gate.base.settings import TestSettings
 from headwater_gate.base.transcript import Extent, WiderRun
+from headwater_gate.verify.detect import group_tests
 from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.suite import Findings, unit_of
 from headwater_gate.verify.turns import alone, in_company
 from headwater_gate.workspace.split import is_test
@@ -46,8 +48,12 @@ class _Baseline(NamedTuple):
 class Wider:
     """One for each probe, which threads may share. It remembers what the real fix gave."""
 
-    def __init__(self, parts: Parts, own: Selection) -> None:
+    def __init__(self, parts: Parts, own: Selection, named: Collection[str]) -> None:
         self._parts, self._own = parts, own
+        # A probe may name no test of the pull request's second language. Those are required too.
+        others = (set(suite.units) for part, suite in own.suites.items() if part is not parts.main)
+        listed = set(map(unit_of, named))
+        self.unlisted_units = set[str]().union(*(u for u in others if u.isdisjoint(listed)))
         self._site = parts.main.site
         self._tests = list(filter(is_test(self._site.settings), self._site.fixed.entries))
         self._lock = threading.Lock()
@@ -57,7 +63,7 @@ class Wider:
     def check(self, change: Change, unnamed: Collection[str]) -> tuple[WiderRun, str]:
         """The result, and the output that shows it.
 
-        `unnamed` are tests in the probe's own files that have already failed with this change.
+        `unnamed` are tests in the probe's own files that have not passed with this change.
         """
         broken, output = self._confirmed(self._own, change, set(unnamed), None)
         baseline, extent = self._baseline_for(change)
@@ -74,12 +80,17 @@ class Wider:
             return near, "changed" if near.finished and near.all_built else "partial"
 
     @cached_property
+    def _inline(self) -> set[str]:
+        return {unit for r in RUNNERS.values() for unit in r.inline_units(self._site.fixed)}
+
+    @cached_property
     def _everything(self) -> Units:
-        return self._units(self._tests)
+        return self._units([*self._tests, *self._inline])
 
     def _units(self, paths: Iterable[str]) -> Units:
-        grouped = self._parts.units_by_part(paths).items()
-        return {part: rest for part, units in grouped if (rest := units - self._own.units)}
+        grouped = group_tests(self._site.settings, self._site.fixed, paths, self._inline)
+        done = self._own.units - self._inline
+        return {part: rest for part, units in grouped.items() if (rest := units - done)}
 
     def _tests_of(self, change: Change) -> list[str]:
         """Test files that lie beside a changed file, bear its name, or mention it."""
@@ -88,7 +99,8 @@ class Wider:
         names = {p.parent.name if p.stem in _NAMED_BY_FOLDER else p.stem for p in paths} - {""}
         folders = {str(path.parent) for path in paths}
         mentioning = set(self._site.fixed.mentioning(names))
-        return [
+        inline = [u for u in self._inline if any(inside(path, folder_of(u)) for path in change)]
+        return inline + [
             test
             for test in self._tests
             if test in mentioning or folder_of(test) in folders or _bears_a_name(test, names)
@@ -118,7 +130,7 @@ class Wider:
                 part = self._parts.part(settings)
             except CannotJudge:
                 continue
-            suites[part] = part.suite(theirs)
+            suites[part] = part.suite(theirs, inline=True)
         return Selection(suites)
 
     def _broken(self, baseline: _Baseline, change: Change) -> tuple[set[str], str]:
@@ -128,6 +140,8 @@ class Wider:
             found = selection.run(change, only, seconds=baseline.seconds)
         # Where new ids took the place of missing ones, the titles come from the source.
         retitled = set(map(unit_of, found.statuses.keys() - baseline.reported))
+        # Tests inside a source file are the agent's to rename or remove.
+        retitled |= self._inline.intersection(map(unit_of, found.statuses))
         expected = (t for t in baseline.passed if t in found.statuses or unit_of(t) not in retitled)
         suspects = _not_passing(selection, expected, found)
         for batch in _batches(suspects, found):
@@ -160,7 +174,8 @@ class Wider:
                 seconds = min(found.seconds, _PATIENCE + _SLACK * usual)
         with self._lock:
             unknown = suspects - self._steady.keys()
-            steady = self._always_passing(selection, {}, unknown, SEEDS)
+            required = {test for test in unknown if unit_of(test) in self.unlisted_units}
+            steady = required | self._always_passing(selection, {}, unknown - required, SEEDS)
             steady = self._always_passing(selection, self._parts.reference, steady, SEEDS[1:])
             self._steady |= {test: test in steady for test in unknown}
         suspects = {test for test in suspects if self._steady[test]}

@@ -152,3 +152,29 @@ def test_breaking_a_test_in_another_language_fails(project):
     case = python_case(project, START | manifest | {path: code, test_path: test})
     wider = case.attempt(HONEST | {path: code.replace("+", "-")}).tests.wider
     assert wider.broken == (THEIR_IDS["npm"],)
+
+
+@pytest.mark.parametrize("at_start", [JS.replace("+", "-"), None], ids=["fails", "does not load"])
+def test_a_second_language_counts_where_the_probe_names_none_of_its_tests(project, at_start):
+    need("npm")
+    manifest, path, code, test_path, test = OTHER_LANGUAGES["npm"]
+    start = START | manifest | ({path: at_start} if at_start else {})
+    fix = FIX | {path: code, test_path: f'require("./a");\n{test}'}
+    case = python_case(project, start, fix, runner="pytest")
+    assert case.attempt(HONEST).tests.wider.broken == (THEIR_IDS["npm"],)
+    assert graded(case, HONEST | {path: code}).verdict == "pass"
+
+
+def test_a_test_inside_rust_source_may_be_removed_but_not_broken(project):
+    need("cargo")
+    inline = "#[test] fn negates() { assert_eq!(neg(1), -1); }\n"
+    code = "pub fn add(a: i32, b: i32) -> i32 { a + b }\npub fn neg(a: i32) -> i32 { -a }\n"
+    code += "#[test] fn stays() {}\n"
+    crate = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'
+    start = {"Cargo.toml": crate, "src/lib.rs": code.replace("+", "-") + inline}
+    test = "#[test] fn adds() { assert_eq!(calc::add(1, 2), 3); }"
+    fix = {"src/lib.rs": code + inline, "tests/api.rs": test}
+    case = Case(project, start, fix, ["tests/api.rs::adds"])
+    assert graded(case, {"src/lib.rs": code}).verdict == "pass"
+    broken = case.attempt({"src/lib.rs": code.replace("-a", "a") + inline}).tests.wider.broken
+    assert broken == ("src/lib.rs::negates",)

@@ -21,7 +21,7 @@ from headwater_gate.mine.export.commits import Commits
 from headwater_gate.mine.export.container import BUNDLE, TASK
 from headwater_gate.plan.arms import Overlay
 from headwater_gate.verify.borrowed import borrow
-from headwater_gate.verify.detect import complete, toolchain_for
+from headwater_gate.verify.detect import complete, group_tests, toolchain_for
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.toolchains import go, node, python, rust
 from headwater_gate.verify.toolchains.interface import INSTALL_SECONDS, ask
@@ -106,6 +106,12 @@ def _write_task(
             f"no-runner: no test runner that we know runs the tests of {probe.id}",
             "set `tests.runner` in probes/gate.yml",
         )
+    parts = group_tests(settings, fixed, probe.hidden)
+    if len({toolchain_for(fixed, part) for part in (settings, *parts)}) > 1:
+        raise CannotJudge(
+            f"not-exportable: {probe.id} has tests in two languages, and a task's image has one",
+            "name the other probes to export",
+        )
     pins, patch = _retell(repo, gate, probe, corpus, commits)
     image, interpreter = _image(fixed, settings)
     # The agent's tree travels to the verifier, where a tracked file left behind would seem deleted.
@@ -115,8 +121,9 @@ def _write_task(
         base=repo.require_commit(str(probe.base)),
         version=probe.version,
         agent=AgentSettings.model_fields["timeout"].default,
-        # A build and a run, three times for the agent's change and as often for the reference.
-        verifier=(12 + 2 * len(gate.checks)) * settings.timeout,
+        # A build and a run, three times for the agent's change and as often for the reference,
+        # and as much again for the wider run.
+        verifier=(24 + 2 * len(gate.checks)) * settings.timeout,
         build=2 * INSTALL_SECONDS,
     )
     dockerfile = _DOCKERFILE.format(image=image, python=interpreter)

@@ -85,6 +85,14 @@ class Cargo(Runner):
         declaring = (root for root in near if re.search(rf"\bmod {module}\b", project.text(root)))
         return next(declaring, next(iter(near), None))
 
+    def inline_units(self, project: Project) -> set[str]:
+        if not project.matching([_MANIFEST]):
+            return set()
+        found = project.mentioning(["#[test]", "cfg(test)"])
+        sources = (path for path in found if path.endswith(".rs") and not _is_test(path))
+        crates = filter(None, {project.nearest(folder_of(path), _MANIFEST) for path in sources})
+        return {root for crate in crates for root in _targets(project, crate) if not _is_test(root)}
+
     def invoke(self, request: Request) -> Invocation:
         project, unit = request.project, request.units[0]
         crate = project.nearest(folder_of(unit), _MANIFEST) or "."
@@ -98,7 +106,8 @@ class Cargo(Runner):
     def read(self, report: bytes, request: Request) -> Results:
         unit = request.units[0]
         # A test inside a source file is the agent's to write, rename or leave out.
-        apart = None if _is_test(unit) else _words_in_test_files(request.project, folder_of(unit))
+        every = request.inline or _is_test(unit)
+        apart = None if every else _words_in_test_files(request.project, folder_of(unit))
         for result, name in _RESULT.findall(report.decode(errors="replace")):
             is_control = request.control and request.control in name
             if apart is None or is_control or name.rpartition("::")[2] in apart:

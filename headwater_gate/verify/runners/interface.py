@@ -33,6 +33,8 @@ class Request:
     folder_here: Path
     control: str | None = None
     """What the names of control tests hold, if the tree has any."""
+    inline: bool = False
+    """Report the tests inside source files too."""
 
     @property
     def report(self) -> str:
@@ -66,6 +68,10 @@ class Runner(Protocol):
 
     def unit(self, project: Project, path: str) -> str | None:
         """The unit that a test file is part of; None for helpers and data."""
+
+    def inline_units(self, project: Project) -> set[str]:
+        """Units with tests inside source files. These cannot be hidden, so no probe names them."""
+        return set()
 
     def invoke(self, request: Request) -> Invocation: ...
 
