@@ -9,8 +9,14 @@ inputs:
     description: The paid run of a pull request waits for this label. Empty, it does not wait.
     default: ""
   require-measurement:
-    description: If true, a change to the corpus that could not be measured fails the check.
-    default: "false"
+    description: A change to the instruction files that is not measured fails the check.
+    default: "true"
+  waiver-label:
+    description: Added by someone with write access, this label lets an unmeasured change pass.
+    default: headwater-gate-waived
+  max-minutes:
+    description: No trial starts after this many minutes. A re-run goes on from there.
+    default: "300"
   shard:
     description: For the task shard, one item of the output shards, such as 2/3.
     default: ""
@@ -44,23 +50,18 @@ runs:
         python-version: "3.13"
         update-environment: false
 
-    # Without -I, a venv.py or pip/ in the checkout would be run.
     - name: Install headwater-gate
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-      run: |
-        venv="$RUNNER_TEMP/headwater-gate-venv"
-        [ -x "$venv/bin/headwater-gate" ] && exit
-        "$PYTHON" -I -m venv "$venv"
-        "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$PYTHON"
 
     - id: start
-      name: Do what is free
+      name: Prepare, and do what is free
       shell: bash
       env:
         HEADWATER_GATE_INPUTS: ${{ toJSON(inputs) }}
-      run: exec "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate" action
+      run: exec "$RUNNER_TEMP/headwater-gate-launcher" action prepare
 
     # Ubuntu's AppArmor denies user namespaces. Only a throwaway runner is changed.
     # OpenCode searches with ripgrep.
@@ -79,6 +80,14 @@ runs:
         key: headwater-gate-${{ runner.os }}-${{ runner.arch }}-${{ inputs.task }}-${{ hashFiles('probes/**/*.yml') }}
         restore-keys: headwater-gate-${{ runner.os }}-${{ runner.arch }}-
 
+    - name: Fetch the trials that are paid for already
+      if: steps.start.outputs.resume
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ steps.start.outputs.trials }}
+        key: ${{ steps.start.outputs.trials_key }}
+        restore-keys: ${{ steps.start.outputs.trials_key }}
+
     - if: steps.start.outputs.download
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
@@ -92,9 +101,19 @@ runs:
       shell: bash
       env:
         HEADWATER_GATE_INPUTS: ${{ toJSON(inputs) }}
-      run: exec "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate" action --prepared
+      run: exec "$RUNNER_TEMP/headwater-gate-launcher" action execute
 
+    - name: Keep the trials for a re-run
+      if: always() && steps.work.outputs.artifact
+      continue-on-error: true
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      with:
+        path: ${{ steps.start.outputs.trials }}
+        key: ${{ steps.start.outputs.trials_key }}${{ steps.work.outputs.artifact }}
+
+    # A decision stands without its artifact. A shard is of no use unless the final job gets it.
     - if: always() && steps.work.outputs.artifact
+      continue-on-error: ${{ inputs.task != 'shard' }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
         name: ${{ steps.work.outputs.artifact }}

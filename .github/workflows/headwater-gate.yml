@@ -1,8 +1,10 @@
 name: headwater-gate
 
-# The Action as each pull request leaves it, on this project's own shelf. No secret, so no spend.
+# The Action as each pull request leaves it, on this project's own shelf. No secret, so no spend:
+# a change to the instruction files needs the waiver label.
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   merge_group:
 
 permissions: {}

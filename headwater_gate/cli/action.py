@@ -1,10 +1,10 @@
 import click
 
-from headwater_gate.cli.ci.tasks import perform
+from headwater_gate.cli.ci.tasks import execute, prepare
 
 
 @click.command()
-@click.option("--prepared", is_flag=True, help="The sandbox, the cache and the shards are there.")
-def command(prepared: bool) -> None:
+@click.argument("stage", type=click.Choice(["prepare", "execute"]), default="prepare")
+def command(stage: str) -> None:
     """The steps of action.yml. No interface of its own: it changes with that file."""
-    raise SystemExit(perform(prepared=prepared))
+    raise SystemExit(prepare() if stage == "prepare" else execute())

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from headwater_gate.agents.kinds import AGENTS
-from tests.support.actions import BAD, GATE, GOOD, HOSTILE, KEY, NUMBER, PROBE, Hosted
+from tests.support.actions import BAD, GATE, GOOD, HOSTILE, KEY, NUMBER, PROBE, WAIVER, Hosted
 from tests.support.github import READ_ONLY_TOKEN
 
 HARMFUL = {"AGENTS.md": BAD}
@@ -42,7 +42,7 @@ def test_the_same_corpus_is_paid_for_once_and_stays_red(hosted, github):
 def test_a_result_is_not_reused_once_the_shelf_the_agent_or_the_baseline_changed(hosted, github):
     def reused():
         hosted.pull_request(HARMFUL, draft=True)
-        return "an earlier run" in hosted.action(github).summary
+        return "an earlier run" in hosted.action(github, code=3).summary
 
     hosted.pull_request(HARMFUL)
     hosted.action(github, code=1)
@@ -87,20 +87,23 @@ def test_comments_that_cannot_be_read_are_no_reason_to_pay_or_pass(hosted, githu
 )
 def test_where_no_run_can_start_the_check_says_so(hosted, github, pull, given, why):
     hosted.pull_request(HARMFUL, **pull)
-    called = hosted.action(github, **given)
+    called = hosted.action(github, **given, code=3)
     assert called.summary.startswith("## headwater-gate: nothing was measured")
-    assert why in called.summary
-    assert why in called.commands[0]
+    assert called.outputs["decision"] == "not_measured"
+    for said in (why, "To measure it, ", f"label `{WAIVER}`", "`require-measurement: false`"):
+        assert said in called.summary
+        assert said in called.commands[0]
     assert not called.ran_trials
+    assert why in hosted.action(github, **given, require_measurement="false").commands[0]
 
 
-def test_the_adopting_pull_request_passes_unless_a_measurement_is_required(tmp_path, github):
+@pytest.mark.parametrize("fork", [False, True])
+def test_the_adopting_pull_request_passes_and_says_why(tmp_path, github, fork):
     hosted = Hosted(tmp_path, {})
-    hosted.pull_request({**HARMFUL, "probes/gate.yml": GATE})
-    assert "no shelf with the tier `pr` yet" in hosted.action(github).summary
-    hosted.action(github, require_measurement="true", code=3)
-    hosted.pull_request({"probes/gate.yml": GATE})
-    hosted.action(github, require_measurement="true")
+    hosted.pull_request({**HARMFUL, "probes/gate.yml": GATE}, fork=fork)
+    called = hosted.action(github)
+    assert "the gate is being adopted" in called.summary
+    assert called.outputs["decision"] == "not_measured"
 
 
 def test_a_fork_is_never_run_even_if_the_workflow_asks_for_it(hosted, github):
@@ -166,9 +169,10 @@ def test_other_arms_do_not_let_a_deleted_corpus_through(hosted, github, arms, co
     assert not called.ran_trials
 
 
-def test_a_shelf_without_probes_measures_nothing(tmp_path, github):
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_change_that_no_probe_can_reach_passes_and_says_why(tmp_path, github, fork):
     hosted = Hosted(tmp_path, {"probes/gate.yml": GATE})
-    hosted.pull_request(HARMFUL)
+    hosted.pull_request(HARMFUL, fork=fork)
     assert "no probe can compare" in hosted.action(github).summary
 
 

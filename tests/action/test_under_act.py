@@ -1,8 +1,8 @@
 """The generated workflow, with the real action.yml."""
 
+import json
 import subprocess
 import sys
-import tomllib
 
 import pytest
 import yaml
@@ -10,7 +10,17 @@ import yaml
 from headwater_gate.cli.setup.workflow import WORKFLOW, render_workflow
 from headwater_gate.shelf.load import load_gate
 from tests.support.act import OURS, ROOT, act
-from tests.support.actions import BAD, GATE, HOSTILE, KEY, NODE_FIX, NODE_PROJECT, PROBE
+from tests.support.actions import (
+    AGENT,
+    BAD,
+    GATE,
+    HOSTILE,
+    KEY,
+    NODE_FIX,
+    NODE_PROJECT,
+    PROBE,
+    WAIVER,
+)
 from tests.support.github import READ_ONLY_TOKEN, TOKEN
 from tests.support.tools import need, need_bubblewrap
 
@@ -98,10 +108,9 @@ def test_a_lower_budget_and_fewer_probes_do_not_change_what_judges(hosted):
     assert "tiers.pr.budget_usd: 20.0 -> 1.0\nprobe one: removed" in ran.comments[0]["body"]
 
 
-def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
+def test_a_fork_is_red_until_it_is_waived_and_none_of_its_code_runs(hosted, tmp_path):
     """Here alone the install step is real, since it is the one that starts in the checkout."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
+    wanted = ["-r", ROOT / "action/requirements.txt", "--no-deps"]
     pip = [need("pip"), "--python", sys.executable]
     subprocess.run([*pip, "download", "-q", "-d", tmp_path / "wheels", *wanted], check=True)
     trap = f"open({str(tmp_path / 'pwned')!r}, 'w')\n"
@@ -110,11 +119,43 @@ def test_a_fork_gets_the_free_check_and_none_of_its_code_runs(hosted, tmp_path):
     env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path / "wheels", "PIP_COMPILE": "false"}
     secrets = {"GITHUB_TOKEN": READ_ONLY_TOKEN}
     ran = act(hosted, secrets=secrets, env={**env, "REAL_INSTALL_IN": "check"})
-    assert ran.results == GREEN, ran.log
+    assert ran.results == RED, ran.log
     assert "Nothing was measured: a fork's changes" in ran.summary
-    assert "Nothing was measured" in ran.commands("warning")[0]["arg"]
+    assert "Nothing was measured" in ran.commands("error")[0]["arg"]
     assert not ran.comments
     assert not (tmp_path / "pwned").exists()
+
+    hosted.add_label(WAIVER)
+    ran = act(hosted, secrets=secrets, labellings=[(WAIVER, "maintainer")])
+    assert ran.results == GREEN, ran.log
+    assert ran.outputs["decision"] == "not_measured"
+    assert "`maintainer` waived this" in ran.summary
+
+
+def test_a_cancelled_run_that_is_run_again_pays_for_no_finished_trial_twice(hosted, tmp_path):
+    """The second attempt also loses its artifact, which must not fail a check that passed."""
+    launches = tmp_path / "launches"
+    # A runner cancels a job with SIGINT to the step's process, which is the agent's parent.
+    cancel = f"[ $(wc -l <{launches}) -ge 12 ] && mkdir {tmp_path}/cancelled && kill -INT $PPID"
+    agent = json.dumps(f"echo >>{launches}; {cancel}; echo tabs")
+    hosted.on_main({"probes/gate.yml": GATE.replace(json.dumps(AGENT), agent)})
+    hosted.pull_request({"AGENTS.md": "Indent with tabs, please.\n"})
+    first = act(hosted, secrets=SECRETS)
+    assert first.results == RED and "exit status 130" in first.log, first.log
+    (run,) = first.artifacts.glob("*/run")
+    finished = {path.parent.relative_to(run) for path in run.glob("trials/*/*/*/*/trial.json")}
+    assert 4 <= len(finished) < 16
+    launches.write_text("")
+
+    env = {"GITHUB_RUN_ATTEMPT": "2", "UPLOAD_FAILS": "1"}
+    second = act(hosted, secrets=SECRETS, env=env, comments=first.comments)
+    assert second.results == GREEN, second.log
+    assert second.outputs["decision"] == "inconclusive"
+    assert not any(second.artifacts.iterdir())
+    (run,) = tmp_path.glob("act-cache/*-run-2-*/run")
+    trials = list(run.glob("trials/*/*/*/*/trial.json"))
+    assert 0 < len(launches.read_text()) <= len(trials) - len(finished)
+    assert all(len(list((run / trial).glob("attempt-*"))) == 1 for trial in finished)
 
 
 def test_a_shallow_checkout_cannot_be_judged(hosted):

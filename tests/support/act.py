@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,10 +21,16 @@ STUBS = {
     "actions/setup-python": """
         echo "python-path=$PYTHON_TO_USE" >> "$GITHUB_OUTPUT"
         [ "$GITHUB_JOB" = "$REAL_INSTALL_IN" ] ||
-          install -D "$SHARED/installed" "$RUNNER_TEMP/headwater-gate-venv/bin/headwater-gate"
+          install -D "$SHARED/installed" "$RUNNER_TEMP/headwater-gate-launcher"
     """,
     "actions/cache": "true",
+    "actions/cache/save": 'cp -R "$FOLDER" "$SHARED/../act-cache/$KEY"',
+    "actions/cache/restore": """
+        newest=$(ls -dt "$SHARED/../act-cache/$KEY"* | head -n 1) || exit 0
+        mkdir -p "$FOLDER" && cp -R "$newest/." "$FOLDER"
+    """,
     "actions/upload-artifact": """
+        [ -z "$UPLOAD_FAILS" ]
         [[ $NAME == *"${LOSE:-nothing}"* ]] || cp -R "$FOLDER" "$SHARED/artifacts/$NAME"
     """,
     "actions/download-artifact": """
@@ -68,8 +75,8 @@ class Ran:
 
 
 def _stub(folder, used):
-    name = used["uses"].partition("@")[0]
-    passed = {"NAME": "name", "FOLDER": "path", "PATTERN": "pattern"}
+    name, _, commit = used["uses"].partition("@")
+    passed = {"NAME": "name", "FOLDER": "path", "PATTERN": "pattern", "KEY": "key"}
     env = {variable: f"${{{{ inputs.{key} }}}}" for variable, key in passed.items()}
     action = {
         "inputs": {key: {} for key in used["with"]},
@@ -79,22 +86,25 @@ def _stub(folder, used):
             "steps": [{"id": "it", "shell": "bash", "env": env, "run": STUBS[name]}],
         },
     }
-    (folder / name).mkdir(parents=True)
+    (folder / name).mkdir(parents=True, exist_ok=True)
     (folder / name / "action.yml").write_text(yaml.safe_dump(action))
-    return f"--local-repository={used['uses']}={folder / name}"
+    repository = "/".join(name.split("/")[:2])
+    return f"--local-repository={repository}@{commit}={folder / repository}"
 
 
-def act(hosted, *, secrets, env=None, small_runners=False, merged=()):
+def act(hosted, *, secrets, env=None, small_runners=False, merged=(), comments=(), labellings=()):
+    """Only the cache outlives a call, as after "Re-run all jobs"."""
     need("act"), need("unshare"), schema_file()
-    shared = hosted.root.parent / "act"
-    (shared / "artifacts").mkdir(parents=True)
+    shared = Path(tempfile.mkdtemp(prefix="act-", dir=hosted.root.parent))
+    (shared / "artifacts").mkdir()
+    (shared / "../act-cache").mkdir(exist_ok=True)
     (shared / "event.json").write_text(json.dumps(hosted.payload))
     start = f"-c '{SMALL_RUNNERS}'" if small_runners else "-m headwater_gate"
     (shared / "installed").write_text(f'#!/bin/sh\nexec {sys.executable} -P {start} "$@"\n')
     # act copies the Action's folder into every job.
     (shared / "ours").mkdir()
     package = ("pyproject.toml", "README.md", "LICENSE", "headwater_gate")
-    needed = ("action.yml", *(package if env and "REAL_INSTALL_IN" in env else ()))
+    needed = ("action.yml", "action", *(package if env and "REAL_INSTALL_IN" in env else ()))
     subprocess.run(["cp", "-R", *needed, shared / "ours"], cwd=ROOT, check=True)
     steps = yaml.safe_load((ROOT / "action.yml").read_bytes())["runs"]["steps"]
     env = {"SHARED": shared, "PYTHON_TO_USE": sys.executable, **(env or {})}
@@ -111,7 +121,7 @@ def act(hosted, *, secrets, env=None, small_runners=False, merged=()):
     done = subprocess.run(
         [*offline, sys.executable, "-m", __name__],
         cwd=ROOT,
-        input=json.dumps([command, os.fspath(hosted.root), merged]),
+        input=json.dumps([command, os.fspath(hosted.root), merged, comments, labellings]),
         capture_output=True,
         encoding="utf-8",
     )
@@ -119,8 +129,9 @@ def act(hosted, *, secrets, env=None, small_runners=False, merged=()):
     return Ran(*json.loads(done.stdout), shared / "artifacts")
 
 
-def _inside_the_namespace(command, folder, merged):
+def _inside_the_namespace(command, folder, merged, comments, labellings):
     with LoopbackGitHub() as github:
+        github.comments, github.labellings = comments, labellings
         for number, commit, filed in merged:
             github.merged(number, [commit], issues=[issue(**filed)])
         env = [f"--env={k}={v}" for k, v in github.env.items() if k != "GITHUB_TOKEN"]

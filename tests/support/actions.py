@@ -10,9 +10,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from headwater_gate.cli.main import main
 from tests.support.repos import Project
 
+_ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_bytes())
+DEFAULT_INPUTS = {name: declared["default"] for name, declared in _ACTION["inputs"].items()}
+WAIVER = DEFAULT_INPUTS["waiver-label"]
 NUMBER = 7
 KEY = {"MODEL_KEY": "dummy-model-key"}
 HOSTILE = "$(touch pwned) `touch pwned` ::error::boo ##[error]boo @octocat <b>[x](y)"
@@ -76,6 +81,7 @@ class Hosted(Project):
 
     def __init__(self, folder, files=SHELF):
         super().__init__(folder / "project")
+        self._cache = {}
         self.origin = folder / "origin.git"
         self.git("init", "-q", "--bare", "-b", "main", str(self.origin))
         self.git("remote", "add", "origin", str(self.origin))
@@ -117,13 +123,17 @@ class Hosted(Project):
     def in_origin(self, *args):
         return self.git("--git-dir", str(self.origin), *args)
 
+    def add_label(self, name):
+        self.payload["pull_request"]["labels"].append({"name": name})
+        self.payload |= {"action": "labeled", "label": {"name": name}}
+
     def action(self, github, task="check", *, code=0, env=KEY, arrived=(), attempt=1, **inputs):
         """Call the hidden command as action.yml does. `arrived` are uploads to download."""
         temp = Path(tempfile.mkdtemp(dir=self.root.parent))
         (temp / "event.json").write_text(json.dumps(self.payload))
         (temp / "summary").touch()
         served = dict(github.env)
-        given = {"label": "", "require-measurement": "false", "shard": "", "shards": ""}
+        given = dict(DEFAULT_INPUTS)
         given |= {"task": task, "token": served.pop("GITHUB_TOKEN")}
         given |= {name.replace("_", "-"): value for name, value in inputs.items()}
         env = {
@@ -140,11 +150,15 @@ class Hosted(Project):
             "HEADWATER_GATE_INPUTS": json.dumps(given),
             **env,
         }
-        ended = self._call(["action"], env, temp / "log")
+        ended = self._call(["action", "prepare"], env, temp / "log")
         if "cache" in (outputs := _outputs(temp)):
             for upload in arrived:
                 shutil.copytree(upload, outputs["download"], dirs_exist_ok=True)
-            ended = self._call(["action", "--prepared"], env, temp / "log")
+            if outputs.get("resume") and (saved := self._cache.get(outputs["trials_key"])):
+                shutil.copytree(saved, outputs["trials"])
+            ended = self._call(["action", "execute"], env, temp / "log")
+            if "artifact" in _outputs(temp) and Path(outputs["trials"]).exists():
+                self._cache[outputs["trials_key"]] = outputs["trials"]
         log = (temp / "log").read_text()
         assert ended == code and "Traceback (most recent call last)" not in log, f"{ended}\n{log}"
         return Called(_outputs(temp), (temp / "summary").read_text(), log)

@@ -83,6 +83,9 @@ class LoopbackGitHub:
         """Each has id, issue, body, author and editor."""
         self.pulls = []
         """Those opened through the API."""
+        self.labellings = []
+        """(label, login), oldest first."""
+        self.permissions = {"maintainer": "write"}
         self.requests = []
         self.tokens = []
         self.interruptions = []
@@ -169,6 +172,8 @@ class LoopbackGitHub:
                 (comment,) = (each for each in self.comments if each["id"] == number)
                 comment.update(body=body["body"], editor=BOT)
                 return 200, {}, comment
+            case "GET", route if found := re.fullmatch("collaborators/(.+)/permission", route):
+                return 200, {}, {"permission": self.permissions.get(found[1], "read")}
             case "GET", "pulls":
                 head = parse_qs(address.query)["head"][0].removeprefix("example:")
                 return 200, {}, [p for p in self.pulls if (p["head"], p["state"]) == (head, "open")]
@@ -218,7 +223,15 @@ class LoopbackGitHub:
             for comment in self.comments
             if comment["issue"] == number
         ]
-        return {**self.merges.get(number, {}), "comments": partial(_page, comments)}
+        labellings = [
+            {"__typename": "LabeledEvent", "label": {"name": label}, "actor": actor(login)}
+            for label, login in self.labellings
+        ]
+        return {
+            **self.merges.get(number, {}),
+            "comments": partial(_page, comments),
+            "timelineItems": {"nodes": labellings},
+        }
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from headwater_gate.base.record import Record, digest
 from headwater_gate.base.trial import Plan
-from headwater_gate.cli.ci.runner import LONGEST_COMMENT, cut, run_url
+from headwater_gate.cli.ci.runner import LONGEST_COMMENT, RE_RUN, cut, run_url
 from headwater_gate.cli.ci.step import Conclusion
 from headwater_gate.github.client import GitHub
 from headwater_gate.github.comments import own_comment, put_comment
@@ -60,7 +60,7 @@ class Memory:
         note = f"The same corpus and shelf were measured in [an earlier run]({paid.url})."
         sections = [paid.headline, f"{note} Nothing was spent this time."]
         if paid.decision == "no_verdict":
-            sections.append('To pay for another try, choose "Re-run all jobs".')
+            sections.append(RE_RUN)
         conclusion = Conclusion(paid.decision, paid.exit_code, paid.decision, sections)
         if self._stored.shown == key:
             self._showing, conclusion.report = key, self._report

@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import SHELF, GitError, Repo
 from headwater_gate.base.probe import Mined, Probe
 from headwater_gate.base.text import counted
+from headwater_gate.cli.ci.checkout import complete_checkout
 from headwater_gate.cli.ci.runner import LONGEST_COMMENT, cut, quoted
-from headwater_gate.cli.ci.step import Conclusion, Step
+from headwater_gate.cli.ci.step import Conclusion, Step, Work
 from headwater_gate.cli.output import note
 from headwater_gate.github.client import GitHub, GitHubError, connect
 from headwater_gate.mine.mining import mine, nothing_judged
 from headwater_gate.mine.outcome import Outcome
-from headwater_gate.shelf.load import load_shelf, load_shelf_at
+from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
 
 BRANCH = "headwater-gate-probes"
+# Mining looks at the newest merges. All of history could be a very large download on each push.
+_LFS_COMMITS = 100
 _TITLE = "Add probes mined from merged pull requests"
 _ADVICE = (
     "Read each prompt before you merge: an agent will obey it. Commits that you push here are kept."
@@ -29,13 +33,18 @@ _ORIGINS = {
 }
 
 
-def offer_probes(step: Step) -> Conclusion:
+def offer_probes(step: Step) -> Conclusion | Work:
     repo = step.writer()
     if not (shelf := load_shelf_at(repo, "HEAD")):
         return Conclusion("nothing was mined", sections=["This repository has no shelf yet."])
     if not (github := connect(repo, note, step.inputs.token)):
         raise BadInput("no pull request can be opened without a token", "leave out `token`")
-    step.prepare(shelf.gate.sandbox)
+    return Work(shelf.gate.sandbox, partial(_mine_and_offer, step, repo, shelf, github))
+
+
+def _mine_and_offer(step: Step, repo: Repo, shelf: Shelf, github: GitHub) -> Conclusion:
+    recent = repo.text("rev-list", "--first-parent", f"--max-count={_LFS_COMMITS}", "HEAD")
+    complete_checkout(repo, recent.split())
     owner = github.repository.partition("/")[0]
     number = next((p["number"] for p in github.rest("GET", f"pulls?head={owner}:{BRANCH}")), None)
     parents = [_take_up_branch(repo)] if number else []

@@ -14,6 +14,7 @@ from headwater_gate.cli.output import say
 
 LONGEST_COMMENT = 65_000
 LONGEST_SUMMARY = 1_000_000
+RE_RUN = 'To go on, choose "Re-run all jobs". Finished trials are not paid for again.'
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 

@@ -2,21 +2,27 @@
 
 import json
 import os
+import time
 from base64 import b64encode
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
 
 from headwater_gate.base.errors import BadInput, CannotJudge, GateError
-from headwater_gate.base.files import cache_folder
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import SandboxName
-from headwater_gate.cli.ci.runner import quoted, set_outputs
+from headwater_gate.base.trial import Plan
+from headwater_gate.cli.ci.runner import quoted
 
 NOT_MEASURED = "not_measured"
+WAIVER_LABEL = "headwater-gate-waived"
+# GitHub ends a job after 360 minutes. The rest is for the trials under way, and for saving them.
+MAX_MINUTES = 300
 # The others run with secrets on a stranger's word, as pull_request_target does.
 EVENTS = ("pull_request", "merge_group", "push", "schedule", "workflow_dispatch")
 _BOT = {"NAME": "github-actions[bot]", "EMAIL": "github-actions[bot]@users.noreply.github.com"}
@@ -26,9 +32,18 @@ class Inputs(BaseModel):
     task: Literal["check", "campaign", "mine", "plan", "shard"]
     label: str
     require_measurement: bool = Field(alias="require-measurement")
+    waiver_label: str = Field(alias="waiver-label", default=WAIVER_LABEL)
+    max_minutes: float = Field(alias="max-minutes", default=MAX_MINUTES, gt=0)
     shard: str
     shards: str
     token: str = Field(repr=False)
+
+
+class Obstacle(NamedTuple):
+    """Why no run can start, and what would let one start."""
+
+    cause: str
+    fix: str
 
 
 @dataclass
@@ -51,18 +66,34 @@ class Conclusion:
         return cls(title, error.exit_code, "no_verdict", [quoted(error)], findings=[finding])
 
     @classmethod
-    def unmeasured(cls, why: str, *, required: bool) -> Self:
+    def unmeasured(cls, why: str) -> Self:
         sentence = f"Nothing was measured: {why}."
-        exit_code = CannotJudge.exit_code if required else 0
-        return cls("nothing was measured", exit_code, sections=[sentence], warnings=[sentence])
+        return cls("nothing was measured", sections=[sentence], warnings=[sentence])
+
+    @classmethod
+    def unmeasured_and_failing(cls, why: str, fix: str) -> Self:
+        sentence = f"Nothing was measured: {why}."
+        return cls(
+            "nothing was measured",
+            CannotJudge.exit_code,
+            sections=[sentence, fix],
+            findings=[Finding("headwater-gate", "", 0, sentence, fix)],
+        )
 
     @property
     def markdown(self) -> str:
         return "\n\n".join([f"## headwater-gate: {self.title}", *self.sections, self.report])
 
 
-class Unprepared(Exception):
-    """Ends the first call, so that action.yml can fetch what the work needs and call again."""
+@dataclass(frozen=True)
+class Work:
+    """The part of a task that has to wait until action.yml has fetched what it needs."""
+
+    sandbox: SandboxName
+    do: Callable[[], Conclusion | None]
+    plan: Plan | None = None
+    """Set where the work is to run trials."""
+    shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,10 +102,10 @@ class Step:
     inputs: Inputs
     event: str
     payload: dict[str, Any]
-    prepared: bool
+    started: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def from_environment(cls, *, prepared: bool) -> Self:
+    def from_environment(cls) -> Self:
         try:
             inputs = Inputs.model_validate_json(os.environ["HEADWATER_GATE_INPUTS"])
         except ValidationError as error:
@@ -84,11 +115,20 @@ class Step:
         if (event := os.environ["GITHUB_EVENT_NAME"]) not in EVENTS:
             raise BadInput(f"the Action does not run on {event}", f"use {', '.join(EVENTS)}")
         payload = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-        return cls(Repo.find(), inputs, event, payload, prepared)
+        return cls(Repo.find(), inputs, event, payload)
 
     @property
     def folder(self) -> Path:
         return Path(os.environ["RUNNER_TEMP"], "headwater-gate")
+
+    @property
+    def shards_folder(self) -> Path:
+        return self.folder / "shards"
+
+    @property
+    def deadline(self) -> float:
+        """After this value of `time.monotonic`, no trial starts."""
+        return self.started + 60 * self.inputs.max_minutes
 
     @property
     def pull(self) -> dict[str, Any]:
@@ -105,6 +145,15 @@ class Step:
         """A fork that was deleted has no repository."""
         head = (self.pull["head"]["repo"] or {}) if self.pull else None
         return head is not None and head.get("id") != self.pull["base"]["repo"]["id"]
+
+    def has_label(self, label: str) -> bool:
+        return any(each["name"].casefold() == label.casefold() for each in self.pull["labels"])
+
+    def was_started_by_label(self, label: str) -> bool:
+        if self.payload.get("action") != "labeled":
+            return False
+        added: str = self.payload["label"]["name"]
+        return added.casefold() == label.casefold()
 
     def base(self) -> str | None:
         if self.event == "merge_group":
@@ -133,21 +182,27 @@ class Step:
     def _includes(self, commit: str, ancestor: str) -> bool:
         return self.repo.text("merge-base", ancestor, commit, ok=(0, 1)) == ancestor
 
-    def prepare(self, sandbox: SandboxName) -> None:
-        if not self.prepared:
-            download = self.folder / "shards" if self.inputs.shards else ""
-            set_outputs(sandbox=sandbox, cache=cache_folder(), download=download)
-            raise Unprepared
+    def reader(self) -> Repo:
+        """The repository, with a token for this GitHub server that never touches the disk."""
+        server = os.environ["GITHUB_SERVER_URL"]
+        header = f"http.{server}/.extraheader"
+        login = b64encode(f"x-access-token:{self.inputs.token}".encode()).decode()
+        settings = [
+            # The empty value drops a header that the checkout left behind.
+            (header, ""),
+            (header, f"Authorization: Basic {login}"),
+            # Submodules are often named by an SSH address, and a runner has no SSH key.
+            (f"url.{server}/.insteadOf", f"git@{urlsplit(server).hostname}:"),
+        ]
+        env = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return Repo(self.repo.root, self.repo.env | env)
 
     def writer(self) -> Repo:
-        """The repository, with a name to commit under and a token that never touches the disk."""
+        """The same, with a name to commit under."""
         if self.event in ("pull_request", "merge_group"):
             fix = "run it on push, schedule or workflow_dispatch"
             raise BadInput(f"the task {self.inputs.task} does not run on {self.event}", fix)
-        header = f"http.{os.environ['GITHUB_SERVER_URL']}/.extraheader"
-        login = b64encode(f"x-access-token:{self.inputs.token}".encode()).decode()
         env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in _BOT.items()}
-        # The empty value drops a header that the checkout left behind.
-        for index, value in enumerate(("", f"Authorization: Basic {login}")):
-            env |= {f"GIT_CONFIG_KEY_{index}": header, f"GIT_CONFIG_VALUE_{index}": value}
-        return Repo(self.repo.root, self.repo.env | env | {"GIT_CONFIG_COUNT": "2"})
+        return Repo(self.repo.root, self.reader().env | env)

@@ -1,17 +1,23 @@
 """From the input `task` to an exit code, outputs, a summary and annotations."""
 
 from collections.abc import Callable
+from functools import partial
 
 from headwater_gate.base.errors import GateError, Refusal
+from headwater_gate.base.files import cache_folder
+from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import ABSENT
 from headwater_gate.cli.ci import runner, trials
+from headwater_gate.cli.ci.evidence import Evidence
 from headwater_gate.cli.ci.mining import offer_probes
 from headwater_gate.cli.ci.pulls import Check
 from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
-from headwater_gate.cli.ci.step import Conclusion, Step, Unprepared
+from headwater_gate.cli.ci.step import Conclusion, Step, Work
 from headwater_gate.cli.output import say
+from headwater_gate.cli.running import parse_shard
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
+from headwater_gate.plan.proposal import Proposal
 from headwater_gate.report.history import describe, for_the_ledger, trend
 from headwater_gate.shelf.load import load_shelf
 from headwater_gate.store import ledger
@@ -19,15 +25,30 @@ from headwater_gate.store import ledger
 _TREND_ROWS = 12
 
 
-def perform(*, prepared: bool) -> int:
-    if not prepared:
-        runner.set_outputs(spend="0.00")
+def prepare() -> int:
+    """Do all that is free. If there is work left, tell action.yml what to fetch for it."""
+    runner.set_outputs(spend="0.00")
+    return _perform(_ask_for_what_it_needs)
+
+
+def execute() -> int:
+    """Do the work that `prepare` found. This is a new process, so it finds that work again."""
+    return _perform(lambda _step, work: work.do())
+
+
+def _ask_for_what_it_needs(step: Step, work: Work) -> None:
+    download = step.shards_folder if step.inputs.shards else ""
+    runner.set_outputs(sandbox=work.sandbox, cache=cache_folder(), download=download)
+    if work.plan:
+        Evidence(step, work.shard).ask_for_earlier_trials(work.plan)
+
+
+def _perform(on_work: Callable[[Step, Work], Conclusion | None]) -> int:
     with runner.commands_stopped():
         try:
-            step = Step.from_environment(prepared=prepared)
-            conclusion = _TASKS[step.inputs.task](step)
-        except Unprepared:
-            conclusion = None
+            step = Step.from_environment()
+            found = _TASKS[step.inputs.task](step)
+            conclusion = on_work(step, found) if isinstance(found, Work) else found
         except GateError as error:
             conclusion = Conclusion.of_error(error)
         if conclusion:
@@ -43,7 +64,7 @@ def perform(*, prepared: bool) -> int:
     return conclusion.exit_code
 
 
-def _check(step: Step) -> Conclusion:
+def _check(step: Step) -> Conclusion | Work:
     if step.closed:
         return Conclusion("nothing was checked", sections=["The pull request is closed."])
     return Check(step).conclude()
@@ -62,21 +83,31 @@ def _plan(step: Step) -> None:
         say(f"No shards: {error}")
 
 
-def _shard(step: Step) -> None:
+def _shard(step: Step) -> Work:
     if step.from_fork or step.event == "merge_group":
         raise Refusal("a fork's changes and merge groups are never run with secrets")
-    trials.run_shard(
-        step, make_plan(step.repo, PR_TIER if step.pull else CAMPAIGN_TIER, step.base())
-    )
+    proposal = make_plan(step.repo, PR_TIER if step.pull else CAMPAIGN_TIER, step.base())
+    shard = parse_shard(step.inputs.shard)
+    run = partial(trials.run_shard, step, proposal, shard)
+    return Work(proposal.plan.sandbox, run, proposal.plan, shard)
 
 
-def _campaign(step: Step) -> Conclusion:
+def _campaign(step: Step) -> Conclusion | Work:
     writer = step.writer()
     proposal = make_plan(step.repo, CAMPAIGN_TIER)
-    if why := trials.obstacle(proposal.plan, ABSENT):
-        conclusion = Conclusion.unmeasured(why, required=step.inputs.require_measurement)
-        conclusion.sections.append(runner.quoted(*forecast(proposal).lines()))
-        return conclusion
+    if not (obstacle := trials.obstacle(proposal.plan, ABSENT)):
+        run = partial(_run_campaign, step, proposal, writer)
+        return Work(proposal.plan.sandbox, run, proposal.plan)
+    if step.inputs.require_measurement:
+        fix = f"To run a campaign, {obstacle.fix}."
+        conclusion = Conclusion.unmeasured_and_failing(obstacle.cause, fix)
+    else:
+        conclusion = Conclusion.unmeasured(obstacle.cause)
+    conclusion.sections.append(runner.quoted(*forecast(proposal).lines()))
+    return conclusion
+
+
+def _run_campaign(step: Step, proposal: Proposal, writer: Repo) -> Conclusion:
     results, conclusion = trials.run_whole(step, proposal)
     try:
         ledger.record(writer, for_the_ledger(results))
@@ -92,7 +123,7 @@ def _campaign(step: Step) -> Conclusion:
     return conclusion
 
 
-_TASKS: dict[str, Callable[[Step], Conclusion | None]] = {
+_TASKS: dict[str, Callable[[Step], Conclusion | Work | None]] = {
     "check": _check,
     "campaign": _campaign,
     "mine": offer_probes,

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import shutil
 from pathlib import Path
 
@@ -10,22 +9,26 @@ from headwater_gate.agents.kinds import cli_of, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.settings import PRESENT
 from headwater_gate.base.trial import Plan
-from headwater_gate.cli.ci.runner import attempt, run_url, set_outputs
-from headwater_gate.cli.ci.step import Conclusion, Step
-from headwater_gate.cli.running import carry_out, parse_shard
+from headwater_gate.cli.ci.checkout import complete_checkout
+from headwater_gate.cli.ci.evidence import Evidence, mark_finished
+from headwater_gate.cli.ci.runner import RE_RUN, run_url, set_outputs
+from headwater_gate.cli.ci.step import Conclusion, Obstacle, Step
+from headwater_gate.cli.running import carry_out
 from headwater_gate.plan.proposal import Proposal
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import Results
+from headwater_gate.run.campaign import OutOfTime
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.unconfined import Unconfined
 from headwater_gate.shelf.layout import GATE_FILE
-from headwater_gate.store.runs import PLAN, load_run, merge_runs
+from headwater_gate.store.runs import PLAN, load_run
 
 _INSTALL_SECONDS = 600
+NO_PROBE = Obstacle("no probe can compare the two arms", "mine or write probes")
 
 
-def obstacle(plan: Plan, control: str) -> str | None:
+def obstacle(plan: Plan, control: str) -> Obstacle | None:
     """Why no run can start, where that is no fault of the change."""
     if not {PRESENT, control} <= plan.arms.keys():
         raise BadInput(
@@ -34,10 +37,11 @@ def obstacle(plan: Plan, control: str) -> str | None:
             file=GATE_FILE,
         )
     if not any(control in cell.arms for cell in plan.cells):
-        return "no probe can compare the two arms"
+        return NO_PROBE
     names = {name for agent in plan.agents.values() for name in secrets_of(agent, os.environ)}
     if unset := sorted(name for name in names if not os.environ.get(name)):
-        return f"the secret `{unset[0]}` is not set"
+        fix = "add that secret to the repository, and pass it in the workflow's `env`"
+        return Obstacle(f"the secret `{unset[0]}` is not set", fix)
     return None
 
 
@@ -47,20 +51,17 @@ def offer_shards(proposal: Proposal) -> None:
         set_outputs(shards=json.dumps([f"{n}/{count}" for n in range(1, count + 1)]))
 
 
-def run_shard(step: Step, proposal: Proposal) -> None:
-    shard = parse_shard(step.inputs.shard)
-    step.prepare(proposal.plan.sandbox)
-    name = _announce_artifact(step, "shard-{}of{}".format(*shard))
-    _run(step, proposal, step.folder / name / name, shard)
+def run_shard(step: Step, proposal: Proposal, shard: tuple[int, int]) -> None:
+    out = Evidence(step, shard).open_run()
+    _run(step, proposal, out, shard)
+    mark_finished(out)
 
 
 def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
     """After shards, what is left to run is the confirmation of suspects."""
-    step.prepare(proposal.plan.sandbox)
-    artifact = step.folder / _announce_artifact(step, "run")
-    if step.inputs.shards:
-        merge_runs(_arrived_shards(step.folder / "shards"), artifact / "run")
-    results = _run(step, proposal, artifact / "run", None)
+    out = Evidence(step, None).open_run()
+    results = _run(step, proposal, out, None)
+    artifact = out.parent
     report = render(results, "markdown")
     (artifact / "report.md").write_text(report, encoding="utf-8")
     (artifact / "report.html").write_text(render(results, "html"), encoding="utf-8")
@@ -71,28 +72,16 @@ def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
     return results, Conclusion(decision, results.exit_code, decision, sections, details)
 
 
-def _announce_artifact(step: Step, kind: str) -> str:
-    """Before any trial, so that a cancelled run is uploaded too. No name is ever used twice."""
-    name = f"{kind}-{attempt()}-{secrets.token_hex(3)}"
-    set_outputs(artifact=f"headwater-gate-{name}", upload=step.folder / name)
-    return name
-
-
-def _arrived_shards(folder: Path) -> list[Path]:
-    """A job that was run again replaces its earlier attempt. Two in one attempt are a double."""
-    places: dict[str, dict[int, list[Path]]] = {}
-    for path in sorted(folder.glob("shard-*-*-*")):
-        _, shard, tried, _ = path.name.split("-")
-        places.setdefault(shard, {}).setdefault(int(tried), []).append(path)
-    if not places:
-        raise CannotJudge("no shard arrived", "see why their jobs failed, and run them again")
-    return [path for by_attempt in places.values() for path in by_attempt[max(by_attempt)]]
-
-
 def _run(step: Step, proposal: Proposal, out: Path, shard: tuple[int, int] | None) -> Results:
     _install_agents(proposal.plan, step.folder / "agents")
+    probes = proposal.plan.probes.values()
+    commits = [commit for probe in probes for commit in (probe.base, probe.reference) if commit]
+    complete_checkout(step.reader(), commits)
     try:
-        return carry_out(proposal, out, shard)
+        return carry_out(proposal, out, shard, deadline=step.deadline)
+    except OutOfTime:
+        cause = f"the run stopped after {step.inputs.max_minutes:g} minutes, as `max-minutes` says"
+        raise CannotJudge(cause, RE_RUN) from None
     finally:
         if (out / PLAN).exists():
             set_outputs(spend=f"{load_run([out]).charged_usd:.2f}")
@@ -104,6 +93,9 @@ def _install_agents(plan: Plan, folder: Path) -> None:
     if not (packages := sorted({cli.PACKAGE for cli in clis if not shutil.which(cli.PROGRAM)})):
         return
     folder.mkdir(parents=True, exist_ok=True)
+    # Some CLIs put their program in place with an install script, which npm 12 runs only if asked.
+    allowed = {package.rpartition("@")[0]: True for package in packages}
+    (folder / "package.json").write_text(json.dumps({"allowScripts": allowed}), encoding="utf-8")
     command = ["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", *packages]
     end = execute(Unconfined([]), Job(command, folder, folder, _INSTALL_SECONDS, online=True))
     if not end.ok:

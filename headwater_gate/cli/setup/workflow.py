@@ -16,6 +16,7 @@ from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import counted
 from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
+from headwater_gate.cli.ci.step import WAIVER_LABEL
 from headwater_gate.github.client import repository_at
 
 WORKFLOW = ".github/workflows/headwater-gate.yml"
@@ -47,6 +48,8 @@ def write_workflow(repo: Repo, gate: Gate) -> list[str]:
         f"  The last 90 days had {counted(changes, 'change')} to the corpus{known}: "
         f"up to ${monthly:,.0f} a month, at one run each.",
         label and f"  So a pull request's paid run waits for the label `{label}`.",
+        "  A change to the instruction files that is not measured fails the check, unless someone",
+        f"  with write access adds the label `{WAIVER_LABEL}`. Create that label on GitHub.",
         campaign
         and f"  A campaign costs up to ${campaign:,.0f}. Start it by hand, or uncomment `schedule` "
         "to pay that monthly.",
