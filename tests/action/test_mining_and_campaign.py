@@ -75,7 +75,7 @@ def test_mining_a_shallow_checkout_names_the_remedy(merged, github):
 
 def test_a_campaign_without_its_secret_spends_and_records_nothing(hosted, github):
     hosted.on_main(event="schedule")
-    assert "Nothing was measured" in hosted.action(github, "campaign", env={}).summary
+    assert "Nothing was measured" in hosted.action(github, "campaign", env={}, code=3).summary
     assert hosted.in_origin("branch", "--list", "*ledger") == ""
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
-from headwater_gate.cli.setup import workflow
+from headwater_gate.cli.setup.origin import own_origin
 from headwater_gate.cli.setup.workflow import WORKFLOW, own_address, write_workflow
 from tests.support.act import ROOT
 from tests.support.tools import need
@@ -33,7 +33,7 @@ BARE = Gate(format=1, version=1, corpus=[])
 def installed_from(monkeypatch):
     def install(origin):
         found = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
-        monkeypatch.setattr(workflow, "distribution", lambda _: found)
+        monkeypatch.setattr("headwater_gate.cli.setup.origin.distribution", lambda _: found)
 
     install(None)
     return install
@@ -101,6 +101,19 @@ def test_a_clone_names_the_action_only_at_a_commit_that_was_pushed(project, inst
     assert own_address() is None
     project.git("update-ref", "refs/remotes/origin/main", commit)
     assert own_address() == f"example/gate@{commit}"
+
+
+@pytest.mark.parametrize(
+    ("url", "shared"),
+    [
+        ("https://me:token@git.example.com/gate.git", "https://git.example.com/gate.git"),
+        ("ssh://git@git.example.com/gate.git", "ssh://git@git.example.com/gate.git"),
+        ("file:///nowhere/gate.git", None),
+    ],
+)
+def test_only_a_url_that_others_can_use_is_passed_on(installed_from, url, shared):
+    installed_from({"url": url, "vcs_info": {"commit_id": COMMIT}})
+    assert own_origin() == (shared and (shared, COMMIT))
 
 
 def test_without_an_address_no_owner_is_made_up(project):

@@ -1,11 +1,6 @@
 """The workflow that `init` writes, and what it will cost."""
 
-import json
-from importlib.metadata import distribution
 from importlib.resources import files
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from jinja2 import Environment, StrictUndefined
 
@@ -17,6 +12,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import counted
 from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
 from headwater_gate.cli.ci.step import WAIVER_LABEL
+from headwater_gate.cli.setup.origin import own_origin
 from headwater_gate.github.client import repository_at
 
 WORKFLOW = ".github/workflows/headwater-gate.yml"
@@ -75,18 +71,11 @@ def render_workflow(gate: Gate, action: str, branch: str, label: str) -> str:
 
 
 def own_address() -> str | None:
-    """OWNER/NAME@COMMIT, where the installer recorded a source on GitHub or a clone of one."""
-    origin = json.loads(distribution("headwater-gate").read_text("direct_url.json") or "{}")
-    address, commit = origin.get("url", ""), origin.get("vcs_info", {}).get("commit_id")
-    clone = Path(url2pathname(urlsplit(address).path))
-    if address.startswith("file:") and (clone / ".git").exists():
-        source = Repo.scratch(clone)
-        address = source.text("config", "--get", "remote.origin.url", ok=(0, 1, 128))
-        commit = source.commit(commit or "HEAD")
-        if not (commit and source.text("branch", "--remotes", "--contains", commit, "origin/*")):
-            return None
-    name = repository_at(address)
-    return f"{name}@{commit}" if name and commit else None
+    """OWNER/NAME@COMMIT, if this installation came from GitHub."""
+    origin = own_origin()
+    if origin and (name := repository_at(origin.url)):
+        return f"{name}@{origin.commit}"
+    return None
 
 
 def corpus_changes(repo: Repo, gate: Gate) -> int:

@@ -1,0 +1,65 @@
+"""What the Action installs and fetches before it can work."""
+
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from headwater_gate.base.git import Repo
+from headwater_gate.cli.ci.checkout import complete_checkout
+from tests.support.act import ROOT
+from tests.support.repos import Project
+from tests.support.tools import need
+
+
+def locked_versions():
+    lines = (ROOT / "action/requirements.txt").read_text().splitlines()
+    # An index URL or any other option would not parse as a requirement.
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    assert all(str(pin.specifier).startswith("==") for pin in pins)
+    return {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}
+
+
+def test_the_lock_agrees_with_pyproject():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    locked = locked_versions()
+    for text in project["project"]["dependencies"] + project["build-system"]["requires"]:
+        wanted = Requirement(text)
+        pinned = locked.get(canonicalize_name(wanted.name))
+        assert pinned and pinned in wanted.specifier, f"{text}: run action/lock.sh"
+
+
+def test_the_lock_names_no_registry():
+    assert "://" not in (ROOT / "action/requirements.txt").read_text()
+
+
+def test_a_submodule_is_fetched_at_every_commit_and_an_unreachable_one_stops_nothing(
+    project, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    library, gone = Project(tmp_path / "library"), Project(tmp_path / "gone")
+    old = library.commit({"data.txt": "old\n"})
+    library.commit({"data.txt": "new\n"})
+    gone.commit({"data.txt": "private\n"})
+    for name, module in (("a-gone", gone), ("library", library)):
+        project.git("submodule", "add", "-q", module.root.as_uri(), name)
+    project.git("commit", "-qm", "Add submodules")
+    gone.root.rename(tmp_path / "elsewhere")
+    clone = tmp_path / "clone"
+    project.git("clone", "-q", ".", str(clone))
+    complete_checkout(Repo.find(clone), [])
+    assert (clone / "library/data.txt").read_text() == "new\n"
+    assert Repo.find(clone / "library").commit(old)
+
+
+def test_lfs_files_are_fetched_for_the_commits_that_probes_use(project, tmp_path):
+    need("git-lfs")
+    project.git("lfs", "install", "--local")
+    attributes = {".gitattributes": "*.bin filter=lfs -text\n"}
+    used = project.commit({**attributes, "data.bin": "of the probe"})
+    project.commit({"data.bin": "of today"})
+    clone = tmp_path / "clone"
+    project.git("clone", "-q", "--no-checkout", project.root.as_uri(), str(clone))
+    complete_checkout(Repo.find(clone), [used])
+    objects = clone.glob(".git/lfs/objects/*/*/*")
+    assert [path.read_text() for path in objects] == ["of the probe"]
