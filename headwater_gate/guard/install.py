@@ -22,7 +22,19 @@ _PUSH_LINE = (
 _INSTALLED = rb"(?m)^[^#\n]*headwater[-_]gate guard"
 _SHELL = rb"#!.*[/ ](ba|da|k|z)?sh\b.*\n"
 _PRE_COMMIT = """\
-With pre-commit, add this under `repos:` in .pre-commit-config.yaml:
+With pre-commit, add this to .pre-commit-config.yaml:
+  default_install_hook_types: [{hooks}]
+  repos:
+{entry}
+and run: pre-commit install"""
+_FETCHED = """\
+  - repo: {url}
+    rev: {commit}
+    hooks:
+      - id: headwater-gate-guard
+      - id: headwater-gate-push"""
+_ON_PATH = """\
+  # Each teammate needs headwater-gate on PATH. To spare them that, name its git URL: docs/guard.md.
   - repo: local
     hooks:
       - id: headwater-gate-guard
@@ -38,13 +50,14 @@ With pre-commit, add this under `repos:` in .pre-commit-config.yaml:
         language: system
         always_run: true
         pass_filenames: false
-        stages: [pre-push]
-and run: pre-commit install -t pre-commit -t pre-merge-commit -t pre-push"""
+        stages: [pre-push]"""
 _PLAIN = "As plain git hooks, beside any that you have: headwater-gate guard --install"
 
 
-def hook_advice(repo: Repo) -> str:
-    ways = [_PLAIN, _PRE_COMMIT]
+def hook_advice(repo: Repo, origin: tuple[str, str] | None = None) -> str:
+    """`origin` is our own git URL and commit, from which pre-commit can install us by itself."""
+    entry = _FETCHED.format(url=origin[0], commit=origin[1]) if origin else _ON_PATH
+    ways = [_PLAIN, _PRE_COMMIT.format(hooks=", ".join(HOOKS), entry=entry)]
     if (repo.root / ".pre-commit-config.yaml").exists():
         ways.reverse()
     return "\n".join(["Switch the guard on in one of two ways.", *ways])

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import locked
@@ -224,9 +225,16 @@ def test_the_audit_hook(project, published):
     assert "docs/a.md" in commit(project, {"docs/a.md": None})
 
 
-def test_the_advised_settings_work_as_printed(shelf):
-    lines = hook_advice(Repo.find(shelf.root)).splitlines()
-    with_pre_commit(shelf, "\n".join(["repos:", *(line for line in lines if line[0] == " ")]))
+@pytest.mark.parametrize("knows_its_url", [False, True])
+def test_the_advised_settings_work_as_printed(shelf, published, knows_its_url):
+    (entry,) = yaml.safe_load(published)["repos"]
+    origin = (entry["repo"], entry["rev"]) if knows_its_url else None
+    lines = hook_advice(Repo.find(shelf.root), origin).splitlines()
+    config = "\n".join(line for line in lines if line[0] == " ")
+    assert ("language: system" in config) != knows_its_url
+    shelf.write({CONFIG: config})
+    assert run(shelf.root, *PRE_COMMIT, "install").returncode == 0
+    assert all((shelf.root / ".git/hooks" / hook).exists() for hook in HOOKS)
     assert "needs-bump" in commit(shelf, WIDER)
 
 

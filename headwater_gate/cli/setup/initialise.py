@@ -13,6 +13,7 @@ from headwater_gate.base.files import write_atomically
 from headwater_gate.base.git import SHELF, Repo, on_shelf
 from headwater_gate.base.settings import CliKind, Gate, TestSettings
 from headwater_gate.base.text import counted
+from headwater_gate.cli.setup.origin import own_origin
 from headwater_gate.cli.setup.template import gate_text
 from headwater_gate.cli.setup.workflow import write_workflow
 from headwater_gate.grade.verdicts import some
@@ -47,7 +48,7 @@ def initialise(repo: Repo) -> Iterator[str]:
     yield from write_workflow(repo, gate)
     if findings := audit(repo, gate):
         yield f"`headwater-gate audit` has {counted(len(findings), 'finding')} on the corpus."
-    yield from ("", hook_advice(repo), "")
+    yield from ("", hook_advice(repo, own_origin()), "")
     yield from _obstacles(checkout, gate)
     yield _NEXT.format(out=shlex.quote(f"{repo.root}-smoke"))
 

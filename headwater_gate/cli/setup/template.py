@@ -16,12 +16,14 @@ _MOST_CANDIDATES = 20
 # work, since it is graded half done.
 _TRIAL_USD = 6
 _MAX_TURNS = 150
+# A dated model gets retired, so these are aliases or the CLI's default where that is possible.
+# OpenCode has neither, and Codex's other models call tools in a way that its log does not show.
 _AGENTS: dict[CliKind, str] = {
     "claude": f"model: sonnet, max_turns: {_MAX_TURNS}",
     "codex": f"model: gpt-5.5, max_turns: {_MAX_TURNS}",
-    "gemini": f"model: gemini-2.5-pro, max_turns: {_MAX_TURNS}",
-    "copilot": "model: gpt-4.1",
-    "opencode": f"model: anthropic/claude-sonnet-4-5, max_turns: {_MAX_TURNS}",
+    "gemini": f"model: pro, max_turns: {_MAX_TURNS}",
+    "copilot": "",
+    "opencode": f"model: anthropic/claude-sonnet-5-5, max_turns: {_MAX_TURNS}",
 }
 _CONFIRMATION_TRIALS = 2 * MOST_SUSPECTS * MOST_FRESH_PAIRS
 
@@ -44,7 +46,7 @@ def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: Cli
         *_tests(tests, about_tests),
         "",
         "agents:",
-        f"  {kind}: {{kind: {kind}, {_AGENTS[kind]}}}",
+        _agent(kind),
         "",
         "# trial_usd caps one trial and budget_usd the run, which stops once the answer is known.",
         f"# Each budget covers max_probes x repetitions x 2 arms, and {_CONFIRMATION_TRIALS} "
@@ -67,6 +69,11 @@ def scalar(text: str) -> str:
     """Text as YAML reads it back."""
     plain = re.fullmatch(r"[A-Za-z./][\w./*-]*", text, re.ASCII) and re.search(r"\.\D|/", text)
     return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _agent(kind: CliKind) -> str:
+    settings = ", ".join(filter(None, [f"kind: {kind}", _AGENTS[kind]]))
+    return f"  {kind}: {{{settings}}}"
 
 
 def _corpus(found: Discovery) -> Iterator[str]:
