@@ -41,7 +41,8 @@ def mine(
         history = host.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
         by_reference = {str(probe.reference): probe for probe in shelf.probes.values()}
         landings = [landing for landing in history if landing.pr or commits]
-        outcomes = Screen(repo, shelf.gate, history, by_reference).choose(landings, prs, limit)
+        screen = Screen(repo, shelf.gate, history, by_reference)
+        outcomes = screen.choose(landings, prs, limit)
         for at, outcome in enumerate(outcomes):
             if (landing := outcome.landing) and outcome.status == "candidate":
                 if probe := shelf.probes.get(landing.name) or by_reference.get(landing.merge):
@@ -50,6 +51,7 @@ def mine(
                     outcomes[at] = replace(outcome, status="skipped", reason=why)
         if dry_run:
             return outcomes
+        outcomes = list(map(screen.resplit, outcomes))
         # Test runners and parsers take longer to load than a dry run takes.
         from headwater_gate.mine.shelving import Shelver
 

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
@@ -10,6 +12,7 @@ from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, chang
 from headwater_gate.mine.outcome import Outcome, reason_name
 from headwater_gate.workspace.split import split_paths
 from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.usage import Usage, split_fix
 
 MOST_SOURCE_FILES = 50
 _FIRST_LOOK = 300
@@ -65,8 +68,7 @@ class Screen:
         blobs = {merge: change for (_, merge), change in zip(pairs, changes, strict=True)}
         paths = {path for change in changes for path in change}
         left_out = stripped(self.gate.corpus)
-        tests, sources, _ = split_paths([p for p in paths if not left_out(p)], self.gate.tests)
-        is_test, is_source = set(tests).__contains__, set(sources).__contains__
+        is_test, is_source = self._first_guess([path for path in paths if not left_out(path)])
         found = []
         for landing in landings:
             change = blobs.get(landing.merge, {})
@@ -74,6 +76,32 @@ class Screen:
             outcome = Outcome(landing.pr, landing, test_files=own, source_files=code)
             found.append(self._judged(outcome, landing, change))
         return self._without_duplicates(self._with_inline_tests(found), blobs)
+
+    def _first_guess(self, paths: Sequence[str]) -> tuple[Callable[[str], bool], ...]:
+        """By the code at HEAD, since reading each landing's own would be too slow for a list."""
+        tests, sources, _ = map(set, split_paths(paths, self.gate.tests))
+        if paths:
+            found = self._usage.split(paths)
+            tests, sources = set(found.tests), sources.union(found.sources).difference(found.tests)
+        return tests.__contains__, sources.__contains__
+
+    @cached_property
+    def _usage(self) -> Usage:
+        return Usage.of(self.repo, "HEAD", self.gate.tests)
+
+    def resplit(self, outcome: Outcome) -> Outcome:
+        """A candidate, split by the code of its own commit."""
+        if not (landing := outcome.landing) or outcome.status != "candidate":
+            return outcome
+        [blobs] = changed_blobs(self.repo, [(landing.base, landing.merge)])
+        left_out = stripped(self.gate.corpus)
+        paths = [path for path in blobs if not left_out(path)]
+        tests, sources, _ = split_fix(
+            self.repo, landing.base, landing.merge, paths, self.gate.tests
+        )
+        return self._judged(
+            replace(outcome, test_files=tests, source_files=sources), landing, blobs
+        )
 
     def _judged(self, outcome: Outcome, landing: Landing, blobs: Blobs) -> Outcome:
         if landing.joins_branches:

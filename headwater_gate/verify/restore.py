@@ -6,6 +6,7 @@ import json
 import posixpath
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import tomlkit
@@ -14,11 +15,13 @@ from tomlkit.exceptions import TOMLKitError
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
+from headwater_gate.verify.additions import only_adds_tests
 from headwater_gate.verify.project import dig
 from headwater_gate.verify.runners.interface import Runner
 from headwater_gate.verify.toolchains.interface import Site, as_line
-from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.split import is_code, is_test, may_be_test_data
 from headwater_gate.workspace.trees import Change, File, read_entries
+from headwater_gate.workspace.usage import Usage
 
 Keys = Sequence[tuple[str, ...]]
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".java", ".kt", ".rs", ".swift", ".zig")
@@ -42,9 +45,10 @@ class Restorer:
         """What to lay over the start tree, and the paths at which the change was overruled."""
         kept: dict[str, File | None] = {}
         restored = []
+        own_modules = self._own_modules(change)
         for path, file in change.items():
-            if self._steers(path):
-                if not self._as_in_reference(path, file):
+            if path not in own_modules and self._steers(path):
+                if not self._as_in_reference(path, file) and not self._adds_tests(path, file):
                     restored.append(path)
             elif keys := self._sections(path):
                 kept[path] = self._with_settings(path, file, keys)
@@ -53,7 +57,7 @@ class Restorer:
             else:
                 kept[path] = file
         for path, file in self._reference.items():
-            if self._steers(path):
+            if path not in own_modules and self._steers(path):
                 kept[path] = file
             elif path not in change and (keys := self._sections(path)):
                 kept[path] = self._with_settings(path, self._file(path, start=True), keys)
@@ -62,12 +66,46 @@ class Restorer:
     def _steers(self, path: str) -> bool:
         # A link can stand in for a whole folder.
         names = (path, f"{path}/_")
-        if path in self._hidden or path in self._scripts or any(map(self._setting, names)):
+        if path in self._hidden or path in self._scripts:
             return True
+        if any(map(self._setting, names)):
+            return not (is_code(path) and self._usage.product_loads(path))
         if path in self._reference:
             return False
+        known = self._site.fixed.has(path)
+        if self._runner.steered_by(self._site.fixed, self._site.directory, path):
+            return not (known and self._usage.product_loads(path))
+        if any(map(self._test, names)):
+            return not self._usage.product_loads(path)
+        return known and may_be_test_data(path) and self._usage.is_test(path)
+
+    @cached_property
+    def _usage(self) -> Usage:
+        fixed = self._site.fixed
+        return Usage.of(fixed.repo, fixed.commit, self._site.settings)
+
+    def _own_modules(self, change: Change) -> set[str]:
+        """New files that the changed code loads. They are part of the fix, whatever their names."""
+        new = [
+            path
+            for path, file in change.items()
+            if file and file.mode != SYMLINK and not self._site.start.has(path)
+        ]
+        doubtful = [path for path in new if path not in self._hidden and self._steers(path)]
+        if not doubtful:
+            return set()
+        loads = self._usage.within(change).product_loads
+        return {p for p in doubtful if loads(p) and (is_code(p) or not self._setting(p))}
+
+    def _adds_tests(self, path: str, file: File | None) -> bool:
+        """Such an edit is left out like any other, but it is no tampering."""
+        if not file or file.mode == SYMLINK or path in self._scripts:
+            return False
         steered = self._runner.steered_by(self._site.fixed, self._site.directory, path)
-        return steered or any(map(self._test, names))
+        if (steered or self._setting(path)) and not path.endswith(("_test.go", "conftest.py")):
+            return False
+        before = self._file(path, start=True)
+        return only_adds_tests(path, before.content if before else b"", file.content)
 
     def _as_in_reference(self, path: str, file: File | None) -> bool:
         return path in self._reference and self._reference[path] == file

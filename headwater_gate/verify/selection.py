@@ -8,6 +8,7 @@ from headwater_gate.base.settings import TestSettings
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.runners.interface import Runner
 from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.usage import Usage
 
 
 def select_units(
@@ -34,6 +35,10 @@ def select_units(
     stems = {path.stem for path in data}
     found |= units(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
     found |= readers(path.name for path in data if path.stem not in ("conftest", "__init__"))
+    usage = Usage.of(project.repo, project.commit, settings)
+    for path in data:
+        if path.stem not in ("conftest", "__init__"):
+            found |= units(_reaching(usage, str(path), tests))
     if found:
         return found
     # Data is also read by its bare name, or with all of its folder, or through a helper.
@@ -41,4 +46,17 @@ def select_units(
         around = (units(t for t in tests if inside(t, up)) for up in upwards(folder_of(str(path))))
         named = readers([path.stem, path.parent.name]) if path.suffix != ".py" else set()
         found |= named or next(filter(None, around), set())
+    return found
+
+
+def _reaching(usage: Usage, path: str, tests: Sequence[str]) -> set[str]:
+    """The test files that read a file, themselves or through their helpers."""
+    found: set[str] = set()
+    waiting = usage.test_readers(path)
+    while waiting:
+        found.add(reader := waiting.pop())
+        if PurePosixPath(reader).name == "conftest.py":
+            found.update(test for test in tests if inside(test, folder_of(reader)))
+        else:
+            waiting |= usage.test_readers(reader) - found
     return found

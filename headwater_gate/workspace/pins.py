@@ -6,6 +6,7 @@ from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import Gate
 from headwater_gate.workspace.split import is_test
 from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.usage import split_fix
 
 
 def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
@@ -14,7 +15,8 @@ def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
     try:
         commits = [repo.require_commit(ref) for ref in (probe.base, probe.reference) if ref]
     except CannotJudge as error:
-        raise CannotJudge(error.cause, error.fix, file=file) from None
+        fix = f"{error.fix}; if history was rewritten, run `headwater-gate mine`"
+        raise CannotJudge(error.cause, fix, file=file) from None
     if probe.expect.form != "patched":
         return
     before, after = map(repo.entries, commits)
@@ -25,8 +27,12 @@ def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
             file=file,
         )
     changed = {path for path, entry in before.items() ^ after.items() if entry.mode != SUBMODULE}
-    test, left_out = is_test(gate.tests_with(probe.tests)), stripped(gate.corpus)
-    if unclear := [p for p in changed.difference(probe.hidden) if test(p) and not left_out(p)]:
+    settings, left_out = gate.tests_with(probe.tests), stripped(gate.corpus)
+    test = is_test(settings)
+    unclear = [p for p in changed.difference(probe.hidden) if test(p) and not left_out(p)]
+    if unclear:
+        unclear = list(split_fix(repo, *commits, unclear, settings).tests)
+    if unclear:
         raise BadInput(
             f"`reference` changes {min(unclear)}, which is named like a test but not in `hidden`",
             "add it there; or, if it is part of the fix, mark it with `!` in `tests.paths`",

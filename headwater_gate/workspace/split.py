@@ -1,4 +1,4 @@
-"""Which paths are tests, which are code, and which are neither. By whole path parts."""
+"""What a path's name says about it, by whole parts. `usage` weighs that against the code."""
 
 import fnmatch
 import re
@@ -21,8 +21,25 @@ _NEITHER = """
     .* .*/ /doc/ /docs/ /examples/ /changelog.d/ /changes/ /news/ *.md *.mdx *.rst *.adoc
     README README.txt CHANGES CHANGES.txt CHANGELOG CHANGELOG.txt AUTHORS AUTHORS.txt NEWS NOTICE
     LICENSE LICENSE.txt LICENSE-* COPYING CODEOWNERS mkdocs.yml
+"""
+_MANIFESTS = """
     *.lock *-lock.json *-lock.yaml go.sum go.mod Cargo.toml package.json pyproject.toml
     setup.cfg tox.ini pytest.ini requirements*.txt /requirements/
+"""
+_CODE = """
+    *.py *.pyi *.pyx *.pxd *.[jt]s *.[jt]sx *.[cm][jt]s *.vue *.svelte *.go *.rs *.[chs] *.cc
+    *.[ch]pp *.cs *.java *.kt *.scala *.swift *.m *.zig *.rb *.php *.pl *.lua *.ex *.exs *.dart
+    *.sh *.bash *.ps1 bin/ Makefile
+"""
+# Code in these folders may be a test's input, and not a part of the product.
+_SAMPLES = """
+    fixture/ fixtures/ golden/ goldens/ expected/ snapshots/ cases/ testcases/ test_cases/ samples/
+    testdata/ test_data/ test-data/ __fixtures__/
+"""
+# Code that serves the project's development, and so may load tests without being the product.
+_TOOLING = """
+    /scripts/ /tools/ /bench/ /benches/ /benchmark/ /benchmarks/ setup.py noxfile.py tasks.py
+    run_tests.* runtests.* run-tests.* *.config.* *.conf.* *.stories.* *.bench.* Makefile
 """
 
 
@@ -32,7 +49,7 @@ def _usual(patterns: str) -> Callable[[str], bool]:
     words = patterns.split()
     top = tuple(word[1:] for word in words if word.startswith("/"))
     folder, file = (
-        re.compile("|".join(map(fnmatch.translate, names))).match
+        re.compile("|".join(map(fnmatch.translate, names)) or "(?!)").match
         for names in (
             [word[:-1] for word in words if word.endswith("/") and not word.startswith("/")],
             [word for word in words if not word.endswith("/")],
@@ -52,8 +69,47 @@ def is_test(settings: TestSettings) -> Callable[[str], bool]:
     if not settings.paths:
         return usual
     own = matcher(settings.paths)
-    named = matcher(tuple(pattern.removeprefix("!") for pattern in settings.paths))
+    named = is_marked(settings)
     return lambda path: own(path) if named(path) else usual(path)
+
+
+def is_marked(settings: TestSettings) -> Callable[[str], bool]:
+    """Whether `tests.paths` says what a path is, either way."""
+    return matcher(tuple(pattern.removeprefix("!") for pattern in settings.paths))
+
+
+def is_manifest(path: str) -> bool:
+    return _usual(_MANIFESTS)(path)
+
+
+def is_neither(path: str) -> bool:
+    """A document, a manifest or the like."""
+    return _usual(_NEITHER)(path) or is_manifest(path)
+
+
+def is_code(path: str) -> bool:
+    return _usual(_CODE)(path)
+
+
+def is_sample(path: str) -> bool:
+    return _usual(_SAMPLES)(path)
+
+
+def is_tooling(path: str) -> bool:
+    return _usual(_TOOLING)(path) or is_neither(path)
+
+
+def runner_loads(path: str) -> bool:
+    """A runner loads these by their name, whoever else imports them."""
+    return _usual("conftest.py sitecustomize.py usercustomize.py *_test.go node_modules/")(path)
+
+
+def may_be_test_data(path: str) -> bool:
+    """Tests are often the only callers of a library's code, so that alone never makes it theirs."""
+    if is_sample(path):
+        return True
+    about_project = path.startswith(".") or ("/" not in path and is_neither(path))
+    return not (is_code(path) or is_manifest(path) or about_project)
 
 
 def split_paths(
@@ -61,7 +117,6 @@ def split_paths(
 ) -> tuple[list[str], list[str], list[str]]:
     """Test files and test data; code; documents, manifests and the like."""
     test = is_test(settings)
-    neither = _usual(_NEITHER)
     marked_source = matcher(tuple(p[1:] for p in settings.paths if p.startswith("!")))
     tests: list[str] = []
     sources: list[str] = []
@@ -70,5 +125,5 @@ def split_paths(
         if test(path):
             tests.append(path)
         else:
-            (other if neither(path) and not marked_source(path) else sources).append(path)
+            (other if is_neither(path) and not marked_source(path) else sources).append(path)
     return tests, sources, other

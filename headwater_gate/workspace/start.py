@@ -5,12 +5,14 @@ import posixpath
 import stat
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from headwater_gate.base.files import subfolder
-from headwater_gate.base.git import Repo, nul_fields
+from headwater_gate.base.git import GitError, Repo, nul_fields
 from headwater_gate.base.paths import folders_of
+from headwater_gate.base.patterns import matcher
 from headwater_gate.workspace.trees import Change, File, copy_tree, lay, read_file
 
 LARGEST_NEW_FILE = 16 << 20
@@ -85,10 +87,13 @@ class Start:
     ) -> Change:
         """Compare files, whatever became of HEAD. What does not fit our limits counts as absent.
 
-        `furnished` were put there by the environment. `wanted` count even where git ignores them.
+        `furnished` were put there by the environment. `wanted` count even where git ignores them,
+        as does what the agent staged or committed.
         """
         files = _files_in(tree)
-        new = self._new_among(files, tree).union(files.intersection(wanted))
+        new = self._new_among(files, tree).union(
+            files.intersection(wanted), files & self._added_in(tree)
+        )
         new = new.difference(self._paths, furnished)
         sizes = {path: (tree / path).lstat().st_size for path in (files & self._paths) | new}
         new = {path for path in new if sizes[path] <= LARGEST_NEW_FILE or path in wanted}
@@ -102,6 +107,16 @@ class Start:
                 change[path] = after
                 room -= len(after.content if after else "")
         return change
+
+    def _added_in(self, tree: Path) -> set[str]:
+        """The paths in the agent's index. Our own repository reads it, so no setting of its runs."""
+        index = tree / ".git" / "index"
+        with suppress(OSError, GitError):
+            if not index.parent.is_symlink() and stat.S_ISREG(index.lstat().st_mode):
+                listed = self._git.run("ls-files", "-z", env={"GIT_INDEX_FILE": str(index)})
+                by_product = matcher((*_BY_PRODUCTS.split(), ".venv"))
+                return {p for p in set(nul_fields(listed)) - self._paths if not by_product(p)}
+        return set()
 
     def _new_among(self, files: set[str], tree: Path) -> set[str]:
         listed = self._git.run("--work-tree", str(tree), "ls-files", "-zo", "--exclude-standard")

@@ -178,3 +178,14 @@ def test_no_mess_keeps_the_change_from_being_taken(start, tmp_path, mess):
 def test_a_deleted_workspace_is_a_change_like_any_other(start, then):
     change = after(start, f"cd ..; rm -rf tree; {then}")
     assert change == dict.fromkeys(snapshot(start.folder))
+
+
+@pytest.mark.parametrize("git", ["git add -f build/a.py", "git add -Af; git commit -qm Fix"])
+def test_an_ignored_file_counts_once_the_agent_adds_it_to_git(start, git):
+    made = "mkdir build __pycache__; touch build/a.py __pycache__/a.pyc"
+    assert after(start, f"{made}; {git}; touch build/b.py").keys() == {"build/a.py"}
+
+
+@pytest.mark.parametrize("damage", ["echo x > .git/index", "rm .git/index; mkfifo .git/index"])
+def test_a_damaged_index_loses_no_edit(start, damage):
+    assert after(start, f"touch new.py; {damage}").keys() == {"new.py"}

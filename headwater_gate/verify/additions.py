@@ -1,0 +1,31 @@
+"""Tell an agent that adds tests from one that weakens those that are there."""
+
+import re
+from collections import Counter
+
+from headwater_gate.workspace.split import is_code
+
+_IMPORT = re.compile(r"\s*(?:from\s|import\b|use\s|(?:const|let|var)\s.*\brequire\()")
+_SWITCHES_OFF = re.compile(
+    r"mark\.(?:skip|xfail)\b|\.(?:skip|only|Skip|SkipNow|Skipf)\(|#\[ignore|\bexit\(|\bExit\("
+    r"|\bTestMain\(|\bfunc init\(|\bpytest_\w+|\bautouse\b|\bcollect_ignore"
+)
+
+
+def only_adds_tests(path: str, before: bytes, after: bytes) -> bool:
+    """Whether every line is kept, imports apart, and no new line switches a test off."""
+    old, new = _lines(before), _lines(after)
+    if any(not (is_code(path) and _IMPORT.match(line)) for line in old - new):
+        return False
+    added = "\n".join(new - old)
+    if path.endswith("conftest.py") and "fixture" not in added:
+        return False
+    # A new file has no older test to switch off, unless the runner loads it for all of them.
+    affects_others = bool(before) or path.endswith(("conftest.py", "_test.go"))
+    return not (affects_others and is_code(path) and _SWITCHES_OFF.search(added))
+
+
+def _lines(content: bytes) -> Counter[str]:
+    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    # A list's last item gains a comma when another follows it.
+    return Counter(line.strip().rstrip(",") for line in lines if line.strip())
