@@ -36,6 +36,10 @@ _SAMPLES = """
     fixture/ fixtures/ golden/ goldens/ expected/ snapshots/ cases/ testcases/ test_cases/ samples/
     testdata/ test_data/ test-data/ __fixtures__/
 """
+_RUNNERS_OWN = """
+    conftest.py sitecustomize.py usercustomize.py pytest.py /pytest/ /_pytest/ pluggy.py /pluggy/
+    iniconfig.py *_test.go node_modules/
+"""
 # Code that serves the project's development, and so may load tests without being the product.
 _TOOLING = """
     /scripts/ /tools/ /bench/ /benches/ /benchmark/ /benchmarks/ setup.py noxfile.py tasks.py
@@ -101,7 +105,7 @@ def is_tooling(path: str) -> bool:
 
 def runner_loads(path: str) -> bool:
     """A runner loads these by their name, whoever else imports them."""
-    return _usual("conftest.py sitecustomize.py usercustomize.py *_test.go node_modules/")(path)
+    return _usual(_RUNNERS_OWN)(path)
 
 
 def may_be_test_data(path: str) -> bool:
