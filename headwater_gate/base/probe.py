@@ -76,6 +76,8 @@ class Mined(Record):
     """The prompt's author has no write access to the repository."""
     environment: str | None = None
     """The digest of the environment in which the probe was last proved."""
+    trees: tuple[str, ...] = ()
+    """The trees of `base` and `reference`, by which `mine` finds them in a rewritten history."""
     flags: dict[str, str] = Field(default_factory=dict)
     """Doubts about fairness, each with what a person should edit."""
 

@@ -8,6 +8,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import Mined, Probe
 from headwater_gate.base.text import counted
 from headwater_gate.cli.output import json_option, say, say_json
+from headwater_gate.mine.repinning import gone_reasons
 from headwater_gate.shelf.load import load_shelf
 
 
@@ -15,7 +16,10 @@ from headwater_gate.shelf.load import load_shelf
 @json_option
 def command(as_json: bool) -> None:
     """Show the probes, their flags and what to edit."""
-    rows = [_row(probe) for probe in load_shelf(Repo.find().root).probes.values()]
+    repo = Repo.find()
+    probes = load_shelf(repo.root).probes.values()
+    gone = gone_reasons(repo, probes)
+    rows = [_row(probe, gone.get(probe.id)) for probe in probes]
     if as_json:
         say_json({"probes": rows})
     elif rows:
@@ -24,14 +28,15 @@ def command(as_json: bool) -> None:
         say("The shelf has no probes yet: run `headwater-gate mine`.")
 
 
-def _row(probe: Probe) -> dict[str, Any]:
+def _row(probe: Probe, gone: str | None) -> dict[str, Any]:
     mined, expect = probe.mined or Mined(), probe.expect
     patched = expect.form == "patched"
+    status = "quarantined" if probe.quarantined else "valid"
     return {
         "probe": probe.id,
         "version": probe.version,
-        "status": "quarantined" if probe.quarantined else "valid",
-        "reason": probe.quarantined,
+        "status": "gone" if gone else status,
+        "reason": gone or probe.quarantined,
         "form": expect.form,
         "category": probe.category,
         "title": probe.title,
@@ -56,8 +61,11 @@ def _table(rows: list[dict[str, Any]]) -> str:
             remarks.append("stranger: someone without write access wrote the prompt; read it")
         lines += (f"    {remark}" for remark in dict.fromkeys(remarks) if remark)
     flagged = sum(bool(row["flags"]) and not row["reason"] for row in rows)
-    quarantined = sum(bool(row["reason"]) for row in rows)
+    quarantined = sum(row["status"] == "quarantined" for row in rows)
+    gone = sum(row["status"] == "gone" for row in rows)
     lines.append(f"\n{counted(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined.")
+    if gone:
+        lines.append(f"{counted(gone, 'probe')} cannot run, because commits are gone.")
     if flagged or quarantined:
         lines.append(
             "Prompts are probes/ID/prompt.md. After an edit, `headwater-gate validate ID` renews "

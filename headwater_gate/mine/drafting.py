@@ -16,6 +16,7 @@ from headwater_gate.mine.history import Landing
 from headwater_gate.mine.outcome import reason
 from headwater_gate.mine.prompts import cleaned, wording
 from headwater_gate.mine.proof import Proof
+from headwater_gate.mine.repinning import trees_of
 from headwater_gate.shelf.edit import update_probe, write_prompt
 from headwater_gate.shelf.parse import clean_text
 from headwater_gate.verify.detect import detect_tests
@@ -45,7 +46,9 @@ class Drafter:
     def finish(
         self, draft: Probe, proof: Proof, landing: Landing, pull: PullRequest | None
     ) -> Probe:
-        known = Mined(pr=landing.pr, environment=proof.environment)
+        known = Mined(
+            pr=landing.pr, environment=proof.environment, trees=trees_of(self.repo, draft)
+        )
         probe = draft.model_copy(update={"expect": proof.expect, "mined": known})
         prompt, mined = self._worded(probe, landing, pull)
         keys: dict[str, object] = {"prompts": (prompt,), "mined": mined}
@@ -53,8 +56,12 @@ class Drafter:
             keys["quarantined"] = reason("unstable", f"results vary for {some(proof.unstable)}")
         elif "unfair" in mined.flags:
             keys["quarantined"] = reason("unfair", mined.flags["unfair"])
+        notes = []
         if proof.holds and proof.unstable:
-            keys["notes"] = f"Left out as unstable: {', '.join(sorted(proof.unstable))}"
+            notes.append(f"Left out as unstable: {', '.join(sorted(proof.unstable))}")
+        if proof.particular:
+            notes.append(f"Left out as particular to the real fix: {some(proof.particular)}")
+        keys["notes"] = "\n".join(notes)
         return probe.model_copy(update=keys)
 
     def upgrade(self, probe: Probe, landing: Landing, pull: PullRequest) -> bool:

@@ -1,6 +1,6 @@
 """From a history to validated probes on the shelf."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +8,12 @@ from pathlib import Path
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.git import SHELF, Repo
+from headwater_gate.base.probe import Probe
 from headwater_gate.mine.history import read_landings
 from headwater_gate.mine.host import Host
 from headwater_gate.mine.outcome import NOT_JUDGED, Outcome, reason_name
 from headwater_gate.mine.rejections import Rejections
+from headwater_gate.mine.repinning import Repinner, gone_reasons
 from headwater_gate.mine.screening import Screen
 from headwater_gate.shelf.load import load_gate, load_shelf
 
@@ -39,16 +41,22 @@ def mine(
         shelf, history = load_shelf(repo.root), read_landings(repo)
         host, rejections = Host(repo, progress), Rejections(repo.root, shelf.gate)
         history = host.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
-        by_reference = {str(probe.reference): probe for probe in shelf.probes.values()}
+        probes = _repinned(repo, shelf.probes, dry_run, progress)
+        gone = gone_reasons(repo, probes.values())
+        by_reference = {str(probe.reference): probe for probe in probes.values()}
         landings = [landing for landing in history if landing.pr or commits]
         screen = Screen(repo, shelf.gate, history, by_reference)
         outcomes = screen.choose(landings, prs, limit)
         for at, outcome in enumerate(outcomes):
             if (landing := outcome.landing) and outcome.status == "candidate":
-                if probe := shelf.probes.get(landing.name) or by_reference.get(landing.merge):
+                if probe := probes.get(landing.name) or by_reference.get(landing.merge):
                     outcomes[at] = outcome.shelved(probe)
+                    if why := gone.pop(probe.id, None):
+                        outcomes[at] = replace(outcomes[at], status="skipped", reason=why)
                 elif not prs and (why := rejections.reason_for(landing)):
                     outcomes[at] = replace(outcome, status="skipped", reason=why)
+        for name, why in gone.items():
+            progress(f"{name}: {why}")
         if dry_run:
             return outcomes
         outcomes = list(map(screen.resplit, outcomes))
@@ -58,6 +66,23 @@ def mine(
         shelver = Shelver(repo, shelf.gate, host, rejections, progress)
         named = [landing for landing in history if not prs or landing.pr in prs]
         return shelver.prove(shelver.upgrade(outcomes, named, by_reference))
+
+
+def _repinned(
+    repo: Repo, shelved: Mapping[str, Probe], dry_run: bool, progress: Callable[[str], None]
+) -> dict[str, Probe]:
+    probes, repinner = dict(shelved), Repinner(repo)
+    for name, probe in shelved.items():
+        if moved := repinner.repinned(probe):
+            probes[name] = moved
+            if not dry_run:
+                repinner.write(probe, moved)
+            done = "would be" if dry_run else "is now"
+            progress(
+                f"{name}: history was rewritten, so it {done} pinned to the new commits with the "
+                f"same files, as version {moved.version}"
+            )
+    return probes
 
 
 def nothing_judged(outcomes: Sequence[Outcome]) -> bool:

@@ -19,6 +19,7 @@ from headwater_gate.base.text import counted
 from headwater_gate.base.transcript import Fixture, TestResults, Transcript
 from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.outcome import ReasonName, reason
+from headwater_gate.mine.real_fix import RealFix
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.kinds import open_sandbox
 from headwater_gate.sandbox.process import workers
@@ -30,7 +31,7 @@ MOST_WORKERS = 8
 _FEW_TESTS = 50
 """So few cost little beside starting the runner, so the green repeats run them all."""
 _LAST_LINES = 6
-_MAYBE_FROM_LOAD = ("fails-with-fix", "fails-check", "timeout")
+_MAYBE_FROM_LOAD = ("fails-with-fix", "fails-check", "timeout", "bad-split")
 
 
 class Proof(NamedTuple):
@@ -43,6 +44,8 @@ class Proof(NamedTuple):
     red: TestResults
     green: TestResults
     environment: str
+    particular: frozenset[str] = frozenset()
+    """Tests that the real fix passes, but another correct fix might lack or fail."""
 
     @property
     def holds(self) -> bool:
@@ -103,7 +106,7 @@ class Prover:
         try:
             with closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)) as it:
                 environment = it.environment.digest
-                return _prove(it, rounds)
+                return _prove(it, RealFix(self.repo, self.gate, probe, it.reference), rounds)
         except NoProof as error:
             failure = error
         except (CannotJudge, OSError) as error:
@@ -119,7 +122,9 @@ def open_prover(repo: Repo, gate: Gate, progress: Callable[[str], None]) -> Iter
         yield Prover(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, progress)
 
 
-def _prove(verifier: Verifier, rounds: int) -> Proof:
+def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> Proof:
+    if loaded := fix.hidden_source:
+        raise NoProof("bad-split", f"`hidden` holds {some(loaded)}, which the product's code loads")
     after, output = verifier.run(verifier.reference)
     if after.timed_out:
         raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix")
@@ -132,20 +137,40 @@ def _prove(verifier: Verifier, rounds: int) -> Proof:
     targets = {t for t in after.passed - before.passed if verifier.function_of(t) not in dated}
     if not targets:
         raise _nothing_turns_green(before, after)
+    particular = fix.derived(before.ids, after.ids, verifier.function_of)
+    if targets <= particular:
+        cause = f"every test that turns green comes from the changed source: {some(targets)}"
+        raise NoProof("tests-from-source", cause)
+    particular |= _needing_more_than_code(verifier, fix, after)
+    if targets <= particular:
+        others = some(verifier.reference.keys() - fix.code.keys())
+        raise NoProof("bad-split", f"the fix's code turns no test green without {others}")
+    targets -= particular
     functions = set(map(verifier.function_of, targets))
     unstable = dated | _unstable(verifier, functions, before, after, rounds)
     stable = {test for test in after.passed if verifier.function_of(test) not in unstable}
     expect = Patched(
         form="patched",
         fail_to_pass=tuple(targets & stable or targets),
-        pass_to_pass=tuple(stable - targets),
+        pass_to_pass=tuple(stable - targets - particular),
     )
     if targets & stable and (vetoes := verifier.vetoes.against(verifier.reference)):
         raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
     # Both runs were asked for the same, also where one could not import a file.
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
     environment = verifier.environment.digest
-    return Proof(expect, frozenset(unstable), after.passed - stable, before, after, environment)
+    dropped, left_out = after.passed - stable, after.passed & particular
+    return Proof(expect, frozenset(unstable), dropped, before, after, environment, left_out)
+
+
+def _needing_more_than_code(verifier: Verifier, fix: RealFix, after: TestResults) -> frozenset[str]:
+    """The tests that pass only with the real fix's documents or other files that are not code."""
+    if fix.code == verifier.reference:
+        return frozenset()
+    alone, _ = verifier.run(fix.code)
+    if alone.timed_out:
+        raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix's code alone")
+    return after.passed - alone.passed
 
 
 def _holds_todays_date(test: str) -> bool:

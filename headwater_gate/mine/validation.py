@@ -15,6 +15,7 @@ from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
 from headwater_gate.mine.mining import own_shelf
 from headwater_gate.mine.outcome import NOT_JUDGED
 from headwater_gate.mine.proof import NoProof, Proof, open_prover
+from headwater_gate.mine.repinning import trees_of
 from headwater_gate.shelf.edit import update_probe, write_fixture
 from headwater_gate.shelf.load import load_probe, load_shelf
 from headwater_gate.workspace.pins import require_pins
@@ -88,6 +89,8 @@ def _objection(probe: Probe, proof: Proof) -> str:
         return f"the reference does not pass: {verdict.reason}"
     if unstable := proof.dropped.intersection(named + probe.expect.pass_to_pass):
         return f"results vary between runs for {some(unstable)}"
+    if particular := proof.particular.intersection(named + probe.expect.pass_to_pass):
+        return f"another correct fix might lack or fail {some(particular)}"
     if green := set(named).difference(proof.expect.fail_to_pass):
         return f"the start tree already passes {some(green)}"
     return ""
@@ -103,5 +106,6 @@ def _record(
     environment = proof.environment if proof else mined.environment
     for name, fixture in proof.fixtures.items() if proof else ():
         write_fixture(repo.root, probe.id, name, fixture)
-    if (now := mined.model_copy(update={"flags": flags, "environment": environment})) != mined:
+    known = {"flags": flags, "environment": environment, "trees": trees_of(repo, probe)}
+    if (now := mined.model_copy(update=known)) != mined:
         update_probe(repo.root, probe.id, mined=now)

@@ -31,7 +31,7 @@ def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
     test = is_test(settings)
     unclear = [p for p in changed.difference(probe.hidden) if test(p) and not left_out(p)]
     if unclear:
-        unclear = list(split_fix(repo, *commits, unclear, settings).tests)
+        unclear = list(split_fix(repo, commits[0], commits[1], unclear, settings).tests)
     if unclear:
         raise BadInput(
             f"`reference` changes {min(unclear)}, which is named like a test but not in `hidden`",

@@ -109,7 +109,7 @@ class Start:
         return change
 
     def _added_in(self, tree: Path) -> set[str]:
-        """The paths in the agent's index. Our own repository reads it, so no setting of its runs."""
+        """The new paths in the agent's index, read with our git settings and not the agent's."""
         index = tree / ".git" / "index"
         with suppress(OSError, GitError):
             if not index.parent.is_symlink() and stat.S_ISREG(index.lstat().st_mode):

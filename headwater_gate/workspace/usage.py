@@ -227,7 +227,7 @@ def split_fix(
 def _read_commit(repo: Repo, commit: str) -> tuple[Collection[str], dict[str, set[Mention]]]:
     entries = {path: entry for path, entry in repo.entries(commit).items() if not on_shelf(path)}
     code = [p for p, e in entries.items() if _is_read(p) and e.mode not in (SUBMODULE, SYMLINK)]
-    said = {}
+    said: dict[str, set[Mention]] = {}
     for at in range(0, len(code), _FILES_AT_ONCE):
         batch = code[at : at + _FILES_AT_ONCE]
         blobs = repo.blobs(entries[path].oid for path in batch)
