@@ -11,7 +11,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, changed_blobs
 from headwater_gate.mine.outcome import Outcome, reason_name
 from headwater_gate.workspace.split import split_paths
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import stripped, stripped_at
 from headwater_gate.workspace.usage import Usage, split_fix
 
 MOST_SOURCE_FILES = 50
@@ -94,7 +94,7 @@ class Screen:
         if not (landing := outcome.landing) or outcome.status != "candidate":
             return outcome
         [blobs] = changed_blobs(self.repo, [(landing.base, landing.merge)])
-        left_out = stripped(self.gate.corpus)
+        left_out = stripped_at(self.repo, self.gate.corpus, landing.base, landing.merge)
         paths = [path for path in blobs if not left_out(path)]
         tests, sources, _ = split_fix(
             self.repo, landing.base, landing.merge, paths, self.gate.tests

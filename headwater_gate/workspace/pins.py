@@ -5,7 +5,7 @@ from headwater_gate.base.git import SHELF, SUBMODULE, Repo
 from headwater_gate.base.probe import Probe
 from headwater_gate.base.settings import Gate
 from headwater_gate.workspace.split import is_test
-from headwater_gate.workspace.trees import stripped
+from headwater_gate.workspace.trees import stripped_at
 from headwater_gate.workspace.usage import split_fix
 
 
@@ -27,7 +27,7 @@ def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
             file=file,
         )
     changed = {path for path, entry in before.items() ^ after.items() if entry.mode != SUBMODULE}
-    settings, left_out = gate.tests_with(probe.tests), stripped(gate.corpus)
+    settings, left_out = gate.tests_with(probe.tests), stripped_at(repo, gate.corpus, *commits)
     test = is_test(settings)
     unclear = [p for p in changed.difference(probe.hidden) if test(p) and not left_out(p)]
     if unclear:
