@@ -36,6 +36,10 @@ _SAMPLES = """
     fixture/ fixtures/ golden/ goldens/ expected/ snapshots/ cases/ testcases/ test_cases/ samples/
     testdata/ test_data/ test-data/ __fixtures__/
 """
+_EXPECTED = "*golden* *expected* *fixture* *snapshot* *cases* *vectors* test*"
+_FOR_USERS = """
+    /doc/ /docs/ README* py.typed *.schema.json schemas/ migrations/ config/ configs/
+"""
 _RUNNERS_OWN = """
     conftest.py sitecustomize.py usercustomize.py pytest.py /pytest/ /_pytest/ pluggy.py /pluggy/
     iniconfig.py *_test.go node_modules/
@@ -108,12 +112,19 @@ def runner_loads(path: str) -> bool:
     return _usual(_RUNNERS_OWN)(path)
 
 
+def is_about_project(path: str) -> bool:
+    """Code that names such a file mostly means another project's, as a tool does with its user's."""
+    return is_manifest(path) or path.startswith(".") or ("/" not in path and is_neither(path))
+
+
 def may_be_test_data(path: str) -> bool:
-    """Tests are often the only callers of a library's code, so that alone never makes it theirs."""
+    """Tests may be the only code that reads what is there for users, so that is never theirs."""
     if is_sample(path):
         return True
-    about_project = path.startswith(".") or ("/" not in path and is_neither(path))
-    return not (is_code(path) or is_manifest(path) or about_project)
+    if is_code(path) or is_about_project(path):
+        return False
+    top_level_settings = "/" not in path and path.endswith((".yml", ".yaml", ".toml", ".json"))
+    return _usual(_EXPECTED)(path) or not (top_level_settings or _usual(_FOR_USERS)(path))
 
 
 def split_paths(

@@ -77,13 +77,16 @@ class Usage:
         return {reader for reader in found if self._named_test(reader)} - self._product - {path}
 
     def _is_source(self, path: str) -> bool:
-        if self._marked(path) or self._named_test(path) or self.product_loads(path):
+        if self._marked(path) or self._named_test(path):
             return True
         if split.is_neither(path):
-            return False
+            return not split.is_about_project(path) and self.product_loads(path)
         # A framework may load data that lies with the code, though no line names it.
         beside_code = "/" not in path or self._lies_with_code(path)
-        return split.is_code(path) or beside_code or self._product_may_read(path)
+        is_code = split.is_code(path) or not posixpath.splitext(path)[1]
+        return (
+            is_code or beside_code or self._product_may_read(path) or bool(self.test_readers(path))
+        )
 
     @cached_property
     def _product(self) -> set[str]:

@@ -21,7 +21,7 @@ def kind_of(path, files, paths=()):
         ("out/a.md", "tests/test_a.py", 'glob("out/*.md")'),
         ("wanted.txt", "tests/test_a.py", 'open("wanted.txt")'),
         ("src/shop/want.json", "tests/test_a.py", 'open("src/shop/want.json")'),
-        ("docs/inputs/a.txt", "tests/test_a.py", 'open("docs/inputs/%s.txt" % name)'),
+        ("examples/in/a.txt", "tests/test_a.py", 'open("examples/in/%s.txt" % name)'),
         ("golden/a.out", "a_test.go", 'os.ReadFile(filepath.Join("golden", name+".out"))'),
         ("p/a.golden", "p/a_test.go", 'fmt.Sprintf("%s.golden", name)'),
         ("fixtures/in.js", "test/a.test.ts", "read(`${here}/../fixtures/${name}.js`)"),
@@ -81,6 +81,9 @@ def test_a_mere_mention_does_not_make_a_test_source(path, reader, line):
         ("src/shop/logo.svg", 'load("shop")', "sources"),
         ("pyproject.toml", 'open("pyproject.toml")', "other"),
         ("README.md", 'open("README.md")', "other"),
+        ("docs/use.md", 'glob("docs/*.md")', "other"),
+        ("action.yml", 'open("action.yml")', "sources"),
+        ("schemas/a.json", 'open("schemas/a.json")', "sources"),
         ("far/a.txt", "", "other"),
     ],
 )
