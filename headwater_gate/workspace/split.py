@@ -113,7 +113,7 @@ def runner_loads(path: str) -> bool:
 
 
 def is_about_project(path: str) -> bool:
-    """Code that names such a file mostly means another project's, as a tool does with its user's."""
+    """Code that names such a file mostly means the one in its user's project."""
     return is_manifest(path) or path.startswith(".") or ("/" not in path and is_neither(path))
 
 
