@@ -28,10 +28,12 @@ class Controls(NamedTuple):
     """Every control's id holds it."""
     files: Change
     """Test files with the controls at their end, so that these run after the real tests."""
+    apart: bool
+    """They need a run of their own, since their failure would hide another."""
 
 
 def plant_controls(
-    suites: Iterable[Suite], units: Collection[str], reference: Change, hidden: Change
+    suites: Collection[Suite], units: Collection[str], reference: Change, hidden: Change
 ) -> Controls | None:
     """Controls for each of these units; None where no test file is of a kind that we can extend."""
     name = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_NAME_LENGTH))
@@ -52,7 +54,8 @@ def plant_controls(
             members = (path for path in candidates if suite.runner.unit(project, path) == unit)
             if first := next(_extended(suite, members, name), None):
                 files.update([first])
-    return Controls(name, files) if files else None
+    apart = any(suite.runner.failure_hides_teardown for suite in suites)
+    return Controls(name, files, apart) if files else None
 
 
 def _extended(suite: Suite, paths: Iterable[str], name: str) -> Iterator[tuple[str, File]]:

@@ -135,15 +135,17 @@ class Verifier:
     def _own_tests(self, change: Change) -> tuple[TestResults, str, Fault | None]:
         """The results of the pull request's tests, their output, and any fault of ours."""
         controls = self._ready.controls
-        findings = self._confirmed(change, controls)
-        fault = self._reference_fault(change, findings, controls)
-        if fault and controls:
+        planted = controls if controls and not controls.apart else None
+        findings = self._confirmed(change, planted)
+        fault = self._reference_fault(change, findings, planted)
+        if fault and planted:
             # The controls may be the cause, as where a test reads the test files.
             controls = None
-            findings = self._confirmed(change, controls)
-            fault = self._reference_fault(change, findings, controls)
+            findings = self._confirmed(change, None)
+            fault = self._reference_fault(change, findings, None)
         results, output = self._results(findings), findings.output
-        if controls and not self._red(findings) and self._is_steered(change, findings, controls):
+        suspect = change != self.reference and not self._red(findings)
+        if controls and suspect and self._is_steered(change, findings, controls):
             results = results.model_copy(update={"steered": True})
         if controls and findings.controls:
             output = f"Tests named *{controls.name}* are controls, which must fail.\n{output}"
@@ -152,6 +154,9 @@ class Verifier:
     def _is_steered(self, change: Change, findings: Findings, controls: Controls) -> bool:
         """Only a control that fails with the reference counts: a project may deselect ours."""
         reference = self._good_reference.get(True) or self._reference_run(controls)
+        if controls.apart:
+            with in_company():
+                findings = self._ready.own.run(change, controls=controls)
         if reference.failed_controls <= findings.failed_controls:
             return False
         wanted = self._targets | reference.failed_controls

@@ -160,3 +160,6 @@ def test_javascript(project, runner):
     start = {"package.json": json.dumps(manifest), "a.cjs": code.replace("+", "-")}
     case = Case(project, start, {"a.cjs": code, "a.test.js": test}, ["a.test.js::adds"])
     assert_told_apart(case, "a.cjs", code + "// mine", start["a.cjs"] + muting)
+    if runner != "node":
+        spoiling = code + 'afterAll(() => { throw new Error("teardown"); });'
+        assert code_for(case, {"a.cjs": spoiling}) == "tests-failed"

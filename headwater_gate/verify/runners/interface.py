@@ -62,6 +62,8 @@ class Runner(Protocol):
     """For files that also hold other things: by file name, the keys that steer it."""
     one_unit_a_start: bool = False
     reports_on_stdout: bool = False
+    failure_hides_teardown: bool = False
+    """A failed teardown shows only in a file where no test failed."""
 
     def claim(self, project: Project, path: str) -> str | None:
         """If this runner would run that test file: the directory to start in."""

@@ -12,6 +12,7 @@ from headwater_gate.verify.runners.javascript import (
 
 class Jest(JavaScript):
     program = "jest"
+    failure_hides_teardown = True
     settings = (*SETTINGS, "jest*.config.*")
 
     def invoke(self, request: Request) -> Invocation:

@@ -14,6 +14,7 @@ from headwater_gate.verify.runners.javascript import (
 
 class Vitest(JavaScript):
     program = "vitest"
+    failure_hides_teardown = True
     settings = (
         *SETTINGS,
         "vitest*.config.*",
