@@ -142,7 +142,7 @@ class _Search:
             holds_skills = any(path.endswith("/SKILL.md") for path in behind)
             is_prose = holds_skills or all(map(is_document, behind))
             is_for_agents = is_prose and not shipped_in(f"{target}/", self._paths)
-        for path in behind:
+        for path in set(behind) - self._found.own:
             if is_for_agents and self._allowed(path):
                 self._found.own.add(path)
             elif not on_shelf(path) and not is_private(path):

@@ -21,9 +21,17 @@ _TELLING_CHARACTERS = 60
 _SHORTEST_LINE = 8
 # Two texts do not share this many words in a row by chance.
 _PHRASE_WORDS = 8
+# A name that prose would not hold, such as `splitRoute` or `max_retries`.
 _CODE_NAME = re.compile(r"\b(?=\w*(?:[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z]))[A-Za-z_]\w{5,}", re.ASCII)
+_DEFINED = re.compile(
+    r"\b(?:def|class|function|const|let|var|type|interface|enum|struct|trait|fn|func(?: \(.*?\))?)"
+    r" +(\w+)|^[ \t]*(?:self\.|this\.)?(\w+)(?:\?? *:| *=(?!=)|\(.*\{$)",
+    re.MULTILINE,
+)
 _COMMENT_LINE = re.compile(r"\s*(#|//|/?\*)")
 _END_COMMENT = re.compile(r"\s(#|//)\s.*")
+
+Phrase = tuple[str, ...]
 
 
 class RealFix:
@@ -65,14 +73,16 @@ class RealFix:
 
     def _described(self, texts: Mapping[str, str]) -> str | None:
         for path, text in texts.items():
-            if self._description and not self._description.isdisjoint(_phrases(text)):
+            shared = self._new_phrases & _phrases_of_instructions(text)
+            if shared and not shared <= self._earlier_phrases:
                 return f"{path} holds text that was written with the real fix"
         return None
 
     def _named(self, texts: Mapping[str, str]) -> str | None:
         for path, text in texts.items():
-            for name in sorted(self._new_names.intersection(_CODE_NAME.findall(text))):
-                if not self._start_mentions(name):
+            for name in sorted(self._new_names):
+                is_named = name in text and re.search(rf"\b{name}\b", text)
+                if is_named and not self._start_mentions(name):
                     return f"{path} names `{name}`, which the real fix adds"
         return None
 
@@ -98,19 +108,29 @@ class RealFix:
 
     @cached_property
     def _new_names(self) -> set[str]:
-        names = set(_CODE_NAME.findall("\n".join(self._code_lines)))
-        return names.difference(_CODE_NAME.findall(self._told_anyway))
+        """Only those that the fix defines: it may also be the first to call a library's."""
+        found = _DEFINED.finditer("\n".join(self._code_lines))
+        names = {definition[1] or definition[2] for definition in found}
+        known = set(re.findall(r"\w+", self._told_anyway))
+        return set(filter(_CODE_NAME.fullmatch, names - known))
 
     @cached_property
-    def _description(self) -> frozenset[tuple[str, ...]]:
-        """The phrases that the same change added to instructions, documents and code."""
+    def _text_before(self) -> str:
+        documents = self._text_at_start(filter(is_document, self._change))
+        return f"{self._told_anyway}\n{documents}"
+
+    @cached_property
+    def _new_phrases(self) -> set[Phrase]:
+        """From the lines that the same change added to instructions, documents and code."""
         reference = commit_source(self._repo, self._repo.require_commit(str(self._probe.reference)))
-        instructions = read_corpus(reference, self._gate.corpus).files
-        documents = list(filter(is_document, self._change))
-        written = [*instructions.values(), *(self._change[path] for path in documents)]
-        after = f"{_joined(written)}\n{self._code_after}"
-        before = f"{self._told_anyway}\n{self._text_at_start(documents)}"
-        return _phrases(after) - _phrases(before)
+        instructions = read_corpus(reference, self._gate.corpus).files.values()
+        documents = [file for path, file in self._change.items() if is_document(path)]
+        after = f"{_joined([*instructions, *documents])}\n{self._code_after}"
+        return _phrases(set(after.splitlines()).difference(self._text_before.splitlines()))
+
+    @cached_property
+    def _earlier_phrases(self) -> set[Phrase]:
+        return _phrases(self._text_before.splitlines())
 
     def _text_at_start(self, paths: Iterable[str]) -> str:
         return _joined(self._start.read(p for p in paths if p in self._start.paths).values())
@@ -129,10 +149,15 @@ def _squeezed(text: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _phrases(text: str) -> frozenset[tuple[str, ...]]:
+def _phrases_of_instructions(text: str) -> set[Phrase]:
+    """Remembered, since every probe is checked against the same files."""
+    return _phrases(text.splitlines())
+
+
+def _phrases(lines: Iterable[str]) -> set[Phrase]:
     """Every run of words within a line. Across lines, moving a passage would make new ones."""
-    found: set[tuple[str, ...]] = set()
-    for line in text.casefold().splitlines():
-        words = re.findall(r"\w+", line)
+    found: set[Phrase] = set()
+    for line in lines:
+        words = re.findall(r"\w+", line.casefold())
         found.update(zip(*(words[at:] for at in range(_PHRASE_WORDS)), strict=False))
-    return frozenset(found)
+    return found
