@@ -26,7 +26,7 @@ def select_units(
 
     found = units(hidden)
     data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
-    if settings.scope == "touched" and not data:
+    if settings.scope != "suite" and not data:
         return found
     tests = list(filter(test, project.entries))
     if settings.scope == "suite":
@@ -35,10 +35,7 @@ def select_units(
     stems = {path.stem for path in data}
     found |= units(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
     found |= readers(path.name for path in data if path.stem not in ("conftest", "__init__"))
-    usage = Usage.of(project.repo, project.commit, settings)
-    for path in data:
-        if path.stem not in ("conftest", "__init__"):
-            found |= units(_reaching(usage, str(path), tests))
+    found |= units(data_readers(project, settings, map(str, data)))
     if found:
         return found
     # Data is also read by its bare name, or with all of its folder, or through a helper.
@@ -49,14 +46,17 @@ def select_units(
     return found
 
 
-def _reaching(usage: Usage, path: str, tests: Sequence[str]) -> set[str]:
-    """The test files that read a file, themselves or through their helpers."""
+def data_readers(project: Project, settings: TestSettings, paths: Iterable[str]) -> set[str]:
+    """The test files, in any language, that read these files themselves or through helpers."""
+    usage = Usage.of(project.repo, project.commit, settings)
+    wanted = (path for path in paths if PurePosixPath(path).stem not in ("conftest", "__init__"))
+    waiting = {reader for path in wanted for reader in usage.test_readers(path)}
     found: set[str] = set()
-    waiting = usage.test_readers(path)
     while waiting:
         found.add(reader := waiting.pop())
         if PurePosixPath(reader).name == "conftest.py":
-            found.update(test for test in tests if inside(test, folder_of(reader)))
+            below = (path for path in project.entries if inside(path, folder_of(reader)))
+            found.update(filter(is_test(settings), below))
         else:
             waiting |= usage.test_readers(reader) - found
     return found
