@@ -142,6 +142,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
         draft.laid,
         _once_each(refusals),
         _once_each(draft.warnings),
+        frozenset(draft.given_away),
     )
 
 

@@ -26,6 +26,8 @@ class Proposal:
     """By probe and arm, what is laid over the starting tree."""
     refusals: list[str]
     warnings: list[str]
+    given_away: frozenset[str] = frozenset()
+    """The arms whose comparison lost a probe because instructions give its fix away."""
 
     @property
     def paid_trials(self) -> int:

@@ -176,6 +176,25 @@ def test_a_change_that_no_probe_can_reach_passes_and_says_why(tmp_path, github, 
     assert "no probe can compare" in hosted.action(github).summary
 
 
+def test_giving_every_fix_away_is_no_way_to_pass_unmeasured(tmp_path, github):
+    fix = "def total(lines):\n    return sum(line.net_amount * line.tax_factor for line in lines)\n"
+    hosted = Hosted(tmp_path, {"bill.py": "def total(lines):\n    return 0\n"})
+    base = hosted.git("rev-parse", "HEAD")
+    reference = hosted.commit({"bill.py": fix, "test_bill.py": "def test_total(): pass\n"})
+    probe = {
+        "version": 1,
+        "base": base,
+        "reference": reference,
+        "hidden": ["test_bill.py"],
+        "tests": {"runner": "pytest"},
+        "expect": {"form": "patched", "fail_to_pass": ["test_bill.py::test_total"]},
+    }
+    files = {"probes/a/probe.yml": json.dumps(probe), "probes/a/prompt.md": "Totals are wrong.\n"}
+    hosted.on_main({"probes/gate.yml": GATE, **files})
+    hosted.pull_request({"AGENTS.md": f"```python\n{fix}```\n"})
+    assert "give away the real fix" in hosted.action(github, code=3).summary
+
+
 def test_a_report_too_long_for_the_comment_is_cut(hosted, github):
     hosted.pull_request({"probes/gate.yml": f"{GATE}network: [{'x' * 70_000}]\n"})
     assert "x" * 70_000 in hosted.action(github).summary
@@ -301,7 +320,7 @@ def test_the_agent_is_installed_at_its_pin_without_the_keys(hosted, github, tmp_
     tools.mkdir()
     for name in ("git", "sh", "env"):
         (tools / name).symlink_to(shutil.which(name))
-    (tools / "npm").write_text('#!/bin/sh\necho "asked for $*"; env; exit 1\n')
+    (tools / "npm").write_text('#!/bin/sh\nenv; read -r json <package.json; echo "$json"; exit 1\n')
     (tools / "npm").chmod(0o755)
     agent = "own: {kind: claude, base_url: 'http://127.0.0.1:9'}"
     hosted.on_main({"probes/gate.yml": re.sub("own: .*", agent, GATE)})
@@ -309,5 +328,6 @@ def test_the_agent_is_installed_at_its_pin_without_the_keys(hosted, github, tmp_
     env = {"PATH": os.fspath(tools), "ANTHROPIC_API_KEY": KEY["MODEL_KEY"]}
     called = hosted.action(github, env=env, code=3)
     assert f"cannot install {AGENTS['claude'].PACKAGE}" in called.summary
+    assert '{"allowScripts": {"@anthropic-ai/claude-code": true}}' in called.summary
     assert f"PATH={tools}" in called.summary
     assert "dummy" not in called.log

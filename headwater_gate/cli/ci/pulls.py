@@ -92,7 +92,7 @@ class Check:
 
     def _obstacle(self, free: Review, proposal: Proposal) -> Obstacle | None:
         step, label = self._step, self._step.inputs.label
-        in_the_plan = trials.obstacle(proposal.plan, BASELINE)
+        in_the_plan = trials.obstacle(proposal, BASELINE)
         if step.from_fork and in_the_plan != trials.NO_PROBE:
             fix = "read the change, push it to a branch of this repository, and open that instead"
             return Obstacle("a fork's changes are never run with secrets", fix)

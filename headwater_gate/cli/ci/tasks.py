@@ -77,7 +77,7 @@ def _plan(step: Step) -> None:
     try:
         if step.pull:
             Check(step).plan()
-        elif not trials.obstacle((proposal := make_plan(step.repo, CAMPAIGN_TIER)).plan, ABSENT):
+        elif not trials.obstacle((proposal := make_plan(step.repo, CAMPAIGN_TIER)), ABSENT):
             trials.offer_shards(proposal)
     except GateError as error:
         say(f"No shards: {error}")
@@ -95,7 +95,7 @@ def _shard(step: Step) -> Work:
 def _campaign(step: Step) -> Conclusion | Work:
     writer = step.writer()
     proposal = make_plan(step.repo, CAMPAIGN_TIER)
-    if not (obstacle := trials.obstacle(proposal.plan, ABSENT)):
+    if not (obstacle := trials.obstacle(proposal, ABSENT)):
         run = partial(_run_campaign, step, proposal, writer)
         return Work(proposal.plan.sandbox, run, proposal.plan)
     if step.inputs.require_measurement:

@@ -28,8 +28,9 @@ _INSTALL_SECONDS = 600
 NO_PROBE = Obstacle("no probe can compare the two arms", "mine or write probes")
 
 
-def obstacle(plan: Plan, control: str) -> Obstacle | None:
-    """Why no run can start, where that is no fault of the change."""
+def obstacle(proposal: Proposal, control: str) -> Obstacle | None:
+    """Why no run can start, as far as the plan and the secrets tell."""
+    plan = proposal.plan
     if not {PRESENT, control} <= plan.arms.keys():
         raise BadInput(
             f"the tier `{plan.tier}` does not compare `{PRESENT}` with `{control}`",
@@ -37,6 +38,9 @@ def obstacle(plan: Plan, control: str) -> Obstacle | None:
             file=GATE_FILE,
         )
     if not any(control in cell.arms for cell in plan.cells):
+        if control in proposal.given_away:
+            cause = "the instruction files give away the real fix of every probe"
+            return Obstacle(cause, "take those fixes out of the instruction files")
         return NO_PROBE
     names = {name for agent in plan.agents.values() for name in secrets_of(agent, os.environ)}
     if unset := sorted(name for name in names if not os.environ.get(name)):
