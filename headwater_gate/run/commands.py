@@ -6,29 +6,24 @@ A file that shell text only reads stays out of reach, since that may be the answ
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import dropwhile
+from collections.abc import Sequence
 from pathlib import Path
 
-from tree_sitter import Node
-
 from headwater_gate.agents.paths import SANDBOX_WORKSPACE
-from headwater_gate.agents.shell.programs import SHELLS, WRAPPERS, split
-from headwater_gate.agents.shell.syntax import TooHard, parse, words
+from headwater_gate.agents.shell.programs import split
+from headwater_gate.agents.shell.started import commands_in, shell_text
 from headwater_gate.sandbox.job import Mount, Provision, Sandbox
 from headwater_gate.sandbox.programs import provide
 
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|uv|ruby|perl|(?:ba|da|z)?sh|source|\.")
 _SCRIPT = re.compile(r"/.*|[\w./ -]+\.(?:py|[cm]?js|ts|rb|pl|sh)")
-_BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 
 
 def provide_command(argv: Sequence[str], sandbox: Sandbox) -> Provision:
     """Also each file that an argument names by its full path, unless the sandbox hides it."""
     files = [word for word in argv[1:] if _is_host_file(word) and not sandbox.hides(Path(word))]
     provision = Provision()
-    for command in _commands(argv):
+    for command in commands_in(argv):
         program, script = command[0], _script(command)
         files += [script] if _is_host_file(script) else []
         # A bare `python` is whichever comes first, so its packages are not the agent's own.
@@ -40,9 +35,9 @@ def provide_command(argv: Sequence[str], sandbox: Sandbox) -> Provision:
 
 def missing_script(argv: Sequence[str], tree: Path) -> str | None:
     """An interpreter would exit with a status that looks like an agent's failure."""
-    *shells, last = list(_commands(argv)) or [argv]
+    *shells, last = list(commands_in(argv)) or [argv]
     # Any other command might make the script first, or change the folder.
-    script = _script(last) if all(map(_shell_text, shells)) else ""
+    script = _script(last) if all(map(shell_text, shells)) else ""
     place = tree / script.removeprefix(f"{SANDBOX_WORKSPACE}/")
     return script if script and not _is_host_file(str(place)) else None
 
@@ -54,35 +49,8 @@ def _is_host_file(word: str) -> bool:
 
 def _script(command: Sequence[str]) -> str:
     """The file that an interpreter is told to run, if any."""
-    if not _INTERPRETER.fullmatch(posixpath.basename(command[0])) or _shell_text(command):
+    if not _INTERPRETER.fullmatch(posixpath.basename(command[0])) or shell_text(command):
         return ""
     given = split(command[1:], "XW", stop=True)
     operand = next((word for word in given.operands if word != "run"), "")
     return operand if _SCRIPT.fullmatch(operand) and not given.has("-c", "-m") else ""
-
-
-def _shell_text(command: Sequence[str]) -> str:
-    given = split(command[1:], "o", stop=True)
-    is_shell = posixpath.basename(command[0]) in SHELLS and given.has("-c")
-    return given.operands[0] if is_shell and given.operands else ""
-
-
-def _commands(argv: Sequence[str]) -> Iterator[Sequence[str]]:
-    """The command behind any `env` or `timeout`, and those in the text that it gives a shell."""
-    command = list(
-        dropwhile(lambda word: word in WRAPPERS or _BEFORE_A_PROGRAM.fullmatch(word), argv)
-    )
-    if not command:
-        return
-    yield command
-    with suppress(TooHard):
-        for node in _command_nodes(parse(_shell_text(command))):
-            parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-            yield from _commands([word for part in parts for word in words(part, lambda _: "$")])
-
-
-def _command_nodes(node: Node) -> Iterator[Node]:
-    if node.type == "command":
-        yield node
-    for child in node.named_children:
-        yield from _command_nodes(child)

@@ -1,18 +1,26 @@
 """Fresh copies of a probe's starting tree, each with a change applied and ready to run in."""
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import is_full, subfolder
+from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Command, argv
 from headwater_gate.sandbox.job import Job, Provision
 from headwater_gate.sandbox.process import Exit, execute
+from headwater_gate.sandbox.programs import provide
 from headwater_gate.verify.environment import Environment
+from headwater_gate.verify.toolchains.interface import BuildFailed
 from headwater_gate.verify.turns import in_company
-from headwater_gate.workspace.trees import Change, copy_tree, lay, stripped
+from headwater_gate.workspace.start import Start
+from headwater_gate.workspace.trees import Change, File, copy_tree, lay, stripped
+
+_SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 
 
 @dataclass(frozen=True)
@@ -22,25 +30,63 @@ class Copies:
     """The starting commit's files, as `export_start` writes them."""
 
     @contextmanager
-    def tree(self, *changes: Change) -> Iterator[tuple[Path, Path, Provision]]:
-        """A tree with the changes applied in order, a home, and what a job in them needs."""
-        scratch = self.environment.site.scratch
-        with subfolder(scratch) as folder:
+    def tree(self, *changes: Change, git: bool = False) -> Iterator[tuple[Path, Path, Provision]]:
+        """A tree with the changes applied in order, a home, and what a job in them needs.
+
+        With `git` it is a repository: HEAD is the starting tree, and the changes are uncommitted.
+        Raises `BuildFailed` if the changes keep the project from compiling.
+        """
+        site = self.environment.site
+        with subfolder(site.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             copy_tree(self.start, tree)
-            provision = self.environment.attach(tree, home)
+            provision = (
+                self._attach_in_repository(tree, home)
+                if git
+                else self.environment.attach(tree, home)
+            )
+            changed: dict[str, File | None] = {}
             for change in changes:
                 lay(change, tree)
-            yield tree, home, provision
-            if is_full(folder):
-                raise CannotJudge(f"disk-full: no space is left in {scratch}", "free some")
+                changed |= change
+            if git:
+                _announce(tree, [path for path, file in changed.items() if file])
+            job = Job((), tree, home, site.settings.timeout, provision=provision)
+            try:
+                self.environment.adapt(job, changed)
+                yield tree, home, provision
+            finally:
+                if is_full(folder):
+                    raise CannotJudge(f"disk-full: no space is left in {site.scratch}", "free some")
 
     def run(self, command: Command, change: Change) -> Exit:
         """Run a command on the tree as the agent left it: with its own tests, and no hidden one."""
         site = self.environment.site
         left_out = stripped(site.corpus)
         kept = {path: file for path, file in change.items() if not left_out(path)}
-        with in_company(), self.tree(kept) as (tree, home, provision):
-            job = Job(argv(command), tree, home, site.settings.timeout, provision=provision)
-            return execute(site.sandbox, job)
+        try:
+            with in_company(), self.tree(kept, git=True) as (tree, home, provision):
+                job = Job(argv(command), tree, home, site.settings.timeout, provision=provision)
+                return execute(site.sandbox, job)
+        except BuildFailed as failure:
+            return failure.done
+
+    def _attach_in_repository(self, tree: Path, home: Path) -> Provision:
+        """What the environment adds to the tree must not look like a part of the change."""
+        lay(self.environment.site.borrowed, tree)
+        Start(tree)
+        provision = self.environment.attach(tree, home)
+        added = Repo.scratch(tree).run("ls-files", "-zo", "--exclude-standard")
+        with (tree / ".git/info/exclude").open("ab") as patterns:
+            for path in filter(None, added.split(b"\0")):
+                patterns.write(b"/" + _SPECIAL_IN_PATTERN.sub(rb"\\\g<0>", path) + b"\n")
+        return provision + (provide("git") or Provision())
+
+
+def _announce(tree: Path, paths: Sequence[str]) -> None:
+    """`git diff` shows a new file only once the index knows of it."""
+    if paths:
+        add = ("--literal-pathspecs", "add", "--intent-to-add", "--force")
+        listed = b"\0".join(map(os.fsencode, paths))
+        Repo.scratch(tree).run(*add, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)

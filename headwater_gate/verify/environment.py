@@ -1,14 +1,15 @@
 """What a probe's trials run in: built once, cached, and lent read-only to each job."""
 
-import shlex
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
+from headwater_gate.agents.shell.started import commands_in
 from headwater_gate.base.git import Repo
 from headwater_gate.base.probe import ProbeSettings
 from headwater_gate.base.record import digest
-from headwater_gate.base.settings import Command, Gate, TestSettings
-from headwater_gate.sandbox.job import Provision, Sandbox
+from headwater_gate.base.settings import Gate, TestSettings, argv
+from headwater_gate.sandbox.job import Job, Provision, Sandbox
 from headwater_gate.sandbox.programs import provide
 from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.detect import complete, toolchain_for
@@ -21,7 +22,7 @@ class Environment:
     def __init__(self, site: Site) -> None:
         self.site = site
         try:
-            self._attach = toolchain_for(site.start, site.settings).prepare(site)
+            self._prepared = toolchain_for(site.start, site.settings).prepare(site)
         except BaseException:
             self.close()
             raise
@@ -30,7 +31,12 @@ class Environment:
     def attach(self, tree: Path, home: Path) -> Provision:
         """Ready a fresh start tree and an empty home for one job."""
         lay(self.site.borrowed, tree)
-        return self._attach(tree, home) + self.site.programs
+        return self._prepared.attach(tree, home) + self.site.programs
+
+    def adapt(self, job: Job, changed: Collection[str]) -> None:
+        """Fit an attached job to the paths that have changed in its tree since."""
+        if self._prepared.adapt:
+            self._prepared.adapt(job, changed)
 
     def close(self) -> None:
         self.site.held.close()
@@ -54,20 +60,13 @@ def environment_for(
 
 
 def _programs(gate: Gate, settings: TestSettings) -> Provision:
-    """The program that each of the user's commands starts with, where it lies off the system."""
+    """The programs that the user's commands start, where they lie outside the system's folders."""
     commands = [settings.setup, settings.build, settings.command]
     commands += [check.command for check in gate.checks.values()]
     provision = Provision()
-    for name in dict.fromkeys(_first_word(command) for command in commands if command):
+    started = (each for command in commands if command for each in commands_in(argv(command)))
+    for name in dict.fromkeys(command[0] for command in started):
         found = shutil.which(name) if Path(name).is_absolute() or "/" not in name else None
         if found and Path(found).parent.name != "shims":
             provision += provide(name) or Provision()
     return provision
-
-
-def _first_word(command: Command) -> str:
-    try:
-        words = shlex.split(command) if isinstance(command, str) else command
-    except ValueError:
-        return ""
-    return next((word for word in words if "=" not in word), "")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.toolchains.interface import Attach, Site, ask
+from headwater_gate.verify.toolchains.go_dropped import keep_dropped
+from headwater_gate.verify.toolchains.interface import Prepared, Site, ask
 
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _SOURCES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB")
@@ -26,7 +27,7 @@ def installs(project: Project, directory: str) -> list[str]:
     return ["true" if project.has(directory, "vendor/modules.txt") else "go mod download"]
 
 
-def prepare(site: Site) -> Attach:
+def prepare(site: Site) -> Prepared:
     go = json.loads(ask("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES))
     root = Path(go["GOROOT"]).resolve()
     tools = Provision((Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]})
@@ -46,7 +47,7 @@ def prepare(site: Site) -> Attach:
         }
         return tools + Provision((Mount(shared),), path=(str(shared / "bin"),), env=env)
 
-    return attach
+    return Prepared(attach, lambda job, changed: keep_dropped(site, job.tree))
 
 
 def _install(

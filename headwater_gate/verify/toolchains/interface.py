@@ -3,13 +3,13 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from shlex import join as shell_line
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import cache_folder, subfolder
@@ -19,7 +19,7 @@ from headwater_gate.base.record import digest
 from headwater_gate.base.settings import Command, TestSettings
 from headwater_gate.base.text import printable
 from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
-from headwater_gate.sandbox.process import execute
+from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.verify import cache as shared_folders
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.toolchains.registries import pass_on_registries
@@ -33,11 +33,25 @@ Attach = Callable[[Path, Path], Provision]
 """Readies a tree and a home for one job."""
 
 
+class BuildFailed(Exception):
+    """The project does not compile with a change applied. That is the change's own failure."""
+
+    def __init__(self, done: Exit) -> None:
+        super().__init__(done.output)
+        self.done = done
+
+
+class Prepared(NamedTuple):
+    attach: Attach
+    adapt: Callable[[Job, Collection[str]], None] | None = None
+    """Fits an attached job to the paths that have changed in its tree. May raise `BuildFailed`."""
+
+
 class Toolchain(Protocol):
     def installs(self, project: Project, directory: str) -> list[str]:
         """Shell commands that install the dependencies; each is tried if the one before fails."""
 
-    def prepare(self, site: "Site") -> Attach:
+    def prepare(self, site: "Site") -> Prepared:
         """Build what is not cached yet."""
 
 

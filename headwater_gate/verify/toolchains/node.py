@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from headwater_gate.base.files import remove_tree
-from headwater_gate.base.paths import folder_of, upwards
+from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import provide, provide_prefix
 from headwater_gate.verify.project import Project, dig
-from headwater_gate.verify.toolchains.interface import Attach, Site, ask
+from headwater_gate.verify.toolchains.interface import Prepared, Site, ask
+from headwater_gate.verify.toolchains.node_dropped import add_dropped, dropped_packages
 from headwater_gate.workspace.trees import copy_tree
 
 _LOCKS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json")
@@ -80,7 +81,7 @@ def _manager_releases(project: Project, directory: str) -> list[str]:
     return ["yarn@1"] if manager == "yarn" else []
 
 
-def prepare(site: Site) -> Attach:
+def prepare(site: Site) -> Prepared:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
     tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
     env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
@@ -88,10 +89,10 @@ def prepare(site: Site) -> Attach:
     ]
     tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
     root = root_of(site.fixed, site.directory)
-    # Two installs cannot be merged, so the reference's serves both.
-    project, attempts = site.stages(installs, _MANIFESTS, root)[-1]
+    stages = site.stages(installs, _MANIFESTS, root)
+    dropped = dropped_packages(site.start, site.fixed) if stages[1:] else []
     site.facts.append(ask(str(node), "--version"))
-    shared = site.cached(str(node), partial(_install, site, project, attempts, tools))
+    shared = site.cached([str(node), dropped], partial(_install, site, stages, dropped, tools))
     folders = json.loads((shared / "folders.json").read_bytes())
 
     def attach(tree: Path, home: Path) -> Provision:
@@ -113,13 +114,35 @@ def prepare(site: Site) -> Attach:
         env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
         return Provision(tuple(mounts), path=tuple(path), env=env) + tools
 
-    return attach
+    return Prepared(attach)
 
 
 def _install(
-    site: Site, project: Project, attempts: list[str], tools: Provision, shared: Path
+    site: Site,
+    stages: list[tuple[Project, list[str]]],
+    dropped: list[tuple[str, str]],
+    tools: Provision,
+    shared: Path,
 ) -> None:
+    """The real fix's install serves every trial, with the packages that it dropped added to it."""
     (shared / "manager").mkdir()
+    earlier = _install_one(site, *stages[0], tools, shared, "earlier") if dropped else []
+    folders = _install_one(site, *stages[-1], tools, shared, "tree")
+    if earlier:
+        top = join(root_of(site.fixed, site.directory), "node_modules")
+        add_dropped(shared / "earlier", earlier, shared / "tree", top, dropped)
+        folders = list(dict.fromkeys([*folders, top, *earlier]))
+    for folder in folders:
+        for name in _CACHES:
+            remove_tree(shared / "tree" / folder / name)
+            (shared / "tree" / folder / name).mkdir(parents=True, exist_ok=True)
+    (shared / "folders.json").write_text(json.dumps(folders), "utf-8")
+
+
+def _install_one(
+    site: Site, project: Project, attempts: list[str], tools: Provision, shared: Path, part: str
+) -> list[str]:
+    """Move one commit's node_modules folders to that part of `shared`, and give their paths."""
     installer = Provision(path=(str(shared / "manager/node_modules/.bin"),)) + tools
     where = site.directory if site.settings.setup else root_of(project, site.directory)
     with site.bench(project, shared, where) as bench:
@@ -138,12 +161,9 @@ def _install(
                     folders.append(found.relative_to(bench.tree).as_posix())
         for folder in folders:
             _link_own_packages(project, bench.tree, bench.tree / folder)
-            for name in _CACHES:
-                remove_tree(bench.tree / folder / name)
-                (bench.tree / folder / name).mkdir(exist_ok=True)
-            (shared / "tree" / folder).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(bench.tree / folder, shared / "tree" / folder)
-    (shared / "folders.json").write_text(json.dumps(folders), "utf-8")
+            (shared / part / folder).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(bench.tree / folder, shared / part / folder)
+    return folders
 
 
 def own_packages(project: Project) -> dict[str, str]:

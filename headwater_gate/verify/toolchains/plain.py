@@ -7,26 +7,28 @@ from pathlib import Path
 from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import own_python
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.toolchains.interface import Attach, Site, copy_into
+from headwater_gate.verify.toolchains.interface import Prepared, Site, copy_into
 
 
 def installs(project: Project, directory: str) -> list[str]:
     return ["true"]
 
 
-def prepare(site: Site) -> Attach:
+def prepare(site: Site) -> Prepared:
     if not site.settings.setup:
-        return lambda tree, home: _python()
+        return Prepared(lambda tree, home: _python())
     site.stages(installs, (), site.directory)
     # We cannot tell dependencies from built code here, so no other commit shares this.
-    kept = site.cached([site.start.commit, site.corpus], partial(_set_up, site))
+    # What the setup leaves may link to the programs that it ran, and those move in an upgrade.
+    programs = [str(mount.source) for mount in (_python() + site.programs).mounts]
+    kept = site.cached([site.start.commit, site.corpus, programs], partial(_set_up, site))
 
     def attach(tree: Path, home: Path) -> Provision:
         copy_into(kept / "tree", tree)
         copy_into(kept / "home", home)
         return _python() + Provision((Mount(kept),))
 
-    return attach
+    return Prepared(attach)
 
 
 def _python() -> Provision:

@@ -7,7 +7,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
@@ -16,12 +18,19 @@ from urllib.parse import unquote
 from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.files import remove_tree
+from headwater_gate.base.files import remove_tree, subfolder
 from headwater_gate.base.paths import folder_of, join
-from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.base.record import digest
+from headwater_gate.sandbox.job import Job, Mount, Provision
 from headwater_gate.sandbox.programs import provide_prefix
+from headwater_gate.verify import cache
 from headwater_gate.verify.project import Project
-from headwater_gate.verify.toolchains.interface import Attach, Bench, Site, copy_into, link_all
+from headwater_gate.verify.toolchains.interface import Bench, Prepared, Site, copy_into, link_all
+from headwater_gate.verify.toolchains.python_extensions import (
+    Extensions,
+    has_sources,
+    install_build_tools,
+)
 from headwater_gate.verify.toolchains.python_installs import (
     Interpreter,
     as_of,
@@ -49,7 +58,7 @@ _OTHER_MANAGER = f'#!/bin/sh\nif [ "$1" = run ]; then shift; exec "$@"; fi\n{_IN
 _SHEBANG = re.compile(rb"\A#!(?:/bin/sh\n'''exec'.*\n' '''|.*python.*)\n")
 
 
-def prepare(site: Site) -> Attach:
+def prepare(site: Site) -> Prepared:
     python = interpreter_for(site.fixed, site.directory)
     root = site.start.nearest(site.directory, "uv.lock") or site.directory
     stages = site.stages(installs, _MANIFESTS.split(), root)
@@ -59,8 +68,16 @@ def prepare(site: Site) -> Attach:
     shared = site.cached([str(python.program), packages], build)
     site.facts.append(sorted(path.name for path in _packages(shared).glob("*.dist-info")))
     local = [str(shared), site.start.commit, site.corpus, sorted(site.borrowed)]
+    local.append(has_sources(site))
     own = site.cached(local, partial(_install_project, site, python, shared))
-    return _ThinVenv(site, python, shared, own).attach
+    venv = _ThinVenv(site, python, shared, own)
+    extensions = Extensions(site, own, _local_folders(site, shared))
+
+    def adapt(job: Job, changed: Collection[str]) -> None:
+        if extensions.are_stale(changed):
+            extensions.rebuild(job, venv.packages_in(job.home))
+
+    return Prepared(venv.attach, adapt)
 
 
 def _packages(shared: Path) -> Path:
@@ -72,11 +89,18 @@ def _tools(python: Interpreter) -> Provision:
     return provide_prefix(python.program.parent.parent) + Provision((Mount(uv),))
 
 
-def _installer(python: Interpreter, shared: Path) -> Provision:
+def _installer(site: Site, python: Interpreter, shared: Path) -> Provision:
     venv = str(shared / "venv")
     env = {"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_PYTHON": f"{venv}/bin/python"}
     env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1", "UV_PYTHON_DOWNLOADS": "never"}
-    return _tools(python) + Provision(path=(f"{venv}/bin", str(shared / "tools")), env=env)
+    uv = _uv_folder(site)
+    return _tools(python) + Provision((Mount(uv),), path=(f"{venv}/bin", str(uv)), env=env)
+
+
+def _uv_folder(site: Site) -> Path:
+    """A folder for PATH with our uv alone. It is no part of a layer, which outlives this uv."""
+    uv = Path(find_uv_bin()).resolve()
+    return cache.built(digest(["uv", str(uv)]), lambda new: (new / "uv").symlink_to(uv), site.held)
 
 
 def _roots(site: Site, folders: Iterable[str]) -> list[str]:
@@ -100,15 +124,14 @@ def _install_dependencies(
     own_packages: list[str],
     shared: Path,
 ) -> None:
-    installer = _installer(python, shared)
-    (shared / "tools").mkdir()
-    (shared / "tools/uv").symlink_to(Path(find_uv_bin()).resolve())
+    installer = _installer(site, python, shared)
     create = ["uv", "venv", "--no-project", "--python", str(python.program), str(shared / "venv")]
     for project, attempts in stages:
         with site.bench(project, shared) as bench:
             if project is site.start:
                 bench.run([shlex.join(create + ["--seed"] * bool(site.settings.setup))], installer)
-            bench.run(attempts, installer)
+            with _keeping_packages(shared):
+                bench.run(attempts, installer)
             if site.settings.runner == "pytest":
                 bench.run(_ensure_pytest(project.day), installer)
             local = _uninstall_local(bench, shared, installer)
@@ -120,6 +143,25 @@ def _install_dependencies(
         for pattern in (f"{name}.py", f"__pycache__/{name}.*"):
             for file in _packages(shared).glob(pattern):
                 file.unlink()
+
+
+@contextmanager
+def _keeping_packages(shared: Path) -> Iterator[None]:
+    """Put back what an install step removes: `uv sync` would take what the real fix dropped."""
+    with subfolder(shared) as saved:
+        shutil.copytree(shared / "venv", saved / "venv", symlinks=True, copy_function=os.link)
+        yield
+        remaining = {package.name for package in distributions(path=[str(_packages(shared))])}
+        for package in distributions(path=[str(_packages(saved))]):
+            if package.name in remaining:
+                continue
+            for file in package.files or ():
+                source, target = (
+                    Path(os.path.normpath(_packages(root) / file)) for root in (saved, shared)
+                )
+                if source.is_relative_to(saved) and source.is_file() and not target.exists():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.rename(target)
 
 
 def _ensure_pytest(day: str) -> list[str]:
@@ -146,10 +188,17 @@ def _uninstall_local(bench: Bench, shared: Path, installer: Provision) -> list[s
     return sorted(local.values())
 
 
-def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -> None:
-    folders = json.loads((shared / "local.json").read_bytes())
+def _local_folders(site: Site, shared: Path) -> list[str]:
+    """The folders of the tree that are installed as editable."""
+    folders: list[str] = json.loads((shared / "local.json").read_bytes())
     if site.settings.setup and not folders and is_packaged(site.start, site.directory):
-        folders = [site.directory]
+        return [site.directory]
+    return folders
+
+
+def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -> None:
+    folders = _local_folders(site, shared)
+    installer = _installer(site, python, shared) + Provision((Mount(shared),))
     (own / "site").mkdir()
     with site.bench(site.start, own, ".") as bench:
         tree = site.sandbox.tree_path(bench.tree)
@@ -157,9 +206,9 @@ def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -
             editable = [part for folder in folders for part in ("-e", f"./{folder}")]
             install = shlex.join(["uv", "pip", "install", "--no-deps", *editable])
             install += f" --target {shlex.quote(str(own / 'site'))}"
-            installer = _installer(python, shared) + Provision((Mount(shared),))
             bench.run([f"{install} {as_of(site.start.day)}", install], installer)
         bench.keep_new_files(site.start, own / "generated")
+        install_build_tools(site, bench, folders, own, installer)
         roots = [join(tree, root) for root in _roots(site, [site.directory])]
         # Last on the path, where nothing in the tree can shadow the runner.
         (own / "site/~tree.pth").write_text("\n".join(roots) + "\n", "utf-8")
@@ -210,6 +259,9 @@ class _ThinVenv:
                     if program.is_symlink() and name.startswith("python")
                     else program
                 )
+
+    def packages_in(self, home: Path) -> Path:
+        return home / ".venv" / self._packages
 
     def attach(self, tree: Path, home: Path) -> Provision:
         sandbox = self._site.sandbox

@@ -11,11 +11,13 @@ import tomlkit
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.sandbox.job import Mount, Provision
-from headwater_gate.verify.project import Project, dig
-from headwater_gate.verify.toolchains.interface import Attach, Site, ask, link_all
+from headwater_gate.verify.project import Project, dig, table
+from headwater_gate.verify.toolchains.interface import Prepared, Site, ask, link_all
 from headwater_gate.verify.toolchains.registries import user_file
+from headwater_gate.workspace.trees import File, lay, read_file
 
 _MANIFESTS = ("Cargo.toml", "Cargo.lock", "**/.cargo/config*")
+_SHARED_DEPENDENCIES = ("workspace", "dependencies")
 _PINS = ("rust-toolchain.toml", "rust-toolchain")
 
 
@@ -23,7 +25,7 @@ def installs(project: Project, directory: str) -> list[str]:
     return ["cargo fetch"]
 
 
-def prepare(site: Site) -> Attach:
+def prepare(site: Site) -> Prepared:
     root = _toolchain(site.fixed, site.directory)
     tools = Provision((Mount(root),), path=(f"{root}/bin",))
     stages = site.stages(installs, _MANIFESTS, ".")
@@ -39,7 +41,37 @@ def prepare(site: Site) -> Attach:
         path = (str(shared / "home/bin"),)
         return tools + Provision((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
 
-    return attach
+    return Prepared(attach, lambda job, changed: _keep_dropped(site, job.tree))
+
+
+def _keep_dropped(site: Site, tree: Path) -> None:
+    """Tests run with the real fix's `[workspace.dependencies]`. A crate may use one it dropped."""
+    for path in site.start.matching(["Cargo.toml"]):
+        before, after = (
+            table(project.manifest(path), *_SHARED_DEPENDENCIES)
+            for project in (site.start, site.fixed)
+        )
+        dropped = before.keys() - after.keys()
+        if not dropped or not (file := read_file(tree / path)):
+            continue
+        # A manifest that the change broke is left for cargo to complain of.
+        with suppress(ValueError, LookupError, TypeError):
+            manifest = tomlkit.parse(file.content).unwrap()
+            shared = manifest["workspace"].setdefault("dependencies", {})
+            if missing := [
+                name for name in sorted(dropped - set(shared)) if _inherited(tree, name)
+            ]:
+                shared.update({name: before[name] for name in missing})
+                lay({path: File(tomlkit.dumps(manifest).encode())}, tree)
+
+
+def _inherited(tree: Path, name: str) -> bool:
+    """Whether a crate takes this dependency from its workspace."""
+    use = re.compile(
+        rf"(?<![\w-]){re.escape(name)}(?:\.|\s*=\s*\{{[^}}]*|\][^\[]*)workspace".encode()
+    )
+    manifests = map(read_file, tree.rglob("Cargo.toml"))
+    return any(file and use.search(file.content) for file in manifests)
 
 
 def _toolchain(project: Project, directory: str) -> Path:
