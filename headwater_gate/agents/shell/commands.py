@@ -159,10 +159,10 @@ class Shell(ABC):
         if effect.how is None:
             listed = program == "ls" and quiet and (context.ok or all(map(self._opens, rest)))
             return [], True if listed or program in ("echo", "printf", "pwd") else context.ok
-        ok = context.ok
+        ok, succeeds = context.ok, effect.how == "surely" or effect.ranged
         if ok is None and len(flow) < len(effect.files):
             ok = False
-        elif ok is None and quiet and {effect.how, *(s.how for s in flow)} == {"surely"}:
+        elif ok is None and quiet and succeeds and all(s.how == "surely" for s in flow):
             ok = True
         flow = _printed(program, effect, flow, context, takes_input=not effect.files or "-" in rest)
         return (weakened(flow, "maybe") if complained else flow), ok

@@ -43,6 +43,12 @@ _NAMES_ONLY = {"-l", "-c", "-q", "--count", "--count-matches", "--quiet", "--sil
 _NAMES_ONLY |= {"--files-with-matches", "--files-without-match", "--name-only"}
 _NO_NAMES = {"--no-filename", "--heading", "--json", "--pretty", "--null", "--color=always", "-Z"}
 _LINE_RANGES = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))? ?[pq][;\s]*)+")
+_FROM_AN_END = re.compile(r"(?:1(?:,[^pq]+)?|\$) ?p")
+_GIT_PATCHES = ("-p", "--patch", "-L", "-U", "--unified", "--patch-with-stat", "--patch-with-raw")
+_GIT_SUMMARIES = (
+    *("-s", "--no-patch", "--quiet", "--name-only", "--name-status", "--check", "--raw"),
+    *("--stat", "--numstat", "--shortstat", "--dirstat", "--summary", "--compact-summary"),
+)
 _AWK_PRINTS_LINES = re.compile(r"^[^{]*$|\bprint\s*(?:[;}]|$)|\bprint[^;}]*\$0")
 
 
@@ -59,6 +65,8 @@ class Effect(NamedTuple):
 
     files: Sequence[str]
     how: How | None
+    ranged: bool = False
+    """It prints a part that the file may be too short to have, and succeeds all the same."""
 
 
 def split(words: Sequence[str], with_value: str, *, stop: bool = False) -> Arguments:
@@ -100,10 +108,41 @@ def _print(program: str, given: Arguments) -> Effect:
     if program in ("sed", "awk"):
         inline = not given.has("-e", "-f", "--expression", "--file")
         script = files.pop(0) if inline and files else given.options.get("-e", "")
-        return Effect(files, _scripted(program, script, given))
-    if program in ("head", "tail") and "0" in map(given.options.get, ("-n", "-c", "--lines")):
+        how = _scripted(program, script, given)
+        quiet = given.has("-n", "--quiet", "--silent")
+        if how == "surely" and quiet and not _FROM_AN_END.match(script):
+            return Effect(files, "if_any", ranged=True)
+        return Effect(files, how)
+    if program in ("head", "tail") and _amount(given) == "0":
         return Effect((), None)
+    if _may_miss(program, given):
+        return Effect(files, "if_any", ranged=True)
     return Effect(() if program in ("tee", "tr") else files, "surely")
+
+
+def _amount(given: Arguments) -> str:
+    """How much `head` or `tail` is asked for; `-20` is short for `-n 20`."""
+    digits = "".join(option[1:] for option in given.options if option[1:].isdigit())
+    return _value(given, "-n", "-c", "--lines", "--bytes") or digits
+
+
+def _value(given: Arguments, *options: str) -> str:
+    return next(filter(None, map(given.options.get, options)), "")
+
+
+def _may_miss(program: str, given: Arguments) -> bool:
+    """Whether it leaves out so much that nothing of a short file may remain."""
+    if program == "head":
+        return _amount(given).startswith("-")
+    if program == "tail":
+        amounts = (_amount(given), *given.operands[:1])
+        return any(amount.startswith("+") and amount not in ("+0", "+1") for amount in amounts)
+    if program in ("bat", "batcat"):
+        return _value(given, "-r", "--line-range").partition(":")[0] not in ("", "1")
+    if program == "cut":
+        part = _value(given, "-b", "-c", "-f", "--bytes", "--characters", "--fields")
+        return re.split("[-,]", part)[0] not in ("", "1")
+    return False
 
 
 def _scripted(program: str, script: str, given: Arguments) -> How | None:
@@ -137,17 +176,19 @@ def _search(program: str, given: Arguments, has_input: bool) -> Effect:
 
 
 def _git(command: str, words: Sequence[str]) -> Effect:
-    given = split(words, "LnSG")
+    given = split(words, "m" if command == "stash" else "LnSGU")
     blobs = [operand.partition(":")[2] for operand in given.operands if ":" in operand]
     if command in ("show", "cat-file") and blobs:
         files = [
             blob if blob.startswith(".") and "/" in blob[:3] else f":/{blob}" for blob in blobs
         ]
-        return Effect(files, None if given.has("-e", "-s", "-t") else "surely")
+        only_asks = command == "cat-file" and given.has("-e", "-s", "-t")
+        return Effect(files, None if only_asks else "surely")
     if command == "blame":
         return Effect(given.operands[-1:], "surely")
-    patch = given.has("-p", "-u", "--patch", "-L")
-    summary = given.has("--stat", "--name-only", "--name-status", "--numstat", "--check", "-s")
+    # To `git stash`, -u means untracked files.
+    patch = given.has(*_GIT_PATCHES) or (given.has("-u") and command != "stash")
+    summary = given.has(*_GIT_SUMMARIES)
     if command in ("show", "diff", "log", "stash") and (
         patch or (command in ("show", "diff") and not summary)
     ):
