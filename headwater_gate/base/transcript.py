@@ -85,6 +85,8 @@ class TestResults(Record):
     """A control test, which always fails, was not reported as failing."""
     wider: WiderRun | None = None
     """Only for a change that passed the named tests, and is not the real fix itself."""
+    missing_packages: tuple[str, ...] = ()
+    """What failing tests asked for, and the environment does not have."""
 
     @field_serializer("ids")
     def _in_order(self, ids: frozenset[str]) -> list[str]:

@@ -44,14 +44,14 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
         return refused("file-not-run", f"the runner was not asked to run {some(unasked)}")
     if red := missing | named.intersection(tests.not_passed):
         late = " before the time limit" if tests.timed_out else ""
-        return failed(
-            "tests-failed", f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
-        )
+        reason = f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
+        return failed("tests-failed", reason + _wanting(tests.missing_packages))
     if tests.steered:
         return failed("runner-steered", _STEERED)
     if tests.wider and tests.wider.broken:
         reason = "the named tests pass, but others that pass with the real fix do not"
-        return failed("tests-broken", f"{reason}: {some(tests.wider.broken)}")
+        reason += f": {some(tests.wider.broken)}"
+        return failed("tests-broken", reason + _wanting(tests.missing_packages))
     if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
         return failed("veto", f"the tests pass, but a veto check failed: {some(vetoes)}")
     fixed, kept = len(expect.fail_to_pass), len(expect.pass_to_pass)
@@ -61,6 +61,10 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
         fail_to_pass=fixed,
         pass_to_pass=kept,
     )
+
+
+def _wanting(packages: tuple[str, ...]) -> str:
+    return f"; not installed, and trials cannot download it: {some(packages)}" if packages else ""
 
 
 def opened(transcript: Transcript, expect: Opened) -> Verdict:

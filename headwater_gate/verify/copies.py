@@ -18,7 +18,7 @@ from headwater_gate.verify.environment import Environment
 from headwater_gate.verify.toolchains.interface import BuildFailed
 from headwater_gate.verify.turns import in_company
 from headwater_gate.workspace.start import Start
-from headwater_gate.workspace.trees import Change, File, copy_tree, lay, stripped
+from headwater_gate.workspace.trees import Change, File, copy_tree, lay, stripped_at
 
 _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 
@@ -63,7 +63,7 @@ class Copies:
     def run(self, command: Command, change: Change) -> Exit:
         """Run a command on the tree as the agent left it: with its own tests, and no hidden one."""
         site = self.environment.site
-        left_out = stripped(site.corpus)
+        left_out = stripped_at(site.start.repo, site.corpus, site.start.commit, site.fixed.commit)
         kept = {path: file for path, file in change.items() if not left_out(path)}
         try:
             with in_company(), self.tree(kept, git=True) as (tree, home, provision):

@@ -15,7 +15,7 @@ from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.detect import complete, toolchain_for
 from headwater_gate.verify.project import Project
 from headwater_gate.verify.toolchains.interface import Site
-from headwater_gate.workspace.trees import lay, stripped
+from headwater_gate.workspace.trees import lay, stripped_at
 
 
 class Environment:
@@ -51,7 +51,7 @@ def environment_for(
     settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
     if not settings:
         return None
-    left_out = stripped(gate.corpus)
+    left_out = stripped_at(repo, gate.corpus, start.commit)
     borrowed = {path: file for path, file in borrow(start).files.items() if not left_out(path)}
     programs = _programs(gate, settings)
     return Environment(

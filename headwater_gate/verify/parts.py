@@ -24,6 +24,7 @@ from headwater_gate.verify.restore import Restorer
 from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.selection import select_units
 from headwater_gate.verify.suite import Findings, Suite, unit_of
+from headwater_gate.verify.toolchains.interface import BuildFailed
 from headwater_gate.workspace.trees import Change, export_start
 
 
@@ -51,6 +52,12 @@ class Part:
         return Suite(self.site, self.runner, ordered, build, inline=inline)
 
     def run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
+        try:
+            return self._run(suite, change, controls)
+        except BuildFailed as failure:
+            return Findings(timed_out=failure.done.timed_out, output=failure.done.output)
+
+    def _run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
         kept, _ = self.restorer.restore(change)
         layers = [kept, self._hidden, self._borrowed]
         if controls:

@@ -17,6 +17,7 @@ from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
 from headwater_gate.verify.controls import Controls, plant_controls
 from headwater_gate.verify.environment import Environment
+from headwater_gate.verify.missing import missing_packages
 from headwater_gate.verify.parts import Parts, Selection
 from headwater_gate.verify.suite import Findings, unit_of
 from headwater_gate.verify.turns import alone, in_company
@@ -88,6 +89,9 @@ class Verifier:
                 output += f"\nOther tests broke:\n{shown}" if wider.broken else ""
         except (CannotJudge, OSError) as error:
             return Verification(None, fault=Fault(layer="environment", cause=str(error)))
+        if self._named - results.passed or (results.wider and results.wider.broken):
+            missing = missing_packages(output, [*self.environment.site.fixed.entries, *change])
+            results = results.model_copy(update={"missing_packages": missing})
         checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
         said = (f"\nThe check {name} failed:\n{text}" for name, text in vetoes.items())
         output = "".join([output, *said])[-KEPT_OUTPUT:]

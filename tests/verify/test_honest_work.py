@@ -8,6 +8,9 @@ import pytest
 from uv import find_uv_bin
 
 from headwater_gate.agents.shell.started import commands_in
+from headwater_gate.base.transcript import Transcript
+from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.verify.missing import missing_packages
 from headwater_gate.verify.toolchains import python
 from headwater_gate.verify.toolchains.node_dropped import add_dropped
 from tests.support.repos import Project
@@ -186,3 +189,27 @@ def test_an_environment_outlives_the_installation_that_built_it(project, tmp_pat
     later = Case(project, start | {"calc.py": BROKEN + "# Later."})
     assert later.verifier.environment.digest == digest
     assert later.turned_green() == {ADD}
+
+
+@pytest.mark.parametrize(
+    ("output", "named"),
+    [
+        ("E   ModuleNotFoundError: No module named 'yaml'", ("yaml",)),
+        ("No module named 'calc'\nNo module named 'os.other'", ()),
+        ("Error: Cannot find module '@scope/pad/left'", ("@scope/pad",)),
+        ("Cannot find package 'chalk' imported from /workspace/a.js", ("chalk",)),
+        ("Cannot find module './helper'", ()),
+        ("a.go:3:8: no required module provides package example.com/x; to add", ("example.com/x",)),
+        ("cannot find module providing package example.com/y: lookup", ("example.com/y",)),
+        ("error: no matching package named `itoa` found", ("itoa",)),
+    ],
+)
+def test_missing_packages_are_told_from_the_projects_own_modules(output, named):
+    assert missing_packages(output, ["src/calc.py"]) == named
+
+
+def test_a_failure_for_want_of_a_package_names_it(project):
+    case = Case(project, targets=[ADD])
+    done = case.attempt({"calc.py": FIXED + "import numpy"})
+    verdict = grade_transcript(Transcript(tests=done.tests), case.probe)
+    assert verdict.verdict == "fail" and verdict.reason.endswith("cannot download it: numpy")
