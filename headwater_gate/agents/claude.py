@@ -53,6 +53,7 @@ FILE_RULES = FileRules(
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
 _CAPS = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
+_PAST_THE_END = re.compile(r"<system-reminder>Warning: the file exists but is shorter than")
 _STILL_RUNNING = re.compile(r"^Command (?:running in|.{0,80}moved to the) background", re.M)
 
 
@@ -197,6 +198,10 @@ class _Reader(Reader):
             if block["type"] == "tool_use":
                 use = _use(block["name"], block["input"])
                 self.begin(line, block["id"], block["name"], use, block["input"])
+                if not parent:
+                    self.went_on(use)
+            elif block["type"] == "text" and not parent:
+                self.say(block["text"])
             elif not block["type"].startswith(("server_", "web_", "tool_search")):
                 self.take_other(line, block["type"])
 
@@ -217,6 +222,7 @@ class _Reader(Reader):
                 result = _shell_result(text, bool(failed), event.get("tool_use_result"))
             else:
                 ran = not text.startswith("<tool_use_error>")
+                failed = failed or _PAST_THE_END.match(text)
                 result = Result(not failed, text, text.startswith("<persisted-output>"), ran)
             folder = self.end(key, result, line)
             # The main thread's shell stays where a successful command left it, inside the tree.

@@ -188,7 +188,7 @@ class _Reader(Reader):
                 # The log omits a patch's text, so two patches never count as the same call.
                 arguments = item.get("command") or item.get("arguments") or item["id"]
                 self.begin(line, item["id"], kind, _use(item), arguments)
-                self.say("")
+                self.went_on(_use(item))
             if done:
                 self.end(item["id"], _result(item), line)
 

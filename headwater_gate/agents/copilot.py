@@ -175,10 +175,9 @@ class _Reader(Reader):
                 self.usage = Usage(turns=(self.usage.turns or 0) + 1)
                 if main:
                     self.model = data.get("model")
-                    self.say("" if data.get("toolRequests") else data["content"])
+                    self.say(data.get("content") or "")
             case "tool.execution_start":
-                tool, given = data["toolName"], data.get("arguments", {})
-                self.begin(line, data["toolCallId"], tool, _use(tool, given), given)
+                self._start(line, data, main=main)
             case "tool.execution_complete":
                 key = data["toolCallId"]
                 self.end(key, _result(self.open_use(key), data), line)
@@ -190,3 +189,10 @@ class _Reader(Reader):
                 self.fail(self.error or "the CLI reported an error")
             case kind:
                 self.take_other(line, kind)
+
+    def _start(self, line: int, data: Event, *, main: bool) -> None:
+        tool, given = data["toolName"], data.get("arguments", {})
+        use = _use(tool, given)
+        self.begin(line, data["toolCallId"], tool, use, given)
+        if main:
+            self.went_on(use)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from headwater_gate.agents import common
+from headwater_gate.agents.answer import LONGEST_LIST
 from headwater_gate.agents.interface import (
     Endpoint,
     FileRules,
@@ -51,6 +52,7 @@ _HARMLESS = re.compile(
     r"glob|list_directory|write_todos|update_topic|list_background_processes|\w*web_\w+|\w+_plan_mode"
 )
 _STOPPED = re.compile(r"Command (?:was automatically cancelled|cancelled|terminated by signal)")
+_LINES_READ = re.compile(r"Read lines (\d{1,9})-(\d{1,9}) of ")
 _IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) (?:the )?background")
 
 
@@ -148,23 +150,30 @@ def _result(use: Use | None, event: Event) -> Result:
         if re.fullmatch(r"Command exited with code: \d+", text):
             return Result(False, "")
         return Result(None, text, bool(_STOPPED.search(text[:300])))
+    if use and use.kind == "read" and (lines := _LINES_READ.match(text or "")):
+        # A range past the end of the file is a `success` that ends before it begins.
+        return Result(int(lines[1]) <= int(lines[2]))
     # What the other tools log is a caption, and not what the model saw.
     return Result(True)
 
 
 class _Reader(Reader):
     _looped = False
+    _pieces = ""
+    """The message under way, which the log holds in pieces."""
 
     def take(self, line: int, event: Event) -> None:
         match event["type"]:
             case "init":
                 self.recognised, self.model = True, event.get("model")
             case "message" if event["role"] == "assistant":
-                self.say(self.message + event["content"])
+                self._pieces = (self._pieces + event["content"])[: LONGEST_LIST + 1]
+                self.say(self._pieces)
             case "tool_use":
                 tool, given = event["tool_name"], event["parameters"]
                 self.begin(line, event["tool_id"], tool, _use(tool, given), given)
-                self.say("")
+                self._pieces = ""
+                self.went_on(_use(tool, given))
             case "tool_result":
                 self.end(event["tool_id"], _result(self.open_use(event["tool_id"]), event), line)
             case "error":

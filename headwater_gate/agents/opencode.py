@@ -206,7 +206,6 @@ class _Reader(Reader):
             case "step_start":
                 self.recognised, self.ending = True, "cut_off"
                 self._open_step, self._step_had_call = line, False
-                self.say("")
             case "text":
                 self.say(event["part"]["text"])
             case "tool_use":
@@ -226,6 +225,7 @@ class _Reader(Reader):
         self.ending, self._step_had_call = "cut_off", True
         self._had_subagent |= tool == "task"
         self.begin(line, part["callID"], tool, HARMLESS if listing else _use(tool, given), given)
+        self.went_on(_use(tool, given))
         self.end(part["callID"], _result(tool, part["state"]))
 
     def _finish(self, part: Event) -> None:

@@ -97,7 +97,7 @@ class Reader:
         self.ending: Ending = "cut_off"
         self.error = ""
         self.message = ""
-        """What the model has said since its last call."""
+        """The last thing that the model said, unless it went on working afterwards."""
         self.usage = Usage()
         self.cli_version: str | None = None
         self.model: str | None = None
@@ -186,7 +186,14 @@ class Reader:
         self._calls.append(Call(line=call.line, **facts))
 
     def say(self, text: str) -> None:
-        self.message = text[: LONGEST_LIST + 1]
+        """A model may close with an empty message, and that takes nothing back."""
+        if text.strip():
+            self.message = text[: LONGEST_LIST + 1]
+
+    def went_on(self, use: Use) -> None:
+        """What was said before more work is no answer. Ticking off a to-do list is no work."""
+        if use != HARMLESS:
+            self.message = ""
 
     def fail(self, error: object) -> None:
         self.ending, self.error = "api_error", str(error)[:_LONGEST_ERROR]
