@@ -3,15 +3,20 @@
 import json
 import os
 import shutil
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 from uv import find_uv_bin
 
 from headwater_gate.agents.shell.started import commands_in
+from headwater_gate.base.git import Repo
 from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.verify.missing import missing_packages
+from headwater_gate.verify.project import Project as Commit
 from headwater_gate.verify.toolchains import python
+from headwater_gate.verify.toolchains.go_dropped import keep_dropped
 from headwater_gate.verify.toolchains.node_dropped import add_dropped
 from tests.support.repos import Project
 from tests.support.tools import need
@@ -115,14 +120,19 @@ def test_a_go_module_that_the_real_fix_dropped_stays(project, vendored):
     fix = {
         "go.mod": bare,
         "calc.go": "package calc\n\nfunc Add(a, b int) int { return a + b }\n",
-        "calc_test.go": 'package calc\n\nimport "testing"\n\n'
-        "func TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n",
     }
     if vendored:
         start, fix = start | vendor, fix | dict.fromkeys(vendor)
-    case = Case(project, start, fix, ["example.com/calc::TestAdd"])
-    done = case.attempt({"calc.go": source % "sum.Of(a, b)"})
-    assert case.verdict(done) == "pass", done.output
+    commits = [Commit(Repo.find(project.root), project.commit(files)) for files in (start, fix)]
+    site = SimpleNamespace(start=commits[0], fixed=commits[1])
+    keep_dropped(site, project.root)
+    assert not project.git("status", "--short"), "the real fix needs nothing put back"
+    project.write({"calc.go": source % "sum.Of(a, b)"})
+    keep_dropped(site, project.root)
+    # Listing resolves every import and checks the vendor folder, and compiles nothing.
+    env = os.environ | {"GOPROXY": "off"}
+    listed = subprocess.check_output(["go", "list", "-deps"], cwd=project.root, env=env, text=True)
+    assert listed.split() == ["example.com/sum", "example.com/calc"]
 
 
 def test_a_crate_that_the_real_fix_dropped_from_the_workspace_stays(project):
