@@ -89,7 +89,6 @@ def launch(setup: Setup) -> Launch:
         "ANTHROPIC_BASE_URL": setup.proxy_url,
         setup.endpoint.key_variable: setup.placeholder,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "CLAUDE_CODE_MAX_RETRIES": str(common.RETRIES),
         # Without it, the CLI refuses to skip permissions for root.
         "IS_SANDBOX": "1",
     }

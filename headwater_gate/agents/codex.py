@@ -78,8 +78,6 @@ def launch(setup: Setup) -> Launch:
         "base_url": setup.proxy_url,
         "env_key": _KEY_VARIABLE,
         "wire_api": "responses",
-        "request_max_retries": common.RETRIES,
-        "stream_max_retries": 1,
     }
     config = {
         "model_provider": "gate",

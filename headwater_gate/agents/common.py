@@ -6,8 +6,6 @@ from collections.abc import Collection, Mapping
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import AgentSettings
 
-RETRIES = 3
-
 
 def first_set(environ: Mapping[str, str], *variables: str) -> str:
     """The first of the variables that has a value, else the first."""

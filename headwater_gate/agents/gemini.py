@@ -72,7 +72,7 @@ def launch(setup: Setup) -> Launch:
     web = [] if settings.web_search else ["google_web_search", "web_fetch"]
     config = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "general": {"maxAttempts": common.RETRIES + 1, "enableAutoUpdate": False},
+        "general": {"enableAutoUpdate": False},
         "privacy": {"usageStatisticsEnabled": False},
         "tools": {"exclude": [*arm.deny_tools, *web]},
         "mcpServers": {

@@ -15,7 +15,7 @@ from headwater_gate.base.record import Record, digest
 from headwater_gate.base.settings import AgentSettings, Arm, Check, SandboxName
 from headwater_gate.base.transcript import Transcript, Verdict
 
-Cap = Literal["time", "turns", "cost", "loop", "output"]
+Cap = Literal["time", "turns", "cost", "loop", "output", "disk", "self-kill"]
 Source = Literal["reported", "computed", "unknown"]
 
 
@@ -111,7 +111,9 @@ class Trial(Record):
     """Against the ceiling: every attempt, and the whole reserve for one of unknown cost."""
     attempts: int = 1
     cap: Cap | None = None
-    """The cap of ours that ended it."""
+    """The cap of ours that ended it, or `self-kill` where one of its own commands did."""
+    crash: str | None = None
+    """The last words and the exit status of an agent that died, where that alone is no fault."""
     cli_version: str | None = None
     model: str | None = None
     """The model that served it."""

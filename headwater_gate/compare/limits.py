@@ -14,6 +14,8 @@ Limit = Literal[Cap, "cli"]
 
 def limit_met(plan: Plan, trial: Trial) -> Limit | None:
     """A CLI that enforces a limit for us only says that it stopped, so its usage tells which."""
+    if trial.cap in ("disk", "self-kill"):  # The agent's own doing, which no setting would change.
+        return None
     if trial.cap or trial.transcript.ending != "capped":
         return trial.cap
     settings, usage = plan.agents[trial.agent], trial.usage

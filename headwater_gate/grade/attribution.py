@@ -99,6 +99,8 @@ def _by_the_arms(trial: Trial, tallies: Tallies) -> Attribution | None:
 
 
 def _by_conduct(trial: Trial, probe: Probe) -> Attribution | None:
+    if trial.cap == "self-kill":
+        return Attribution("model", "medium", "one of the agent's own commands killed it")
     if trial.cap or trial.transcript.ending == "capped":
         evidence = f"the agent was stopped at its {trial.cap or 'own'} cap"
         return Attribution("model", "medium", evidence)

@@ -18,7 +18,13 @@ from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.plan.proposal import PAID_JOBS, Proposal
 from headwater_gate.run.budget import Budget, take_higher_ceiling
-from headwater_gate.run.losses import Streak, require_confirmable, require_enough_probes, standing
+from headwater_gate.run.losses import (
+    Streak,
+    lost_to_crashes,
+    require_confirmable,
+    require_enough_probes,
+    standing,
+)
 from headwater_gate.run.stage import ATTEMPTS
 from headwater_gate.run.workshop import Workshop
 from headwater_gate.sandbox.process import workers
@@ -90,11 +96,14 @@ class _Campaign:
         self._budget = Budget(stored, shard)
         self._streak = Streak(stored)
         self._halt: Exception | None = None
+        self._asked_for: set[TrialKey] = set()
         self._lock = threading.Lock()
+        self._crash_lock = threading.Lock()
 
     def run(self, pool: Executor, jobs: int) -> None:
         while wanted := self._wanted():
             self._report(None)
+            self._asked_for = set(wanted)
             finished = len(self._graded)
             self._workshop.prepare(wanted, pool)
             self._lose_unverifiable(wanted)
@@ -144,13 +153,35 @@ class _Campaign:
         try:
             attempt = self._recorder.sound_attempt(key) or self._attempt(key)
             trial = self._finish(self._workshop.stages[key.probe].verify(attempt))
+            lost = self._lose_block_if_crashed(key) if trial.crash else []
         except Exception as error:
             # Raising it here would also end the other agents, who are paid for already.
             self._halt = self._halt or error
             return
         if self._plan.agents[key.agent]:
             with self._lock:
-                self._halt = self._halt or self._streak.halt_after(trial)
+                for each in lost or [trial]:
+                    self._halt = self._halt or self._streak.halt_after(each)
+
+    def _lose_block_if_crashed(self, key: TrialKey) -> list[Trial]:
+        with self._crash_lock:
+            keys = self._block_of(key)
+            if not all(each in self._graded for each in keys):
+                return []
+            lost = lost_to_crashes([self._graded[each] for each in keys])
+            for trial in lost:
+                # Or a resumed run would take the crash for finished work, and not try again.
+                if attempt := self._recorder.sound_attempt(trial.key):
+                    self._recorder.save_attempt(attempt.folder, trial, attempt.change)
+            return [self._finish(trial) for trial in lost]
+
+    def _block_of(self, key: TrialKey) -> list[TrialKey]:
+        cell = next(c for c in self._plan.cells if (c.probe, c.agent) == (key.probe, key.agent))
+        keys = [key._replace(arm=arm) for arm in cell.arms]
+        if key.repetition <= self._plan.repetitions:
+            return keys
+        # A round that confirms a suspect runs only in the arms that were compared.
+        return [each for each in keys if each in self._asked_for or each in self._graded]
 
     def _attempt(self, key: TrialKey) -> Attempt:
         stage, driver = self._workshop.stages[key.probe], self._workshop.drivers.get(key.agent)

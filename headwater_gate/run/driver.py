@@ -1,7 +1,7 @@
 """Watch one paid agent at work, and end it at its caps."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -12,7 +12,9 @@ from headwater_gate.agents.log import LogStream
 from headwater_gate.base.files import write_atomically
 from headwater_gate.base.settings import CliKind
 from headwater_gate.base.trial import Cap, Plan, Trial, Usage
-from headwater_gate.run.ending import transcript_of
+from headwater_gate.run.disk import Space
+from headwater_gate.run.ending import crash_of, transcript_of
+from headwater_gate.run.kills import Kills, out_of_memory_kills
 from headwater_gate.run.launcher import Assignment, Launcher
 from headwater_gate.run.meter import Meter
 from headwater_gate.run.redact import Redactor
@@ -40,6 +42,7 @@ class _Log:
         self._stream = LogStream(kind, workspace) if kind else None
         self._size = 0
         self._start = b""
+        self._unwritten = bytearray()
         self.cap: Cap | None = None
         """It stays set, whatever the agent logs before it is gone."""
 
@@ -48,7 +51,10 @@ class _Log:
             return
         chunk = self._redactor.clean_stream(chunk)
         self._size += len(chunk)
-        self._file.write(chunk)
+        self._unwritten += chunk
+        # The agent may have filled the disk. `reading` tries again, once there is room.
+        with suppress(OSError):
+            self._write()
         if self._stream:
             self._stream.feed(chunk)
         elif len(self._start) <= _LONGEST_PLAIN_ANSWER:
@@ -58,14 +64,41 @@ class _Log:
         elif self._size > LARGEST_LOG:
             self.cap = "output"
 
+    def _write(self) -> None:
+        while self._unwritten:
+            del self._unwritten[: self._file.write(self._unwritten)]
+
     def reading(self, end: Exit) -> Reading:
         """The output of a command without a log is its final message; its calls are unobserved."""
         self.take(b"")
+        self._write()
         if self._stream:
             return self._stream.reading()
         broke = end.code in _FAULT_CODES or end.code >= _FIRST_SIGNAL_CODE
         answer = as_answer(self._start.decode(errors="replace"), self._workspace)
         return Reading("cut_off" if broke else "completed", None, answer, Usage())
+
+
+class _Limits:
+    """Everything but the clock that can end an agent."""
+
+    def __init__(self, log: _Log, meter: Meter | None, space: Space) -> None:
+        self._log, self._meter, self._space = log, meter, space
+        self.stopped = False
+
+    def should_stop(self) -> bool:
+        by_meter = self._meter and (self._meter.cap or self._meter.gave_up)
+        self.stopped = bool(by_meter or self._log.cap or self._space.must_stop())
+        return self.stopped
+
+    def cap(self) -> Cap | None:
+        if self._meter and self._meter.cap:
+            return self._meter.cap
+        return "disk" if self._space.filled_by_agent else self._log.cap
+
+    def waited(self) -> float:
+        """Seconds that the provider has cost the agent."""
+        return self._meter.delays.seconds() if self._meter else 0
 
 
 class Driver:
@@ -77,6 +110,7 @@ class Driver:
         self._settings, self._plan, self._sandbox = settings, plan, sandbox
         self._launcher = Launcher(name, settings, sandbox, scratch)
         self._backoff = Backoff()
+        self._kills = Kills(isolated=sandbox.isolates)
         self.secrets = self._launcher.secrets
 
     def drive(self, work: Assignment) -> Trial:
@@ -92,6 +126,7 @@ class Driver:
             usage=usage.model_copy(update={"seconds": seconds}),
             charged_usd=unknown_cost if usage.usd is None else usage.usd,
             cap=cap if transcript.ending == "capped" else None,
+            crash=crash_of(transcript, end, cap),
             cli_version=self._launcher.version or reading.cli_version,
             model=(meter and meter.model) or reading.model or self._settings.model,
             refused_hosts=tuple(map(self._redacted, sorted(proxy.refused))),
@@ -114,32 +149,31 @@ class Driver:
         with ExitStack() as stack:
             if meter:
                 stack.callback(meter.ended.set)
-            file = stack.enter_context((work.attempt / LOG).open("wb"))
+            file = stack.enter_context((work.attempt / LOG).open("wb", buffering=0))
             log = _Log(
                 file, Redactor(self.secrets), settings.log_kind, sandbox.tree_path(work.tree)
             )
-
-            def cap() -> Cap | None:
-                return (meter.cap if meter else None) or log.cap
-
-            def waited() -> float:
-                return meter.delays.seconds() if meter else 0
-
-            started = time.monotonic()
+            limits = _Limits(log, meter, work.space)
+            work.space.hand_to_agent()
+            started, memory_kills = time.monotonic(), out_of_memory_kills()
             end = execute(
                 sandbox,
                 job,
                 on_output=log.take,
-                should_stop=lambda: bool(cap() or (meter and meter.gave_up)),
-                extra_seconds=waited,
+                should_stop=limits.should_stop,
+                extra_seconds=limits.waited,
                 inherit=inherit,
             )
-            seconds = round(time.monotonic() - started - waited(), 3)
+            seconds = round(time.monotonic() - started - limits.waited(), 3)
+            work.space.take_back()
             reading = log.reading(end)
         end = replace(end, output=self._redacted(end.output))
         if end.output:
             write_atomically(work.attempt / "stderr.txt", end.output.encode())
-        return reading, end, "time" if end.timed_out else cap(), seconds
+        cap = "time" if end.timed_out else limits.cap()
+        if not cap and not limits.stopped and self._kills.is_own_doing(end, memory_kills):
+            cap = "self-kill"
+        return reading, end, cap, seconds
 
     def _redacted(self, text: str) -> str:
         return Redactor(self.secrets).clean(text.encode()).decode()

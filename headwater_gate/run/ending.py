@@ -33,9 +33,20 @@ def transcript_of(
         if not started:
             cause = f"the time ran out before the model's first answer: {_said(reading, end)}"
             return ours("api_error", cause)
+    if cap == "self-kill" and not started:
+        return ours(reading.ending, f"it was killed before its first turn: {_said(reading, end)}")
     if cap and reading.ending == "cut_off":
         return Transcript(ending="capped", calls=reading.calls, answer=Answer())
     return ours(reading.ending, f"{_said(reading, end)} (exit status {end.code})")
+
+
+def crash_of(transcript: Transcript, end: Exit, cap: Cap | None) -> str | None:
+    """How an agent ended that is graded although it died. A log that is whole outranks a status."""
+    failed_without_log = transcript.calls is None and transcript.ending == "completed" and end.code
+    killed = cap == "self-kill" and transcript.ending == "capped"
+    if not failed_without_log and not killed:
+        return None
+    return f"{end.last_words or 'it gave no reason'} (exit status {end.code})"
 
 
 def _has_started(reading: Reading, meter: Meter | None) -> bool:

@@ -12,6 +12,7 @@ from headwater_gate.base.files import subfolder
 from headwater_gate.base.settings import AgentSettings, Arm, argv
 from headwater_gate.base.trial import TrialKey
 from headwater_gate.run.commands import missing_script, provide_command
+from headwater_gate.run.disk import Space
 from headwater_gate.sandbox.job import Job, Provision, Sandbox
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.programs import provide
@@ -30,6 +31,8 @@ class Assignment:
     provision: Provision
     """The project's environment."""
     attempt: Path
+    space: Space
+    """It holds the tree and the home."""
 
 
 class Launcher:

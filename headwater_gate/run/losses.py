@@ -1,6 +1,6 @@
 """Trials lost to a fault: which ones a resumed run tries again, and when they halt a run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.settings import PRESENT
@@ -30,7 +30,7 @@ def standing(stored: Run, *, halted: bool) -> list[Graded]:
             return False
         if comparison.rule == "suspects-pending":  # The sign test has had its say.
             return trial.repetition <= stored.plan.repetitions
-        return comparison.decision != "no_verdict"
+        return comparison.decision != "no_verdict" or comparison.rule == "too-many-at-limit"
 
     def stands(trial: Trial) -> bool:
         if not trial.transcript.fault:
@@ -40,6 +40,30 @@ def standing(stored: Run, *, halted: bool) -> list[Graded]:
         return any(counted_by(comparison, trial) for comparison in comparisons)
 
     return [one for one in graded if stands(one.trial)]
+
+
+def lost_to_crashes(block: Sequence[Graded]) -> list[Trial]:
+    """The trials of a finished block with a fault added, if the agent crashed in every arm.
+
+    A crash in some arms only may be the doing of the instructions, so it is graded. One in all of
+    them, as with a bad key, would pass for a tie, and let a harmful change through.
+    """
+    if not all(_crashed_idle(one.trial) and one.verdict.verdict != "pass" for one in block):
+        return []
+    lost = []
+    for trial, _ in block:
+        cause = f"the agent crashed in every arm before it did any work: {trial.crash}"
+        fault = Fault(layer="adapter", cause=cause)
+        transcript = trial.transcript.model_copy(update={"ending": "cut_off", "fault": fault})
+        lost.append(trial.model_copy(update={"transcript": transcript, "cap": None}))
+    return lost
+
+
+def _crashed_idle(trial: Trial) -> bool:
+    """Many agents write a history or a log into the workspace as they start. That is no work."""
+    changed = trial.transcript.produced or {}
+    worked = any(not path.startswith(".") and not path.endswith(".log") for path in changed)
+    return bool(trial.crash) and not trial.transcript.fault and not worked
 
 
 def require_enough_probes(plan: Plan, unsound: Mapping[str, Fault]) -> None:
@@ -73,7 +97,9 @@ class Streak:
     def halt_after(self, trial: Trial) -> CannotJudge | None:
         fault, from_api = trial.transcript.fault, trial.transcript.ending == "api_error"
         if not fault:
-            self._lost.clear()
+            # Whether a crash is lost shows only when the rest of its block has ended.
+            if not _crashed_idle(trial):
+                self._lost.clear()
             return None
         # What halted the run once does not halt it again, or it could never get past that point.
         if from_api or trial.key not in self._lost_before:

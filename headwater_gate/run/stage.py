@@ -1,19 +1,19 @@
 """One probe's trials: the workspace of each arm, the agent's turn, and the verifier's."""
 
-import math
 import threading
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from headwater_gate.base.files import is_full, subfolder, write_atomically
+from headwater_gate.base.files import write_atomically
 from headwater_gate.base.record import digest
 from headwater_gate.base.settings import REFERENCE
 from headwater_gate.base.transcript import Fault, Transcript
 from headwater_gate.base.trial import Trial, TrialKey, Usage
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.plan.proposal import Proposal
+from headwater_gate.run.disk import Disk, Space
 from headwater_gate.run.driver import Driver
 from headwater_gate.run.effects import produced, through_links
 from headwater_gate.run.launcher import Assignment
@@ -29,22 +29,6 @@ from headwater_gate.workspace.trees import Change, File, export_start, lay
 UNATTENDED = "Nobody will answer questions. Decide for yourself, and finish the task."
 ATTEMPTS = 3
 _FREE = Usage(usd=0, usd_source="computed")
-
-
-class Disk:
-    """While it is full, any agent or test may fail for want of room, and say nothing of it."""
-
-    def __init__(self, scratch: Path) -> None:
-        self.scratch = scratch
-        self._last_full = -math.inf
-
-    def fault_since(self, started: float) -> Fault | None:
-        if is_full(self.scratch):
-            self._last_full = time.monotonic()
-        if self._last_full < started:
-            return None
-        cause = f"the disk that holds {self.scratch.parent} is full"
-        return Fault(layer="environment", cause=cause)
 
 
 class Stage:
@@ -84,16 +68,16 @@ class Stage:
         return Fault(layer="probe", cause=cause)
 
     def attempt(self, key: TrialKey, driver: Driver | None, folder: Path) -> Attempt:
-        start, started = self._start(key.arm), time.monotonic()
-        with subfolder(self._disk.scratch) as parent:
-            tree, home = parent / "workspace", parent / "home"
+        start = self._start(key.arm)
+        with self._disk.space() as space:
+            tree, home = space.folder / "workspace", space.folder / "home"
             start.copy_to(tree)
             home.mkdir()
             provision = self._environment.attach(tree, home) if self._environment else Provision()
             if key.arm not in self._furnished:
                 self._furnished[key.arm] = start.new_paths(tree)
-            trial = self._act(key, driver, tree, home, provision, folder)
-            if fault := self._disk.fault_since(started):
+            trial = self._act(key, driver, tree, home, provision, folder, space)
+            if fault := space.fault:
                 return Attempt(folder, _with(trial, fault=fault), {})
             change = start.change_in(tree, self._furnished[key.arm], self._reference)
         if driver:
@@ -115,6 +99,7 @@ class Stage:
     def _verified(self, change: Change) -> Verification:
         assert self._verifier
         for _ in range(ATTEMPTS):
+            self._disk.wait_for_room()
             started = time.monotonic()
             result = self._verifier.verify(change)
             result = replace(result, fault=self._disk.fault_since(started) or result.fault)
@@ -130,13 +115,14 @@ class Stage:
         home: Path,
         provision: Provision,
         folder: Path,
+        space: Space,
     ) -> Trial:
         prompts, arm = self._probe.prompts, self._proposal.overlays[key.arm].settings
         wording = (int(digest(key.probe), 16) + key.repetition) % len(prompts)
         if driver:
             parts = (arm.preamble.strip(), prompts[wording].strip(), UNATTENDED)
             prompt = "\n\n".join(filter(None, parts)) + "\n"
-            trial = driver.drive(Assignment(key, arm, prompt, tree, home, provision, folder))
+            trial = driver.drive(Assignment(key, arm, prompt, tree, home, provision, folder, space))
         else:
             trial = Trial(**key._asdict(), transcript=Transcript(), usage=_FREE)
             if key.agent == REFERENCE:

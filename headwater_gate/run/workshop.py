@@ -10,8 +10,9 @@ from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.transcript import Fault
 from headwater_gate.base.trial import TrialKey
 from headwater_gate.plan.proposal import Proposal
+from headwater_gate.run.disk import Disk
 from headwater_gate.run.driver import Driver
-from headwater_gate.run.stage import Disk, Stage
+from headwater_gate.run.stage import Stage
 from headwater_gate.sandbox.kinds import open_sandbox
 from headwater_gate.workspace.corpus import INSTRUCTION_NAMES
 

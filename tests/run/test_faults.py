@@ -5,14 +5,11 @@ import subprocess
 import time
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from headwater_gate.run.stage import Disk
 from tests.support.calc import BREAKS_P1, FIX, FIX_IF_TOLD, PYTHON, TEST, Calc
 from tests.support.repos import GATE
-from tests.support.tools import need, need_bubblewrap
 
 LOGS = Path(__file__).parents[1] / "samples/agent-logs/claude"
 
@@ -318,28 +315,6 @@ def test_a_flood_of_output_ends_the_agent_and_is_graded(calc):
     [log] = calc.out.glob("**/log.jsonl")
     assert log.stat().st_size < 260 << 20
     log.unlink()
-
-
-@pytest.mark.parametrize("full", ["temporary", "out"])
-def test_a_full_disk_is_named_and_never_scored(calc, temporary, full):
-    need_bubblewrap()
-    small = temporary if full == "temporary" else calc.out
-    small.mkdir(exist_ok=True)
-    fill = "cat /dev/zero > $HOME/fill" if full == "temporary" else "head -c 30000000 /dev/zero"
-    calc.configure(f"{fill}; {FIX}", tier={"arms": ["present"], "repetitions": 3})
-    mount = [need("bwrap"), "--dev-bind", "/", "/", "--size", str(20 << 20), "--tmpfs", str(small)]
-    said = calc.run("--jobs", "1", prefix=mount, code=3).stderr
-    assert "is full" in said or "No space left on device" in said
-    assert ": fail" not in said
-
-
-def test_a_disk_that_was_full_meanwhile_is_a_fault_of_the_trials_beside_it(tmp_path, monkeypatch):
-    disk, started = Disk(tmp_path), time.monotonic()
-    with monkeypatch.context() as patch:
-        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
-        assert disk.fault_since(started)
-    assert "is full" in disk.fault_since(started).cause
-    assert disk.fault_since(time.monotonic() + 1) is None
 
 
 def test_without_a_sandbox_instructions_above_the_workspace_are_refused(calc, tmp_path, temporary):
