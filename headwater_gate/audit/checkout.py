@@ -1,12 +1,15 @@
 """The files of the working tree, as an agent that follows links would find them."""
 
+import io
 import os
 import posixpath
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
+from headwater_gate.base.settings import Gate
 from headwater_gate.shelf.layout import gate_file
+from headwater_gate.shelf.load import load_gate
 
 LARGEST_TEXT = 1 << 20
 
@@ -25,11 +28,17 @@ class Checkout:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self._root = os.path.realpath(repo.root)
-        # Not a walk of the disk: what a sparse checkout leaves out still exists.
-        listed = nul_fields(repo.run("ls-files", "-z", "-co", "--exclude-standard"))
-        deleted = nul_fields(repo.run("ls-files", "-z", "--deleted"))
-        self.files = {path.rstrip("/") for path in listed}.difference(deleted)
+        self.files = self._list_files()
         self._texts: dict[str, str] = {}
+
+    def _list_files(self) -> set[str]:
+        """Not a walk of the disk: what a sparse checkout leaves out still exists."""
+        listed = nul_fields(self.repo.run("ls-files", "-z", "-co", "--exclude-standard"))
+        deleted = nul_fields(self.repo.run("ls-files", "-z", "--deleted"))
+        return {path.rstrip("/") for path in listed}.difference(deleted)
+
+    def gate(self) -> Gate | None:
+        return load_gate(self.repo.root) if gate_on_disk(self.repo) else None
 
     @cached_property
     def folders(self) -> set[str]:
@@ -50,6 +59,10 @@ class Checkout:
     def is_link(self, path: str) -> bool:
         return (self.repo.root / path).is_symlink()
 
+    def is_file(self, path: str) -> bool:
+        """Whether the path leads to a file whose content is at hand."""
+        return (self.repo.root / path).is_file()
+
     def real(self, path: str) -> str | None:
         """Where a path leads after all links; None if that is outside the repository."""
         target = os.path.realpath(self.repo.root / path)
@@ -64,7 +77,7 @@ class Checkout:
             return False
         if real in self.files or real in self.folders:
             return True
-        return any(p in self.files and not (self.repo.root / p).is_file() for p in parents(real))
+        return any(p in self.files and not self.is_file(p) for p in parents(real))
 
     def behind(self, path: str) -> list[str]:
         """The path itself, or for a link to a folder, each file under the link's name."""
@@ -79,12 +92,18 @@ class Checkout:
         file = self.repo.root / path
         return file.stat().st_size if real in self.files and file.is_file() else 0
 
-    def text(self, path: str) -> str:
+    def content(self, path: str) -> bytes:
         """Empty for anything but a file of the repository of at most LARGEST_TEXT bytes."""
+        readable = 0 < self.size(path) <= LARGEST_TEXT and not on_shelf(path)
+        return self._read(path) if readable else b""
+
+    def _read(self, path: str) -> bytes:
+        return (self.repo.root / path).read_bytes()
+
+    def text(self, path: str) -> str:
         if path not in self._texts:
-            readable = 0 < self.size(path) <= LARGEST_TEXT and not on_shelf(path)
-            file = self.repo.root / path
-            self._texts[path] = file.read_text("utf-8-sig", errors="replace") if readable else ""
+            stream = io.TextIOWrapper(io.BytesIO(self.content(path)), "utf-8-sig", "replace")
+            self._texts[path] = stream.read()
         return self._texts[path]
 
     def ignored(self, paths: Collection[str]) -> set[str]:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
+from headwater_gate.audit.commands import Commands
 from headwater_gate.audit.discovery import INSTRUCTIONS, discover, members
+from headwater_gate.audit.file_trees import broken_trees
 from headwater_gate.audit.loading import Load, loading_findings, loads
 from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.audit.placeholders import placeholders
@@ -14,8 +16,15 @@ from headwater_gate.audit.references import (
     broken_mentions,
     broken_symlink,
 )
-from headwater_gate.audit.settings import settings_findings
-from headwater_gate.audit.skills import skill_findings
+from headwater_gate.audit.saving import (
+    byte_order_mark_findings,
+    encoding_findings,
+    is_utf16,
+    link_as_text_findings,
+    skill_encoding_findings,
+)
+from headwater_gate.audit.settings import is_settings, settings_findings
+from headwater_gate.audit.skills import skill_findings, skill_owners
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
 from headwater_gate.base.settings import Gate
@@ -27,12 +36,13 @@ _SKILL = re.compile(r"(^|/)skills?/.+/SKILL\.md$")
 
 
 class Audit:
-    def __init__(self, repo: Repo, gate: Gate | None) -> None:
-        self._checkout = checkout = Checkout(repo)
+    def __init__(self, checkout: Checkout, gate: Gate | None) -> None:
+        self._checkout = checkout
+        self._commands = Commands(checkout)
         self.files = members(checkout, gate.corpus) if gate else discover(checkout).files
         self._names = [name for path in self.files for name in checkout.behind(path)]
         self.loads: list[Load] = loads(checkout, self._names, gate)
-        self._configured = self.loads if gate else []
+        self._configured = [load for load in self.loads if load.is_configured]
 
     def findings(self) -> list[Finding]:
         checkout = self._checkout
@@ -43,6 +53,8 @@ class Audit:
                 aliases.setdefault(real, [real]).append(name)
         suspects = [suspect for path in self.files for suspect in broken_symlink(checkout, path)]
         found = list(loading_findings(checkout, self._names, self._configured))
+        for load in self._configured:
+            found += byte_order_mark_findings(checkout, load)
         for path, names in aliases.items():
             found += self._within(path, names)
             suspects += self._references(path, names)
@@ -52,9 +64,13 @@ class Audit:
         return sorted(heard, key=lambda finding: (finding.file, finding.line))
 
     def _within(self, path: str, names: list[str]) -> Iterator[Finding]:
-        text = self._checkout.text(path)
-        for name in names[1:]:
-            yield from (finding._replace(file=path) for finding in settings_findings(name, text))
+        text, content = self._checkout.text(path), self._checkout.content(path)
+        if links := list(link_as_text_findings(self._checkout, path)):
+            yield from links
+            return
+        for name in filter(is_settings, names[1:]):
+            found = list(encoding_findings(path, content)) or settings_findings(name, text)
+            yield from (finding._replace(file=path) for finding in found)
         if not is_markdown(path):
             return
         if self._checkout.size(path) > LARGEST_TEXT:
@@ -62,9 +78,14 @@ class Audit:
             yield Finding("too-large", path, 1, "is over 1 MiB, and was not checked", fix)
             return
         yield from placeholders(path, text, is_instructions=self._is_instructions(names))
-        if any(map(_SKILL.search, names)) and (self._checkout.repo.root / path).exists():
+        if not any(map(_SKILL.search, names)):
+            yield from encoding_findings(path, content)
+        elif self._checkout.is_file(path):
             users = (load for load in self._configured if set(names).intersection(load.on_demand))
-            yield from skill_findings(path, text, names, {load.kind for load in users})
+            clis = skill_owners(names) | {load.kind for load in users}
+            yield from skill_encoding_findings(path, content, clis)
+            if not is_utf16(content):
+                yield from skill_findings(path, text, clis)
 
     def _references(self, path: str, names: list[str]) -> Iterator[Suspect]:
         if not is_markdown(path):
@@ -74,6 +95,8 @@ class Audit:
         if is_instructions:
             inlined = any(_INLINES_IMPORTS.search(name) for name in names)
             yield from broken_imports(self._checkout, path, inlined=inlined)
+            yield from self._commands.broken(path)
+            yield from broken_trees(self._checkout, path)
 
     def _is_instructions(self, names: list[str]) -> bool:
         by_name = any(INSTRUCTIONS.search(name) or _RULES.search(name) for name in names)
@@ -82,8 +105,8 @@ class Audit:
 
 
 def audit(repo: Repo, gate: Gate | None) -> list[Finding]:
-    """Without a gate: of the corpus that `init` would find, and for no agent in particular."""
-    return Audit(repo, gate).findings()
+    """Of the working tree. Without a gate: of the instruction files that `init` would find."""
+    return Audit(Checkout(repo), gate).findings()
 
 
 def _silenced(finding: Finding, text: str) -> bool:

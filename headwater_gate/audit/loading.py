@@ -10,6 +10,7 @@ from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.patterns import matcher
 from headwater_gate.base.settings import CliKind, Gate
 from headwater_gate.grade.verdicts import some
 
@@ -30,11 +31,14 @@ class Load:
     on_demand: tuple[str, ...]
     unseen: list[str]
     """What only other CLIs load. Mostly that is a choice, and no fault."""
+    in_gate: bool
+    is_configured: bool
+    """By gate.yml or by files of its own. Only what such a CLI misses is a finding."""
 
     @property
     def size(self) -> int:
         total = sum(self.files.values())
-        return min(total, self.limit or total)
+        return total if self.limit is None else min(total, self.limit)
 
     def as_json(self) -> dict[str, object]:
         return {"agent": self.kind, "bytes": self.size, "files": self.files, "unseen": self.unseen}
@@ -42,25 +46,33 @@ class Load:
     def __str__(self) -> str:
         amount = f"{self.size:,} bytes (about {self.size // _BYTES_PER_TOKEN:,} tokens)"
         loaded = f"{amount} on every turn: {', '.join(self.files)}"
-        others = f"\n  Only other CLIs load {some(self.unseen)}" if self.unseen else ""
-        return f"{self.kind} loads {loaded if self.files else 'no instructions.'}{others}"
+        lines = [f"{self.kind} loads {loaded if self.files else 'no instructions.'}"]
+        if lost := sum(self.files.values()) - self.size:
+            lines.append(f"  It stops reading there, and loses the last {lost:,} bytes.")
+        if self.unseen:
+            lines.append(f"  Only other CLIs load {some(self.unseen)}")
+        return "\n".join(lines)
 
 
 def loads(checkout: Checkout, corpus: list[str], gate: Gate | None) -> list[Load]:
-    """For the CLIs that the gate configures; without a gate, for all."""
+    """For the CLIs that the gate or their own files configure; without a gate, for all."""
     paths = _within_reach(checkout, corpus)
     loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}
     meant = {path for loading in loadings.values() for path in loading.always + loading.on_demand}
-    wanted = {agent.kind for agent in gate.agents.values()} if gate else AGENTS
+    in_gate = {agent.kind for agent in gate.agents.values()} if gate else set()
     found = []
-    for kind in (kind for kind in AGENTS if kind in wanted):
+    for kind, agent in AGENTS.items():
+        is_configured = kind in in_gate or any(map(matcher(agent.FILE_RULES.signs), paths))
+        if gate and not is_configured:
+            continue
         always, later = always_loaded(AGENTS[kind], paths, checkout.text), loadings[kind].on_demand
         # By text, so that a link or a copy under the CLI's own name counts.
         seen = {checkout.text(p).strip() for p in _with_imports(checkout, [*always, *later])}
         seen.add("")
         unseen = [p for p in corpus if p in meant and checkout.text(p).strip() not in seen]
         sizes = {path: checkout.size(path) for path in always}
-        found.append(Load(kind, sizes, loadings[kind].max_bytes, later, unseen if gate else []))
+        limit, missed = loadings[kind].max_bytes, unseen if is_configured else []
+        found.append(Load(kind, sizes, limit, later, missed, kind in in_gate, is_configured))
     return found
 
 
@@ -106,7 +118,7 @@ def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
         if room is None or room < 0:
             return
         if size > room:
-            line = (checkout.repo.root / path).read_bytes().count(b"\n", 0, room) + 1
+            line = checkout.content(path).count(b"\n", 0, room) + 1
             message = f"{load.kind} stops reading here, at {load.limit:,} bytes"
             fix = f"move {size - room:,} bytes to skills or to documents that this file links to"
             yield Finding("cut-short", checkout.real(path) or path, line, message, fix)
@@ -115,16 +127,18 @@ def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
 
 def _unseen_at_the_root(checkout: Checkout, load: Load, agents: list[Load]) -> Iterator[Finding]:
     """For a CLI that gets no instructions, or only a stub beside an AGENTS.md that nobody gets."""
+    # An agent that the gate measures is not excused because an unmeasured one gets the file.
+    peers = [agent for agent in agents if agent.in_gate or not load.in_gate]
     if not load.files:
         lost = [path for path in _AT_THE_ROOT if path in load.unseen][:1]
-    elif load.size < _STUB_BYTES and all("AGENTS.md" in agent.unseen for agent in agents):
+    elif load.size < _STUB_BYTES and all("AGENTS.md" in agent.unseen for agent in peers):
         is_pointed_at = any("AGENTS.md" in checkout.text(path) for path in load.files)
         is_pointer = any(path in checkout.text("AGENTS.md") for path in load.files)
         lost = [] if is_pointed_at or is_pointer else ["AGENTS.md"]
     else:
         return
     for path in lost:
-        own = {"claude": "CLAUDE.md", "gemini": "GEMINI.md"}.get(load.kind)
+        own = AGENTS[load.kind].FILE_RULES.importing_file
         fix = f"add the line `@{path}` to {own}" if own else "make AGENTS.md a link to it"
         message = f"{load.kind} does not load this, and is not told of it"
         yield Finding("never-loaded", checkout.real(path) or path, 1, message, fix)

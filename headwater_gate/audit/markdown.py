@@ -1,4 +1,4 @@
-"""The links, code spans and prose of a Markdown file, each with its line; no code blocks."""
+"""The links, code spans, prose and code blocks of a Markdown file, each with its line."""
 
 import re
 from collections.abc import Iterator
@@ -24,6 +24,15 @@ class Piece(NamedTuple):
     """The heading above it, the line that introduces its list or table, and its sentence."""
 
 
+class Block(NamedTuple):
+    language: str
+    text: str
+    line: int
+    """That of the first line inside the fence."""
+    context: str
+    """The heading above it, and the paragraph just before it."""
+
+
 class _Parser(MarkdownIt):
     def normalizeLink(self, url: str) -> str:
         return url
@@ -43,11 +52,31 @@ def linked_path(href: str) -> str | None:
 
 
 @lru_cache(maxsize=1024)
-def pieces(text: str) -> list[Piece]:
+def _tokens(text: str) -> list[Token]:
     if front := FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
+    return _PARSER.parse(text)
+
+
+def blocks(text: str) -> Iterator[Block]:
+    """The fenced code blocks."""
+    heading = lead = previous = ""
+    for token in _tokens(text):
+        if token.type == "inline" and previous == "heading_open":
+            heading, lead = token.content, ""
+        elif token.type == "inline":
+            lead = token.content
+        elif token.type == "fence" and token.map:
+            language = token.info.strip().lower().partition(" ")[0]
+            yield Block(language, token.content, token.map[0] + 2, f"{heading}\n{lead}")
+        previous = token.type
+
+
+@lru_cache(maxsize=1024)
+def pieces(text: str) -> list[Piece]:
+    """All that is outside code blocks."""
     lines = text.split("\n")
-    tokens = _PARSER.parse(text)
+    tokens = _tokens(text)
     found, heading, lead = [], "", ""
     for opening, block in pairwise(tokens):
         if block.type != "inline" or not block.map:

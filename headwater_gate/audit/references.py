@@ -1,7 +1,9 @@
 """Links, `@` imports and paths that lead nowhere. In doubt, a reference is taken to be sound."""
 
+import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -35,6 +37,14 @@ class Suspect(NamedTuple):
     finding: Finding
     places: list[str]
     """Where it would lie. If git ignores one of them, it is made later or kept locally."""
+
+
+def is_stand_in(name: str) -> bool:
+    return bool(_STAND_IN.search(name))
+
+
+def is_hypothetical(piece: Piece) -> bool:
+    return bool(_HYPOTHETICAL.search(piece.context.replace(f"`{piece.text}`", "")))
 
 
 def broken_symlink(checkout: Checkout, path: str) -> Iterator[Suspect]:
@@ -100,7 +110,7 @@ def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
 def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | None:
     """The path that a code span names, if the text takes it to be in this repository."""
     named = _PATH.fullmatch(piece.text)
-    if not named or "/" not in named[1].removeprefix("./") or _STAND_IN.search(named[1]):
+    if not named or "/" not in named[1].removeprefix("./") or is_stand_in(named[1]):
         return None
     target = named[1]
     top = re.split(r"(?<!\.\.)/", target)[0]
@@ -111,8 +121,7 @@ def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | 
         return None
     namesakes = checkout.named(posixpath.basename(target.rstrip("/")))
     is_shortened = any(other.endswith(f"/{target.rstrip('/')}") for other in namesakes)
-    is_hypothetical = _HYPOTHETICAL.search(piece.context.replace(f"`{piece.text}`", ""))
-    return None if is_shortened or is_hypothetical else target
+    return None if is_shortened or is_hypothetical(piece) else target
 
 
 def _is_local(checkout: Checkout, target: str, folders: list[str]) -> bool:
@@ -123,4 +132,6 @@ def _is_local(checkout: Checkout, target: str, folders: list[str]) -> bool:
 
 def _fix(checkout: Checkout, target: str, otherwise: str) -> str:
     namesakes = checkout.named(posixpath.basename(target.rstrip("/")))
+    if not namesakes and checkout.real(target) and os.path.lexists(checkout.repo.root / target):
+        return f"it is not part of this commit: git add :/{shlex.quote(target)}"
     return f"{otherwise}; did you mean {namesakes[0]}?" if len(namesakes) == 1 else otherwise

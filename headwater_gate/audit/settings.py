@@ -37,6 +37,10 @@ def _dialect(path: str) -> Dialect | None:
     return next((d for name, d in _DIALECTS.items() if f"/{path}".endswith(f"/{name}")), None)
 
 
+def is_settings(path: str) -> bool:
+    return _dialect(path) is not None
+
+
 def _parse(path: str, text: str, dialect: Dialect) -> Any:
     if path.endswith(".toml"):
         return tomllib.loads(text)

@@ -10,34 +10,31 @@ from typing import NamedTuple
 
 import yaml
 
+from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.audit.markdown import FRONT_MATTER
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.settings import CliKind
 
-_OWNERS = {
-    ".agents": "codex",
-    ".claude": "claude",
-    ".codex": "codex",
-    ".gemini": "gemini",
-    ".github": "copilot",
-    ".opencode": "opencode",
-}
-_LONGEST = {"name": (64, ("codex", "copilot")), "description": (1024, ("copilot",))}
 _UNQUOTED_COLON = r"""[^\s"'\[{].*: .*"""
 _BRACKETS = r"\[.*\].+"
-# Values that are not YAML, and the CLIs that do not read them as text all the same.
-_LOOSE_VALUES = {_UNQUOTED_COLON: ("copilot",), _BRACKETS: ("copilot", "opencode")}
 
 
 class _Problem(NamedTuple):
     key: str
     message: str
     fix: str
-    only_for: tuple[str, ...] = ()
+    only_for: tuple[CliKind, ...] = ()
 
 
-def skill_findings(path: str, text: str, names: list[str], clis: set[str]) -> Iterator[Finding]:
-    """Judged for `clis`, which load it, and for the CLIs in whose folders it has these names."""
-    clis = clis | {_OWNERS[part] for name in names for part in name.split("/") if part in _OWNERS}
+def skill_owners(names: list[str]) -> set[CliKind]:
+    """The CLIs in whose folders a skill has these names."""
+    parts = set("/".join(names).split("/"))
+    return {
+        kind for kind, cli in AGENTS.items() if parts.intersection(cli.FILE_RULES.skill_folders)
+    }
+
+
+def skill_findings(path: str, text: str, clis: set[CliKind]) -> Iterator[Finding]:
     front = FRONT_MATTER.match(text)
     if not front:
         message = "has no front matter, so no agent is told when to use it"
@@ -62,12 +59,19 @@ def skill_findings(path: str, text: str, names: list[str], clis: set[str]) -> It
             yield Finding("invalid-skill", path, line, f"{message}, so {loss}", fix)
 
 
-def _as_forgiven(front: str, clis: set[str]) -> str:
+def _as_forgiven(front: str, clis: set[CliKind]) -> str:
+    """Quotes the values that are not YAML, but that all these CLIs read as text."""
+
     def quoted(line: re.Match[str]) -> str:
         return f"{line[1]}{json.dumps(line[2], ensure_ascii=False)}"
 
-    for value, strict in _LOOSE_VALUES.items():
-        if clis.isdisjoint(strict):
+    rules = [AGENTS[kind].FILE_RULES for kind in clis]
+    forgiven = {
+        _UNQUOTED_COLON: all(rule.forgives_unquoted_colon for rule in rules),
+        _BRACKETS: all(rule.forgives_unquoted_brackets for rule in rules),
+    }
+    for value, is_forgiven in forgiven.items():
+        if is_forgiven:
             front = re.sub(rf"(?m)^([\w-]+: +)({value})$(?!\n[ \t])", quoted, front)
     return front
 
@@ -81,7 +85,12 @@ def _problems(keys: dict[str, object]) -> Iterator[_Problem]:
         yield _Problem("description", "has no `description`", fix)
     if not keys.get("name"):
         fix = "add `name:` with the name of its folder"
-        yield _Problem("name", "has no `name`", fix, ("gemini", "opencode"))
-    for key, (longest, strict) in _LONGEST.items():
-        if len(str(keys.get(key, "")).strip()) > longest:
-            yield _Problem(key, f"`{key}` is over {longest:,} characters", "shorten it", strict)
+        strict = tuple(kind for kind, cli in AGENTS.items() if cli.FILE_RULES.skill_needs_name)
+        yield _Problem("name", "has no `name`", fix, strict)
+    too_long: dict[tuple[str, int], list[CliKind]] = {}
+    for kind, cli in AGENTS.items():
+        for key, longest in cli.FILE_RULES.longest_skill_values.items():
+            if len(str(keys.get(key, "")).strip()) > longest:
+                too_long.setdefault((key, longest), []).append(kind)
+    for (key, longest), kinds in too_long.items():
+        yield _Problem(key, f"`{key}` is over {longest:,} characters", "shorten it", tuple(kinds))

@@ -1,23 +1,29 @@
+import os
+
 import click
 
-from headwater_gate.audit.checkout import gate_on_disk
+from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.checks import Audit
+from headwater_gate.audit.staged import StagedCheckout
 from headwater_gate.base.errors import Refusal
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
 from headwater_gate.cli.output import json_option, say, say_json
-from headwater_gate.shelf.load import load_gate
+from headwater_gate.guard.step import in_commit
 
 
 @click.command()
+@click.option("--staged", is_flag=True, help="Judge the index, as it does when run as a hook.")
 @json_option
-def command(as_json: bool) -> None:
+def command(staged: bool, as_json: bool) -> None:
     """Find faults in the corpus without running an agent.
 
     Works with or without probes/gate.yml. Exits with 1 if there is a finding.
     """
     repo = Repo.find()
-    audit = Audit(repo, load_gate(repo.root) if gate_on_disk(repo) else None)
+    is_hook = in_commit() or "PRE_COMMIT" in os.environ
+    checkout = StagedCheckout(repo) if staged or is_hook else Checkout(repo)
+    audit = Audit(checkout, checkout.gate())
     findings = audit.findings()
     if as_json:
         loads = [load.as_json() for load in audit.loads]

@@ -153,9 +153,12 @@ def test_what_a_cli_forgives_in_a_skill_is_no_fault(project, text, dropped_by):
     homes = {"claude": "claude", "agents": "codex", "github": "copilot"}
     homes |= {"gemini": "gemini", "opencode": "opencode"}
     paths = {f".{home}/skills/deploy/SKILL.md": cli for home, cli in homes.items()}
-    found = findings(project, dict.fromkeys(paths, text))
-    assert sorted(paths[path] for _, path, _ in found) == dropped_by
-    in_claudes_folder = [path for _, path, _ in findings(project, {}, "copilot") if path == SKILL]
+    # One at a time: a folder configures its CLI, which also loads the skills of others.
+    dropping = [
+        cli for path, cli in paths.items() if findings(project, dict.fromkeys(paths) | {path: text})
+    ]
+    assert sorted(dropping) == dropped_by
+    in_claudes_folder = findings(project, dict.fromkeys(paths) | {SKILL: text}, "copilot")
     assert bool(in_claudes_folder) == ("copilot" in dropped_by)
 
 
@@ -283,11 +286,11 @@ def test_the_command_gives_findings_sizes_and_an_exit_code(project):
     assert "docs/a.md:1: broken-link" in text and "did you mean docs/guide.md?" in text
     assert "claude loads 29 bytes" in text
     gate = "format: 1\nversion: 1\ncorpus: [CLAUDE.md]\nagents: {a: {kind: claude}}\n"
-    project.write({"probes/gate.yml": gate})
+    project.write({"probes/gate.yml": gate, "docs/a.md": "[g](../README.md)\n", "README.md": ""})
     files = {"CLAUDE.md": 11, "docs/a.md": 18}
     assert project.gate_json("audit") == {
         "findings": [],
-        "corpus": ["CLAUDE.md"],
+        "corpus": ["CLAUDE.md", "docs/a.md"],
         "loaded": [{"agent": "claude", "bytes": 29, "files": files, "unseen": []}],
     }
 

@@ -1,0 +1,136 @@
+"""Commands that name a script or a target which is gone. In doubt, a command is sound."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from headwater_gate.audit.checkout import Checkout, parents
+from headwater_gate.audit.markdown import Piece, blocks, pieces
+from headwater_gate.audit.references import Suspect, is_hypothetical, is_stand_in
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.paths import join
+
+_SHELLS = ("", "sh", "bash", "zsh", "shell", "console", "terminal")
+_NAME = r"([A-Za-z][\w:.-]*\w)"
+_ARGUMENTS = r"(?: .*)?"
+# Without `npm run` or `pnpm run`, a name may be a program's or a subcommand's, unless it has a `:`.
+_SCRIPT = re.compile(
+    rf"(?:(?:npm|pnpm) run |(?:pnpm|yarn|yarn run|bun|bun run) (?=[\w-]+:)){_NAME}{_ARGUMENTS}"
+)
+_TARGET = re.compile(r"make ([A-Za-z][\w-]*)(?: +\w+=.*)?")
+_FILE = re.compile(
+    r"(?:\./|(?:uv run |poetry run )?(?:sh|bash|python3?|node|tsx|bun|uv run) (?:\./)?)"
+    rf"((?:[\w.-]+/)+[\w.-]+\.(?:sh|py|[cm]?[jt]s)){_ARGUMENTS}"
+)
+_LEAVES_THE_REPOSITORY = re.compile(r"\bgit clone\b|\b(cd|pushd) +[\"']?(\.\./\w|[/~$<])")
+_MAY_BE_ELSEWHERE = re.compile(r"--(if-present|prefix|dir|cwd)\b")
+_MAKEFILE = re.compile(r"(^|/)((GNU)?[Mm]akefile[^/]*|[^/]+\.(mk|make))$")
+_GENERATES_MAKEFILES = ("CMakeLists.txt", "Makefile.am", "Makefile.in", "Makefile.PL", "configure")
+
+
+class Commands:
+    """A name counts as defined if any package.json or Makefile of the repository has it."""
+
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+
+    def broken(self, path: str) -> Iterator[Suspect]:
+        for command in _commands_in(self._checkout.text(path)):
+            yield from self._judge(path, command)
+
+    def _judge(self, path: str, command: Piece) -> Iterator[Suspect]:
+        places: list[str] = []
+        if (script := _SCRIPT.fullmatch(command.text)) and self._lacks_script(script[1]):
+            name, message = script[1], f"no package.json has the script `{script[1]}`"
+        elif (target := _TARGET.fullmatch(command.text)) and self._lacks_target(target[1]):
+            name, message = target[1], f"no Makefile has the target `{target[1]}`"
+        elif (file := _FILE.fullmatch(command.text)) and (places := self._missing(path, file[1])):
+            name, message = file[1], f"{file[1]} does not exist"
+        else:
+            return
+        if not is_stand_in(name) and not _MAY_BE_ELSEWHERE.search(command.text):
+            fix = "correct the command, or remove it"
+            yield Suspect(Finding("broken-command", path, command.line, message, fix), places)
+
+    def _lacks_script(self, name: str) -> bool:
+        return bool(self._scripts) and name not in self._scripts
+
+    def _lacks_target(self, name: str) -> bool:
+        is_defined = any(fnmatchcase(name, pattern) for pattern in self._targets)
+        return bool(self._targets) and not is_defined and not self._checkout.named(name)
+
+    def _missing(self, path: str, script: str) -> list[str]:
+        """Where the script should be, if its folder is there and it is nowhere."""
+        checkout = self._checkout
+        places = [join(folder, script) for folder in parents(path)]
+        namesakes = checkout.named(posixpath.basename(script))
+        if any(map(checkout.exists, places)) or any(p.endswith(f"/{script}") for p in namesakes):
+            return []
+        return [place for place in places if posixpath.dirname(place) in checkout.folders]
+
+    @cached_property
+    def _scripts(self) -> set[str]:
+        """Empty if they cannot be known."""
+        names = set()
+        for path in self._checkout.named("package.json"):
+            try:
+                names.update(json.loads(self._checkout.text(path)).get("scripts", {}))
+            except (ValueError, AttributeError, TypeError, RecursionError):
+                if "/" not in path:
+                    return set()
+        # npm has these two without an entry.
+        return names | {"env", "start"} if names else names
+
+    @cached_property
+    def _targets(self) -> set[str]:
+        """Patterns for the targets; empty if they cannot be known."""
+        checkout = self._checkout
+        if any(map(checkout.named, _GENERATES_MAKEFILES)):
+            return set()
+        patterns: set[str] = set()
+        for path in filter(_MAKEFILE.search, checkout.files):
+            text = checkout.text(path)
+            included = " ".join(re.findall(r"(?m)^ *[-s]?include +([^#\n]*)", text)).split()
+            names = [posixpath.basename(name) for name in included if ".env" not in name]
+            if not all(_MAKEFILE.search(name) and checkout.named(name) for name in names):
+                return set()
+            patterns.update(_target_patterns(text))
+        return patterns
+
+
+def _target_patterns(makefile: str) -> Iterator[str]:
+    """A target that is computed, as in `test-%` or `$(TOOLS)`, stands for any name that fits."""
+    joined = makefile.replace("\\\n", " ")
+    if re.search(r"(?m)^\.DEFAULT *:|\$\(eval ", joined):
+        yield "*"
+    computed = re.sub(r"%|\$\([^()\n]*\)|\$\{[^{}\n]*\}", "*", joined)
+    for targets in re.findall(r"(?m)^(?!\t)([^#=:\n]+)::?(?![:=])", computed):
+        yield from ("*" if "$" in targets else target for target in targets.split())
+
+
+def _commands_in(text: str) -> Iterator[Piece]:
+    """Each simple command in a code span or a shell block that the text means to be run here."""
+    for piece in pieces(text):
+        # A single word is a path, which has its own check.
+        if piece.kind == "code" and " " in piece.text and not is_hypothetical(piece):
+            yield from _split(piece)
+    for block in blocks(text):
+        is_elsewhere = _LEAVES_THE_REPOSITORY.search(block.text)
+        if block.language not in _SHELLS or is_elsewhere:
+            continue
+        comment = ""
+        for number, line in enumerate(block.text.split("\n"), block.line):
+            code, _, remark = line.strip().removeprefix("$ ").partition("#")
+            if not code:
+                comment = remark
+            piece = Piece("code", code, number, f"{block.context}\n{comment}\n{remark}")
+            if not is_hypothetical(piece):
+                yield from _split(piece)
+
+
+def _split(piece: Piece) -> Iterator[Piece]:
+    if not _LEAVES_THE_REPOSITORY.search(piece.text):
+        yield from (piece._replace(text=part.strip()) for part in re.split(r"&&|;", piece.text))
