@@ -52,6 +52,7 @@ FILE_RULES = FileRules(
     longest_skill_values={"name": 64, "description": 1024},
     forgives_unquoted_colon=False,
     forgives_unquoted_brackets=False,
+    unreadable_with_bom=(".mcp.json", ".claude/settings.json"),
 )
 
 _GITHUB_HOSTS = ("api.github.com", "*.githubcopilot.com")

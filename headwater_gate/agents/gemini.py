@@ -45,6 +45,7 @@ FILE_RULES = FileRules(
     skill_needs_name=True,
     reads_skill_in_utf16=True,
     follows_import_after_bom=False,
+    unreadable_with_bom=(".gemini/settings.json",),
 )
 
 _SETTINGS = ".gemini/settings.json"
