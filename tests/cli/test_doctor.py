@@ -35,7 +35,7 @@ def test_a_ready_machine_passes_and_no_secret_is_printed(project):
 
 def test_every_failure_is_reported_at_once_with_its_fix(project, tmp_path):
     project.commit()
-    project.commit({"AGENTS.md": "a", "CLAUDE.md": "b", "probes/gate.yml": GATE + CLAUDE})
+    project.commit({"AGENTS.md": "a", ".cursorrules": "b", "probes/gate.yml": GATE + CLAUDE})
     project.git("clone", "-q", "--depth=1", project.root.as_uri(), str(tmp_path / "shallow"))
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").symlink_to(shutil.which("git"))

@@ -74,10 +74,10 @@ def test_an_empty_repository_gets_a_smoke_tier_without_arms(project):
 
 def test_again_it_keeps_edits_and_adds_what_is_missing(project):
     project.commit({"AGENTS.md": "a"})
-    own = "# mine\nformat: 1\nversion: 3\ncorpus: [CLAUDE.md]\n"
+    own = "# mine\nformat: 1\nversion: 3\ncorpus: [CLAUDE.md, '!AGENTS.md']\n"
     project.write({"probes/gate.yaml": own})
     _, printed = init(project)
-    assert "lacks AGENTS.md" in printed
+    assert "leaves AGENTS.md in every arm" in printed
     workflow = project.root / ".github/workflows/headwater-gate.yml"
     workflow.write_text("edited")
     init(project)

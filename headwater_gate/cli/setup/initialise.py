@@ -40,7 +40,8 @@ def initialise(repo: Repo) -> Iterator[str]:
     if existing := gate_on_disk(repo):
         yield f"Kept {existing}."
         if missing := uncovered(checkout, found, load_gate(repo.root).corpus):
-            yield f"  Its `corpus` lacks {some(missing)}; add them, then `headwater-gate bump`."
+            yield f"  Its `corpus` leaves {some(missing)} in every arm."
+            yield "  To measure them, list them there and run `headwater-gate bump`."
     else:
         yield from _write_gate(checkout, found)
     gate = load_gate(repo.root)

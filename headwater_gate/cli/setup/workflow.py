@@ -14,6 +14,7 @@ from headwater_gate.cli.ci.review import CAMPAIGN_TIER, PR_TIER
 from headwater_gate.cli.ci.step import WAIVER_LABEL
 from headwater_gate.cli.setup.origin import own_origin
 from headwater_gate.github.client import repository_at
+from headwater_gate.workspace.corpus import commit_source
 
 WORKFLOW = ".github/workflows/headwater-gate.yml"
 LABEL = "measure"
@@ -84,7 +85,12 @@ def corpus_changes(repo: Repo, gate: Gate) -> int:
         return 0
     window = ("--first-parent", "--diff-merges=first-parent", f"--since={30 * _MONTHS}.days")
     log = repo.run("log", *window, "-z", "--name-only", "--format=%x01")
-    in_corpus = matcher(gate.corpus)
+    today = commit_source(repo, "HEAD").instructions(gate.corpus).paths
+    listed = matcher(gate.corpus)
+
+    def in_corpus(path: str) -> bool:
+        return path in today or listed(path)
+
     return sum(
         any(in_corpus(path) and not on_shelf(path) for path in nul_fields(commit.lstrip(b"\0\n")))
         for commit in log.split(b"\x01")
