@@ -29,3 +29,9 @@ def secrets_of(settings: AgentSettings | None, environ: Mapping[str, str]) -> di
     return key | {
         name: "set it, or take it out of `env`" for name in settings.env if name not in key
     }
+
+
+def install_advice(package: str) -> str:
+    """Some CLIs need their install script, which npm 12 runs only for a package that is named."""
+    name = package.rpartition("@")[0]
+    return f"run `npm install -g --allow-scripts={name} {package}`"

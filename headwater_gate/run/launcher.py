@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwater_gate.agents.interface import Agent, Launch, Setup
-from headwater_gate.agents.kinds import cli_of, secrets_of
+from headwater_gate.agents.kinds import cli_of, install_advice, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.settings import AgentSettings, Arm, argv
@@ -104,7 +104,7 @@ def require_program(name: str, settings: AgentSettings) -> None:
     program, cli = command_of(settings)[0], cli_of(settings)
     in_workspace = "/" in program and not program.startswith("/")
     if not in_workspace and not provide(program):
-        fix = f"run `npm install -g {cli.PACKAGE}`" if cli else "install it"
+        fix = install_advice(cli.PACKAGE) if cli else "install it"
         raise CannotJudge(f"the agent `{name}` needs {program}, which is not on PATH", fix)
 
 
@@ -122,6 +122,6 @@ def ask_version(cli: Agent, sandbox: Sandbox, provision: Provision, scratch: Pat
     if not end.ok or not version:
         raise CannotJudge(
             f"{cli.PROGRAM} does not start in the sandbox: {end.last_words}",
-            f"run `npm install -g {cli.PACKAGE}`",
+            install_advice(cli.PACKAGE),
         )
     return version[0]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from headwater_gate.agents.kinds import cli_of, secrets_of
+from headwater_gate.agents.kinds import cli_of, install_advice, secrets_of
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.discovery import discover, uncovered
 from headwater_gate.base.errors import GateError
@@ -118,7 +118,7 @@ def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratc
         return Result("agent", "ok", f"{name}: runs {program}; its version was not asked")
     version = ask_version(cli, sandbox, provide_agent(name, settings, sandbox), scratch)
     if version != (tested := cli.PACKAGE.rpartition("@")[2]):
-        fix = f"run `npm install -g {cli.PACKAGE}`"
+        fix = install_advice(cli.PACKAGE)
         return Result("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
     return Result("agent", "ok", f"{name}: {program} {tested}")
 
