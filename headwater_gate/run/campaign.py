@@ -152,7 +152,8 @@ class _Campaign:
             return
         try:
             attempt = self._recorder.sound_attempt(key) or self._attempt(key)
-            trial = self._finish(self._workshop.stages[key.probe].verify(attempt))
+            driver = self._workshop.drivers.get(key.agent)
+            trial = self._finish(self._workshop.stages[key.probe].verify(attempt, driver))
             lost = self._lose_block_if_crashed(key) if trial.crash else []
         except Exception as error:
             # Raising it here would also end the other agents, who are paid for already.

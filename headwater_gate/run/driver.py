@@ -17,7 +17,7 @@ from headwater_gate.run.ending import crash_of, transcript_of
 from headwater_gate.run.kills import Kills, out_of_memory_kills
 from headwater_gate.run.launcher import Assignment, Launcher
 from headwater_gate.run.meter import Meter
-from headwater_gate.run.redact import Redactor
+from headwater_gate.run.redact import Redactor, private
 from headwater_gate.run.waiting import Backoff
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import Exit, execute
@@ -111,7 +111,7 @@ class Driver:
         self._launcher = Launcher(name, settings, sandbox, scratch)
         self._backoff = Backoff()
         self._kills = Kills(isolated=sandbox.isolates)
-        self.secrets = self._launcher.secrets
+        self.secrets = private(self._launcher.secrets, plan)
 
     def drive(self, work: Assignment) -> Trial:
         proxy, meter = self._way_out(work)

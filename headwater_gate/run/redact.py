@@ -1,19 +1,41 @@
-"""Keep keys out of everything that is stored or verified."""
+"""Keep keys out of everything that is stored, and put them back into a change that is tested."""
 
+import hashlib
 import json
+import os
+import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
 
+from headwater_gate.base.transcript import TestResults
+from headwater_gate.base.trial import Plan
 from headwater_gate.sandbox.proxy import SHORTEST_SECRET
 from headwater_gate.workspace.trees import Change, File
 
 _MARK = b"[redacted]"
+# In a stored change, a mark also says which value stood there.
+_OPENING = b"[redacted:"
+_ESCAPED_OPENING = _OPENING + b":"
+_NUMBERED_MARK = re.compile(re.escape(_OPENING) + rb"(?::|\d+-[0-9a-f]{4}\])")
+
+
+class ValueChanged(Exception):
+    """A stored change held the value of a variable that has another value now."""
+
+
+def private(values: Iterable[str], plan: Plan) -> list[str]:
+    """A value that a probe holds is no secret, and may be the answer or part of a test's id."""
+    probes = json.dumps([probe.as_json() for probe in plan.probes.values()])
+    return [value for value in values if json.dumps(value)[1:-1] not in probes]
 
 
 class Redactor:
     def __init__(self, values: Iterable[str]) -> None:
         secrets = [value for value in values if len(value) >= SHORTEST_SECRET]
-        forms = {form.encode() for value in secrets for form in (value, json.dumps(value)[1:-1])}
-        self._secrets = sorted(forms, key=len, reverse=True)
+        forms = [form.encode() for value in secrets for form in (value, json.dumps(value)[1:-1])]
+        self._forms = list(dict.fromkeys(forms))
+        self._secrets = sorted(self._forms, key=len, reverse=True)
         self._held = b""
 
     def clean(self, content: bytes, known: bytes = b"") -> bytes:
@@ -32,6 +54,7 @@ class Redactor:
         return content[:cut]
 
     def clean_change(self, change: Change, original: Callable[[str], File | None]) -> Change:
+        """For people to read."""
         cleaned: dict[str, File | None] = {}
         for path, file in change.items():
             before = original(path)
@@ -40,3 +63,52 @@ class Redactor:
             name = self.clean(path.encode(errors="surrogateescape"))
             cleaned[path if before else name.decode(errors="surrogateescape")] = file
         return cleaned
+
+    def clean_text(self, text: str) -> str:
+        return self.clean(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def clean_results(self, tests: TestResults) -> TestResults:
+        """A test's id may be made from the source, and so from a value that the agent wrote."""
+        clean = self.clean_text
+        cleaned: dict[str, Any] = {
+            "files": tuple(map(clean, tests.files)),
+            "ids": frozenset(map(clean, tests.ids)),
+            "not_passed": {clean(test): status for test, status in tests.not_passed.items()},
+            "missing_packages": tuple(map(clean, tests.missing_packages)),
+        }
+        if tests.wider:
+            broken = tuple(map(clean, tests.wider.broken))
+            cleaned["wider"] = tests.wider.model_copy(update={"broken": broken})
+        return tests.model_copy(update=cleaned)
+
+    def conceal(self, change: Change) -> Change:
+        """For storing: `reveal` gives the change back byte for byte, from the same values."""
+        marks = {_OPENING: _ESCAPED_OPENING, **self._marks}
+        found = re.compile(b"|".join(map(re.escape, [*self._secrets, _OPENING])))
+        return _edited(change, lambda content: found.sub(lambda match: marks[match[0]], content))
+
+    def reveal(self, change: Change) -> Change:
+        def original(match: re.Match[bytes]) -> bytes:
+            values = {mark: secret for secret, mark in self._marks.items()}
+            values[_ESCAPED_OPENING] = _OPENING
+            if match[0] not in values:
+                raise ValueChanged
+            return values[match[0]]
+
+        return _edited(change, lambda content: _NUMBERED_MARK.sub(original, content))
+
+    @cached_property
+    def _marks(self) -> dict[bytes, bytes]:
+        """Two bytes of a slow hash show that a value has changed, and cannot give it away."""
+        marks = {}
+        for number, secret in enumerate(self._forms):
+            check = hashlib.pbkdf2_hmac("sha256", secret, _OPENING, 10_000, dklen=2).hex()
+            marks[secret] = _OPENING + f"{number}-{check}]".encode()
+        return marks
+
+
+def _edited(change: Change, edit: Callable[[bytes], bytes]) -> Change:
+    return {
+        os.fsdecode(edit(os.fsencode(path))): file and file._replace(content=edit(file.content))
+        for path, file in change.items()
+    }

@@ -17,7 +17,8 @@ from headwater_gate.run.disk import Disk, Space
 from headwater_gate.run.driver import Driver
 from headwater_gate.run.effects import produced, through_links
 from headwater_gate.run.launcher import Assignment
-from headwater_gate.run.redact import Redactor
+from headwater_gate.run.prompt import prompt_for
+from headwater_gate.run.redact import Redactor, ValueChanged
 from headwater_gate.sandbox.job import Provision, Sandbox
 from headwater_gate.store.recorder import Attempt
 from headwater_gate.store.runs import DIFF
@@ -26,8 +27,11 @@ from headwater_gate.verify.verifier import Verification, Verifier
 from headwater_gate.workspace.start import Start
 from headwater_gate.workspace.trees import Change, File, export_start, lay
 
-UNATTENDED = "Nobody will answer questions. Decide for yourself, and finish the task."
 ATTEMPTS = 3
+_VALUE_CHANGED = (
+    "the agent's change holds the value of a variable that has been given another value since, "
+    "so the change cannot be tested as it was written"
+)
 _FREE = Usage(usd=0, usd_source="computed")
 
 
@@ -39,6 +43,7 @@ class Stage:
     ) -> None:
         self._proposal, self._disk = proposal, disk
         self._probe = proposal.plan.probes[probe]
+        self._hosts = proposal.plan.network if sandbox.isolates else None
         self._starts: dict[str, Start] = {}
         self._furnished: dict[str, set[str]] = {}
         self._lock = threading.Lock()
@@ -80,21 +85,32 @@ class Stage:
             if fault := space.fault:
                 return Attempt(folder, _with(trial, fault=fault), {})
             change = start.change_in(tree, self._furnished[key.arm], self._reference)
-        if driver:
-            change = Redactor(driver.secrets).clean_change(change, start.original)
+        redactor = Redactor(driver.secrets if driver else ())
+        stored = redactor.conceal(change)
+        change = redactor.clean_change(change, start.original)
         if change:
             (folder / DIFF).write_bytes(start.diff(change, self._disk.scratch))
         if start.links and (calls := trial.transcript.calls):
             trial = _with(trial, calls=through_links(calls, start.links))
-        return Attempt(folder, _with(trial, produced=produced(start, change)), change)
+        return Attempt(folder, _with(trial, produced=produced(start, change)), stored)
 
-    def verify(self, attempt: Attempt) -> Trial:
+    def verify(self, attempt: Attempt, driver: Driver | None) -> Trial:
+        """Test the change as the agent wrote it, and redact what comes of that."""
         if not self._verifier or attempt.trial.transcript.fault:
             return attempt.trial
-        result = self._verified({path: f and File(*f) for path, f in attempt.change.items()})
-        write_atomically(attempt.folder / "tests.txt", result.output.encode(errors="replace"))
-        trial = attempt.trial.model_copy(update={"restored": result.restored})
-        return _with(trial, tests=result.tests, checks=result.checks, fault=result.fault)
+        redactor = Redactor(driver.secrets if driver else ())
+        try:
+            change = redactor.reveal({path: f and File(*f) for path, f in attempt.change.items()})
+        except ValueChanged:
+            return _with(attempt.trial, fault=Fault(layer="environment", cause=_VALUE_CHANGED))
+        result, clean = self._verified(change), redactor.clean_text
+        write_atomically(
+            attempt.folder / "tests.txt", clean(result.output).encode(errors="replace")
+        )
+        trial = attempt.trial.model_copy(update={"restored": tuple(map(clean, result.restored))})
+        tests = result.tests and redactor.clean_results(result.tests)
+        fault = result.fault and Fault(layer=result.fault.layer, cause=clean(result.fault.cause))
+        return _with(trial, tests=tests, checks=result.checks, fault=fault)
 
     def _verified(self, change: Change) -> Verification:
         assert self._verifier
@@ -120,8 +136,7 @@ class Stage:
         prompts, arm = self._probe.prompts, self._proposal.overlays[key.arm].settings
         wording = (int(digest(key.probe), 16) + key.repetition) % len(prompts)
         if driver:
-            parts = (arm.preamble.strip(), prompts[wording].strip(), UNATTENDED)
-            prompt = "\n\n".join(filter(None, parts)) + "\n"
+            prompt = prompt_for(arm.preamble, prompts[wording], self._hosts)
             trial = driver.drive(Assignment(key, arm, prompt, tree, home, provision, folder, space))
         else:
             trial = Trial(**key._asdict(), transcript=Transcript(), usage=_FREE)

@@ -96,7 +96,7 @@ def test_each_arm_holds_its_own_corpus_and_an_old_one_is_stripped(calc):
     calc.configure("cat AGENTS.md CLAUDE.md; echo; cat", arms=arms, tier=tier)
     project.write({"CLAUDE.md": None, "AGENTS.md": "NEW\n"})
     calc.run("--base", "HEAD")
-    prompt = "Well?\n\nNobody will answer questions. Decide for yourself, and finish the task.\n"
+    prompt = "Well?\n\nNobody is here to answer questions.\n"
     assert {arm: calc.log(arm, "q") for arm in tier["arms"]} == {
         "present": f"NEW\n\n{prompt}",
         "absent": f"\n{prompt}",

@@ -1,0 +1,21 @@
+"""What an agent is told: the arm's preamble, the probe's task, and the facts of its situation.
+
+Our own words state facts and ask for nothing. An instruction file might ask for the same thing,
+and then the arm without that file would have been told too.
+"""
+
+from collections.abc import Sequence
+
+_UNATTENDED = "Nobody is here to answer questions."
+_OFFLINE = "Commands have no network access, so they cannot download packages."
+
+
+def prompt_for(preamble: str, task: str, hosts: Sequence[str] | None) -> str:
+    """`hosts` are all that commands can reach; None where the network is open."""
+    facts = [_UNATTENDED]
+    if hosts:
+        facts.append(f"Commands have no network access, except to {', '.join(hosts)}.")
+    elif hosts is not None:
+        facts.append(_OFFLINE)
+    parts = (preamble.strip(), task.strip(), " ".join(facts))
+    return "\n\n".join(filter(None, parts)) + "\n"
