@@ -191,7 +191,7 @@ class Bench:
 # One test for each CLI, with its parts named: under xdist, every worker would repeat a shared run.
 @pytest.mark.parametrize("kind", CLIS)
 def test_a_run_in_three_arms(kind, tmp_path):
-    bench = Bench(kind, tmp_path).run("all", KEY, code=0, jobs=3)
+    bench = Bench(kind, tmp_path).run("all", KEY, code=3, jobs=3)
     the_corpus_reaches_the_model_in_present_only(bench)
     each_arm_is_graded_from_its_log(bench)
     the_key_reaches_the_model_and_nothing_else(bench)
@@ -254,6 +254,7 @@ def a_declared_arm_arrives(bench):
 def a_turn_cap_is_graded_on_what_was_left(bench):
     trial = bench.trials["armed"]
     assert (trial.transcript.ending, trial.attempts, trial.usage.turns) == ("capped", 1, MAX_TURNS)
+    assert "raise max_turns" in " ".join(bench.done.stdout.split())
     assert bench.verdict("armed") == "pass"
 
 

@@ -207,7 +207,7 @@ def test_more_money_confirms_a_suspect_and_reopens_no_lost_pair(project, tmp_pat
     needs_to_be_up(calc, "p6", down)
     down.touch()
     calc.configure(BREAKS_P1, tier={"budget_usd": 12})
-    assert "could not be confirmed" in " ".join(calc.run().stdout.split())
+    assert "the run budget ran out" in " ".join(calc.run(code=3).stdout.split())
     down.unlink()
     calc.configure(BREAKS_P1, tier={"budget_usd": 40})
     assert "it breaks p1" in calc.run(code=1).stdout
@@ -310,7 +310,7 @@ def test_a_damaged_trial_is_not_scored_and_is_restored_for_nothing(calc, file, d
 
 def test_a_flood_of_output_ends_the_agent_and_is_graded(calc):
     calc.configure(f"{FIX}; yes", tier={"arms": ["present"]})
-    calc.run()
+    calc.run(code=3)
     assert calc.verdicts() == {"present": ["pass"]}
     [log] = calc.out.glob("**/log.jsonl")
     assert log.stat().st_size < 260 << 20

@@ -134,7 +134,7 @@ def test_a_key_is_stored_nowhere_and_never_reaches_the_verifier(calc):
 
 def test_an_agent_out_of_time_is_graded_on_what_it_left_without_a_retry(calc):
     calc.configure(f"{FIX_IF_TOLD}; sleep 600", agent={"timeout": 2})
-    calc.run()
+    assert "raise the agent's timeout" in " ".join(calc.run(code=3).stdout.split())
     assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
     assert len(calc.attempts()) == 2
 
@@ -147,7 +147,7 @@ def test_an_agent_in_a_loop_is_stopped_and_graded(calc, tmp_path):
     rounds = [f"{call}\n{result}\n".replace("toolu_", f"toolu_{n}") for n in range(12)]
     (tmp_path / "loop").write_text(lines[0] + "\n" + "".join(rounds))
     calc.configure(f"{FIX_IF_TOLD}; cat {tmp_path}/loop; sleep 600", agent={"log": "claude"})
-    calc.run()
+    calc.run(code=3)
     assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
     assert '"cap":"loop"' in (calc.out / "trials/p1/own/absent/1/trial.json").read_text()
 
