@@ -44,11 +44,10 @@ WITH_EXTENSION = {
 RIGHT_SIGN = {"native/sign.h": "#define SIGN 1\n"}
 
 
-@pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
-def test_an_extension_is_compiled_from_the_changed_source(project, sandbox):
+def test_an_extension_is_compiled_from_the_changed_source(project):
     need("cc")
     fix = RIGHT_SIGN | {"tests/test_calc.py": NEW_TEST}
-    case = Case(project, START | WITH_EXTENSION, fix, [ADD], sandbox=sandbox)
+    case = Case(project, START | WITH_EXTENSION, fix, [ADD])
     assert case.turned_green() == {ADD}
     wrecked = case.attempt({"calc.py": FIXED, "native/sign.h": "#error wrecked\n"})
     assert case.verdict(wrecked) == "fail" and "#error wrecked" in wrecked.output
@@ -57,7 +56,16 @@ def test_an_extension_is_compiled_from_the_changed_source(project, sandbox):
 def test_an_extension_that_the_change_adds_is_compiled(project):
     need("cc")
     fix = WITH_EXTENSION | RIGHT_SIGN | {"tests/test_calc.py": NEW_TEST}
-    assert Case(project, START | {"setup.py": SETUP % ""}, fix).turned_green() == {ADD}
+    case = Case(project, START | {"setup.py": SETUP % ""}, fix, sandbox="none")
+    assert case.turned_green() == {ADD}
+
+
+def test_a_build_that_works_only_during_the_install_fails_no_change(project):
+    need("cc")
+    setup = "import os\nos.environ['UV_LINK_MODE']\n" + WITH_EXTENSION["setup.py"]
+    case = Case(project, START | WITH_EXTENSION | {"setup.py": setup}, FIX, [ADD])
+    assert case.verdict(case.attempt({"calc.py": FIXED, "notes.txt": ""})) == "pass"
+    assert "cannot-rebuild" in case.attempt(RIGHT_SIGN).fault.cause
 
 
 def test_a_python_package_stays_where_the_setup_would_remove_it(project):

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import distributions
@@ -21,7 +21,7 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree, subfolder
 from headwater_gate.base.paths import folder_of, join
 from headwater_gate.base.record import digest
-from headwater_gate.sandbox.job import Job, Mount, Provision
+from headwater_gate.sandbox.job import Mount, Provision
 from headwater_gate.sandbox.programs import provide_prefix
 from headwater_gate.verify import cache
 from headwater_gate.verify.project import Project
@@ -71,13 +71,8 @@ def prepare(site: Site) -> Prepared:
     local.append(has_sources(site))
     own = site.cached(local, partial(_install_project, site, python, shared))
     venv = _ThinVenv(site, python, shared, own)
-    extensions = Extensions(site, own, _local_folders(site, shared))
-
-    def adapt(job: Job, changed: Collection[str]) -> None:
-        if extensions.are_stale(changed):
-            extensions.rebuild(job, venv.packages_in(job.home))
-
-    return Prepared(venv.attach, adapt)
+    extensions = Extensions(site, own, _local_folders(site, shared), venv.attach, venv.in_home)
+    return Prepared(venv.attach, extensions.adapt)
 
 
 def _packages(shared: Path) -> Path:
@@ -260,8 +255,10 @@ class _ThinVenv:
                     else program
                 )
 
-    def packages_in(self, home: Path) -> Path:
-        return home / ".venv" / self._packages
+    @property
+    def in_home(self) -> Path:
+        """Where its site-packages lie in a job's home."""
+        return ".venv" / self._packages
 
     def attach(self, tree: Path, home: Path) -> Provision:
         sandbox = self._site.sandbox
