@@ -68,8 +68,7 @@ def prepare(site: Site) -> Prepared:
     shared = site.cached([str(python.program), packages], build)
     site.facts.append(sorted(path.name for path in _packages(shared).glob("*.dist-info")))
     local = [str(shared), site.start.commit, site.corpus, sorted(site.borrowed)]
-    local.append(has_sources(site))
-    own = site.cached(local, partial(_install_project, site, python, shared))
+    own = site.cached([local, has_sources(site)], partial(_install_project, site, python, shared))
     venv = _ThinVenv(site, python, shared, own)
     extensions = Extensions(site, own, _local_folders(site, shared), venv.attach, venv.in_home)
     return Prepared(venv.attach, extensions.adapt)
