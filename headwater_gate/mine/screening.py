@@ -11,7 +11,7 @@ from headwater_gate.base.settings import Gate
 from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, changed_blobs
 from headwater_gate.mine.outcome import Outcome, reason_name
 from headwater_gate.workspace.split import split_paths
-from headwater_gate.workspace.trees import stripped, stripped_at
+from headwater_gate.workspace.trees import stripped_at
 from headwater_gate.workspace.usage import Usage, split_fix
 
 MOST_SOURCE_FILES = 50
@@ -67,7 +67,7 @@ class Screen:
         changes = changed_blobs(self.repo, pairs)
         blobs = {merge: change for (_, merge), change in zip(pairs, changes, strict=True)}
         paths = {path for change in changes for path in change}
-        left_out = stripped(self.gate.corpus)
+        left_out = stripped_at(self.repo, self.gate.corpus, *(each.merge for each in landings[:1]))
         is_test, is_source = self._first_guess([path for path in paths if not left_out(path)])
         found = []
         for landing in landings:

@@ -34,22 +34,16 @@ Change = Mapping[str, File | None]
 """Whole files by path; None removes one."""
 
 
-def stripped(corpus: tuple[str, ...]) -> Callable[[str], bool]:
-    """The part of `stripped_at` that a path's name alone decides."""
-    listed = matcher(corpus)
-    return lambda path: on_shelf(path) or is_private(path) or listed(path)
-
-
 def stripped_at(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
     """Whether a path is kept out of every start tree, reference and set of hidden tests.
 
     Those are the probes, private files, and the instruction files of any of these commits.
     """
-    by_name = stripped(corpus)
+    listed = matcher(corpus)
     found: set[str] = set()
     for commit in filter(None, commits):
         found |= _instruction_files(repo, repo.require_commit(commit), corpus)
-    return lambda path: path in found or by_name(path)
+    return lambda path: on_shelf(path) or path in found or is_private(path) or listed(path)
 
 
 @lru_cache(maxsize=256)
