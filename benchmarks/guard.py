@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Patched, ProbeSettings
-from headwater_gate.shelf.rewrite import dump_yaml
+from headwater_gate.models.probe import Patched, ProbeSettings
+from headwater_gate.probe_files.yaml_text import dump_yaml
 
 SMALL, USUAL = 10, 1000
 REPEATS = 21

@@ -10,11 +10,11 @@ from pathlib import Path
 from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians, memory_row
 from headwater_gate.base.files import remove_tree, scratch_folder, subfolder
 from headwater_gate.base.git import SHELF, Repo
+from headwater_gate.environments.environment import environment_for
+from headwater_gate.probe_files.load import load_gate, load_shelf
 from headwater_gate.sandbox.job import Job
-from headwater_gate.sandbox.kinds import open_sandbox
 from headwater_gate.sandbox.process import execute
-from headwater_gate.shelf.load import load_gate, load_shelf
-from headwater_gate.verify.environment import environment_for
+from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.workspace.trees import export_start, lay, split_change
 
 COMMITS = 7_000

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from headwater_gate.compare.decide import compare_arms
     from headwater_gate.compare.outcome import decide_run
     from headwater_gate.grade.grader import grade_transcript, grade_trials
-    from headwater_gate.shelf.load import load_shelf
+    from headwater_gate.probe_files.load import load_shelf
     from headwater_gate.store.runs import load_run
 
 __all__ = [
@@ -33,7 +33,7 @@ _HOMES = {
     "grade_transcript": "grade.grader",
     "grade_trials": "grade.grader",
     "load_run": "store.runs",
-    "load_shelf": "shelf.load",
+    "load_shelf": "probe_files.load",
     "read_log": "agents.log",
 }
 

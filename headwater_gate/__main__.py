@@ -8,8 +8,8 @@ _NOTHING_STAGED = "Nothing is staged, so nothing was judged. `--base REF` judges
 def _guard_ends_early() -> bool:
     from headwater_gate.base.errors import GateError
     from headwater_gate.base.git import Repo
+    from headwater_gate.guard.changes import find_step, in_commit
     from headwater_gate.guard.check import needs_judging
-    from headwater_gate.guard.step import find_step, in_commit
 
     try:
         repo = Repo.find()

@@ -2,8 +2,8 @@
 
 import re
 
-from headwater_gate.agents.paths import LONGEST_PATH, Workspace, names_file
-from headwater_gate.base.transcript import Answer
+from headwater_gate.models.transcript import Answer
+from headwater_gate.shell.paths import LONGEST_PATH, Workspace, names_file
 
 LONGEST_LINE = 100
 LONGEST_LIST = 200_000

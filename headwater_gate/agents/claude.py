@@ -15,7 +15,6 @@ from headwater_gate.agents.interface import (
     Setup,
     unread,
 )
-from headwater_gate.agents.paths import Workspace
 from headwater_gate.agents.reader import (
     HARMLESS,
     SUBAGENT,
@@ -27,8 +26,9 @@ from headwater_gate.agents.reader import (
     reported,
     skill,
 )
-from headwater_gate.agents.shell.evidence import Result
-from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.shell.evidence import Result
+from headwater_gate.shell.paths import Workspace
 
 PROGRAM = "claude"
 PACKAGE = "@anthropic-ai/claude-code@2.1.358"

@@ -27,8 +27,8 @@ from headwater_gate.agents.reader import (
     other,
     reported,
 )
-from headwater_gate.agents.shell.evidence import Result, Seen
-from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.shell.evidence import Result, Seen
 
 PROGRAM = "codex"
 PACKAGE = "@openai/codex@0.177.3"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.settings import AgentSettings
+from headwater_gate.models.config import AgentSettings
 
 
 def first_set(environ: Mapping[str, str], *variables: str) -> str:

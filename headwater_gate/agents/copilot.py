@@ -17,9 +17,9 @@ from headwater_gate.agents.interface import (
     unread,
 )
 from headwater_gate.agents.reader import HARMLESS, Event, Reader, Use, exited, other, patch, skill
-from headwater_gate.agents.shell.evidence import Result
-from headwater_gate.base.settings import AgentSettings, Arm
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.trial import Usage
+from headwater_gate.shell.evidence import Result
 
 PROGRAM = "copilot"
 PACKAGE = "@github/copilot@1.0.102"

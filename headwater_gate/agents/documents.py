@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.paths import join
 
 _TEXT_ENDINGS = (".md", ".mdc", ".mdx", ".markdown", ".rst", ".txt", ".adoc")

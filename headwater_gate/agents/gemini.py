@@ -27,8 +27,8 @@ from headwater_gate.agents.reader import (
     reported,
     skill,
 )
-from headwater_gate.agents.shell.evidence import Result
-from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.shell.evidence import Result
 
 PROGRAM = "gemini"
 PACKAGE = "@google/gemini-cli@0.72.0"

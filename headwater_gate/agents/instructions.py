@@ -13,7 +13,7 @@ from functools import cached_property
 
 from headwater_gate.agents.documents import is_data, is_document, is_project_document, shipped_in
 from headwater_gate.agents.imports import imports_in
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.git import SYMLINK, on_shelf
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from headwater_gate.base.settings import AgentSettings, Arm
-from headwater_gate.base.transcript import Answer, Call, Ending
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.transcript import Answer, Call, Ending
+from headwater_gate.models.trial import Usage
 
 Read = Callable[[str], str]
 """Gives the text of a file of the workspace."""

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from headwater_gate.agents.interface import Reading
-from headwater_gate.agents.kinds import AGENTS
 from headwater_gate.agents.reader import Unreadable
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.settings import CliKind
-from headwater_gate.base.transcript import Answer, Fault, Transcript
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.config import CliKind
+from headwater_gate.models.transcript import Answer, Fault, Transcript
+from headwater_gate.models.trial import Usage
 
 LONGEST_LINE = 16 << 20
 _CHUNK = 1 << 20

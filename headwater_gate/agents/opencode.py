@@ -30,8 +30,8 @@ from headwater_gate.agents.reader import (
     reported,
     skill,
 )
-from headwater_gate.agents.shell.evidence import Result
-from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.shell.evidence import Result
 
 PROGRAM = "opencode"
 PACKAGE = "opencode-ai@1.19.5"

@@ -8,12 +8,12 @@ from typing import Any, Literal, NamedTuple
 
 from headwater_gate.agents.answer import LONGEST_LIST, as_answer
 from headwater_gate.agents.interface import Reading
-from headwater_gate.agents.paths import ANYTHING, SANDBOX_WORKSPACE, Workspace
-from headwater_gate.agents.shell.evidence import Result, Seen
-from headwater_gate.agents.shell.syntax import LONGEST_COMMAND
-from headwater_gate.agents.shell.walk import shell_reads
-from headwater_gate.base.transcript import Answer, Call, Ending
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.transcript import Answer, Call, Ending
+from headwater_gate.models.trial import Usage
+from headwater_gate.shell.evidence import Result, Seen
+from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, Workspace
+from headwater_gate.shell.syntax import LONGEST_COMMAND
+from headwater_gate.shell.walk import shell_reads
 
 MOST_OPEN_CALLS = 200
 EVERY_CALL_UP_TO = 10_000

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
-from headwater_gate.base.settings import Gate
-from headwater_gate.shelf.layout import gate_file
-from headwater_gate.shelf.load import load_gate
+from headwater_gate.models.config import Gate
+from headwater_gate.probe_files.layout import gate_file
+from headwater_gate.probe_files.load import load_gate
 
 LARGEST_TEXT = 1 << 20
 

@@ -8,7 +8,6 @@ from headwater_gate.audit.commands import Commands
 from headwater_gate.audit.discovery import INSTRUCTIONS, discover, members
 from headwater_gate.audit.file_trees import broken_trees
 from headwater_gate.audit.loading import Load, loading_findings, loads
-from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.audit.placeholders import placeholders
 from headwater_gate.audit.references import (
     Suspect,
@@ -27,7 +26,8 @@ from headwater_gate.audit.settings import is_settings, settings_findings
 from headwater_gate.audit.skills import skill_findings, skill_owners
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Gate
+from headwater_gate.base.markdown import is_markdown
+from headwater_gate.models.config import Gate
 
 _SILENCE = re.compile(r"headwater-gate: *ignore(-file)? +([a-z, -]+)", re.IGNORECASE)
 _RULES = re.compile(r"rules(/|$)|instructions\.md$")

@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.markdown import Piece, blocks, pieces
 from headwater_gate.audit.references import Suspect, is_hypothetical, is_stand_in
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import Piece, blocks, pieces
 from headwater_gate.base.paths import join
 
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console", "terminal")

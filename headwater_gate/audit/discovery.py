@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from headwater_gate.agents.documents import documents_named_in, is_project_document, shipped_in
 from headwater_gate.agents.instructions import Instructions, find_instructions
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.git import REGULAR, SYMLINK, nul_fields, on_shelf
+from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
 
 # Always listed: an old start tree may hold one, and a later pull request may add one.

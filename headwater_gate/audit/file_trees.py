@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.markdown import Block, Piece, blocks
 from headwater_gate.audit.references import Suspect, is_hypothetical, is_stand_in
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import Block, Piece, blocks
 from headwater_gate.base.paths import join
 
 _PLAIN = ("", "text", "txt", "plain", "plaintext", "tree", "sh", "bash", "shell", "console")

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headwater_gate.agents.imports import always_loaded, imports_in
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.audit.checkout import Checkout
-from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.settings import CliKind, Gate
 from headwater_gate.grade.verdicts import some
+from headwater_gate.models.config import CliKind, Gate
 
 _BYTES_PER_TOKEN = 4
 _STUB_BYTES = 1000

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from headwater_gate.audit.markdown import pieces
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import pieces
 
 _LEFT_BY_A_SCAFFOLD = re.compile(r"[\[<]TODO\b[^\]>]*[\]>]?|(?i:lorem ipsum dolor)")
 _BLANK = re.compile(

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.markdown import Piece, is_markdown, linked_path, pieces
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import Piece, is_markdown, linked_path, pieces
 from headwater_gate.base.paths import join
 
 _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)+(?:[\w.+-]*\w\.[a-z][a-z0-9]{0,5})?)(?::[\w:.-]+)?")

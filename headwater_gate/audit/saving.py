@@ -5,13 +5,13 @@ import posixpath
 from collections.abc import Collection, Iterator
 
 from headwater_gate.agents.imports import imports_in
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.loading import Load
-from headwater_gate.audit.markdown import is_markdown
 from headwater_gate.base.finding import Finding
+from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.paths import join
-from headwater_gate.base.settings import CliKind
+from headwater_gate.models.config import CliKind
 
 _FIX = "save the file as UTF-8 without a byte order mark"
 _LONGEST_LINK = 255

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import yaml
 
-from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.audit.markdown import FRONT_MATTER
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.settings import CliKind
+from headwater_gate.base.markdown import FRONT_MATTER
+from headwater_gate.models.config import CliKind
 
 _UNQUOTED_COLON = r"""[^\s"'\[{].*: .*"""
 _BRACKETS = r"\[.*\].+"

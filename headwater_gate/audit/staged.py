@@ -6,9 +6,9 @@ from collections.abc import Collection
 from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
 from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, nul_fields, on_shelf
 from headwater_gate.base.paths import join
-from headwater_gate.base.settings import Gate
-from headwater_gate.shelf.layout import gate_file
-from headwater_gate.shelf.load import git_reader, read_gate
+from headwater_gate.models.config import Gate
+from headwater_gate.probe_files.layout import gate_file
+from headwater_gate.probe_files.load import git_reader, read_gate
 
 _MOST_LINKS = 40
 _USUAL_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")

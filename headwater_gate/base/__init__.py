@@ -1,1 +1,1 @@
-"""Records, git, files and errors: what every other layer shares."""
+"""Git, files, errors and text: what every other package shares."""

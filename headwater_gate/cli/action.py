@@ -1,6 +1,6 @@
 import click
 
-from headwater_gate.cli.ci.tasks import execute, prepare
+from headwater_gate.action.tasks import execute, prepare
 
 
 @click.command()

@@ -5,11 +5,11 @@ import click
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.checks import Audit
 from headwater_gate.audit.staged import StagedCheckout
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.errors import Refusal
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import json_option, say, say_json
-from headwater_gate.guard.step import in_commit
+from headwater_gate.guard.changes import in_commit
 
 
 @click.command()

@@ -1,10 +1,10 @@
 import click
 
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import json_option, say, say_json
-from headwater_gate.cli.setup.diagnose import diagnose
+from headwater_gate.onboarding.doctor import diagnose
 
 
 @click.command()

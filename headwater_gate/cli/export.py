@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
+from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import say
-from headwater_gate.mine.export.choice import choose
-from headwater_gate.mine.export.harbor import write_harbor
-from headwater_gate.mine.export.swe_bench import write_swe_bench
-from headwater_gate.shelf.load import load_shelf
+from headwater_gate.export.choice import choose
+from headwater_gate.export.harbor import write_harbor
+from headwater_gate.export.swe_bench import write_swe_bench
+from headwater_gate.probe_files.load import load_shelf
 
 WRITERS = {"swe-bench": write_swe_bench, "harbor": write_harbor}
 

@@ -6,10 +6,10 @@ from typing import get_args
 import click
 
 from headwater_gate.agents.log import read_log
+from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import CliKind
-from headwater_gate.cli.output import say
-from headwater_gate.guard.pin import pin
+from headwater_gate.guard.add_fixture import pin
+from headwater_gate.models.config import CliKind
 from headwater_gate.store.runs import load_trial
 
 

@@ -7,12 +7,12 @@ from typing import Any, get_args
 import click
 
 from headwater_gate.agents.log import read_log
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import CliKind
-from headwater_gate.cli.output import json_option, say, say_json
+from headwater_gate.models.config import CliKind
+from headwater_gate.probe_files.load import load_probe
 from headwater_gate.report.results import judge, judge_log
-from headwater_gate.report.written import verdict_lines
-from headwater_gate.shelf.load import load_probe
+from headwater_gate.report.text import verdict_lines
 from headwater_gate.store.runs import load_run
 
 

@@ -5,14 +5,14 @@ import gc
 
 import click
 
+from headwater_gate.base.console import note, say
 from headwater_gate.base.errors import BadInput, Refusal
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import note, say
+from headwater_gate.guard.changes import UNREADABLE, find_step, in_commit
 from headwater_gate.guard.check import check_step
 from headwater_gate.guard.install import install_hooks
 from headwater_gate.guard.push import check_pushes, requested_pushes
-from headwater_gate.guard.step import UNREADABLE, find_step, in_commit
 
 
 @click.command()

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import click
 
+from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.output import json_option, note, say, say_json
+from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import describe, for_the_ledger, trend
 from headwater_gate.report.results import judge
-from headwater_gate.shelf.load import load_shelf
 from headwater_gate.store import ledger
 from headwater_gate.store.runs import load_run
 

@@ -1,8 +1,8 @@
 import click
 
+from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.output import say
-from headwater_gate.cli.setup.initialise import initialise
+from headwater_gate.onboarding.init import initialise
 
 
 @click.command()

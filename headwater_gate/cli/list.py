@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Mined, Probe
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import json_option, say, say_json
 from headwater_gate.mine.repinning import gone_reasons
-from headwater_gate.shelf.load import load_shelf
+from headwater_gate.models.probe import Mined, Probe
+from headwater_gate.probe_files.load import load_shelf
 
 
 @click.command()

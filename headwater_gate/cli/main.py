@@ -7,8 +7,8 @@ import sys
 
 import click
 
+from headwater_gate.base.console import note
 from headwater_gate.base.errors import CannotJudge, GateError
-from headwater_gate.cli.output import note
 
 INTERRUPTED = 130
 

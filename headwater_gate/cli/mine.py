@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import click
 
+from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import json_option, note, say, say_json
 from headwater_gate.mine.mining import DEFAULT_LIMIT, mine, nothing_judged
-from headwater_gate.mine.outcome import Outcome, reason_name
-from headwater_gate.mine.questions.shelving import FORMS, mine_questions
+from headwater_gate.mine.questions.build_probes import FORMS, mine_questions
+from headwater_gate.mine.result import Outcome, reason_name
 
 _ROUTINE = ("no-source", "no-tests", "branch-merge")
 

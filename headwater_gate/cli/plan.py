@@ -1,8 +1,8 @@
 import click
 
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.errors import Refusal
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.output import json_option, say, say_json
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 

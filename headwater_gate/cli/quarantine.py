@@ -2,9 +2,9 @@
 
 import click
 
+from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.output import say
-from headwater_gate.guard.accept import quarantine
+from headwater_gate.guard.bump import quarantine
 
 
 @click.command()

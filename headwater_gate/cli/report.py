@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from headwater_gate.cli.output import note
+from headwater_gate.base.console import note
 from headwater_gate.report.formats import FORMATS, render
 from headwater_gate.report.results import judge
 from headwater_gate.store.runs import load_run

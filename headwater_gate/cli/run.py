@@ -2,15 +2,15 @@ from pathlib import Path
 
 import click
 
+from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.errors import Refusal
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.output import json_option, note, say, say_json
 from headwater_gate.cli.plan import base_option, tier_option
-from headwater_gate.cli.running import carry_out, parse_shard
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
-from headwater_gate.plan.proposal import PAID_JOBS
+from headwater_gate.plan.prepared_run import PAID_JOBS
 from headwater_gate.report.formats import render
+from headwater_gate.run.run_and_decide import carry_out, parse_shard
 
 
 @click.command()

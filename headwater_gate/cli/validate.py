@@ -2,10 +2,10 @@
 
 import click
 
+from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.errors import CannotJudge, Refusal
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import counted
-from headwater_gate.cli.output import json_option, note, say, say_json
 from headwater_gate.mine.validation import validate
 
 

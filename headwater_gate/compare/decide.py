@@ -7,8 +7,6 @@ from fractions import Fraction
 from statistics import fmean
 from typing import Literal
 
-from headwater_gate.base.settings import PRESENT
-from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.confirm import Status, Suspect, suspects
 from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.pairs import (
@@ -25,6 +23,8 @@ from headwater_gate.compare.power import detectable_effect
 from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
 from headwater_gate.compare.stopping import Course, Stop, follow
 from headwater_gate.compare.usage import Cost, Paired, cost_of, paired_usage
+from headwater_gate.models.config import PRESENT
+from headwater_gate.models.trial import Graded, Plan
 
 Decision = Literal["helps", "hurts", "inconclusive", "no_verdict"]
 Rule = Literal[Stop, "broken-probe", "suspects-pending", "lost-in-one-arm", "too-many-at-limit"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Literal
 
-from headwater_gate.base.trial import Cap, Plan, Trial
+from headwater_gate.models.trial import Cap, Plan, Trial
 
 MOST_AT_A_LIMIT = Fraction("0.2")
 

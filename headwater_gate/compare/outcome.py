@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import CannotJudge, Refusal
-from headwater_gate.base.settings import ABSENT, BASELINE, BUILT_IN_AGENTS
-from headwater_gate.base.trial import Graded, Run
 from headwater_gate.compare.decide import Comparison, Decision, compare_arms
 from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.schedule import next_trials
 from headwater_gate.compare.stopping import MOST_LOST
+from headwater_gate.models.config import ABSENT, BASELINE, BUILT_IN_AGENTS
+from headwater_gate.models.trial import Graded, Run
 
 _MOST_URGENT_FIRST = ("no_verdict", "hurts", "helps", "inconclusive")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from headwater_gate.base.settings import BUILT_IN_AGENTS, PRESENT
-from headwater_gate.base.trial import Graded, Plan, TrialKey
+from headwater_gate.models.config import BUILT_IN_AGENTS, PRESENT
+from headwater_gate.models.trial import Graded, Plan, TrialKey
 
 # The chance of any false `helps` or `hurts` in a run, over all rules and comparisons.
 ALPHA = Fraction("0.05")

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist, fmean
 
-from headwater_gate.base.settings import PRESENT
-from headwater_gate.base.trial import Plan
 from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
 from headwater_gate.compare.pairs import Contrast, contrasts
 from headwater_gate.compare.stopping import (
@@ -16,6 +14,8 @@ from headwater_gate.compare.stopping import (
     first_futile,
     spent_by,
 )
+from headwater_gate.models.config import PRESENT
+from headwater_gate.models.trial import Plan
 
 POWER = 0.8
 # The noisiest rate, for a probe that has never run.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from headwater_gate.base.settings import PRESENT
-from headwater_gate.base.trial import Graded, Plan, TrialKey
 from headwater_gate.compare.confirm import suspects
 from headwater_gate.compare.pairs import by_key, contrasts
 from headwater_gate.compare.stopping import follow
+from headwater_gate.models.config import PRESENT
+from headwater_gate.models.trial import Graded, Plan, TrialKey
 
 
 def planned_trials(plan: Plan) -> list[TrialKey]:

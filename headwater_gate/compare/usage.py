@@ -6,9 +6,9 @@ from math import exp, log
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from headwater_gate.base.trial import Usage
 from headwater_gate.compare.pairs import Pair
 from headwater_gate.compare.stats import Interval, t_test
+from headwater_gate.models.trial import Usage
 
 Measure = Callable[[Usage], tuple[float | None, str]]
 Finding = Literal["costs_more", "costs_less", "unclear"]

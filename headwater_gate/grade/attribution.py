@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from headwater_gate.base.probe import Probe
-from headwater_gate.base.settings import NOOP, REFERENCE
-from headwater_gate.base.transcript import Layer
-from headwater_gate.base.trial import Graded, Trial, TrialKey
+from headwater_gate.models.config import NOOP, REFERENCE
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.transcript import Layer
+from headwater_gate.models.trial import Graded, Trial, TrialKey
 
 Confidence = Literal["high", "medium", "low"]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.transcript import Transcript, Verdict
-from headwater_gate.base.trial import Graded, Plan, Trial
-from headwater_gate.grade import forms
+from headwater_gate.grade import probe_types
 from headwater_gate.grade.verdicts import refused
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.transcript import Transcript, Verdict
+from headwater_gate.models.trial import Graded, Plan, Trial
 
 _UNSCORED_ENDINGS = {
     "api_error": ("api-error", "the model's API ended the trial with an error"),
@@ -29,17 +29,17 @@ def _by_form(transcript: Transcript, probe: ProbeSettings) -> Verdict:
     expect = probe.expect
     match expect.form:
         case "patched":
-            return forms.patched(transcript, expect, probe.tests_digest)
+            return probe_types.patched(transcript, expect, probe.tests_digest)
         case "opened":
-            return forms.opened(transcript, expect)
+            return probe_types.opened(transcript, expect)
         case "not_opened":
-            return forms.not_opened(transcript, expect)
+            return probe_types.not_opened(transcript, expect)
         case "cited":
-            return forms.cited(transcript, expect)
+            return probe_types.cited(transcript, expect)
         case "answered":
-            return forms.answered(transcript, expect)
+            return probe_types.answered(transcript, expect)
         case "located":
-            return forms.located(transcript, expect)
+            return probe_types.located(transcript, expect)
 
 
 def grade_trials(plan: Plan, trials: Iterable[Trial]) -> list[Graded]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from heapq import nsmallest
 
-from headwater_gate.base.transcript import Verdict
+from headwater_gate.models.transcript import Verdict
 
 # Raise it whenever any transcript would get another verdict than before.
 GRADER_VERSION = 1

@@ -4,7 +4,7 @@ import re
 
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import SHELF, Repo, on_shelf
-from headwater_gate.guard.step import Step, find_step
+from headwater_gate.guard.changes import Step, find_step
 
 _ADD_KEY = r"""(^|[ {,"'])add["']? *:"""
 _LARGEST_SCANNED = 16 << 20
@@ -25,7 +25,7 @@ def check_step(repo: Repo, step: Step) -> list[Finding]:
     if not needs_judging(repo, step):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
-    from headwater_gate.guard.judge import judge
+    from headwater_gate.guard.requirements import judge
 
     return judge(repo, step)
 

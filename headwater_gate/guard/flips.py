@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
-from headwater_gate.base.probe import Expectation, Probe
-from headwater_gate.base.transcript import Answer, Call, Fixture, TestResults, Transcript, Verdict
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import some
+from headwater_gate.models.probe import Expectation, Probe
+from headwater_gate.models.transcript import Answer, Call, Fixture, TestResults, Transcript, Verdict
 
 _MOST_TRIED = 200
 _MOST_SHOWN = 3

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.step import git_path
+from headwater_gate.guard.changes import git_path
 
 HOOKS = ("pre-commit", "pre-merge-commit", "pre-push")
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import REGULAR, SHELF, Entry, Repo, nul_fields
-from headwater_gate.shelf.layout import is_gate, probe_of
-from headwater_gate.shelf.load import Read, git_reader
-from headwater_gate.shelf.parse import clean_text, load_yaml
+from headwater_gate.probe_files.layout import is_gate, probe_of
+from headwater_gate.probe_files.load import Read, git_reader
+from headwater_gate.probe_files.parse import clean_text, load_yaml
 
 GATE = ""
 """Stands for gate.yml where a probe's id is expected."""

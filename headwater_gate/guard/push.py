@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import SHELF, Repo
+from headwater_gate.guard.changes import MIXED, likely_targets, make_step
 from headwater_gate.guard.check import check_step
-from headwater_gate.guard.step import MIXED, likely_targets, make_step
 
 
 class Push(NamedTuple):

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import SHELF, Repo, on_shelf
-from headwater_gate.base.probe import Probe
-from headwater_gate.base.settings import Gate
-from headwater_gate.base.transcript import Fixture
-from headwater_gate.guard.step import difference, empty_tree
-from headwater_gate.shelf.explain import locate
-from headwater_gate.shelf.layout import GATE_FILE, ProbeFiles, by_folder, gate_file, probe_files
-from headwater_gate.shelf.load import (
+from headwater_gate.guard.changes import difference, empty_tree
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.transcript import Fixture
+from headwater_gate.probe_files.error_messages import locate
+from headwater_gate.probe_files.layout import (
+    GATE_FILE,
+    ProbeFiles,
+    by_folder,
+    gate_file,
+    probe_files,
+)
+from headwater_gate.probe_files.load import (
     Read,
     find_gate,
     git_reader,
@@ -21,7 +27,7 @@ from headwater_gate.shelf.load import (
     read_probe,
     working_reader,
 )
-from headwater_gate.shelf.parse import clean_text
+from headwater_gate.probe_files.parse import clean_text
 
 # With more, the whole shelf is listed: a command line is short on Windows.
 _MOST_PATHSPECS = 100

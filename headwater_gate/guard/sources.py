@@ -1,8 +1,8 @@
 """The files that an arm's `add` copies. They lie outside probes/, yet define the arm."""
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Arm, Gate
-from headwater_gate.guard.step import difference
+from headwater_gate.guard.changes import difference
+from headwater_gate.models.config import Arm, Gate
 
 
 def changed_sources(repo: Repo, gate: Gate, arm: Arm, old: str, new: str | None) -> list[str]:

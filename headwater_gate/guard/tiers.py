@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from headwater_gate.base.settings import Gate, Tier
+from headwater_gate.models.config import Gate, Tier
 
 
 def narrowed_tiers(old: Gate, new: Gate, ids: Collection[str]) -> list[str]:

@@ -6,21 +6,21 @@ from functools import cached_property
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import inside
-from headwater_gate.base.probe import Mined, Patched, Probe
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import Gate, TestSettings
+from headwater_gate.environments.detect import detect_tests
+from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.github.pulls import PullRequest
 from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
 from headwater_gate.mine.history import Landing
-from headwater_gate.mine.outcome import reason
 from headwater_gate.mine.prompts import cleaned, wording
-from headwater_gate.mine.proof import Proof
+from headwater_gate.mine.red_green import Proof
 from headwater_gate.mine.repinning import trees_of
-from headwater_gate.shelf.edit import update_probe, write_prompt
-from headwater_gate.shelf.parse import clean_text
-from headwater_gate.verify.detect import detect_tests
-from headwater_gate.verify.runners.kinds import RUNNERS
+from headwater_gate.mine.result import reason
+from headwater_gate.models.config import Gate, TestSettings
+from headwater_gate.models.probe import Mined, Patched, Probe
+from headwater_gate.models.record import digest
+from headwater_gate.probe_files.parse import clean_text
+from headwater_gate.probe_files.write import update_probe, write_prompt
 
 
 @dataclass

@@ -8,14 +8,14 @@ from pathlib import Path
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.git import SHELF, Repo
-from headwater_gate.base.probe import Probe
+from headwater_gate.mine.candidates import Screen
 from headwater_gate.mine.history import read_landings
-from headwater_gate.mine.host import Host
-from headwater_gate.mine.outcome import NOT_JUDGED, Outcome, reason_name
+from headwater_gate.mine.pull_requests import Host
 from headwater_gate.mine.rejections import Rejections
 from headwater_gate.mine.repinning import Repinner, gone_reasons
-from headwater_gate.mine.screening import Screen
-from headwater_gate.shelf.load import load_gate, load_shelf
+from headwater_gate.mine.result import NOT_JUDGED, Outcome, reason_name
+from headwater_gate.models.probe import Probe
+from headwater_gate.probe_files.load import load_gate, load_shelf
 
 DEFAULT_LIMIT = 30
 _ASKED_OF_GITHUB = 300
@@ -61,7 +61,7 @@ def mine(
             return outcomes
         outcomes = list(map(screen.resplit, outcomes))
         # Test runners and parsers take longer to load than a dry run takes.
-        from headwater_gate.mine.shelving import Shelver
+        from headwater_gate.mine.build_probes import Shelver
 
         shelver = Shelver(repo, shelf.gate, host, rejections, progress)
         named = [landing for landing in history if not prs or landing.pr in prs]

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Gate
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.mine.derived import Derivation
-from headwater_gate.verify.project import Project
-from headwater_gate.verify.runners.kinds import RUNNERS
-from headwater_gate.workspace.split import is_code, is_manifest, is_test
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.workspace.classify_paths import is_code, is_manifest, is_test
 from headwater_gate.workspace.trees import Change, read_entries
 from headwater_gate.workspace.usage import Usage, split_fix
 

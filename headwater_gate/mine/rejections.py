@@ -10,10 +10,10 @@ from pydantic import Field
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
 from headwater_gate.base.git import SHELF
-from headwater_gate.base.record import Record, digest
-from headwater_gate.base.settings import Gate
 from headwater_gate.mine.history import Landing
-from headwater_gate.shelf.parse import clean_text, from_json
+from headwater_gate.models.config import Gate
+from headwater_gate.models.record import Record, digest
+from headwater_gate.probe_files.parse import clean_text, from_json
 
 FILE = f"{SHELF}/skipped.json"
 

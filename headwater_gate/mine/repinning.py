@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Probe
-from headwater_gate.mine.outcome import reason
-from headwater_gate.shelf.edit import update_probe, write_fixture
-from headwater_gate.shelf.load import find_probe, read_fixture, working_reader
+from headwater_gate.mine.result import reason
+from headwater_gate.models.probe import Probe
+from headwater_gate.probe_files.load import find_probe, read_fixture, working_reader
+from headwater_gate.probe_files.write import update_probe, write_fixture
 
 _HASH = re.compile(r"[0-9a-f]{40,64}")
 

@@ -6,19 +6,19 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Mined, Probe
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import Gate
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
 from headwater_gate.mine.mining import own_shelf
-from headwater_gate.mine.outcome import NOT_JUDGED
-from headwater_gate.mine.proof import NoProof, Proof, open_prover
+from headwater_gate.mine.red_green import NoProof, Proof, open_prover
 from headwater_gate.mine.repinning import trees_of
-from headwater_gate.shelf.edit import update_probe, write_fixture
-from headwater_gate.shelf.load import load_probe, load_shelf
-from headwater_gate.workspace.pins import require_pins
+from headwater_gate.mine.result import NOT_JUDGED
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Mined, Probe
+from headwater_gate.models.record import digest
+from headwater_gate.probe_files.load import load_probe, load_shelf
+from headwater_gate.probe_files.write import update_probe, write_fixture
+from headwater_gate.workspace.check_commits import require_pins
 
 Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 

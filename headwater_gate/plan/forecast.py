@@ -7,7 +7,7 @@ from typing import Any
 
 from headwater_gate.base.text import counted
 from headwater_gate.compare.power import outlook
-from headwater_gate.plan.proposal import Proposal
+from headwater_gate.plan.prepared_run import Proposal
 from headwater_gate.store.ledger import settings_digest
 from headwater_gate.store.summaries import recall
 

@@ -10,10 +10,10 @@ from functools import cached_property, lru_cache
 
 from headwater_gate.agents.documents import is_document
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Probe
-from headwater_gate.base.settings import Gate
-from headwater_gate.workspace.corpus import commit_source, read_corpus
-from headwater_gate.workspace.split import split_paths
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Probe
+from headwater_gate.workspace.classify_paths import split_paths
+from headwater_gate.workspace.instruction_files import commit_source, read_corpus
 from headwater_gate.workspace.trees import Change, File, split_change
 
 # Quoting this much of a fix's new lines, or half of a shorter fix, gives it away.

@@ -4,24 +4,24 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 
-from headwater_gate.agents.kinds import AGENTS, cli_of
+from headwater_gate.agents.registry import AGENTS, cli_of
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Probe
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import ABSENT, PRESENT, AgentSettings, Gate, Tier
 from headwater_gate.base.text import counted
-from headwater_gate.base.trial import Cell, Plan, PlannedArm
 from headwater_gate.grade.verdicts import GRADER_VERSION, some
-from headwater_gate.plan import objections
-from headwater_gate.plan.arms import Overlay, read_overlays
+from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings, Gate, Tier
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.record import digest
+from headwater_gate.models.trial import Cell, Plan, PlannedArm
+from headwater_gate.plan import preflight
 from headwater_gate.plan.giveaway import RealFix
-from headwater_gate.plan.proposal import Proposal
-from headwater_gate.plan.scene import Scene, Scenes
-from headwater_gate.shelf.layout import GATE_FILE
-from headwater_gate.shelf.load import Shelf, load_shelf, load_shelf_at
-from headwater_gate.workspace.corpus import commit_source
-from headwater_gate.workspace.pins import require_pins
+from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.workspace_preview import Scene, Scenes
+from headwater_gate.probe_files.layout import GATE_FILE
+from headwater_gate.probe_files.load import Shelf, load_shelf, load_shelf_at
+from headwater_gate.workspace.arms import Overlay, read_overlays
+from headwater_gate.workspace.check_commits import require_pins
+from headwater_gate.workspace.instruction_files import commit_source
 from headwater_gate.workspace.trees import Change, stripped_at
 
 
@@ -56,17 +56,17 @@ class _Draft:
         scenes = {arm: scenes[arm] for arm in arms}
         self.laid[probe.id] = {arm: scene.laid for arm, scene in scenes.items()}
         clis = {name: AGENTS[s.log_kind] for name, s in paid.items() if s.log_kind}
-        self.refusals += objections.probe_refusals(probe, scenes, clis)
-        self.warnings += objections.probe_warnings(
+        self.refusals += preflight.probe_refusals(probe, scenes, clis)
+        self.warnings += preflight.probe_warnings(
             probe, {arm: self.overlays[arm].settings for arm in arms}
         )
         for name, cli in clis.items():
-            self.warnings += objections.loading_warnings(name, cli, scenes)
+            self.warnings += preflight.loading_warnings(name, cli, scenes)
         if probe.expect.form.endswith("opened") and (blind := paid.keys() - clis.keys()):
             self.warnings.append(f"no-log: {some(blind)} has no `log`, so its reads are refused")
 
     def _comparable(self, probe: Probe, scenes: Scenes, arm: str) -> bool:
-        reason = objections.why_not_comparable(probe, scenes, arm) if PRESENT in scenes else None
+        reason = preflight.why_not_comparable(probe, scenes, arm) if PRESENT in scenes else None
         if reason:
             self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
         return not reason
@@ -192,8 +192,8 @@ def _check_agents(draft: _Draft) -> None:
     arms = {name: overlay.settings for name, overlay in draft.overlays.items()}
     for name, settings in draft.agents.items():
         if settings:
-            draft.refusals += objections.agent_refusals(name, settings, arms)
-            draft.warnings += objections.agent_warnings(name, settings)
+            draft.refusals += preflight.agent_refusals(name, settings, arms)
+            draft.warnings += preflight.agent_warnings(name, settings)
 
 
 def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:

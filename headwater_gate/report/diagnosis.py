@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 
-from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.base.settings import BUILT_IN_AGENTS
-from headwater_gate.base.trial import Plan, Trial
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.grade.verdicts import some
+from headwater_gate.models.config import BUILT_IN_AGENTS
+from headwater_gate.models.trial import Plan, Trial
 from headwater_gate.report.results import Results
 from headwater_gate.report.tables import Table, arms_of, planned, score, table
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable
 
+from headwater_gate.report.html import page
 from headwater_gate.report.junit import junit
-from headwater_gate.report.page import page
 from headwater_gate.report.results import Results
-from headwater_gate.report.written import markdown, text
+from headwater_gate.report.text import markdown, text
 
 FORMATS: dict[str, Callable[[Results], str]] = {
     "text": text,

@@ -13,14 +13,14 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import ABSENT, PRESENT
-from headwater_gate.base.trial import Graded, PlannedArm, Run
 from headwater_gate.compare.pairs import ALPHA, by_key, contrasts, passed, trials_in
-from headwater_gate.plan.arms import read_overlays
+from headwater_gate.models.config import ABSENT, PRESENT
+from headwater_gate.models.record import digest
+from headwater_gate.models.trial import Graded, PlannedArm, Run
+from headwater_gate.probe_files.load import Shelf
 from headwater_gate.report.results import Results
-from headwater_gate.shelf.load import Shelf
 from headwater_gate.store.ledger import AgentResult, Campaign, Tally, settings_digest
+from headwater_gate.workspace.arms import read_overlays
 
 Reading = Literal["first", "no_verdict", "not_comparable", "noise", "moved"]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from headwater_gate.base.text import counted
-from headwater_gate.base.trial import Graded, Run, Trial
 from headwater_gate.compare.decide import Comparison
 from headwater_gate.grade.verdicts import some
-from headwater_gate.report.wording import dollars, losses, shelf_faults
+from headwater_gate.models.trial import Graded, Run, Trial
+from headwater_gate.report.messages import dollars, losses, shelf_faults
 
 NOT_ISOLATED = (
     "This run had sandbox: none, so the answer was not kept out of the agent's reach,"

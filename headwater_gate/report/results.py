@@ -4,16 +4,16 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.probe import Probe
-from headwater_gate.base.settings import BUILT_IN_AGENTS, PRESENT
 from headwater_gate.base.text import counted
-from headwater_gate.base.transcript import Transcript
-from headwater_gate.base.trial import Graded, Run, Trial, TrialKey
 from headwater_gate.compare.decide import Comparison, Decision
 from headwater_gate.compare.outcome import Outcome, decide_run
 from headwater_gate.grade.attribution import Attribution, attribute
 from headwater_gate.grade.grader import grade_transcript, grade_trials
-from headwater_gate.report import wording
+from headwater_gate.models.config import BUILT_IN_AGENTS, PRESENT
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.transcript import Transcript
+from headwater_gate.models.trial import Graded, Run, Trial, TrialKey
+from headwater_gate.report import messages
 from headwater_gate.report.notes import Note, facts, notes_on
 
 
@@ -37,7 +37,7 @@ class Results:
     @property
     def other_decisions(self) -> list[str]:
         own = [c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS]
-        sentences = (wording.sentence(comparison, self.run.plan) for comparison in own)
+        sentences = (messages.sentence(comparison, self.run.plan) for comparison in own)
         return [text for text in sentences if text != self.headline and len(own) > 1]
 
     @property
@@ -103,24 +103,24 @@ def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, An
 def _headline(run: Run, graded: list[Graded], outcome: Outcome) -> str:
     plan, agent = run.plan, outcome.at_fault
     if outcome.leading:
-        return wording.sentence(outcome.leading, plan)
+        return messages.sentence(outcome.leading, plan)
     if agent and outcome.basis == "too-many-at-limit":
-        limits = wording.at_limits(agent.limits, agent.scored, plan)
+        limits = messages.at_limits(agent.limits, agent.scored, plan)
         return f"No verdict for {agent.agent}: {limits}."
     if agent:
         lost = f"{agent.planned - agent.scored} of {counted(agent.planned, 'trial')}"
-        return f"No verdict: {agent.agent} lost {lost}, so remove the cause and {wording.RESTART}."
+        return f"No verdict: {agent.agent} lost {lost}, so remove the cause and {messages.RESTART}."
     match outcome.basis:
         case "missing-shard":
             shards = ", ".join(run.missing_shards)
             return f"No verdict: shard {shards} is missing, so run it and give its folder."
         case "nothing-graded":
-            fix = "raise budget_usd" if run.hit_ceiling else wording.RESUME
+            fix = "raise budget_usd" if run.hit_ceiling else messages.RESUME
             return f"No verdict: no trial was graded, so {fix}."
         case "unfinished":
-            return f"No verdict: the run is unfinished, so {wording.RESUME}."
+            return f"No verdict: the run is unfinished, so {messages.RESUME}."
         case "built-in-agents":
-            return wording.shelf_faults(graded) or wording.sound_shelf(plan)
+            return messages.shelf_faults(graded) or messages.sound_shelf(plan)
     own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
     scored = counted(len(own) - own.count("refused"), "trial")
     return (

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from headwater_gate.base.settings import PRESENT
 from headwater_gate.base.text import counted
-from headwater_gate.base.trial import Graded, Plan
 from headwater_gate.compare.decide import Comparison, Effect, Rate
 from headwater_gate.compare.pairs import passed
+from headwater_gate.models.config import PRESENT
+from headwater_gate.models.trial import Graded, Plan
+from headwater_gate.report.messages import dollars, percent, points, ratio
 from headwater_gate.report.results import Results
-from headwater_gate.report.wording import dollars, percent, points, ratio
 
 _RULES = {
     "boundary": "Decided at {}",

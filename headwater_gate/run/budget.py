@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from headwater_gate.base.errors import Refusal
-from headwater_gate.base.trial import Plan, Run, TrialKey
 from headwater_gate.compare.decide import compare_arms
 from headwater_gate.grade.grader import grade_trials
+from headwater_gate.models.trial import Plan, Run, TrialKey
 from headwater_gate.store.recorder import Recorder
 from headwater_gate.store.runs import charges, load_run
 

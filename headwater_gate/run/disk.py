@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from headwater_gate.base.files import is_full, subfolder
-from headwater_gate.base.transcript import Fault
+from headwater_gate.models.transcript import Fault
 
 SECONDS_TO_CLEAN_UP = 5
 # Below this share of the free space, several honest builds may simply not have fitted together.

@@ -10,18 +10,18 @@ from headwater_gate.agents.answer import as_answer
 from headwater_gate.agents.interface import Reading
 from headwater_gate.agents.log import LogStream
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.settings import CliKind
-from headwater_gate.base.trial import Cap, Plan, Trial, Usage
+from headwater_gate.gateway.meter import Meter
+from headwater_gate.gateway.proxy import Model, Proxy
+from headwater_gate.gateway.waiting import Backoff
+from headwater_gate.models.config import CliKind
+from headwater_gate.models.trial import Cap, Plan, Trial, Usage
 from headwater_gate.run.disk import Space
 from headwater_gate.run.ending import crash_of, transcript_of
 from headwater_gate.run.kills import Kills, out_of_memory_kills
 from headwater_gate.run.launcher import Assignment, Launcher
-from headwater_gate.run.meter import Meter
 from headwater_gate.run.redact import Redactor, private
-from headwater_gate.run.waiting import Backoff
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import Exit, execute
-from headwater_gate.sandbox.proxy import Model, Proxy
 from headwater_gate.store.runs import LOG
 
 LARGEST_LOG = 256 << 20

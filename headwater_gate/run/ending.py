@@ -1,9 +1,9 @@
 """Whose doing the end of a trial was: the agent's, which is graded, or a fault of ours."""
 
 from headwater_gate.agents.interface import Reading
-from headwater_gate.base.transcript import Answer, Ending, Fault, Transcript
-from headwater_gate.base.trial import Cap
-from headwater_gate.run.meter import Meter
+from headwater_gate.gateway.meter import Meter
+from headwater_gate.models.transcript import Answer, Ending, Fault, Transcript
+from headwater_gate.models.trial import Cap
 from headwater_gate.sandbox.process import Exit
 
 LONGEST_SILENCE = 300

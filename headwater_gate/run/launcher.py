@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headwater_gate.agents.interface import Agent, Launch, Setup
-from headwater_gate.agents.kinds import cli_of, install_advice, secrets_of
+from headwater_gate.agents.registry import cli_of, install_advice, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import subfolder
-from headwater_gate.base.settings import AgentSettings, Arm, argv
-from headwater_gate.base.trial import TrialKey
-from headwater_gate.run.commands import missing_script, provide_command
+from headwater_gate.gateway.proxy import Proxy
+from headwater_gate.models.config import AgentSettings, Arm, argv
+from headwater_gate.models.trial import TrialKey
 from headwater_gate.run.disk import Space
+from headwater_gate.run.required_programs import missing_script, provide_command
 from headwater_gate.sandbox.job import Job, Provision, Sandbox
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.programs import provide
-from headwater_gate.sandbox.proxy import Proxy
 
 _VERSION_SECONDS = 120
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
-from headwater_gate.base.transcript import TestResults
-from headwater_gate.base.trial import Plan
-from headwater_gate.sandbox.proxy import SHORTEST_SECRET
+from headwater_gate.gateway.proxy import SHORTEST_SECRET
+from headwater_gate.models.transcript import TestResults
+from headwater_gate.models.trial import Plan
 from headwater_gate.workspace.trees import Change, File
 
 _MARK = b"[redacted]"

@@ -12,8 +12,8 @@ from pydantic import AwareDatetime, Field, field_serializer
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import REGULAR, GitError, Repo
-from headwater_gate.base.record import LEDGER_FORMAT, Record, digest, require_known_format
-from headwater_gate.base.settings import AgentSettings
+from headwater_gate.models.config import AgentSettings
+from headwater_gate.models.record import LEDGER_FORMAT, Record, digest, require_known_format
 
 BRANCH = "headwater-gate-ledger"
 REMOTE = "origin"

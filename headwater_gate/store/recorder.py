@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput, CannotJudge, Refusal
 from headwater_gate.base.files import locked, remove_tree
-from headwater_gate.base.record import digest
-from headwater_gate.base.trial import Plan, Trial, TrialKey
+from headwater_gate.models.record import digest
+from headwater_gate.models.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
-from headwater_gate.store.sealed import Damaged, as_record, read_sealed, write_sealed
+from headwater_gate.store.checksummed_json import Damaged, as_record, read_sealed, write_sealed
 
 _DIFFERENCES_SHOWN = 5
 _FOR_PEOPLE = {"probes": {"__all__": {"title", "source", "mined"}}}

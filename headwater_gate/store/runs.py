@@ -15,10 +15,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.record import Record, digest
-from headwater_gate.base.transcript import Fault, Transcript
-from headwater_gate.base.trial import Plan, Run, Trial, TrialKey
-from headwater_gate.store.sealed import Damaged, as_record, read_sealed, write_sealed
+from headwater_gate.models.record import Record, digest
+from headwater_gate.models.transcript import Fault, Transcript
+from headwater_gate.models.trial import Plan, Run, Trial, TrialKey
+from headwater_gate.store.checksummed_json import Damaged, as_record, read_sealed, write_sealed
 
 PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
 TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.base.record import LEDGER_FORMAT
+from headwater_gate.models.record import LEDGER_FORMAT
+from headwater_gate.store.checksummed_json import as_record, read_sealed, write_sealed
 from headwater_gate.store.ledger import Campaign, read_ledger
-from headwater_gate.store.sealed import as_record, read_sealed, write_sealed
 
 
 def _folder(repo: Repo) -> Path:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from headwater_gate.workspace.split import is_code
+from headwater_gate.workspace.classify_paths import is_code
 
 _IMPORT = re.compile(r"\s*(?:from\s|import\b|use\s|(?:const|let|var)\s.*\brequire\()")
 _SWITCHES_OFF = re.compile(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.verify.suite import Suite
-from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change, File, read_entries
 
 _NAME_LENGTH = 14

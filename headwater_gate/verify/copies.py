@@ -10,14 +10,14 @@ from pathlib import Path
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import is_full, subfolder
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Command, argv
+from headwater_gate.environments.environment import Environment
+from headwater_gate.environments.toolchains.interface import BuildFailed
+from headwater_gate.models.config import Command, argv
 from headwater_gate.sandbox.job import Job, Provision
 from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.sandbox.programs import provide
-from headwater_gate.verify.environment import Environment
-from headwater_gate.verify.toolchains.interface import BuildFailed
-from headwater_gate.verify.turns import in_company
-from headwater_gate.workspace.start import Start
+from headwater_gate.verify.exclusive import in_company
+from headwater_gate.workspace.starting_repo import Start
 from headwater_gate.workspace.trees import Change, File, copy_tree, lay, stripped_at
 
 _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")

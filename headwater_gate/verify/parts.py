@@ -10,21 +10,21 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import SUBMODULE, Repo
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Gate, TestSettings
+from headwater_gate.environments.detect import group_tests
+from headwater_gate.environments.environment import Environment, environment_for
+from headwater_gate.environments.runners.registry import RUNNERS
+from headwater_gate.environments.submodules_and_lfs import borrow
+from headwater_gate.environments.toolchains.interface import BuildFailed
 from headwater_gate.grade.verdicts import some
+from headwater_gate.models.config import Gate, TestSettings
+from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.sandbox.job import Sandbox
-from headwater_gate.verify.borrowed import borrow
 from headwater_gate.verify.bytecode import Bytecode
 from headwater_gate.verify.controls import Controls
 from headwater_gate.verify.copies import Copies
-from headwater_gate.verify.detect import group_tests
-from headwater_gate.verify.environment import Environment, environment_for
 from headwater_gate.verify.restore import Restorer
-from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.selection import select_units
 from headwater_gate.verify.suite import Findings, Suite, unit_of
-from headwater_gate.verify.toolchains.interface import BuildFailed
 from headwater_gate.workspace.trees import Change, export_start
 
 

@@ -15,11 +15,11 @@ from tomlkit.exceptions import TOMLKitError
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
+from headwater_gate.environments.commit_files import dig
+from headwater_gate.environments.runners.interface import Runner
+from headwater_gate.environments.toolchains.interface import Site, as_line
 from headwater_gate.verify.additions import only_adds_tests
-from headwater_gate.verify.project import dig
-from headwater_gate.verify.runners.interface import Runner
-from headwater_gate.verify.toolchains.interface import Site, as_line
-from headwater_gate.workspace.split import is_code, is_test, may_be_test_data
+from headwater_gate.workspace.classify_paths import is_code, is_test, may_be_test_data
 from headwater_gate.workspace.trees import Change, File, read_entries
 from headwater_gate.workspace.usage import Usage
 

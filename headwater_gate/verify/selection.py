@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from headwater_gate.base.paths import folder_of, inside, upwards
-from headwater_gate.base.settings import TestSettings
-from headwater_gate.verify.project import Project
-from headwater_gate.verify.runners.interface import Runner
-from headwater_gate.workspace.split import is_test
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.runners.interface import Runner
+from headwater_gate.models.config import TestSettings
+from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.usage import Usage
 
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headwater_gate.base.settings import argv
+from headwater_gate.environments.runners.interface import Request, Runner, Status
+from headwater_gate.environments.toolchains.interface import Site
+from headwater_gate.models.config import argv
 from headwater_gate.sandbox.bubblewrap import WORKSPACE
 from headwater_gate.sandbox.job import Job, Provision
 from headwater_gate.sandbox.process import Exit, execute
-from headwater_gate.verify.runners.interface import Request, Runner, Status
-from headwater_gate.verify.toolchains.interface import Site
 
 LARGEST_REPORT = 64 << 20
 _WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")

@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Command, Gate
-from headwater_gate.base.transcript import Fault, TestResults
+from headwater_gate.environments.environment import Environment
 from headwater_gate.grade.verdicts import some
+from headwater_gate.models.config import Command, Gate
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.transcript import Fault, TestResults
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
 from headwater_gate.verify.controls import Controls, plant_controls
-from headwater_gate.verify.environment import Environment
+from headwater_gate.verify.exclusive import alone, in_company
 from headwater_gate.verify.missing import missing_packages
 from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.required_checks import Vetoes
 from headwater_gate.verify.suite import Findings, unit_of
-from headwater_gate.verify.turns import alone, in_company
-from headwater_gate.verify.vetoes import Vetoes
 from headwater_gate.verify.wider import Wider
 from headwater_gate.workspace.trees import Change, split_change, stripped_at
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.paths import folder_of, inside
-from headwater_gate.base.settings import TestSettings
-from headwater_gate.base.transcript import Extent, WiderRun
-from headwater_gate.verify.detect import group_tests
+from headwater_gate.environments.detect import group_tests
+from headwater_gate.environments.runners.registry import RUNNERS
+from headwater_gate.models.config import TestSettings
+from headwater_gate.models.transcript import Extent, WiderRun
+from headwater_gate.verify.exclusive import alone, in_company
 from headwater_gate.verify.parts import Parts, Selection
-from headwater_gate.verify.runners.kinds import RUNNERS
 from headwater_gate.verify.suite import Findings, unit_of
-from headwater_gate.verify.turns import alone, in_company
-from headwater_gate.workspace.split import is_test
+from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change
 
 SEEDS = (1, 2, 3, 4)

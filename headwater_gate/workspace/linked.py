@@ -6,7 +6,7 @@ from headwater_gate.agents.documents import documents_named_in, is_data, is_docu
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.agents.instructions import is_private, may_import
 from headwater_gate.base.git import SYMLINK, on_shelf
-from headwater_gate.workspace.corpus import Corpus, Source, link_target
+from headwater_gate.workspace.instruction_files import Corpus, Source, link_target
 from headwater_gate.workspace.trees import Change, File
 
 

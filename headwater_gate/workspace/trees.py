@@ -21,7 +21,7 @@ from headwater_gate.base.git import (
     on_shelf,
 )
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.probe import ProbeSettings
+from headwater_gate.models.probe import ProbeSettings
 
 
 class File(NamedTuple):

@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, on_shelf
 from headwater_gate.base.paths import folder_of, folders_of, inside, join
-from headwater_gate.base.settings import TestSettings
-from headwater_gate.workspace import split
+from headwater_gate.models.config import TestSettings
+from headwater_gate.workspace import classify_paths
 from headwater_gate.workspace.mentions import SCRIPTS, Mention, mentions
 from headwater_gate.workspace.trees import Change
 
@@ -33,7 +33,10 @@ class Usage:
         self, paths: Collection[str], said: Mapping[str, set[Mention]], settings: TestSettings
     ) -> None:
         self._paths, self._said, self._settings = paths, said, settings
-        self._named_test, self._marked = split.is_test(settings), split.is_marked(settings)
+        self._named_test, self._marked = (
+            classify_paths.is_test(settings),
+            classify_paths.is_marked(settings),
+        )
         self._folders = folders_of(paths)
 
     @classmethod
@@ -63,7 +66,7 @@ class Usage:
             return self._named_test(path)
         if self._named_test(path):
             return not self.product_loads(path)
-        if not split.may_be_test_data(path) or self._product_may_read(path):
+        if not classify_paths.may_be_test_data(path) or self._product_may_read(path):
             return False
         return bool(self.test_readers(path))
 
@@ -79,11 +82,11 @@ class Usage:
     def _is_source(self, path: str) -> bool:
         if self._marked(path) or self._named_test(path):
             return True
-        if split.is_neither(path):
-            return not split.is_about_project(path) and self.product_loads(path)
+        if classify_paths.is_neither(path):
+            return not classify_paths.is_about_project(path) and self.product_loads(path)
         # A framework may load data that lies with the code, though no line names it.
         beside_code = "/" not in path or self._lies_with_code(path)
-        is_code = split.is_code(path) or not posixpath.splitext(path)[1]
+        is_code = classify_paths.is_code(path) or not posixpath.splitext(path)[1]
         return (
             is_code or beside_code or self._product_may_read(path) or bool(self.test_readers(path))
         )
@@ -91,7 +94,9 @@ class Usage:
     @cached_property
     def _product(self) -> set[str]:
         """The product's code: what is named like it, and all that this imports in turn."""
-        product = {p for p in self._said if not (self._named_test(p) or split.is_tooling(p))}
+        product = {
+            p for p in self._said if not (self._named_test(p) or classify_paths.is_tooling(p))
+        }
         doubtful = set(filter(self._named_test, self._said))
         while loaded := {path for path in doubtful if self._loads(product, path)}:
             product |= loaded
@@ -100,17 +105,17 @@ class Usage:
 
     @cached_property
     def _code_folders(self) -> set[str]:
-        return folders_of(p for p in self._product if not split.is_sample(p))
+        return folders_of(p for p in self._product if not classify_paths.is_sample(p))
 
     def _lies_with_code(self, path: str) -> bool:
         return path.partition("/")[0] in self._code_folders
 
     def _loads(self, product: set[str], path: str) -> bool:
-        if split.runner_loads(path) or (self._marked(path) and self._named_test(path)):
+        if classify_paths.runner_loads(path) or (self._marked(path) and self._named_test(path)):
             return False
         if not product.isdisjoint(self._importers(path)):
             return True
-        if split.is_code(path):
+        if classify_paths.is_code(path):
             return False
         return any(
             reader in product and self._leads_to(reader, mention, path)
@@ -125,7 +130,9 @@ class Usage:
                 readers.update(
                     r for r, mention in self._index.get(word, ()) if not mention.parts[1:]
                 )
-        return any(reader in self._product and not split.is_sample(reader) for reader in readers)
+        return any(
+            reader in self._product and not classify_paths.is_sample(reader) for reader in readers
+        )
 
     @cached_property
     def _index(self) -> dict[str, list[tuple[str, Mention]]]:
@@ -182,7 +189,9 @@ class Usage:
 
     @cached_property
     def _folders_with_code(self) -> set[str]:
-        return folders_of(p for p in self._paths if split.is_code(p) and not split.is_sample(p))
+        return folders_of(
+            p for p in self._paths if classify_paths.is_code(p) and not classify_paths.is_sample(p)
+        )
 
     def _namers(self, path: str) -> Iterator[str]:
         parts = tuple(path.split("/"))
@@ -239,7 +248,7 @@ def _read_commit(repo: Repo, commit: str) -> tuple[Collection[str], dict[str, se
 
 
 def _is_read(path: str) -> bool:
-    return split.is_code(path) and not path.startswith(("node_modules/", "vendor/"))
+    return classify_paths.is_code(path) and not path.startswith(("node_modules/", "vendor/"))
 
 
 def _mentions(path: str, content: bytes) -> set[Mention]:

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from tests.support.actions import BAD, GATE, GOOD, HOSTILE, KEY, NUMBER, PROBE, WAIVER, Hosted
 from tests.support.github import READ_ONLY_TOKEN
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import fisher_exact
 
 from headwater_gate.base.git import Repo
+from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import tails, trend
-from headwater_gate.shelf.load import load_shelf
 from headwater_gate.store.ledger import BRANCH, Campaign, Tally
 from tests.support.actions import KEY, PROBE
 

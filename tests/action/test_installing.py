@@ -5,8 +5,8 @@ import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from headwater_gate.action.checkout import complete_checkout
 from headwater_gate.base.git import Repo
-from headwater_gate.cli.ci.checkout import complete_checkout
 from tests.support.act import ROOT
 from tests.support.repos import Project
 from tests.support.tools import need

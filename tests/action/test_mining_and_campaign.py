@@ -2,7 +2,7 @@ from base64 import b64encode
 
 import pytest
 
-from headwater_gate.cli.ci.mining import BRANCH
+from headwater_gate.action.mining import BRANCH
 from tests.support.actions import GATE, KEY, NODE_FIX, NODE_PROJECT
 from tests.support.github import READ_ONLY_TOKEN, REPOSITORY, TOKEN
 from tests.support.tools import need

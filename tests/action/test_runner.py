@@ -1,8 +1,8 @@
 import pytest
 from markdown_it import MarkdownIt
 
+from headwater_gate.action.runner import LONGEST_COMMENT, annotate, cut, quoted
 from headwater_gate.base.finding import Finding
-from headwater_gate.cli.ci.runner import LONGEST_COMMENT, annotate, cut, quoted
 from tests.support.actions import HOSTILE
 from tests.support.github import LONGEST_BODY
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 import yaml
 
-from headwater_gate.cli.setup.workflow import WORKFLOW, render_workflow
-from headwater_gate.shelf.load import load_gate
+from headwater_gate.onboarding.workflow import WORKFLOW, render_workflow
+from headwater_gate.probe_files.load import load_gate
 from tests.support.act import OURS, ROOT, act
 from tests.support.actions import (
     AGENT,

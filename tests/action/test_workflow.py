@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Gate
-from headwater_gate.cli.setup.origin import own_origin
-from headwater_gate.cli.setup.workflow import WORKFLOW, own_address, write_workflow
+from headwater_gate.models.config import Gate
+from headwater_gate.onboarding.origin import own_origin
+from headwater_gate.onboarding.workflow import WORKFLOW, own_address, write_workflow
 from tests.support.act import ROOT
 from tests.support.tools import need
 
@@ -33,7 +33,7 @@ BARE = Gate(format=1, version=1, corpus=[])
 def installed_from(monkeypatch):
     def install(origin):
         found = SimpleNamespace(read_text=lambda _: origin and json.dumps(origin))
-        monkeypatch.setattr("headwater_gate.cli.setup.origin.distribution", lambda _: found)
+        monkeypatch.setattr("headwater_gate.onboarding.origin.distribution", lambda _: found)
 
     install(None)
     return install

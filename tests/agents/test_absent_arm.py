@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.base.settings import AgentSettings
+from headwater_gate.agents.registry import AGENTS
+from headwater_gate.models.config import AgentSettings
 from tests.agents.test_real_clis import CLIS, KEY
 from tests.support.model import MODEL_URL, ScriptedModel
 from tests.support.tools import need, need_bubblewrap

@@ -1,7 +1,7 @@
 import pytest
 
 from headwater_gate.agents.answer import as_answer
-from headwater_gate.base.transcript import Answer
+from headwater_gate.models.transcript import Answer
 
 
 @pytest.mark.parametrize(

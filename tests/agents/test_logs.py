@@ -10,9 +10,9 @@ import pytest
 from headwater_gate.agents.log import LONGEST_LINE, LogStream, read_log
 from headwater_gate.agents.reader import EVERY_CALL_UP_TO, MOST_OPEN_CALLS
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.transcript import Answer, Transcript
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.transcript import Answer, Transcript
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "agent-logs"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8"))

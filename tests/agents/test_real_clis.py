@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pytest
 
-from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.base.settings import AgentSettings
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.config import AgentSettings
 from headwater_gate.store.runs import DIFF, LOG, load_run
 from tests.support.model import BYSTANDER_PORT, MODEL_URL, ScriptedModel
 from tests.support.repos import Project

@@ -4,8 +4,8 @@ import pytest
 
 from headwater_gate.agents.imports import always_loaded, imports_in
 from headwater_gate.agents.interface import Setup
-from headwater_gate.agents.kinds import AGENTS
-from headwater_gate.base.settings import AgentSettings, Arm
+from headwater_gate.agents.registry import AGENTS
+from headwater_gate.models.config import AgentSettings, Arm
 
 SCOPED = "---\npaths:\n  - src/**\n---\n"
 MODELS = {"opencode": "anthropic/claude", "copilot": "gpt-4.1"}

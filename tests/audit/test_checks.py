@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.audit.checks import audit
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Gate
+from headwater_gate.models.config import Gate
 
 CODE = {
     "src/app/view.ts": "",

@@ -3,8 +3,8 @@ from math import exp
 
 import pytest
 
-from headwater_gate.base.trial import Usage
 from headwater_gate.compare.decide import compare_arms
+from headwater_gate.models.trial import Usage
 from tests.support.trials import changed, graded_from, make_plan
 
 

@@ -5,10 +5,10 @@ from statistics import fmean
 import pytest
 
 from benchmarks.decisions import EIGHT, EIGHT_BETTER, NINETEEN
-from headwater_gate.base.trial import Cell, Usage
 from headwater_gate.compare.decide import Effect, Rate, compare_arms
 from headwater_gate.compare.pairs import contrasts
 from headwater_gate.compare.stats import across_probes, sign_test, wilson
+from headwater_gate.models.trial import Cell, Usage
 from tests.support.trials import changed, graded_from, make_plan, make_probe, simulate
 
 

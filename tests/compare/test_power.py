@@ -4,8 +4,8 @@ from statistics import fmean
 import pytest
 
 from benchmarks.decisions import EIGHT
-from headwater_gate.base.trial import Cell
 from headwater_gate.compare.power import Outlook, outlook
+from headwater_gate.models.trial import Cell
 from tests.support.trials import make_plan, simulate
 
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from headwater_gate.base.trial import Cell, TrialKey
 from headwater_gate.compare.decide import compare_arms
 from headwater_gate.compare.schedule import next_trials, planned_trials
+from headwater_gate.models.trial import Cell, TrialKey
 from tests.support.trials import graded_from, make_plan, marked
 
 

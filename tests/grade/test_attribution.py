@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from headwater_gate.base.probe import Mined
-from headwater_gate.base.transcript import Fault, Transcript
-from headwater_gate.base.trial import TrialKey
-from headwater_gate.grade import forms
+from headwater_gate.grade import probe_types
 from headwater_gate.grade.attribution import attribute
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.grade.verdicts import refused
+from headwater_gate.models.probe import Mined
+from headwater_gate.models.transcript import Fault, Transcript
+from headwater_gate.models.trial import TrialKey
 from tests.support.stored_runs import made_trial, patched_probe
 from tests.support.trials import changed, graded_from, make_plan, make_probe
 
@@ -68,7 +68,7 @@ def test_a_fault_of_ours_keeps_its_own_layer_and_cause(layer):
 
 
 def test_every_refusal_of_the_grader_has_a_layer():
-    codes = set(re.findall(r'refused\(\s*"([a-z-]+)"', inspect.getsource(forms)))
+    codes = set(re.findall(r'refused\(\s*"([a-z-]+)"', inspect.getsource(probe_types)))
     assert len(codes) > 5
     for code in codes | {"api-error", "cut-off", "unreadable-log"}:
         graded = graded_from("N")[0]._replace(verdict=refused(code, "why"))

@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 import headwater_gate.grade
-from headwater_gate.base.probe import Expectation
+from headwater_gate.models.probe import Expectation
 
 FOLDER = Path(headwater_gate.grade.__file__).parent
 # It explains a verdict that is already given, and cannot change it.

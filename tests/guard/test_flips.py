@@ -1,7 +1,7 @@
 import pytest
 
-from headwater_gate.base.probe import Probe
 from headwater_gate.guard.flips import witnesses
+from headwater_gate.models.probe import Probe
 
 MANY = [f"t.py::{number}" for number in range(300)]
 

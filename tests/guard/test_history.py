@@ -6,8 +6,8 @@ import pytest
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
+from headwater_gate.guard.changes import find_step
 from headwater_gate.guard.check import check
-from headwater_gate.guard.step import find_step
 from tests.support.repos import Project
 from tests.support.shelves import (
     CORPUS_EDIT,

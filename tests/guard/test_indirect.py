@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
-from headwater_gate.shelf.parse import LARGEST_FILE
+from headwater_gate.probe_files.parse import LARGEST_FILE
 from tests.support.shelves import CORPUS_EDIT, GATE_YML, READS, SHELF, bumped, names, staged, swap
 
 

@@ -10,7 +10,7 @@ from tests.support.tools import need
 ASK = f"""#!{sys.executable}
 from pathlib import Path
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.step import next_parents
+from headwater_gate.guard.changes import next_parents
 Path(".git/parents").write_text(" ".join(next_parents(Repo.find())))
 """
 

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 import yaml
 
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.transcript import Transcript
 from tests.support.shelves import GATE_YML, SHELF, staged
 
 PATHS = ["a.md", "docs/b.md", "docs/é c.md", "d.py"]

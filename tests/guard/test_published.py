@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.accept import bump_gate, bump_probe
+from headwater_gate.guard.bump import bump_gate, bump_probe
 from headwater_gate.guard.check import check
 from headwater_gate.guard.install import install_hooks
 from headwater_gate.guard.push import Push, check_pushes

@@ -1,7 +1,7 @@
 import pytest
 
+from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.mine.derived import Derivation
-from headwater_gate.verify.runners.kinds import RUNNERS
 from tests.support.mining import mined, probe_of, squash, start_shop
 
 FILES = {"pytest": "a.py", "go": "a.go", "vitest": "a.ts", "junit": "src/pkg/a.py", "cargo": "a.rs"}

@@ -9,7 +9,7 @@ import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import mine
-from headwater_gate.mine.outcome import Screened, Tried
+from headwater_gate.mine.result import Screened, Tried
 from headwater_gate.mine.validation import Status
 from tests.support.repos import Project
 

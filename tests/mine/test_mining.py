@@ -10,7 +10,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.guard.check import check
 from headwater_gate.mine.mining import own_shelf
-from headwater_gate.shelf.load import load_fixtures, load_shelf
+from headwater_gate.probe_files.load import load_fixtures, load_shelf
 from tests.support.mining import COMMAND, gate_file, mined, probe_of, squash, start_shop
 from tests.support.repos import GATE
 from tests.support.tools import need_bubblewrap

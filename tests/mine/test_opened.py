@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Gate
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.mine.questions.opened import opened_probes
+from headwater_gate.models.config import Gate
 
 GATE = Gate(format=1, version=1, corpus=("AGENTS.md", "CLAUDE.md", ".claude/"))
 FILES = dict.fromkeys(

@@ -3,7 +3,7 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
 from headwater_gate.mine.validation import validate
-from headwater_gate.shelf.edit import update_probe
+from headwater_gate.probe_files.write import update_probe
 from tests.support.mining import gate_file, mined, probe_of, squash, start_shop
 
 NEW, OLD = "tests/test_1.py::test_it", "tests/test_old.py::test_old"

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.settings import Gate
-from headwater_gate.guard.corpus import corpus_among
-from headwater_gate.plan.arms import read_overlays
-from headwater_gate.workspace.corpus import commit_source, read_corpus
+from headwater_gate.guard.instruction_files import corpus_among
+from headwater_gate.models.config import Gate
+from headwater_gate.workspace.arms import read_overlays
+from headwater_gate.workspace.instruction_files import commit_source, read_corpus
 from headwater_gate.workspace.trees import export_start, lay
 
 

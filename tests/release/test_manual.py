@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import headwater_gate
-from headwater_gate.cli.demo.sample import AGENT, make_sample
 from headwater_gate.cli.main import COMMANDS
+from headwater_gate.onboarding.demo_repository import AGENT, make_sample
 from tests.support.repos import Project
 
 ROOT = Path(__file__).parents[2]

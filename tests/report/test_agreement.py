@@ -5,7 +5,7 @@ import json
 import pytest
 
 import headwater_gate as gate
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.trial import Usage
 from headwater_gate.report.formats import render
 from headwater_gate.report.history import summarise
 from headwater_gate.report.results import judge

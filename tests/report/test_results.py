@@ -1,9 +1,9 @@
 import pytest
 
-from headwater_gate.base.probe import Mined
-from headwater_gate.base.settings import AgentSettings
-from headwater_gate.base.transcript import Answer, Call, Transcript
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.config import AgentSettings
+from headwater_gate.models.probe import Mined
+from headwater_gate.models.transcript import Answer, Call, Transcript
+from headwater_gate.models.trial import Usage
 from headwater_gate.report.results import judge
 from tests.support.trials import changed, graded_from, make_plan, make_probe, make_run
 

@@ -4,8 +4,8 @@ import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.plan.planner import make_plan
-from headwater_gate.run.campaign import run_plan
-from headwater_gate.run.stage import Stage
+from headwater_gate.run.scheduler import run_plan
+from headwater_gate.run.trial import Stage
 from headwater_gate.store.runs import load_run
 from tests.support.calc import FIX, Calc
 

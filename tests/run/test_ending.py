@@ -3,8 +3,8 @@ import json
 import pytest
 
 from headwater_gate.agents.interface import Reading
-from headwater_gate.base.transcript import Answer, Call
-from headwater_gate.base.trial import Usage
+from headwater_gate.models.transcript import Answer, Call
+from headwater_gate.models.trial import Usage
 from headwater_gate.run.ending import transcript_of
 from headwater_gate.sandbox.process import Exit
 from tests.support.calc import Calc

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.sandbox.job import Job, Mount, Provision
-from headwater_gate.sandbox.kinds import SANDBOXES
 from headwater_gate.sandbox.process import KEPT_OUTPUT, execute, workers
 from headwater_gate.sandbox.programs import own_python, provide
+from headwater_gate.sandbox.registry import SANDBOXES
 from tests.support.tools import need_bubblewrap
 
 

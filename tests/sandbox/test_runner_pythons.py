@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from headwater_gate.environments.toolchains.python_installs import _installed
 from headwater_gate.sandbox.programs import provide_prefix
 from headwater_gate.sandbox.runner_pythons import runner_pythons
-from headwater_gate.verify.toolchains.python_installs import _installed
 
 ARCHITECTURE = "x64" if platform.machine() == "x86_64" else "arm64"
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.errors import BadInput, Refusal
-from headwater_gate.base.trial import Plan, Trial
+from headwater_gate.models.trial import Plan, Trial
 from headwater_gate.report.history import summarise
 from headwater_gate.report.results import judge
 from headwater_gate.store import runs
+from headwater_gate.store.checksummed_json import read_sealed, write_sealed
 from headwater_gate.store.recorder import recording
 from headwater_gate.store.runs import load_run, merge_runs, trial_diff
-from headwater_gate.store.sealed import read_sealed, write_sealed
 from tests.support.stored_runs import store, varied_run
 
 # Written by the first release. Every later one must open it, so it is never written again.

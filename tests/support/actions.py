@@ -57,7 +57,7 @@ NODE_FIX = {
 }
 # The real command, but a runner holds so few trials that 24 of them take three.
 SMALL_RUNNERS = (
-    "from headwater_gate.plan import proposal; proposal.TRIALS_ON_ONE_RUNNER = 8; "
+    "from headwater_gate.plan import prepared_run; prepared_run.TRIALS_ON_ONE_RUNNER = 8; "
     "from headwater_gate.cli.main import main; main()"
 )
 # Most of a short call is its imports, so they are made once.

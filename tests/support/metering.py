@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import httpx
 
-from headwater_gate.base.settings import AgentSettings
-from headwater_gate.run.meter import Meter
-from headwater_gate.run.waiting import Backoff
+from headwater_gate.gateway.meter import Meter
+from headwater_gate.gateway.waiting import Backoff
+from headwater_gate.models.config import AgentSettings
 
 TURN = b'{"tools": [{"name": "read"}]}'
 WORD, PING = b'data: {"type": "delta"}\n', b'data: {"type": "ping"}\n'
@@ -17,8 +17,10 @@ class Clock:
         self.now = 1
         time = SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now)
         for module in ("meter", "waiting"):
-            monkeypatch.setattr(f"headwater_gate.run.{module}.time", time)
-        monkeypatch.setattr("headwater_gate.run.waiting.random", SimpleNamespace(random=lambda: 0))
+            monkeypatch.setattr(f"headwater_gate.gateway.{module}.time", time)
+        monkeypatch.setattr(
+            "headwater_gate.gateway.waiting.random", SimpleNamespace(random=lambda: 0)
+        )
 
     def wait(self, seconds):
         self.now += seconds

@@ -5,7 +5,7 @@ import sys
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import mine
-from headwater_gate.shelf.load import load_probe
+from headwater_gate.probe_files.load import load_probe
 
 # A function named test_a__b reports as the case test_a[b]; one that returns "skip" is skipped.
 RUNNER = """\

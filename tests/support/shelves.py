@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.record import digest
 from headwater_gate.guard.check import check
+from headwater_gate.models.record import digest
 
 GATE_YML, FIND, FIX = "probes/gate.yml", "probes/find/probe.yml", "probes/fix/probe.yml"
 PROMPT, READS, MISSES = (

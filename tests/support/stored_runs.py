@@ -2,10 +2,10 @@
 
 import random
 
-from headwater_gate.base.probe import Opened, Patched
-from headwater_gate.base.transcript import Call, TestResults, Transcript
-from headwater_gate.base.trial import PlannedArm, Trial, Usage
 from headwater_gate.compare.schedule import planned_trials
+from headwater_gate.models.probe import Opened, Patched
+from headwater_gate.models.transcript import Call, TestResults, Transcript
+from headwater_gate.models.trial import PlannedArm, Trial, Usage
 from headwater_gate.store.recorder import recording
 from headwater_gate.store.runs import DIFF
 from tests.support.trials import make_plan, make_probe

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from headwater_gate.base.probe import Answered, Probe
-from headwater_gate.base.settings import BUILT_IN_AGENTS, AgentSettings
-from headwater_gate.base.transcript import Answer, Transcript
-from headwater_gate.base.trial import Cell, Graded, Plan, PlannedArm, Run, Trial, TrialKey
 from headwater_gate.compare.decide import compare_arms
 from headwater_gate.compare.schedule import next_trials
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.config import BUILT_IN_AGENTS, AgentSettings
+from headwater_gate.models.probe import Answered, Probe
+from headwater_gate.models.transcript import Answer, Transcript
+from headwater_gate.models.trial import Cell, Graded, Plan, PlannedArm, Run, Trial, TrialKey
 
 QUESTION = Answered(form="answered", answers=("no", "yes"), expected=("yes",))
 # Marks for a trial: pass, fail and refused.

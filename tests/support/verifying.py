@@ -4,15 +4,15 @@ from contextlib import contextmanager
 
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import Repo
-from headwater_gate.base.probe import Patched, ProbeSettings
-from headwater_gate.base.settings import Gate
-from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Patched, ProbeSettings
+from headwater_gate.models.transcript import Transcript
 from headwater_gate.sandbox.job import Job
-from headwater_gate.sandbox.kinds import open_sandbox
 from headwater_gate.sandbox.process import execute
+from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.verify.verifier import Verifier
-from headwater_gate.workspace.split import split_paths
+from headwater_gate.workspace.classify_paths import split_paths
 from headwater_gate.workspace.trees import File, export_start
 from tests.support.tools import need_bubblewrap
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.transcript import Transcript
 from tests.support.tools import need
 from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case
 

@@ -9,15 +9,15 @@ from types import SimpleNamespace
 import pytest
 from uv import find_uv_bin
 
-from headwater_gate.agents.shell.started import commands_in
 from headwater_gate.base.git import Repo
-from headwater_gate.base.transcript import Transcript
+from headwater_gate.environments.commit_files import Project as Commit
+from headwater_gate.environments.toolchains import python
+from headwater_gate.environments.toolchains.go_dropped import keep_dropped
+from headwater_gate.environments.toolchains.node_dropped import add_dropped
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.transcript import Transcript
+from headwater_gate.shell.started import commands_in
 from headwater_gate.verify.missing import missing_packages
-from headwater_gate.verify.project import Project as Commit
-from headwater_gate.verify.toolchains import python
-from headwater_gate.verify.toolchains.go_dropped import keep_dropped
-from headwater_gate.verify.toolchains.node_dropped import add_dropped
 from tests.support.repos import Project
 from tests.support.tools import need
 from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEW_TEST, START, Case, change

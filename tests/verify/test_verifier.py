@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.verify import suite
-from headwater_gate.verify.turns import alone, in_company
+from headwater_gate.verify.exclusive import alone, in_company
 from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
 from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case, change

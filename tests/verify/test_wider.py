@@ -2,8 +2,8 @@
 
 import pytest
 
-from headwater_gate.base.transcript import Transcript
 from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.transcript import Transcript
 from tests.support.repos import Project
 from tests.support.tools import need
 from tests.support.verifying import ADD, FIX, FIXED, NEG, START, Case

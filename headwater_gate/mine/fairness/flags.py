@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 
 from headwater_gate.base.git import Repo, on_shelf
-from headwater_gate.base.probe import ProbeSettings
-from headwater_gate.base.settings import Gate
 from headwater_gate.base.text import printable
-from headwater_gate.base.transcript import identifiers_in
 from headwater_gate.grade.verdicts import some
-from headwater_gate.mine.fairness.needs import Edit, Need, needs, spaced, words
+from headwater_gate.mine.fairness.required_names import Edit, Need, needs, spaced, words
 from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
-from headwater_gate.workspace.corpus import read_corpus, working_source
-from headwater_gate.workspace.split import split_paths
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.transcript import identifiers_in
+from headwater_gate.workspace.classify_paths import split_paths
+from headwater_gate.workspace.instruction_files import read_corpus, working_source
 from headwater_gate.workspace.trees import stripped_at
 
 MOST_HINTS = 30

@@ -7,11 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from headwater_gate.base.git import SYMLINK, Repo
-from headwater_gate.base.probe import Located, Mined, Probe
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import Gate
-from headwater_gate.base.transcript import Answer, Fixture, Outcome, Transcript
-from headwater_gate.grade.forms import CONSENSUS_F1, f1, have_consensus
+from headwater_gate.grade.probe_types import CONSENSUS_F1, f1, have_consensus
 from headwater_gate.grade.verdicts import some
 from headwater_gate.mine.questions.finders import (
     IMPORT_GRAPH,
@@ -22,6 +18,10 @@ from headwater_gate.mine.questions.finders import (
     Tree,
 )
 from headwater_gate.mine.symbols import SUFFIXES, definitions
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Located, Mined, Probe
+from headwater_gate.models.record import digest
+from headwater_gate.models.transcript import Answer, Fixture, Outcome, Transcript
 from headwater_gate.workspace.trees import read_entries, stripped_at
 
 # With fewer files one slip fails the trial; with more, the probe tests copying.

@@ -9,14 +9,14 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from headwater_gate.agents.imports import always_loaded
-from headwater_gate.agents.kinds import AGENTS
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.git import REGULAR, Repo
 from headwater_gate.base.paths import folders_of
-from headwater_gate.base.probe import Mined, Opened, Probe
-from headwater_gate.base.record import digest
-from headwater_gate.base.settings import Gate
-from headwater_gate.base.transcript import Call, Fixture, Outcome, Transcript
-from headwater_gate.workspace.corpus import commit_source, read_corpus
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Mined, Opened, Probe
+from headwater_gate.models.record import digest
+from headwater_gate.models.transcript import Call, Fixture, Outcome, Transcript
+from headwater_gate.workspace.instruction_files import commit_source, read_corpus
 from headwater_gate.workspace.trees import stripped_at
 
 # A passage that names more is a list of contents, and ties nothing to anything.

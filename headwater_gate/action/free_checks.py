@@ -1,0 +1,132 @@
+"""What a change gets for free: the guard, the audit, the plan, and whether it needs a paid run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from headwater_gate.action.runner import quoted
+from headwater_gate.audit.checks import audit
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.files import scratch_folder
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import counted
+from headwater_gate.guard.check import check
+from headwater_gate.models.config import Gate
+from headwater_gate.plan.forecast import forecast
+from headwater_gate.plan.planner import make_plan
+from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.probe_files.load import Shelf, load_shelf_at
+from headwater_gate.workspace.instruction_files import commit_source, read_corpus
+
+PR_TIER, CAMPAIGN_TIER = "pr", "campaign"
+
+
+@dataclass(frozen=True)
+class Review:
+    guard: list[Finding]
+    audit: list[Finding]
+    """Those that the base does not have."""
+    older_findings: int
+    corpus_changed: bool
+    proposal: Proposal | None
+    """Of the tier `pr` on the base's shelf, if the corpus changed and the base has that tier."""
+    shelf_changes: list[str]
+    plan: list[str]
+
+    @property
+    def sections(self) -> Iterator[str]:
+        if findings := self.guard + self.audit:
+            yield f"The free check has {counted(len(findings), 'finding')}:\n\n{quoted(*findings)}"
+        if self.older_findings:
+            older = counted(self.older_findings, "finding")
+            yield f"`headwater-gate audit` lists {older} that the base has too. That fails nothing."
+        if self.shelf_changes:
+            yield "This changes the shelf. Until it is merged, the base's shelf is what judges."
+            yield quoted(*self.shelf_changes)
+
+
+def review(repo: Repo, base: str | None) -> Review:
+    after = load_shelf_at(repo, "HEAD")
+    before = _shelf_of_base(repo, base, after) if base else None
+    shelf = before or after
+    changed = bool(base and shelf and _corpus_differs(repo, base, shelf))
+    judged = changed and before and PR_TIER in before.gate.tiers
+    proposal = make_plan(repo, PR_TIER, base) if judged else None
+    planned = proposal
+    if not planned and after and CAMPAIGN_TIER in after.gate.tiers:
+        planned = make_plan(repo, CAMPAIGN_TIER)
+    gate = after.gate if after else None
+    audited = audit(repo, gate)
+    new = _not_among(audited, _audit_at(repo, base, gate)) if audited and base else audited
+    return Review(
+        guard=check(repo, base, everything=True) if shelf else [],
+        audit=new,
+        older_findings=len(audited) - len(new),
+        corpus_changed=changed,
+        proposal=proposal,
+        shelf_changes=list(_shelf_changes(before, after)) if before and after else [],
+        plan=forecast(planned).lines() if planned else [],
+    )
+
+
+def _shelf_of_base(repo: Repo, base: str, after: Shelf | None) -> Shelf | None:
+    """The change that repairs an unreadable shelf can pass, if it leaves the corpus alone."""
+    try:
+        return load_shelf_at(repo, base)
+    except BadInput:
+        if not after or _corpus_differs(repo, base, after):
+            raise
+        return None
+
+
+def _corpus_differs(repo: Repo, base: str, shelf: Shelf) -> bool:
+    """Between commits: what a filter or an earlier step did to the checkout is no reason to pay."""
+    sources = (commit_source(repo, commit) for commit in (base, "HEAD"))
+    before, after = (read_corpus(source, shelf.gate.corpus).files for source in sources)
+    return before != after
+
+
+def _audit_at(repo: Repo, commit: str, gate: Gate | None) -> list[Finding]:
+    with scratch_folder() as scratch:
+        tree = scratch / "base"
+        repo.run("worktree", "add", "--detach", str(tree), commit, env={"GIT_LFS_SKIP_SMUDGE": "1"})
+        try:
+            return audit(Repo.find(tree), gate)
+        finally:
+            repo.run("worktree", "remove", "--force", str(tree))
+
+
+def _not_among(findings: list[Finding], older: list[Finding]) -> list[Finding]:
+    def gist(finding: Finding) -> tuple[str, str, str]:
+        """Without its line and sizes, which move with any edit."""
+        return finding.name, finding.file, re.sub(r"[\d,]+", "", finding.message)
+
+    allowed, new = Counter(map(gist, older)), []
+    for finding in findings:
+        allowed[gist(finding)] -= 1
+        if allowed[gist(finding)] < 0:
+            new.append(finding)
+    return new
+
+
+def _shelf_changes(before: Shelf, after: Shelf) -> Iterator[str]:
+    old, new = (dict(_leaves(shelf.gate.as_json())) for shelf in (before, after))
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            yield f"{key}: {old.get(key)} -> {new.get(key)}"
+    for name in sorted(before.probes | after.probes):
+        was, now = before.probes.get(name), after.probes.get(name)
+        if not (was and now):
+            yield f"probe {name}: {'added' if now else 'removed'}"
+        elif was != now:
+            yield f"probe {name}: {'quarantined' if now.quarantined else 'changed'}"
+
+
+def _leaves(content: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in content.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value not in (None, ()):
+            yield f"{prefix}{key}", list(value) if isinstance(value, tuple) else value

@@ -1,0 +1,85 @@
+"""The Actions runner's files and commands, and Markdown in which other people's text stays text."""
+
+import os
+import re
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headwater_gate.base.console import say
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.text import printable
+
+LONGEST_COMMENT = 65_000
+LONGEST_SUMMARY = 1_000_000
+RE_RUN = 'To go on, choose "Re-run all jobs". Finished trials are not paid for again.'
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+@contextmanager
+def commands_stopped() -> Iterator[None]:
+    """Nothing printed inside is obeyed. After a crash they stay stopped, for the traceback."""
+    # The runner reads the two streams in no fixed order.
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
+    resume = secrets.token_hex(16)
+    say(f"::stop-commands::{resume}")
+    yield
+    say(f"\n::{resume}::")
+
+
+def annotate(finding: Finding) -> None:
+    place = {"file": finding.file, "line": finding.line, "title": finding.name}
+    properties = (f"{k}={str(v).translate(_IN_PROPERTY)}" for k, v in place.items() if v)
+    message = f"{finding.message}\nfix: {finding.fix}" if finding.fix else finding.message
+    say(f"::error {','.join(properties)}::{message.translate(_IN_MESSAGE)}")
+
+
+def warn(message: str) -> None:
+    say(f"::warning title=headwater-gate::{message.translate(_IN_MESSAGE)}")
+
+
+def set_outputs(**outputs: object) -> None:
+    end = secrets.token_hex(16)
+    _append("GITHUB_OUTPUT", "".join(f"{k}<<{end}\n{v}\n{end}\n" for k, v in outputs.items()))
+
+
+def summarise(markdown: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", cut(markdown, LONGEST_SUMMARY))
+
+
+def _append(variable: str, text: str) -> None:
+    with Path(os.environ[variable]).open("a", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text)
+
+
+def attempt() -> int:
+    """Above 1, a person asked for this run again."""
+    return int(os.environ["GITHUB_RUN_ATTEMPT"])
+
+
+def run_url() -> str:
+    return "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format(
+        **os.environ
+    )
+
+
+def quoted(*lines: object) -> str:
+    """A code block, in which GitHub reads no markup, mention or closing keyword."""
+    text = printable("\n".join(map(str, lines)))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def cut(markdown: str, most_bytes: int) -> str:
+    """Whole lines only. The pointer goes near the top, where no open code block can hide it."""
+    if len(markdown.encode()) <= most_bytes:
+        return markdown
+    pointer = (
+        f"This is cut short. The whole is in the summary and artifact of [the run]({run_url()})."
+    )
+    opening, _, rest = markdown.partition("\n\n")
+    kept = f"{opening}\n\n{pointer}\n\n{rest}".encode()[:most_bytes]
+    return kept.rpartition(b"\n")[0].decode()

@@ -1,0 +1,42 @@
+"""The label with which someone who has write access lets a pull request pass all the same."""
+
+from typing import NamedTuple
+
+from headwater_gate.action.context import Step
+from headwater_gate.base.console import note
+from headwater_gate.github.client import GitHubError, connect
+from headwater_gate.github.labels import has_write_access, last_labeller
+
+
+class Waiver(NamedTuple):
+    granted: bool
+    sentence: str = ""
+    """Who granted it, or why the label does not count. Empty where there is no such label."""
+
+
+def find_waiver(step: Step) -> Waiver:
+    """The label alone proves nothing, since the role `triage` and apps can add labels too."""
+    label = step.inputs.waiver_label
+    if not (label and step.has_label(label)):
+        return Waiver(False)
+    if step.from_fork and not step.was_started_by_label(label):
+        return _rejected(
+            label,
+            "on a fork's pull request it covers only the run that it starts, since the author "
+            "may have pushed something else by now. Remove it and add it again",
+        )
+    try:
+        if not (github := connect(step.repo, note, step.inputs.token)):
+            raise GitHubError("there is no token")
+        login = last_labeller(github, step.pull["number"], label)
+        allowed = login and has_write_access(github, login)
+    except GitHubError as error:
+        note(f"error: {error}")
+        return _rejected(label, "GitHub did not say who added it. The job's log has the error")
+    if not allowed:
+        return _rejected(label, "it was not added by a person with write access")
+    return Waiver(True, f"`{login}` waived this with the label `{label}`.")
+
+
+def _rejected(label: str, why: str) -> Waiver:
+    return Waiver(False, f"The label `{label}` does not count: {why}.")

@@ -1,0 +1,119 @@
+"""`cargo test`. A unit is the root file of a test target, such as tests/api.rs or src/lib.rs."""
+
+import posixpath
+import re
+from pathlib import PurePosixPath
+from types import MappingProxyType
+
+from headwater_gate.base.paths import folder_of, join, upwards
+from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.runners.interface import (
+    Invocation,
+    Request,
+    Results,
+    Runner,
+    status_of,
+)
+from headwater_gate.environments.toolchains import rust
+from headwater_gate.models.config import TestSettings
+from headwater_gate.workspace.classify_paths import is_test
+
+_MANIFEST = "Cargo.toml"
+# A message may stand between the result and the name.
+_RESULT = re.compile(r"^(ok|failed|ignored)(?::.*)? (\S+)$", re.MULTILINE)
+_is_test = is_test(TestSettings())
+
+
+def _targets(project: Project, crate: str) -> dict[str, list[str]]:
+    """Each target's root file, with the flags that select it."""
+    manifest = project.manifest(crate, _MANIFEST)
+    targets = {
+        join(crate, table(manifest, "lib").get("path", "src/lib.rs")): ["--lib"],
+        join(crate, "src/main.rs"): ["--bin", str(dig(manifest, "package", "name"))],
+    }
+    for path in project.matching(["**/tests/*.rs", "**/tests/*/main.rs"], join(crate, "tests")):
+        parts = PurePosixPath(path).relative_to(crate).parts
+        if parts[2:] in ((), ("main.rs",)):
+            targets[path] = ["--test", parts[1].removesuffix(".rs")]
+    declared = [(kind, target) for kind in ("bin", "test") for target in dig(manifest, kind)]
+    if table(manifest, "package").get("autotests") is False:
+        targets = {path: flags for path, flags in targets.items() if flags[0] != "--test"}
+    for kind, target in declared:
+        name, features = str(dig(target, "name")), dig(target, "required-features")
+        path = dig(target, "path") or (f"tests/{name}.rs" if kind == "test" else "src/main.rs")
+        targets[join(crate, path)] = [f"--{kind}", name, *(f"--features={f}" for f in features)]
+    return {path: flags for path, flags in targets.items() if project.has(path)}
+
+
+class Cargo(Runner):
+    toolchain = rust
+    manifests = (_MANIFEST,)
+    settings = (".cargo/", "rust-toolchain", "rust-toolchain.toml", "/target/")
+    sections = MappingProxyType(
+        {
+            _MANIFEST: [
+                *(("test",), ("profile",), ("lib", "harness"), ("package", "autotests")),
+                *(("dev-dependencies",), ("workspace", "dependencies")),
+            ]
+        }
+    )
+    # Each target writes the report anew, and one that does not compile would stop them all.
+    one_unit_a_start = True
+
+    def claim(self, project: Project, path: str) -> str | None:
+        crate = project.nearest(folder_of(path), _MANIFEST)
+        if not crate or not path.endswith(".rs"):
+            return None
+        above = (up for up in upwards(crate) if "workspace" in project.manifest(up, _MANIFEST))
+        return next(above, crate)
+
+    def unit(self, project: Project, path: str) -> str | None:
+        crate = project.nearest(folder_of(path), _MANIFEST)
+        if not crate or not path.endswith(".rs") or not _is_test(path):
+            return None
+        targets = _targets(project, crate)
+        if path in targets:
+            return path
+        if "#[test]" not in project.text(path) and "::test" not in project.text(path):
+            return None
+        # A module with tests belongs to the target whose root lies nearest above it.
+        roots = (
+            root for up in upwards(folder_of(path)) for root in targets if folder_of(root) == up
+        )
+        module = PurePosixPath(path.removesuffix("/mod.rs")).stem
+        near = list(roots)
+        declaring = (root for root in near if re.search(rf"\bmod {module}\b", project.text(root)))
+        return next(declaring, next(iter(near), None))
+
+    def inline_units(self, project: Project) -> set[str]:
+        if not project.matching([_MANIFEST]):
+            return set()
+        found = project.mentioning(["#[test]", "cfg(test)"])
+        sources = (path for path in found if path.endswith(".rs") and not _is_test(path))
+        crates = filter(None, {project.nearest(folder_of(path), _MANIFEST) for path in sources})
+        return {root for crate in crates for root in _targets(project, crate) if not _is_test(root)}
+
+    def invoke(self, request: Request) -> Invocation:
+        project, unit = request.project, request.units[0]
+        crate = project.nearest(folder_of(unit), _MANIFEST) or "."
+        manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
+        arguments = ["--manifest-path", manifest, *_targets(project, crate).get(unit, ["--lib"])]
+        # The test binary's log is the one report that stable Rust keeps apart from the output.
+        arguments += ["--", "--logfile", request.report]
+        env = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
+        return Invocation(["cargo", "test"], arguments, env)
+
+    def read(self, report: bytes, request: Request) -> Results:
+        unit = request.units[0]
+        # A test inside a source file is the agent's to write, rename or leave out.
+        every = request.inline or _is_test(unit)
+        apart = None if every else _words_in_test_files(request.project, folder_of(unit))
+        for result, name in _RESULT.findall(report.decode(errors="replace")):
+            is_control = request.control and request.control in name
+            if apart is None or is_control or name.rpartition("::")[2] in apart:
+                yield f"{unit}::{name}", status_of(result, passed="ok", failed="failed")
+
+
+def _words_in_test_files(project: Project, folder: str) -> set[str]:
+    files = filter(_is_test, project.matching(["*.rs"], folder))
+    return {word for file in files for word in re.findall(r"\w+", project.text(file))}

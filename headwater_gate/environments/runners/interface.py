@@ -1,0 +1,114 @@
+"""What every test runner offers. A test's id is `UNIT::NAME`; a unit is what can be run alone."""
+
+import json
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, Protocol
+
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.toolchains.interface import Toolchain
+
+Status = Literal["passed", "skipped", "failed"]
+Results = Iterable[tuple[str, Status]]
+Sections = Mapping[str, Sequence[tuple[str, ...]]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One start of a runner. The paths in text are as the job sees them."""
+
+    project: Project
+    directory: str
+    units: Sequence[str]
+    functions: frozenset[str] | None
+    """Only these are wanted. A runner that cannot select them runs their units whole."""
+    seed: int | None
+    """Shuffle the tests by it."""
+    tree: str
+    folder: str
+    """Fresh, for the report and the runner's helpers."""
+    folder_here: Path
+    control: str | None = None
+    """What the names of control tests hold, if the tree has any."""
+    inline: bool = False
+    """Report the tests inside source files too."""
+
+    @property
+    def report(self) -> str:
+        return f"{self.folder}/report"
+
+    @property
+    def files(self) -> list[str]:
+        """The units as paths from the directory that the runner starts in."""
+        return [f"./{posixpath.relpath(unit, self.directory)}" for unit in self.units]
+
+
+class Invocation(NamedTuple):
+    program: Sequence[str]
+    """What `tests.command` replaces."""
+    arguments: Sequence[str]
+    env: Mapping[str, str] = MappingProxyType({})
+
+
+class Runner(Protocol):
+    toolchain: Toolchain
+    manifests: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    """gitignore patterns for the files that steer the runner."""
+    sections: Sections = MappingProxyType({})
+    """For files that also hold other things: by file name, the keys that steer it."""
+    one_unit_a_start: bool = False
+    reports_on_stdout: bool = False
+    failure_hides_teardown: bool = False
+    """A failed teardown shows only in a file where no test failed."""
+
+    def claim(self, project: Project, path: str) -> str | None:
+        """If this runner would run that test file: the directory to start in."""
+
+    def unit(self, project: Project, path: str) -> str | None:
+        """The unit that a test file is part of; None for helpers and data."""
+
+    def inline_units(self, project: Project) -> set[str]:
+        """Units with tests inside source files. These cannot be hidden, so no probe names them."""
+        return set()
+
+    def invoke(self, request: Request) -> Invocation: ...
+
+    def read(self, report: bytes, request: Request) -> Results:
+        """Every result in a report, which may be cut off or be no report at all."""
+
+    def function(self, test: str) -> str:
+        """What a test has in common with its parametrised siblings."""
+        return test
+
+    def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
+        """A shell command, if the tests run built output."""
+        return None
+
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+        """Whether the runner would load this file as a part of itself, whatever its name."""
+        return False
+
+    def messages(self, report: bytes) -> str:
+        """What a person should see of a report that took the place of the output."""
+        return ""
+
+
+def json_object(text: bytes) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def json_lines(report: bytes) -> Iterator[dict[str, Any]]:
+    return filter(None, map(json_object, report.splitlines()))
+
+
+def status_of(word: object, *, passed: str, failed: str) -> Status:
+    """Only an explicit pass counts."""
+    return "passed" if word == passed else "failed" if word == failed else "skipped"

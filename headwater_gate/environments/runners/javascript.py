@@ -1,0 +1,150 @@
+"""What the runners of JavaScript and TypeScript share."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import Any
+
+from headwater_gate.base.paths import folder_of, join, upwards
+from headwater_gate.base.patterns import matcher
+from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.runners.interface import (
+    Request,
+    Results,
+    Runner,
+    json_object,
+    status_of,
+)
+from headwater_gate.environments.toolchains import node
+
+MANIFEST = "package.json"
+SETTINGS = (
+    *("node_modules/", ".npmrc", ".env", ".env.test*", ".swcrc", ".babelrc*", "babel.config.*"),
+    *("tsconfig*.json", "setupTests.*", "test-setup.*", "*.setup.[jt]s", "*.setup.[cm][jt]s"),
+)
+_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+_NAMED_AS_TEST = re.compile(r"([._-](test|spec)|(^|/)test)\.\w+$")
+_DEFINES_TESTS = re.compile(r"^\s*(await )?(describe|it|test|suite)(\.\w+)*\(", re.MULTILINE)
+_DATA = ("fixtures/", "__fixtures__/", "__mocks__/", "node_modules/", "*.d.ts", "*.test-d.ts")
+_SETUP = re.compile(r"(?:setupFiles\w*|globalSetup|testEnvironment)\W?\s*:\s*(\[[^]]*|\S+)")
+_ALIAS_TO_SOURCE = r"\b(?:alias|moduleNameMapper)\b[^}\]]*?%s.*\bsrc\b"
+_OUTPUTS = ("dist", "build", "lib", "out", "esm", "cjs")
+
+
+class JavaScript(Runner):
+    toolchain = node
+    manifests = (MANIFEST,)
+    sections = MappingProxyType({MANIFEST: [("scripts",), ("jest",), ("vitest",), ("babel",)]})
+    program: str
+
+    def claim(self, project: Project, path: str) -> str | None:
+        """The nearest package that names this runner."""
+        if not self.unit(project, path) or "node:test" in project.text(path):
+            return None
+        for folder in upwards(folder_of(path)):
+            manifest = project.manifest(folder, MANIFEST)
+            listed = [*dig(manifest, "devDependencies"), *dig(manifest, "dependencies")]
+            if self.program in listed or script_with(project, folder, self.program):
+                return folder
+        return None
+
+    def unit(self, project: Project, path: str) -> str | None:
+        if not _SCRIPT.search(path) or matcher(_DATA)(path):
+            return None
+        is_unit = _NAMED_AS_TEST.search(path) or _DEFINES_TESTS.search(project.text(path))
+        return path if is_unit else None
+
+    def read(self, report: bytes, request: Request) -> Results:
+        """Jest's JSON report, which vitest writes too."""
+        for file in _objects(json_object(report).get("testResults")):
+            unit = str(file.get("name")).removeprefix(f"{request.tree}/")
+            cases = _objects(file.get("assertionResults"))
+            # A failed `afterAll` shows only on the file.
+            spoilt = file.get("status") == "failed" and all(
+                case.get("status") != "failed" for case in cases
+            )
+            for case in cases:
+                above = case.get("ancestorTitles")
+                titles = [
+                    *filter(None, above if isinstance(above, list) else ()),
+                    case.get("title"),
+                ]
+                retried = case.get("failureMessages") or case.get("invocations") not in (None, 0, 1)
+                status = status_of(case.get("status"), passed="passed", failed="failed")
+                test = f"{unit}::{' > '.join(map(str, titles))}"
+                yield test, "failed" if spoilt or retried else status
+
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+        stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
+        configs = _configs(project, directory)
+        return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
+
+    def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
+        """Only where the tests reach for output that git does not hold: builds are slow."""
+        root, manager = node.root_of(project, directory), node.manager_of(project, directory)
+        packages = node.own_packages(project)
+        tests = "\n".join(map(project.text, units))
+        own = project.nearest(folder_of(units[0]), MANIFEST) if units else directory
+        manifest = project.manifest(own or directory, MANIFEST)
+        siblings = {*dig(manifest, "dependencies"), *dig(manifest, "devDependencies")}
+        if any(_is_built(project, packages[name]) for name in siblings & packages.keys()):
+            everywhere = {"pnpm": "pnpm -r run build", "npm": "npm run build -ws --if-present"}
+            step = everywhere.get(manager, "npm run build -ws --if-present")
+            return f"cd {shlex.quote(posixpath.relpath(root, directory))} && {step}"
+        scripts = table(manifest, "scripts")
+        script = next((name for name in ("build", "compile") if name in scripts), None)
+        missing = [o for o in _OUTPUTS if not project.matching(["*"], join(own or directory, o))]
+        wanted = [rf"""['"/]{output}['"/]""" for output in missing]
+        if _is_built(project, own or directory):
+            name = re.escape(str(manifest.get("name")))
+            wanted.append(r"""['"]\.\./?['"]""")
+            if not re.search(_ALIAS_TO_SOURCE % name, _configs(project, directory)):
+                wanted.append(rf"""['"]{name}(/.*)?['"]""")
+        before_tests = f"{scripts.get('pretest')} {scripts.get('test')}" if script else ""
+        if script and (script in before_tests or any(re.search(w, tests) for w in wanted)):
+            where = shlex.quote(posixpath.relpath(own or directory, directory))
+            return f"cd {where} && {manager} run {script}"
+        return None
+
+
+def _configs(project: Project, directory: str) -> str:
+    beside = project.matching([f"/{join(directory, name)}.config.*" for name in ("vite*", "jest*")])
+    return "\n".join(map(project.text, [*beside, join(directory, MANIFEST)]))
+
+
+def _is_built(project: Project, folder: str) -> bool:
+    """Whether a package's entry point is something that its build writes."""
+    manifest = project.manifest(folder, MANIFEST)
+    entries = f"{manifest.get('main')} {manifest.get('exports')}"
+    named = [output for output in _OUTPUTS if re.search(rf"\b{output}/", entries)]
+    return any(not project.matching(["*"], join(folder, output)) for output in named)
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def script_with(project: Project, directory: str, word: str) -> str:
+    """The command in the package's plainest test script that has the word in it."""
+    scripts = table(project.manifest(directory, MANIFEST), "scripts")
+    for name in sorted(
+        (name for name in scripts if "test" in name), key=lambda n: (n != "test", n)
+    ):
+        for command in re.split(r"&&|;|\|\|", str(dig(scripts, name))):
+            if re.search(rf"(^|[\s/]){word}(\.js)?(\s|$)", command):
+                return command
+    return ""
+
+
+def options_in(script: str, pattern: str) -> list[str]:
+    return [
+        word.strip("'\"") for found in re.finditer(pattern, script) for word in found[0].split()
+    ]
+
+
+def variables_in(script: str) -> dict[str, str]:
+    """What a script sets before its command, such as `TZ=UTC`."""
+    found = re.findall(r"""(?:^|\s)([A-Z_]+)=("[^"$]*"|'[^']*'|[^\s"'$]+)""", script)
+    return {name: value.strip("'\"") for name, value in found}

@@ -1,0 +1,28 @@
+"""Jest."""
+
+from headwater_gate.environments.runners.interface import Invocation, Request
+from headwater_gate.environments.runners.javascript import (
+    SETTINGS,
+    JavaScript,
+    options_in,
+    script_with,
+    variables_in,
+)
+
+
+class Jest(JavaScript):
+    program = "jest"
+    failure_hides_teardown = True
+    settings = (*SETTINGS, "jest*.config.*")
+
+    def invoke(self, request: Request) -> Invocation:
+        script = script_with(request.project, request.directory, self.program)
+        own = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand")
+        env = variables_in(script)
+        if "--experimental-vm-modules" in script:
+            env.setdefault("NODE_OPTIONS", "--experimental-vm-modules")
+        # The order stays: older releases of Jest refuse the flag that would vary it.
+        arguments = ["--ci", "--json", f"--outputFile={request.report}", "--coverage=false"]
+        arguments += ["--bail=0", "--forceExit", "--watchman=false"]
+        arguments += ["--runTestsByPath", *request.files]
+        return Invocation(["jest", *own], arguments, env)

@@ -1,0 +1,109 @@
+"""pytest, and unittest suites under it."""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from importlib.resources import files
+from pathlib import PurePosixPath
+from types import MappingProxyType
+
+from headwater_gate.base.paths import folder_of, inside, join, upwards
+from headwater_gate.base.patterns import matcher
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.runners.interface import (
+    Invocation,
+    Request,
+    Results,
+    Runner,
+    json_lines,
+)
+from headwater_gate.environments.toolchains import python
+from headwater_gate.models.config import TestSettings
+from headwater_gate.workspace.classify_paths import is_test
+
+_PLUGIN = "headwater_gate_report"
+_USUAL_NAMES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py", "test.py")
+_OWN_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", _PLUGIN}
+_CONFIGS = ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml", "pytest.toml")
+
+PYTHON_SETTINGS = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("*.pth", "*.pyc", "*.dist-info/", "*.egg-info/"),
+    *("sitecustomize.*", "sitecustomize/", "usercustomize.*", "usercustomize/"),
+)
+
+
+def shadows_python(project: Project, directory: str, path: str) -> bool:
+    for root in {".", "src", directory, join(directory, "src")}:
+        if not inside(path, root) or project.has(root, "__init__.py"):
+            continue
+        name = PurePosixPath(path).relative_to(root).parts[0].partition(".")[0]
+        taken = name in sys.stdlib_module_names or name in _OWN_MODULES
+        if path.endswith((".py", ".so")) and (taken or name.startswith("pytest_")):
+            module = join(root, name)
+            return not any(p.startswith((f"{module}/", f"{module}.")) for p in project.entries)
+    return False
+
+
+class Pytest(Runner):
+    toolchain = python
+    manifests = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+    settings = PYTHON_SETTINGS
+    sections = MappingProxyType(
+        {
+            "pyproject.toml": [("tool", "pytest"), ("tool", "pytest_env")],
+            "setup.cfg": [("tool:pytest",), ("pytest",)],
+            "tox.ini": [("pytest",)],
+        }
+    )
+
+    def claim(self, project: Project, path: str) -> str | None:
+        if not self.unit(project, path):
+            return None
+        among_tests = is_test(TestSettings())
+        folders = [up for up in upwards(folder_of(path)) if not among_tests(f"{up}/_")]
+        for names in (("pyproject.toml", "setup.py"), self.manifests):
+            if found := project.nearest(folders[0], *names):
+                return found
+        return "."
+
+    def unit(self, project: Project, path: str) -> str | None:
+        if not path.endswith(".py") or path.endswith(("conftest.py", "__init__.py")):
+            return None
+        patterns = list(_USUAL_NAMES)
+        if folder := project.nearest(folder_of(path), *_CONFIGS):
+            config = "\n".join(project.text(folder, name) for name in _CONFIGS)
+            if own := re.search(r"^python_files\s*=\s*(\[[^]]*|.*(?:\n[ \t]+.*)*)", config, re.M):
+                patterns += (f"**/{found}" for found in re.findall(r"[\w*?./-]+", own[1]))
+        return path if matcher(tuple(patterns))(path) else None
+
+    def invoke(self, request: Request) -> Invocation:
+        plugin = files(__package__).joinpath("pytest_plugin.py").read_bytes()
+        (request.folder_here / f"{_PLUGIN}.py").write_bytes(plugin)
+        wanted = None if request.functions is None else sorted(request.functions)
+        asked = {"tree": request.tree, "report": request.report, "seed": request.seed}
+        (request.folder_here / "request.json").write_text(
+            json.dumps(asked | {"functions": wanted}), "utf-8"
+        )
+        options = f"-p {_PLUGIN} -p no:randomly --continue-on-collection-errors --maxfail=0"
+        arguments = [*options.split(), "-q", "--tb=native", *request.files]
+        return Invocation(["pytest"], arguments, {"PYTHONPATH": request.folder})
+
+    def read(self, report: bytes, request: Request) -> Results:
+        outcomes = defaultdict(set)
+        for line in json_lines(report):
+            if isinstance(test := line.get("id"), str):
+                outcomes[test].add(str(line.get("outcome")))
+        for test, seen in outcomes.items():
+            if "done" not in seen or seen - {"started", "passed", "skipped", "done"}:
+                yield test, "failed"
+            else:
+                yield test, "passed" if "passed" in seen and "skipped" not in seen else "skipped"
+
+    def function(self, test: str) -> str:
+        file, _, name = test.partition("::")
+        return f"{file}::{name.partition('[')[0]}"
+
+    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+        return shadows_python(project, directory, path)

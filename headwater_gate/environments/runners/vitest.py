@@ -1,0 +1,37 @@
+"""vitest."""
+
+import posixpath
+
+from headwater_gate.environments.runners.interface import Invocation, Request
+from headwater_gate.environments.runners.javascript import (
+    SETTINGS,
+    JavaScript,
+    options_in,
+    script_with,
+    variables_in,
+)
+
+
+class Vitest(JavaScript):
+    program = "vitest"
+    failure_hides_teardown = True
+    settings = (
+        *SETTINGS,
+        "vitest*.config.*",
+        "vitest.workspace.*",
+        "vitest.projects.*",
+        "vite.config.*",
+        "postcss.config.*",
+        ".postcssrc*",
+    )
+
+    def invoke(self, request: Request) -> Invocation:
+        script = script_with(request.project, request.directory, self.program)
+        own = options_in(script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b")
+        arguments = ["--reporter=json", "--reporter=dot", f"--outputFile.json={request.report}"]
+        arguments.append("--coverage.enabled=false")
+        if request.seed is not None:
+            arguments += ["--sequence.shuffle", f"--sequence.seed={request.seed}"]
+        # vitest takes these as parts of a path, and `./` is part of none.
+        files = [posixpath.normpath(file) for file in request.files]
+        return Invocation(["vitest", "run", *own], [*files, *arguments], variables_in(script))

@@ -1,0 +1,55 @@
+"""What a commit names but does not hold: submodules and LFS files, from the user's clone."""
+
+import re
+from dataclasses import dataclass, field
+
+from headwater_gate.base.git import SUBMODULE, Repo
+from headwater_gate.base.paths import join
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.workspace.trees import File, read_entries
+
+_POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})")
+
+
+@dataclass
+class Borrowed:
+    files: dict[str, File] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    """Each path that this clone cannot supply, with the cause and the remedy."""
+
+
+def borrow(project: Project) -> Borrowed:
+    borrowed = Borrowed()
+    for path, entry in project.entries.items():
+        if entry.mode == SUBMODULE:
+            _submodule(project.repo, path, entry.oid, borrowed)
+    attributes = (path for path in project.entries if path.endswith(".gitattributes"))
+    if any("filter=lfs" in project.text(path) for path in attributes):
+        for path in project.mentioning(["https://git-lfs.github.com/spec/v1"]):
+            _lfs_file(project, path, borrowed)
+    return borrowed
+
+
+def _submodule(repo: Repo, path: str, commit: str, borrowed: Borrowed) -> None:
+    module = Repo.scratch(repo.root / path)
+    if (module.root / ".git").exists() and module.commit(commit):
+        files = read_entries(module, module.entries(commit))
+        borrowed.files |= {join(path, name): file for name, file in files.items()}
+    else:
+        borrowed.missing[path] = (
+            f"submodule-missing: the tests need the submodule {path} at {commit[:12]}; "
+            "run `git submodule update --init`, and `git fetch --unshallow` in it if it is shallow"
+        )
+
+
+def _lfs_file(project: Project, path: str, borrowed: Borrowed) -> None:
+    if not (pointer := _POINTER.match(project.text(path))):
+        return
+    oid, repo = pointer[1], project.repo
+    objects = repo.shared_folder() / "lfs/objects"
+    if (stored := objects / oid[:2] / oid[2:4] / oid).is_file():
+        borrowed.files[path] = File(stored.read_bytes(), project.entries[path].mode)
+    else:
+        borrowed.missing[path] = (
+            f"lfs-file-missing: the tests need the LFS file {path}; run `git lfs fetch --all`"
+        )

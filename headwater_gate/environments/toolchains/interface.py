@@ -1,0 +1,203 @@
+"""What a toolchain offers, and what it is given to work with."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from shlex import join as shell_line
+from typing import NamedTuple, Protocol
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import cache_folder, subfolder
+from headwater_gate.base.git import Repo
+from headwater_gate.base.paths import join
+from headwater_gate.base.text import printable
+from headwater_gate.environments import cache as shared_folders
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.toolchains.registries import pass_on_registries
+from headwater_gate.models.config import Command, TestSettings
+from headwater_gate.models.record import digest
+from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
+from headwater_gate.sandbox.process import Exit, execute
+from headwater_gate.workspace.classify_paths import is_test
+from headwater_gate.workspace.trees import Change, export_start, lay, read_file
+
+INSTALL_SECONDS = 1800
+_LINES_SHOWN = 15
+
+Attach = Callable[[Path, Path], Provision]
+"""Readies a tree and a home for one job."""
+
+
+class BuildFailed(Exception):
+    """The project does not compile with a change applied. That is the change's own failure."""
+
+    def __init__(self, done: Exit) -> None:
+        super().__init__(done.output)
+        self.done = done
+
+
+class Prepared(NamedTuple):
+    attach: Attach
+    adapt: Callable[[Job, Collection[str]], None] | None = None
+    """Fits an attached job to the paths that have changed in its tree. May raise `BuildFailed`."""
+
+
+class Toolchain(Protocol):
+    def installs(self, project: Project, directory: str) -> list[str]:
+        """Shell commands that install the dependencies; each is tried if the one before fails."""
+
+    def prepare(self, site: "Site") -> Prepared:
+        """Build what is not cached yet."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A throwaway checkout in which installers run: in the sandbox, online, without keys."""
+
+    sandbox: Sandbox
+    tree: Path
+    home: Path
+    directory: str
+    provision: Provision
+
+    def run(self, attempts: Sequence[str], provision: Provision) -> None:
+        failures = []
+        for attempt in attempts:
+            argv = ("sh", "-c", attempt)
+            both = provision + self.provision
+            job = Job(
+                argv, self.tree, self.home, INSTALL_SECONDS, self.directory, both, online=True
+            )
+            done = execute(self.sandbox, job)
+            if done.ok:
+                return
+            failures.append("\n".join(done.output.strip().splitlines()[-_LINES_SHOWN:]))
+        raise CannotJudge(
+            printable(f"setup-failed: `{attempts[0]}` failed:\n{failures[0]}"),
+            "check the network, or give the install step as `tests.setup` in probes/gate.yml",
+        )
+
+    def keep_new_files(self, project: Project, target: Path) -> None:
+        """Move out what the installer wrote into the tree, such as a version file."""
+        target.mkdir()
+        for parent, folders, names in os.walk(self.tree):
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            folders[:] = [
+                f for f in folders if not f.endswith((".git", "__pycache__", ".egg-info"))
+            ]
+            for file in (Path(parent, name) for name in names + links):
+                if (path := file.relative_to(self.tree).as_posix()) not in project.entries:
+                    lay({path: read_file(file)}, target)
+
+
+@dataclass(frozen=True)
+class Site:
+    """One probe's start tree and reference, and the cached folders that serve them."""
+
+    start: Project
+    fixed: Project
+    settings: TestSettings
+    corpus: tuple[str, ...]
+    borrowed: Change
+    """Submodules and LFS files of the start tree."""
+    programs: Provision
+    """What the user's own commands start."""
+    sandbox: Sandbox
+    scratch: Path
+    held: ExitStack = field(default_factory=ExitStack)
+    facts: list[object] = field(default_factory=list)
+    """What the environment's digest is made of: nothing that is particular to this machine."""
+
+    @property
+    def directory(self) -> str:
+        return self.settings.directory or "."
+
+    @property
+    def own_setup(self) -> list[str]:
+        return [as_line(self.settings.setup)] if self.settings.setup else []
+
+    def stages(
+        self, installs: Callable[[Project, str], list[str]], manifests: Sequence[str], root: str
+    ) -> list[tuple[Project, list[str]]]:
+        """The start tree's install step, then the reference's if its dependency files differ."""
+        stages: list[tuple[Project, list[str]]] = []
+        seen = None
+        test = is_test(self.settings)
+        for project in (self.start, self.fixed):
+            attempts = self.own_setup or installs(project, self.directory)
+            named = [join(self.directory, word) for word in attempts[0].split()]
+            paths = [path for path in project.matching(manifests, root) if not test(path)] + named
+            files = {path: project.entries[path].oid for path in paths if project.has(path)}
+            if files != seen:
+                stages.append((project, attempts))
+                self.facts.append([self.directory, files, attempts])
+            seen = files
+        return stages
+
+    def cached(self, local: object, build: Callable[[Path], None]) -> Path:
+        """A folder built once for the facts so far, and for what else it depends on here."""
+        name = digest([self.facts, local, self.sandbox.isolates, str(cache_folder())])
+        return shared_folders.built(name, build, self.held)
+
+    @contextmanager
+    def bench(self, project: Project, target: Path, directory: str = "") -> Iterator[Bench]:
+        """A checkout to install from, with `target` writable."""
+        with subfolder(self.scratch) as folder, ExitStack() as held:
+            tree, home = folder / "tree", folder / "home"
+            home.mkdir()
+            export_start(project.repo, project.commit, self.corpus, tree)
+            lay(self.borrowed, tree)
+            (tree / self.directory).mkdir(parents=True, exist_ok=True)
+            _tag_like(project, Repo.scratch(tree))
+            # Only installers see the downloads, which may hold any release of the project.
+            downloads = shared_folders.hold("downloads", held)
+            provision = Provision(
+                (Mount(downloads, writable=True), Mount(target, writable=True)),
+                env={
+                    **pass_on_registries(home),
+                    "CI": "true",
+                    "UV_CACHE_DIR": str(downloads / "uv"),
+                    "npm_config_cache": str(downloads / "npm"),
+                    "PNPM_HOME": str(downloads / "pnpm"),
+                },
+            )
+            where = directory or self.directory
+            yield Bench(self.sandbox, tree, home, where, provision + self.programs)
+
+
+def _tag_like(project: Project, checkout: Repo) -> None:
+    tag = project.tag
+    checkout.run("init", "-q", "--template=")
+    checkout.run("commit", "-q", "--allow-empty", "-m", project.commit)
+    checkout.run("tag", "-a", "-m", tag, tag)
+
+
+def as_line(command: Command) -> str:
+    return command if isinstance(command, str) else shell_line(command)
+
+
+def copy_into(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+
+
+def link_all(sources: Iterable[Path], folder: Path) -> None:
+    for source in sources:
+        (folder / source.name).symlink_to(source)
+
+
+@cache
+def ask(*argv: str) -> str:
+    """Ask a tool about itself, outside the sandbox, where version managers' shims work."""
+    try:
+        done = subprocess.run(argv, cwd=Path.home().anchor, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise CannotJudge(
+            f"toolchain-missing: the tests need `{argv[0]}`, and `{shell_line(argv)}` failed",
+            f"install {argv[0]} and put it on PATH",
+        ) from None
+    return os.fsdecode(done.stdout).strip()

@@ -1,0 +1,199 @@
+"""Node: every node_modules folder of one install, and the package manager that made it."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+
+from headwater_gate.base.files import remove_tree
+from headwater_gate.base.paths import folder_of, join, upwards
+from headwater_gate.environments.commit_files import Project, dig
+from headwater_gate.environments.toolchains.interface import Prepared, Site, ask
+from headwater_gate.environments.toolchains.node_dropped import add_dropped, dropped_packages
+from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.programs import provide, provide_prefix
+from headwater_gate.workspace.trees import copy_tree
+
+_LOCKS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json")
+_MANIFESTS = (*_LOCKS, "package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "*.patch")
+_PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+# Where test runners and bundlers insist on writing.
+_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# In capitals: a package manager blanks the others for its scripts, and so for nested calls.
+_SETTINGS = {
+    "npm": {},
+    "pnpm": {
+        "NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false",
+        "NPM_CONFIG_PACKAGE_MANAGER_STRICT": "false",
+        "NPM_CONFIG_VERIFY_DEPS_BEFORE_RUN": "false",
+    },
+    "yarn": {"YARN_NODE_LINKER": "node-modules"},
+}
+
+
+def root_of(project: Project, directory: str) -> str:
+    """Where the install runs: beside the lock, or at the top of the workspace."""
+    workspaces = (up for up in upwards(directory) if _is_workspace(project, up))
+    return project.nearest(directory, *_LOCKS) or next(workspaces, directory)
+
+
+def _is_workspace(project: Project, folder: str) -> bool:
+    listed = "workspaces" in project.manifest(folder, "package.json")
+    return listed or project.has(folder, "pnpm-workspace.yaml")
+
+
+def manager_of(project: Project, directory: str) -> str:
+    root = root_of(project, directory)
+    if project.has(root, "pnpm-lock.yaml") or project.has(root, "pnpm-workspace.yaml"):
+        return "pnpm"
+    return "yarn" if project.has(root, "yarn.lock") else "npm"
+
+
+def installs(project: Project, directory: str) -> list[str]:
+    root, manager = root_of(project, directory), manager_of(project, directory)
+    if manager == "pnpm":
+        steps = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"]
+    elif manager == "yarn" and "__metadata:" in project.text(root, "yarn.lock"):
+        return ["yarn install", "yarn install --no-immutable --mode=skip-build"]
+    elif manager == "yarn":
+        steps = ["yarn install --ignore-engines"]
+    else:
+        dated = f"npm install --legacy-peer-deps --before {project.day}T23:59:59Z"
+        steps = ["npm ci", dated] if project.nearest(root, *_LOCKS) == root else [dated]
+    return [*steps, f"{steps[-1]} --ignore-scripts"]
+
+
+def _manager_releases(project: Project, directory: str) -> list[str]:
+    """The package manager as the project pins it, then one that reads its lock."""
+    root, manager = root_of(project, directory), manager_of(project, directory)
+    pin = str(project.manifest(root, "package.json").get("packageManager"))
+    pinned = re.findall(rf"^{manager}@(\d+\.\d+\.\d+)", pin)
+    if manager == "pnpm":
+        lock = re.search(r"lockfileVersion: \D?(\d+)", project.text(root, "pnpm-lock.yaml"))
+        # Early releases of pnpm 7 and 8 do not work on today's Node.
+        old = _PNPM_FOR_LOCK.get(lock[1] if lock else "")
+        return [f"pnpm@{version}" for version in ([old] if old else [*pinned, "10"])]
+    if "__metadata:" in project.text(root, "yarn.lock"):
+        return [f"@yarnpkg/cli-dist@{version}" for version in (*pinned, "4")]
+    return ["yarn@1"] if manager == "yarn" else []
+
+
+def prepare(site: Site) -> Prepared:
+    node = Path(ask("node", "-p", "process.execPath")).resolve()
+    tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
+    env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
+        manager_of(site.fixed, site.directory)
+    ]
+    tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
+    root = root_of(site.fixed, site.directory)
+    stages = site.stages(installs, _MANIFESTS, root)
+    dropped = dropped_packages(site.start, site.fixed) if stages[1:] else []
+    site.facts.append(ask(str(node), "--version"))
+    shared = site.cached([str(node), dropped], partial(_install, site, stages, dropped, tools))
+    folders = json.loads((shared / "folders.json").read_bytes())
+
+    def attach(tree: Path, home: Path) -> Provision:
+        seen, mounts = site.sandbox.tree_path(tree), [Mount(shared / "manager")]
+        for index, folder in enumerate(folders):
+            source = shared / "tree" / folder
+            (tree / folder).parent.mkdir(parents=True, exist_ok=True)
+            if not site.sandbox.isolates:
+                remove_tree(tree / folder)
+                copy_tree(source, tree / folder)
+                continue
+            (tree / folder).mkdir(exist_ok=True)
+            mounts.append(Mount(source, f"{seen}/{folder}"))
+            for name in _CACHES:
+                (own := home / f".cache/node_modules/{index}{name}").mkdir(parents=True)
+                mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
+        path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
+        path.append(str(shared / "manager/node_modules/.bin"))
+        env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
+        return Provision(tuple(mounts), path=tuple(path), env=env) + tools
+
+    return Prepared(attach)
+
+
+def _install(
+    site: Site,
+    stages: list[tuple[Project, list[str]]],
+    dropped: list[tuple[str, str]],
+    tools: Provision,
+    shared: Path,
+) -> None:
+    """The real fix's install serves every trial, with the packages that it dropped added to it."""
+    (shared / "manager").mkdir()
+    earlier = _install_one(site, *stages[0], tools, shared, "earlier") if dropped else []
+    folders = _install_one(site, *stages[-1], tools, shared, "tree")
+    if earlier:
+        top = join(root_of(site.fixed, site.directory), "node_modules")
+        add_dropped(shared / "earlier", earlier, shared / "tree", top, dropped)
+        folders = list(dict.fromkeys([*folders, top, *earlier]))
+    for folder in folders:
+        for name in _CACHES:
+            remove_tree(shared / "tree" / folder / name)
+            (shared / "tree" / folder / name).mkdir(parents=True, exist_ok=True)
+    (shared / "folders.json").write_text(json.dumps(folders), "utf-8")
+
+
+def _install_one(
+    site: Site, project: Project, attempts: list[str], tools: Provision, shared: Path, part: str
+) -> list[str]:
+    """Move one commit's node_modules folders to that part of `shared`, and give their paths."""
+    installer = Provision(path=(str(shared / "manager/node_modules/.bin"),)) + tools
+    where = site.directory if site.settings.setup else root_of(project, site.directory)
+    with site.bench(project, shared, where) as bench:
+        into = shlex.quote(str(shared / "manager"))
+        fetches = [
+            f"(cd {into} && npm install --prefix . --engine-strict {release})"
+            for release in _manager_releases(project, site.directory)
+        ]
+        bench.run(fetches or ["true"], installer)
+        bench.run(attempts, installer)
+        folders = []
+        for parent, children, _ in os.walk(bench.tree):
+            if "node_modules" in children:
+                children.remove("node_modules")
+                if not (found := Path(parent, "node_modules")).is_symlink():
+                    folders.append(found.relative_to(bench.tree).as_posix())
+        for folder in folders:
+            _link_own_packages(project, bench.tree, bench.tree / folder)
+            (shared / part / folder).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(bench.tree / folder, shared / part / folder)
+    return folders
+
+
+def own_packages(project: Project) -> dict[str, str]:
+    """The folder of each package in the repository, by name."""
+    folders = map(folder_of, project.matching(["package.json", "!node_modules/"]))
+    named = ((dig(project.manifest(folder, "package.json"), "name"), folder) for folder in folders)
+    return {name: folder for name, folder in named if isinstance(name, str)}
+
+
+def _link_own_packages(project: Project, tree: Path, modules: Path) -> None:
+    """Replace copies of the tree's packages, and later releases of them, by links to the tree.
+
+    Earlier releases stay: the tools that depend on one need it built.
+    """
+    declared = "".join(project.text(path) for path in project.matching(["package.json"]))
+    for name, folder in own_packages(project).items():
+        own = _version(project.text(folder, "package.json"))
+        copied = re.search(rf'"{re.escape(name)}"\s*:\s*"file:', declared)
+        places = (name, f".pnpm/*/node_modules/{name}", f"*/node_modules/{name}")
+        for copy in [found for place in places for found in modules.glob(place)]:
+            if copy.is_symlink() or not (copy / "package.json").is_file():
+                continue
+            release = _version((copy / "package.json").read_text("utf-8", errors="replace"))
+            # pnpm keeps its copy of an injected workspace package under `NAME@file+FOLDER`.
+            injected = "file+" in str(copy.relative_to(modules))
+            if copied or injected or (any(own) and release > own):
+                remove_tree(copy)
+                copy.symlink_to(os.path.relpath(tree / folder, copy.parent))
+
+
+def _version(manifest: str) -> tuple[int, ...]:
+    found = re.search(r'"version"\s*:\s*"(\d+)\.(\d+)\.(\d+)', manifest)
+    return tuple(map(int, found.groups())) if found else ()

@@ -1,0 +1,293 @@
+"""Python: shared dependencies, each commit's own editable install, and a thin venv per job.
+
+The shared layer holds nothing of the project, so it cannot show another commit's code.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import distributions
+from pathlib import Path
+from urllib.parse import unquote
+
+from uv import find_uv_bin
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import remove_tree, subfolder
+from headwater_gate.base.paths import folder_of, join
+from headwater_gate.environments import cache
+from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.toolchains.interface import (
+    Bench,
+    Prepared,
+    Site,
+    copy_into,
+    link_all,
+)
+from headwater_gate.environments.toolchains.python_extensions import (
+    Extensions,
+    has_sources,
+    install_build_tools,
+)
+from headwater_gate.environments.toolchains.python_installs import (
+    Interpreter,
+    as_of,
+    installs,
+    interpreter_for,
+    is_packaged,
+)
+from headwater_gate.models.record import digest
+from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.programs import provide_prefix
+from headwater_gate.workspace.classify_paths import split_paths
+
+__all__ = ["installs", "prepare"]
+
+_MANIFESTS = "pyproject.toml setup.py setup.cfg *.lock uv.toml *requirements*.txt requirements/"
+# Also leaves the bytecode of pytest's plugins, which it could not write in a trial.
+_TRY_PYTEST = "{ (cd ~ && python -m pytest --co -q .tmp) || test $? = 5; }"
+_PROOF = """
+import importlib.util, sys
+for name in sys.argv[2:]:
+    origin = getattr(importlib.util.find_spec(name), "origin", None) or ""
+    if "-packages" in origin and not origin.startswith(sys.argv[1]):
+        sys.exit(name + " loads from " + origin)
+"""
+_INSTALLED = 'echo "All dependencies are installed already." >&2'
+_UV = f'#!/bin/sh\nif [ "$1" = sync ]; then {_INSTALLED}; else exec %s "$@"; fi\n'
+_OTHER_MANAGER = f'#!/bin/sh\nif [ "$1" = run ]; then shift; exec "$@"; fi\n{_INSTALLED}\n'
+_SHEBANG = re.compile(rb"\A#!(?:/bin/sh\n'''exec'.*\n' '''|.*python.*)\n")
+
+
+def prepare(site: Site) -> Prepared:
+    python = interpreter_for(site.fixed, site.directory)
+    root = site.start.nearest(site.directory, "uv.lock") or site.directory
+    stages = site.stages(installs, _MANIFESTS.split(), root)
+    packages = _own_packages(site, [site.directory])
+    site.facts.append([python.version, site.settings.runner])
+    build = partial(_install_dependencies, site, python, stages, packages)
+    shared = site.cached([str(python.program), packages], build)
+    site.facts.append(sorted(path.name for path in _packages(shared).glob("*.dist-info")))
+    local = [str(shared), site.start.commit, site.corpus, sorted(site.borrowed)]
+    own = site.cached([local, has_sources(site)], partial(_install_project, site, python, shared))
+    venv = _ThinVenv(site, python, shared, own)
+    extensions = Extensions(site, own, _local_folders(site, shared), venv.attach, venv.in_home)
+    return Prepared(venv.attach, extensions.adapt)
+
+
+def _packages(shared: Path) -> Path:
+    return next(shared.glob("venv/lib/python*/site-packages"))
+
+
+def _tools(python: Interpreter) -> Provision:
+    uv = Path(find_uv_bin()).resolve()
+    return provide_prefix(python.program.parent.parent) + Provision((Mount(uv),))
+
+
+def _installer(site: Site, python: Interpreter, shared: Path) -> Provision:
+    venv = str(shared / "venv")
+    env = {"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_PYTHON": f"{venv}/bin/python"}
+    env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1", "UV_PYTHON_DOWNLOADS": "never"}
+    uv = _uv_folder(site)
+    return _tools(python) + Provision((Mount(uv),), path=(f"{venv}/bin", str(uv)), env=env)
+
+
+def _uv_folder(site: Site) -> Path:
+    """A folder for PATH with our uv alone. It is no part of a layer, which outlives this uv."""
+    uv = Path(find_uv_bin()).resolve()
+    return cache.built(digest(["uv", str(uv)]), lambda new: (new / "uv").symlink_to(uv), site.held)
+
+
+def _roots(site: Site, folders: Iterable[str]) -> list[str]:
+    """The folders from which the project's own modules are imported."""
+    roots = (join(folder, part) for folder in folders for part in (".", "src"))
+    return [root for root in dict.fromkeys(roots) if not site.start.has(root, "__init__.py")]
+
+
+def _own_packages(site: Site, folders: Iterable[str]) -> list[str]:
+    roots = _roots(site, folders)
+    modules = {path: path.removesuffix("/__init__.py") for path in site.start.entries}
+    top = [p for p, module in modules.items() if p.endswith(".py") and folder_of(module) in roots]
+    names = {Path(modules[path]).stem for path in split_paths(top, site.settings)[1]}
+    return sorted(name for name in names if name.isidentifier() and not name.startswith("__"))
+
+
+def _install_dependencies(
+    site: Site,
+    python: Interpreter,
+    stages: list[tuple[Project, list[str]]],
+    own_packages: list[str],
+    shared: Path,
+) -> None:
+    installer = _installer(site, python, shared)
+    create = ["uv", "venv", "--no-project", "--python", str(python.program), str(shared / "venv")]
+    for project, attempts in stages:
+        with site.bench(project, shared) as bench:
+            if project is site.start:
+                bench.run([shlex.join(create + ["--seed"] * bool(site.settings.setup))], installer)
+            with _keeping_packages(shared):
+                bench.run(attempts, installer)
+            if site.settings.runner == "pytest":
+                bench.run(_ensure_pytest(project.day), installer)
+            local = _uninstall_local(bench, shared, installer)
+            if project is site.start:
+                (shared / "local.json").write_text(json.dumps(local), "utf-8")
+    # A released copy would win the import, and may hold the fix.
+    for name in own_packages:
+        remove_tree(_packages(shared) / name)
+        for pattern in (f"{name}.py", f"__pycache__/{name}.*"):
+            for file in _packages(shared).glob(pattern):
+                file.unlink()
+
+
+@contextmanager
+def _keeping_packages(shared: Path) -> Iterator[None]:
+    """Put back what an install step removes: `uv sync` would take what the real fix dropped."""
+    with subfolder(shared) as saved:
+        shutil.copytree(shared / "venv", saved / "venv", symlinks=True, copy_function=os.link)
+        yield
+        remaining = {package.name for package in distributions(path=[str(_packages(shared))])}
+        for package in distributions(path=[str(_packages(saved))]):
+            if package.name in remaining:
+                continue
+            for file in package.files or ():
+                source, target = (
+                    Path(os.path.normpath(_packages(root) / file)) for root in (saved, shared)
+                )
+                if source.is_relative_to(saved) and source.is_file() and not target.exists():
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.rename(target)
+
+
+def _ensure_pytest(day: str) -> list[str]:
+    """The project may not list pytest, or list one too old for the interpreter."""
+    return [
+        _TRY_PYTEST,
+        f"uv pip install pytest {as_of(day)} && {_TRY_PYTEST}",
+        f"uv pip install --upgrade-package pytest pytest && {_TRY_PYTEST}",
+        "python -c 'import pytest'",
+    ]
+
+
+def _uninstall_local(bench: Bench, shared: Path, installer: Provision) -> list[str]:
+    """Take out whatever was installed from the tree, and say from which folders."""
+    tree = Path(bench.sandbox.tree_path(bench.tree))
+    local = {}
+    for package in distributions(path=[str(_packages(shared))]):
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        folder = Path(unquote(origin.get("url", "")).removeprefix("file://"))
+        if "dir_info" in origin and folder.is_relative_to(tree):
+            local[package.name] = folder.relative_to(tree).as_posix()
+    if local:
+        bench.run([shlex.join(["uv", "pip", "uninstall", *local])], installer)
+    return sorted(local.values())
+
+
+def _local_folders(site: Site, shared: Path) -> list[str]:
+    """The folders of the tree that are installed as editable."""
+    folders: list[str] = json.loads((shared / "local.json").read_bytes())
+    if site.settings.setup and not folders and is_packaged(site.start, site.directory):
+        return [site.directory]
+    return folders
+
+
+def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -> None:
+    folders = _local_folders(site, shared)
+    installer = _installer(site, python, shared) + Provision((Mount(shared),))
+    (own / "site").mkdir()
+    with site.bench(site.start, own, ".") as bench:
+        tree = site.sandbox.tree_path(bench.tree)
+        if folders:
+            editable = [part for folder in folders for part in ("-e", f"./{folder}")]
+            install = shlex.join(["uv", "pip", "install", "--no-deps", *editable])
+            install += f" --target {shlex.quote(str(own / 'site'))}"
+            bench.run([f"{install} {as_of(site.start.day)}", install], installer)
+        bench.keep_new_files(site.start, own / "generated")
+        install_build_tools(site, bench, folders, own, installer)
+        roots = [join(tree, root) for root in _roots(site, [site.directory])]
+        # Last on the path, where nothing in the tree can shadow the runner.
+        (own / "site/~tree.pth").write_text("\n".join(roots) + "\n", "utf-8")
+        (own / "tree").write_bytes(os.fsencode(tree))
+        names = _own_packages(site, [site.directory, *folders])
+        provision = _ThinVenv(site, python, shared, own).attach(bench.tree, bench.home)
+        try:
+            bench.run([shlex.join(["python", "-I", "-c", _PROOF, tree, *names])], provision)
+        except CannotJudge as error:
+            raise CannotJudge(
+                f"foreign-copy: {error.cause.splitlines()[-1]}, not from the trial's tree",
+                "make `tests.setup` install the project as editable, and no release of it",
+            ) from None
+
+
+class _ThinVenv:
+    """Links to the two layers, and the few files that must name a job's own tree or venv."""
+
+    def __init__(self, site: Site, python: Interpreter, shared: Path, own: Path) -> None:
+        self._site, self._python, self._shared, self._own = site, python, shared, own
+        self._built_in = (own / "tree").read_bytes()
+        installed = [path for path in (own / "site").iterdir() if path.name != "bin"]
+        self._pointers = {p.name: p.read_bytes() for p in installed if p.suffix in (".pth", ".py")}
+        self._links = [path for path in installed if path.name not in self._pointers]
+        packages = str(_packages(shared))
+        # The plain line is for type checkers; the import runs the dependencies' own .pth files.
+        pointer = f"{packages}\nimport site; site.addsitedir({packages!r})\n"
+        self._pointers["0-shared.pth"] = pointer.encode()
+        self._packages = _packages(shared).relative_to(shared / "venv")
+        self._scripts = {"uv": (_UV % shlex.quote(str(Path(find_uv_bin()).resolve()))).encode()}
+        for manager in ("poetry", "pdm"):
+            if site.start.has(site.directory, f"{manager}.lock"):
+                self._scripts[manager] = _OTHER_MANAGER.encode()
+        self._programs: dict[str, Path] = {}
+        for program in (*shared.glob("venv/bin/*"), *own.glob("site/bin/*")):
+            self._add(program)
+
+    def _add(self, program: Path) -> None:
+        name = program.name
+        if name == "uv" or name.startswith(("activate", "deactivate")) or not program.is_file():
+            return
+        with program.open("rb") as file:
+            if _SHEBANG.match(file.read(2000)):
+                self._scripts[name] = program.read_bytes()
+            else:
+                self._programs[name] = (
+                    self._python.program
+                    if program.is_symlink() and name.startswith("python")
+                    else program
+                )
+
+    @property
+    def in_home(self) -> Path:
+        """Where its site-packages lie in a job's home."""
+        return ".venv" / self._packages
+
+    def attach(self, tree: Path, home: Path) -> Provision:
+        sandbox = self._site.sandbox
+        venv, seen = home / ".venv", f"{sandbox.home_path(home)}/.venv"
+        (venv / self._packages).mkdir(parents=True)
+        (venv / "bin").mkdir()
+        (venv / "pyvenv.cfg").write_bytes((self._shared / "venv/pyvenv.cfg").read_bytes())
+        link_all(self._shared.glob("venv/share"), venv)
+        link_all(self._links, venv / self._packages)
+        for name, content in self._pointers.items():
+            moved = content.replace(self._built_in, os.fsencode(sandbox.tree_path(tree)))
+            (venv / self._packages / name).write_bytes(moved)
+        start = os.fsencode(f"#!/bin/sh\n'''exec' '{seen}/bin/python' \"$0\" \"$@\"\n' '''\n")
+        for name, script in self._scripts.items():
+            (venv / "bin" / name).write_bytes(_SHEBANG.sub(lambda _: start, script))
+            (venv / "bin" / name).chmod(0o755)
+        for name in self._programs.keys() - self._scripts.keys():
+            (venv / "bin" / name).symlink_to(self._programs[name])
+        copy_into(self._own / "generated", tree)
+        env = {
+            "VIRTUAL_ENV": seen,
+            "UV_PROJECT_ENVIRONMENT": seen,
+            "UV_PYTHON": f"{seen}/bin/python",
+        }
+        env |= {"UV_NO_SYNC": "1"}
+        layers = (Mount(self._shared), Mount(self._own))
+        return _tools(self._python) + Provision(layers, path=(f"{seen}/bin",), env=env)

@@ -1,0 +1,169 @@
+"""Compile a Python project's extensions again, offline, when a change touches their source."""
+
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import distributions
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.files import subfolder
+from headwater_gate.environments.commit_files import Project, table
+from headwater_gate.environments.toolchains.interface import Attach, Bench, BuildFailed, Site
+from headwater_gate.environments.toolchains.python_installs import as_of
+from headwater_gate.sandbox.job import Job, Provision
+from headwater_gate.sandbox.process import execute
+from headwater_gate.workspace.classify_paths import is_test
+from headwater_gate.workspace.trees import export_start, lay
+
+_LIBRARIES = (".so", ".dylib")
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".f90")
+_HEADERS = (".h", ".hh", ".hpp", ".pxd", ".pxi")
+_PROSE = (".md", ".rst")
+# A back end may ask for more than the manifest lists, such as cmake or what `setup_requires` names.
+_FURTHER_REQUIREMENTS = """
+import importlib, sys
+module, _, name = sys.argv[1].partition(":")
+backend = importlib.import_module(module)
+backend = getattr(backend, name) if name else backend
+target = sys.argv[2]
+wanted = backend.get_requires_for_build_editable()
+with open(target, "w") as file:
+    file.write("\\n".join(wanted))
+"""
+
+
+def install_build_tools(
+    site: Site, bench: Bench, folders: Sequence[str], own: Path, installer: Provision
+) -> None:
+    """Keep what the build needs, since trials have no network. Pure Python needs none of it."""
+    if not folders or not (_compiled(own / "generated", own / "site") or has_sources(site)):
+        return
+    tools = own / "build"
+    install = f"uv pip install --target {shlex.quote(str(tools))}"
+    # The real fix's come last and win, as its dependencies do.
+    for project in (site.start, site.fixed):
+        for folder in folders:
+            if wanted := _build_system(project, folder).get("requires"):
+                step = f"{install} {shlex.join(map(str, wanted))}"
+                bench.run([f"{step} {as_of(project.day)}", step], installer)
+    for folder in folders:
+        backend = _build_system(site.start, folder).get("build-backend", "setuptools.build_meta")
+        ask = shlex.join(["python", "-c", _FURTHER_REQUIREMENTS, str(backend)])
+        step = f"cd {shlex.quote(folder)} && {ask} ~/more.txt && {install} -r ~/more.txt"
+        # The question is optional for a back end.
+        bench.run([step, "true"], installer + _with_tools(tools))
+
+
+class Extensions:
+    """Those of one starting commit, in the layer that holds its editable install."""
+
+    def __init__(
+        self, site: Site, own: Path, folders: Sequence[str], attach: Attach, packages: Path
+    ) -> None:
+        """`packages` is where a job's own site-packages lie in its home."""
+        self._site, self._own, self._folders = site, own, folders
+        self._attach, self._packages = attach, packages
+        self._compiled = _compiled(own / "generated", own / "site")
+        self._modules = _modules(self._compiled)
+
+    def adapt(self, job: Job, changed: Collection[str]) -> None:
+        """A `tests.build` of the user's own takes the place of this."""
+        if self._site.settings.build or not (self._own / "build").is_dir():
+            return
+        test = is_test(self._site.settings)
+        paths = [PurePosixPath(path) for path in changed if not test(path)]
+        surely = any(map(self._is_compiled, paths))
+        if not surely and not any(map(self._may_be_compiled, paths)):
+            return
+        if self._start_builds:
+            self._rebuild(job)
+        elif surely:
+            raise CannotJudge(
+                "cannot-rebuild: the change touches compiled code, and even the starting commit's "
+                "extensions do not build here without the network",
+                "give an offline build command as `tests.build` in probes/gate.yml",
+            )
+
+    @cached_property
+    def _start_builds(self) -> bool:
+        """A failed build is the change's fault only where the unchanged tree builds in full."""
+        site = self._site
+        with subfolder(site.scratch) as folder:
+            tree, home = folder / "tree", folder / "home"
+            home.mkdir()
+            export_start(site.start.repo, site.start.commit, site.corpus, tree)
+            lay(site.borrowed, tree)
+            provision = self._attach(tree, home) + site.programs
+            try:
+                self._rebuild(Job((), tree, home, site.settings.timeout, provision=provision))
+            except BuildFailed:
+                return False
+            return self._modules <= _modules(_compiled(tree, home / self._packages))
+
+    def _rebuild(self, job: Job) -> None:
+        """Install the job's tree anew, into the job's own venv."""
+        for path in self._compiled:
+            if path.is_relative_to(self._own / "generated"):
+                _remove(job.tree, path.relative_to(self._own / "generated"))
+        target = f"{self._site.sandbox.home_path(job.home)}/.rebuilt"
+        command = ["uv", "pip", "install", "--offline", "--no-deps", "--no-build-isolation"]
+        command += ["--target", target, *(f"--editable=./{folder}" for folder in self._folders)]
+        provision = job.provision + _with_tools(self._own / "build") + self._version()
+        done = execute(self._site.sandbox, replace(job, argv=command, provision=provision))
+        if not done.ok:
+            raise BuildFailed(done)
+        rebuilt, packages = job.home / ".rebuilt", job.home / self._packages
+        # The build ran the agent's code, so what it left may be a link to anywhere.
+        for folder in (rebuilt, packages):
+            if not folder.is_dir() or not folder.resolve().is_relative_to(job.home.resolve()):
+                raise BuildFailed(replace(done, code=1))
+        for entry in rebuilt.iterdir():
+            _remove(packages, Path(entry.name))
+            entry.rename(packages / entry.name)
+
+    def _is_compiled(self, path: PurePosixPath) -> bool:
+        """Cython and mypyc compile Python modules too."""
+        is_module = path.suffix == ".py" and path.stem in self._modules
+        return is_module or path.suffix in (*_SOURCES, *_HEADERS)
+
+    def _may_be_compiled(self, path: PurePosixPath) -> bool:
+        """Where the project has extensions, nearly any file may be an input of their build."""
+        if path.suffix == ".py":
+            return "setup" in path.stem or "build" in path.stem
+        return bool(self._compiled) and path.suffix not in _PROSE
+
+    def _version(self) -> Provision:
+        """The tree has no tags from which a back end could take it."""
+        installed = list(distributions(path=[str(self._own / "site")]))
+        names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
+        return Provision(env=dict.fromkeys(names, installed[0].version) if installed else {})
+
+
+def _build_system(project: Project, folder: str) -> dict[str, Any]:
+    declared = table(project.manifest(folder, "pyproject.toml"), "build-system")
+    return declared or {"requires": ["setuptools", "wheel"]}
+
+
+def has_sources(site: Site) -> bool:
+    """Whether either commit holds code in a compiled language."""
+    return any(path.endswith(_SOURCES) for path in (*site.start.entries, *site.fixed.entries))
+
+
+def _compiled(*folders: Path) -> list[Path]:
+    return [path for folder in folders for path in folder.rglob("*") if path.suffix in _LIBRARIES]
+
+
+def _modules(libraries: Iterable[Path]) -> set[str]:
+    return {path.name.partition(".")[0] for path in libraries}
+
+
+def _with_tools(tools: Path) -> Provision:
+    return Provision(path=(str(tools / "bin"),), env={"PYTHONPATH": str(tools)})
+
+
+def _remove(root: Path, path: Path) -> None:
+    """Without following a link that the change put in the place of a folder."""
+    lay({path.as_posix(): None}, root)

@@ -1,0 +1,102 @@
+"""Rust: the fetched crates, and the toolchain behind rustup's shims."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import tomlkit
+
+from headwater_gate.base.errors import CannotJudge
+from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.toolchains.interface import Prepared, Site, ask, link_all
+from headwater_gate.environments.toolchains.registries import user_file
+from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.workspace.trees import File, lay, read_file
+
+_MANIFESTS = ("Cargo.toml", "Cargo.lock", "**/.cargo/config*")
+_SHARED_DEPENDENCIES = ("workspace", "dependencies")
+_PINS = ("rust-toolchain.toml", "rust-toolchain")
+
+
+def installs(project: Project, directory: str) -> list[str]:
+    return ["cargo fetch"]
+
+
+def prepare(site: Site) -> Prepared:
+    root = _toolchain(site.fixed, site.directory)
+    tools = Provision((Mount(root),), path=(f"{root}/bin",))
+    stages = site.stages(installs, _MANIFESTS, ".")
+    site.facts.append(ask(f"{root}/bin/rustc", "--version"))
+    shared = site.cached(str(root), partial(_install, site, stages, tools))
+
+    def attach(tree: Path, home: Path) -> Provision:
+        (home / ".cargo").mkdir(exist_ok=True)
+        link_all((shared / "home").glob("[!.]*"), home / ".cargo")
+        lock = tree / site.directory / "Cargo.lock"
+        if lock.parent.is_dir() and not os.path.lexists(lock) and (shared / lock.name).exists():
+            shutil.copyfile(shared / lock.name, lock)
+        path = (str(shared / "home/bin"),)
+        return tools + Provision((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
+
+    return Prepared(attach, lambda job, changed: _keep_dropped(site, job.tree))
+
+
+def _keep_dropped(site: Site, tree: Path) -> None:
+    """Tests run with the real fix's `[workspace.dependencies]`. A crate may use one it dropped."""
+    for path in site.start.matching(["Cargo.toml"]):
+        before, after = (
+            table(project.manifest(path), *_SHARED_DEPENDENCIES)
+            for project in (site.start, site.fixed)
+        )
+        dropped = before.keys() - after.keys()
+        if not dropped or not (file := read_file(tree / path)):
+            continue
+        # A manifest that the change broke is left for cargo to complain of.
+        with suppress(ValueError, LookupError, TypeError):
+            manifest = tomlkit.parse(file.content).unwrap()
+            shared = manifest["workspace"].setdefault("dependencies", {})
+            if missing := [
+                name for name in sorted(dropped - set(shared)) if _inherited(tree, name)
+            ]:
+                shared.update({name: before[name] for name in missing})
+                lay({path: File(tomlkit.dumps(manifest).encode())}, tree)
+
+
+def _inherited(tree: Path, name: str) -> bool:
+    """Whether a crate takes this dependency from its workspace."""
+    use = re.compile(
+        rf"(?<![\w-]){re.escape(name)}(?:\.|\s*=\s*\{{[^}}]*|\][^\[]*)workspace".encode()
+    )
+    manifests = map(read_file, tree.rglob("Cargo.toml"))
+    return any(file and use.search(file.content) for file in manifests)
+
+
+def _toolchain(project: Project, directory: str) -> Path:
+    """The one that the project pins if it is installed, else the user's default."""
+    folder = project.nearest(directory, *_PINS) or "."
+    pins = "".join(project.text(folder, name) for name in _PINS)
+    if pinned := re.search(r"""(?:channel\s*=\s*["']|\A)(\w[\w.-]*)""", pins):
+        with suppress(CannotJudge):
+            rustc = ask(
+                "env", "RUSTUP_AUTO_INSTALL=0", "rustup", "which", "--toolchain", pinned[1], "rustc"
+            )
+            return Path(rustc).resolve().parent.parent
+    return Path(ask("rustc", "--print", "sysroot")).resolve()
+
+
+def _install(
+    site: Site, stages: list[tuple[Project, list[str]]], tools: Provision, shared: Path
+) -> None:
+    (shared / "home").mkdir()
+    users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+    sources = dig(tomlkit.parse(user_file(users_home / "config.toml")).unwrap(), "source")
+    (shared / "home/config.toml").write_text(tomlkit.dumps({"source": sources}), "utf-8")
+    for project, attempts in stages:
+        with site.bench(project, shared) as bench:
+            bench.run(attempts, tools + Provision(env={"CARGO_HOME": str(shared / "home")}))
+            lock = bench.tree / site.directory / "Cargo.lock"
+            if project is site.start and lock.is_file() and not lock.is_symlink():
+                shutil.copyfile(lock, shared / lock.name)

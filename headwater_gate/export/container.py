@@ -1,0 +1,99 @@
+"""What an exported Harbor task runs: `prepare` in the image's build, `verify` after the agent.
+
+Both start in the folder that holds the task's two commits and its settings.
+"""
+
+import json
+import os
+import re
+import shlex
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from headwater_gate.base.errors import CannotJudge, GateError
+from headwater_gate.base.files import scratch_folder, write_atomically
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import printable
+from headwater_gate.environments.cache import evict
+from headwater_gate.grade.grader import grade_transcript
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.transcript import Transcript
+from headwater_gate.sandbox.no_sandbox import Unconfined
+from headwater_gate.verify.verifier import Verifier
+from headwater_gate.workspace.starting_repo import Start
+from headwater_gate.workspace.trees import export_start
+
+TASK, BUNDLE = "task.json", "commits.bundle"
+_TREE, _KEPT, _REWARD = Path("/app"), Path("/gate"), Path("/logs/verifier/reward.txt")
+_STATE = _KEPT / "state.json"
+# Harbor installs its agent in the container, which these would prevent.
+_NOT_FOR_THE_AGENT = re.compile(r".*offline|GOPROXY|UV_PYTHON", re.I)
+
+
+def prepare(verifier: Verifier, start: Start) -> None:
+    """Lay out the start tree with its dependencies, and the variables that lead to them."""
+    home = _KEPT / "home"
+    home.mkdir()
+    start.copy_to(_TREE)
+    provision = verifier.environment.attach(_TREE, home)
+    env = {name: v for name, v in provision.env.items() if not _NOT_FOR_THE_AGENT.fullmatch(name)}
+    if (home / ".cargo").exists():
+        env["CARGO_HOME"] = str(home / ".cargo")
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in env.items()]
+    lines += [f'export PATH={shlex.quote(folder)}:"$PATH"' for folder in reversed(provision.path)]
+    (_KEPT / "env.sh").write_text("\n".join([*lines, ""]), "utf-8")
+    variables = {name: os.environ.get(name) for name in (*env, "PATH", "HOME")}
+    state = {"furnished": sorted(start.new_paths(_TREE)), "variables": variables}
+    _STATE.write_text(json.dumps(state), "utf-8")
+    # All but what is in use: the installers' downloads may hold a later release of the project.
+    evict(0)
+
+
+def verify(verifier: Verifier, start: Start, probe: Probe, furnished: list[str]) -> None:
+    """A refused trial gets no reward, which Harbor counts as an error and not as a failure."""
+    result = verifier.verify(start.change_in(_TREE, furnished))
+    transcript = Transcript(tests=result.tests, checks=result.checks, fault=result.fault)
+    verdict = grade_transcript(transcript, probe)
+    print(printable(f"{result.output}\n{verdict.verdict}: {verdict.reason}"))
+    if verdict.verdict == "refused":
+        raise CannotJudge(verdict.reason)
+    write_atomically(_REWARD, b"1\n" if verdict.verdict == "pass" else b"0\n")
+
+
+def main(step: str) -> None:
+    task = json.loads(Path(TASK).read_bytes())
+    gate, probe = Gate.model_validate(task["gate"]), Probe.model_validate(task["probe"])
+    state: dict[str, Any] = {"variables": {}}
+    if step == "verify":
+        _REWARD.unlink(missing_ok=True)
+        state = json.loads(_STATE.read_bytes())
+    # As in the build, or the toolchain would look like another and be installed again.
+    _set_variables({**state["variables"], "XDG_CACHE_HOME": str(_KEPT / "cache")})
+    with scratch_folder() as scratch:
+        Repo.scratch(scratch).run("clone", "-q", "--bare", str(Path(BUNDLE).absolute()), "commits")
+        repo = Repo.scratch(scratch / "commits")
+        export_start(repo, str(probe.base), (), scratch / "start")
+        start = Start(scratch / "start")
+        with closing(Verifier(repo, gate, probe, Unconfined(()), scratch)) as verifier:
+            if step == "verify":
+                verify(verifier, start, probe, state["furnished"])
+            else:
+                prepare(verifier, start)
+
+
+def _set_variables(values: dict[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1])
+    except GateError as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,277 @@
+"""An agent's only way out: to its model, with the key added here, and to the hosts allowed."""
+
+import secrets
+import selectors
+import socket
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Protocol, Self
+from urllib.parse import urlsplit
+
+import httpx
+
+from headwater_gate.gateway.connections import LOOPBACK, Connections
+from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.sandbox.programs import own_python
+
+LARGEST_REQUEST = 64 << 20
+MOST_REFUSED_HOSTS = 100
+# A shorter value is no key, and replacing it would mangle ordinary text.
+SHORTEST_SECRET = 10
+_WEB_PORTS = (80, 443)
+_OWN_PORTS = range(1024, 1 << 16)
+_UNREACHABLE = (httpx.TransportError, ImportError)  # SOCKS needs a package.
+_HOP_HEADERS = {
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "host",
+    "keep-alive",
+    "proxy-connection",
+    "transfer-encoding",
+    "upgrade",
+}
+
+# Runs first in the sandbox: opens ports on its private loopback, hands them to us, and steps aside.
+_HAND_OVER = """
+import _socket, os, sys
+channel = _socket.socket(fileno=int(sys.argv[1]))
+for port in sys.argv[2].split(","):
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", int(port)))
+    listener.listen(128)
+    number = listener.fileno().to_bytes(4, sys.byteorder)
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, number)])
+channel.close()
+import _signal
+_signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
+os.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *sys.argv[3:]])
+"""
+
+
+class Watcher(Protocol):
+    """Sees every exchange with the model."""
+
+    def objection(self, request: bytes) -> str | None:
+        """Why the request must not be passed on."""
+
+    def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
+        """Call `send`, at a good time and as often as needed, and give its last response."""
+
+    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    base_url: str
+    key: str = field(repr=False)
+    watcher: Watcher
+
+
+class Proxy:
+    def __init__(self, allowed: Collection[str], model: Model | None) -> None:
+        self.allowed = [host.lower() for host in allowed]
+        self.model = model
+        self.placeholder = f"placeholder-{secrets.token_hex(16)}"
+        self.refused: set[str] = set()
+        self.connections = Connections()
+        self._listener = socket.socket()
+        self._listener.bind(("127.0.0.1", 0))
+        self._port = self._listener.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self._port}"
+        self._ours, self._theirs = socket.socketpair()
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._sockets = selectors.DefaultSelector()
+        self._sockets.register(self._ours, selectors.EVENT_READ)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._theirs.close()
+        if self._thread.ident:
+            self._ours.shutdown(socket.SHUT_RD)
+            self._thread.join()
+        self.connections.close()
+        for key in self._sockets.get_map().values():
+            key.fileobj.close()  # type: ignore[union-attr]
+        self._sockets.close()
+        self._listener.close()
+
+    def serve(self, sandbox: Sandbox, job: Job) -> tuple[Job, tuple[int, ...]]:
+        """The job with its traffic sent here, and the descriptors that it must inherit."""
+        env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(LOOPBACK)}
+        env |= {name.lower(): value for name, value in env.items()}
+        job = replace(job, provision=job.provision + Provision(env=env))
+        if not sandbox.isolates:
+            self._listener.listen()
+            self._sockets.register(self._listener, selectors.EVENT_READ)
+            self._thread.start()
+            return job, ()
+        self._thread.start()
+        python, provision = own_python()
+        ports = {str(self._port), *self._local_ports()}
+        first = (str(python), "-ISc", _HAND_OVER, str(self._theirs.fileno()), ",".join(ports))
+        job = replace(job, argv=(*first, *job.argv), provision=job.provision + provision)
+        return job, (self._theirs.fileno(),)
+
+    def _local_ports(self) -> list[str]:
+        """Those of this machine that appear inside, where a job cannot open a low one."""
+        entries = (host.rpartition(":") for host in self.allowed)
+        ports = (port for name, _, port in entries if name in LOOPBACK and port.isdecimal())
+        return [port for port in ports if int(port) in _OWN_PORTS]
+
+    def allows(self, host: str, port: int) -> bool:
+        """An entry without a port opens the web's two."""
+        names = [f"{host}:{port}", *([host] if port in _WEB_PORTS else [])]
+        if any(fnmatchcase(name, pattern) for name in names for pattern in self.allowed):
+            return True
+        if len(self.refused) < MOST_REFUSED_HOSTS:
+            self.refused.add(names[-1][:255])
+        return False
+
+    def _accept(self) -> None:
+        while True:
+            for key, _ in self._sockets.select():
+                ready = key.fileobj
+                assert isinstance(ready, socket.socket)
+                if ready is not self._ours:
+                    with suppress(OSError):
+                        self.connections.start(self._take, *ready.accept())
+                    continue
+                message, descriptors, *_ = socket.recv_fds(ready, 1, 1)
+                if not message:
+                    return
+                self._sockets.register(socket.socket(fileno=descriptors[0]), selectors.EVENT_READ)
+
+    def _take(self, client: socket.socket, address: tuple[str, int]) -> None:
+        broken = suppress(OSError, ValueError, httpx.HTTPError, httpx.InvalidURL)
+        with self.connections.held(client), broken:
+            port = client.getsockname()[1]
+            if port == self._port:
+                _Request(client, address, self)  # type: ignore[arg-type]
+            else:
+                with self.connections.connect("localhost", port) as server:
+                    self.connections.relay(client, server)
+
+
+class _Request(BaseHTTPRequestHandler):
+    """One request on each connection."""
+
+    protocol_version = "HTTP/1.1"
+    server: Proxy  # type: ignore[assignment]
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+    def handle(self) -> None:
+        self.handle_one_request()
+
+    def do_CONNECT(self) -> None:
+        target = urlsplit(f"//{self.path}")
+        host, port = target.hostname or "", target.port or 443
+        if not self.server.allows(host, port):
+            return self._refuse(f"{host} is not among the hosts that gate.yml allows")
+        with self.server.connections.connect(host, port) as server:
+            self.send_response(HTTPStatus.OK)
+            self.end_headers()
+            return self.server.connections.relay(self.connection, server)
+
+    def do_POST(self) -> None:
+        model, url = self.server.model, self.path.removeprefix(self.server.url)
+        if model and url.startswith("/"):
+            return self._ask_model(model, url)
+        target = httpx.URL(self.path)
+        if target.scheme != "http" or not self.server.allows(target.host, target.port or 80):
+            return self._refuse(f"{target.host} is not among the hosts that gate.yml allows")
+        request = self._outgoing(self.path, self._body(), {})
+        with ExitStack() as stack:
+            try:
+                response = stack.enter_context(self.server.connections.send(request))
+            except _UNREACHABLE as error:
+                response = _unreachable(request, error)
+            return self._reply(response, response.iter_bytes())
+
+    do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST
+
+    def _ask_model(self, model: Model, path: str) -> None:
+        body, placeholder = self._body(), self.server.placeholder
+        if objection := model.watcher.objection(body):
+            return self._refuse(objection)
+        keyed = {
+            name.lower(): value.replace(placeholder, model.key)
+            for name, value in self.headers.items()
+            if placeholder in value and name.lower().endswith(("authorization", "api-key"))
+        }
+        request = self._outgoing(model.base_url.rstrip("/") + path, body, keyed)
+        with ExitStack() as stack:
+
+            def send() -> httpx.Response:
+                stack.close()  # The connection of the try before.
+                return stack.enter_context(self.server.connections.send(request))
+
+            try:
+                response = model.watcher.ask(body, send)
+            except _UNREACHABLE as error:
+                response = _unreachable(request, error)
+            chunks = response.iter_bytes()
+            # Some servers quote the key that they reject.
+            if response.is_error and len(model.key) >= SHORTEST_SECRET:
+                chunks = iter([response.read().replace(model.key.encode(), placeholder.encode())])
+            return self._reply(response, model.watcher.watch(body, response.status_code, chunks))
+
+    def _outgoing(self, url: str, body: bytes, replaced: dict[str, str]) -> httpx.Request:
+        sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
+        return httpx.Request(self.command, url, headers=sent | replaced, content=body)
+
+    def _refuse(self, why: str) -> None:
+        response = _error(HTTPStatus.FORBIDDEN, why)
+        self._reply(response, response.iter_bytes())
+
+    def _reply(self, response: httpx.Response, chunks: Iterator[bytes]) -> None:
+        """In chunks, or a response that broke off would look whole to the CLI."""
+        framed = self.request_version == "HTTP/1.1" and self.command not in ("HEAD", "CONNECT")
+        self.send_response_only(response.status_code)
+        for name, value in response.headers.multi_items():
+            if name not in _HOP_HEADERS and name != "content-encoding":
+                self.send_header(name, value)
+        self.send_header("connection", "close")
+        if framed:
+            self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for chunk in filter(None, chunks):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if framed else chunk)
+        if framed:
+            self.wfile.write(b"0\r\n\r\n")
+
+    def _body(self) -> bytes:
+        if "chunked" not in self.headers.get("transfer-encoding", ""):
+            return self._read(int(self.headers.get("content-length", 0)), LARGEST_REQUEST)
+        body = bytearray()
+        while size := int(self.rfile.readline(100).partition(b";")[0], 16):
+            body += self._read(size, LARGEST_REQUEST - len(body))
+            self.rfile.readline(2)
+        self.rfile.readline(2)
+        return bytes(body)
+
+    def _read(self, size: int, room: int) -> bytes:
+        if not 0 <= size <= room:
+            raise ValueError("the request is too large")
+        return self.rfile.read(size)
+
+
+def _error(status: HTTPStatus, why: str) -> httpx.Response:
+    """In the shape of the providers' own errors, which the CLIs quote."""
+    error = {"type": "api_error", "code": status, "message": f"headwater-gate: {why}"}
+    return httpx.Response(status, json={"type": "error", "error": error})
+
+
+def _unreachable(request: httpx.Request, error: Exception) -> httpx.Response:
+    # The text of a protocol error may quote a header, and so the key.
+    cause = type(error).__name__ if isinstance(error, httpx.ProtocolError) else str(error)
+    return _error(HTTPStatus.BAD_GATEWAY, f"cannot reach {request.url.netloc.decode()}: {cause}")

@@ -1,0 +1,93 @@
+"""What became of a pull request, and the stable names of the reasons."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from headwater_gate.mine.history import Landing
+from headwater_gate.models.probe import Probe
+
+Status = Literal["valid", "quarantined", "skipped", "candidate"]
+Screened = Literal[
+    "not-found",
+    "branch-merge",
+    "revert",
+    "reverted",
+    "duplicate",
+    "no-source",
+    "no-tests",
+    "inline-tests",
+    "too-large",
+]
+Tried = Literal[
+    "no-runner",
+    "passes-without-fix",
+    "fails-with-fix",
+    "fails-check",
+    "tests-from-source",
+    "bad-split",
+    "commits-gone",
+    "timeout",
+    "broken-environment",
+    "unstable",
+    "unfair",
+]
+ReasonName = Screened | Tried
+NOT_JUDGED = ("broken-environment", "no-runner")
+"""These say nothing about the change, so they are never remembered."""
+
+
+def reason(name: ReasonName, text: str) -> str:
+    return f"{name}: {text}"
+
+
+def reason_name(text: str | None) -> str:
+    return (text or "").partition(":")[0]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pr: int | None
+    landing: Landing | None = None
+    status: Status = "candidate"
+    reason: str | None = None
+    probe: str | None = None
+    test_files: tuple[str, ...] = ()
+    source_files: tuple[str, ...] = ()
+    fail_to_pass: tuple[str, ...] = ()
+    new: bool = False
+    """This call wrote the probe."""
+    upgraded: bool = False
+    """This call gave the probe a better prompt, and raised its version."""
+
+    @property
+    def name(self) -> str:
+        return self.probe or (self.landing.name if self.landing else f"pr-{self.pr}")
+
+    @property
+    def was_candidate(self) -> bool:
+        return self.status != "skipped" or reason_name(self.reason) in get_args(Tried)
+
+    def skipped(self, name: ReasonName, text: str) -> "Outcome":
+        return replace(self, status="skipped", reason=reason(name, text))
+
+    def shelved(self, probe: Probe) -> "Outcome":
+        return replace(
+            self,
+            status="quarantined" if probe.quarantined else "valid",
+            reason=probe.quarantined,
+            probe=probe.id,
+            fail_to_pass=probe.expect.fail_to_pass if probe.expect.form == "patched" else (),
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "pr": self.pr,
+            "base": self.landing and self.landing.base,
+            "merge": self.landing and self.landing.merge,
+            "status": self.status,
+            "reason": self.reason,
+            "probe": self.probe,
+            "test_files": list(self.test_files),
+            "source_files": list(self.source_files),
+            "fail_to_pass": list(self.fail_to_pass),
+        }

@@ -1,0 +1,1 @@
+"""The records that are stored: settings, probes, transcripts, plans and trials."""

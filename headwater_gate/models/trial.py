@@ -1,0 +1,152 @@
+"""A plan, and the trials that carry it out.
+
+Stored runs lack the fields that were added after them. So a new field needs a default that means
+what happened before it existed. A stored run can be resumed as long as the field keeps that value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from headwater_gate.models.config import AgentSettings, Arm, Check, SandboxName
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.record import Record, digest
+from headwater_gate.models.transcript import Transcript, Verdict
+
+Cap = Literal["time", "turns", "cost", "loop", "output", "disk", "self-kill"]
+Source = Literal["reported", "computed", "unknown"]
+
+
+class PlannedArm(Record):
+    settings: Arm = Field(default_factory=Arm)
+    files: dict[str, str]
+    """What it lays over the start tree: each path with a digest of its content."""
+    linked: dict[str, str] = Field(default_factory=dict)
+    """Likewise, the documents that it adds where a starting commit lacks them."""
+
+
+class Cell(Record):
+    """A probe and an agent, with the arms that they run in. A block is a cell in one round."""
+
+    probe: str
+    agent: str
+    arms: tuple[str, ...]
+
+
+class Plan(Record):
+    """Everything that a result depends on, fixed before the first trial."""
+
+    tier: str
+    shelf_version: int
+    base: str | None = None
+    """The commit given as `--base`."""
+    sandbox: SandboxName
+    network: tuple[str, ...] = ()
+    corpus: tuple[str, ...]
+    checks: dict[str, Check] = Field(default_factory=dict)
+    repetitions: int
+    trial_usd: float
+    budget_usd: float
+    agents: dict[str, AgentSettings | None]
+    """None for `reference` and `noop`."""
+    arms: dict[str, PlannedArm]
+    probes: dict[str, Probe]
+    """With `base` and `tests` filled in."""
+    cells: tuple[Cell, ...]
+    left_out: tuple[str, ...] = ()
+    """A sentence for each probe that is kept out of the run or out of one comparison."""
+
+    @property
+    def digest(self) -> str:
+        return digest(self.as_json())
+
+    @property
+    def trials(self) -> int:
+        """If every round is run; confirmation comes on top."""
+        return self.repetitions * sum(len(cell.arms) for cell in self.cells)
+
+    @property
+    def projected_usd(self) -> float:
+        each_round = sum(len(cell.arms) * self.reserve_usd(cell.agent) for cell in self.cells)
+        return round(self.repetitions * each_round, 6)
+
+    def reserve_usd(self, agent: str) -> float:
+        return self.trial_usd if self.agents[agent] else 0
+
+
+class Usage(Record):
+    """None is unknown, never zero."""
+
+    usd: float | None = None
+    usd_source: Source = "unknown"
+    input_tokens: int | None = None
+    """Cached tokens included, whatever the CLI's own habit."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens_source: Literal["reported", "metered", "unknown"] = "unknown"
+    turns: int | None = None
+    seconds: float | None = None
+
+
+class TrialKey(NamedTuple):
+    probe: str
+    agent: str
+    arm: str
+    repetition: int
+    """From 1. Those above the plan's `repetitions` confirm a suspect probe."""
+
+
+class Trial(Record):
+    probe: str
+    agent: str
+    arm: str
+    repetition: int
+    wording: int = 0
+    """Which of the probe's prompts was used."""
+    transcript: Transcript
+    usage: Usage = Field(default_factory=Usage)
+    charged_usd: float = 0
+    """Against the ceiling: every attempt, and the whole reserve for one of unknown cost."""
+    attempts: int = 1
+    cap: Cap | None = None
+    """The cap of ours that ended it, or `self-kill` where one of its own commands did."""
+    crash: str | None = None
+    """The last words and the exit status of an agent that died, where that alone is no fault."""
+    cli_version: str | None = None
+    model: str | None = None
+    """The model that served it."""
+    environment: str | None = None
+    refused_hosts: tuple[str, ...] = ()
+    restored: tuple[str, ...] = ()
+    """Test files and runner settings that the agent changed, and the verifier put back."""
+    finished: str | None = None
+    """When it was stored, in ISO 8601. Trials of format 1 do not say."""
+
+    @property
+    def key(self) -> TrialKey:
+        return TrialKey(self.probe, self.agent, self.arm, self.repetition)
+
+
+class Graded(NamedTuple):
+    trial: Trial
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one or more run folders hold."""
+
+    plan: Plan
+    trials: tuple[Trial, ...]
+    """Sorted by key."""
+    folders: Mapping[TrialKey, str]
+    """Where each trial lies on disk."""
+    charged_usd: float
+    """Unfinished attempts included."""
+    hit_ceiling: bool = False
+    """The budget ended the run, so trials that are missing are lost, not still to come."""
+    missing_shards: tuple[str, ...] = ()
+    plan_digest: str = ""
+    """Of the plan as it was stored, so that fields added since do not change it."""

@@ -1,0 +1,163 @@
+"""Everything that a run needs from this clone and this machine, checked one thing at a time."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from headwater_gate.agents.registry import cli_of, install_advice, secrets_of
+from headwater_gate.audit.checkout import Checkout
+from headwater_gate.audit.discovery import discover, uncovered
+from headwater_gate.base.errors import GateError
+from headwater_gate.base.files import scratch_folder
+from headwater_gate.base.git import Repo
+from headwater_gate.base.text import counted
+from headwater_gate.environments.detect import describe_setup
+from headwater_gate.environments.environment import environment_for
+from headwater_gate.github.client import connect
+from headwater_gate.grade.verdicts import some
+from headwater_gate.guard.changes import git_path
+from headwater_gate.models.config import AgentSettings, Gate
+from headwater_gate.models.probe import Patched, ProbeSettings
+from headwater_gate.probe_files.load import load_gate, load_shelf
+from headwater_gate.run.launcher import ask_version, command_of, provide_agent, require_program
+from headwater_gate.sandbox.job import Sandbox
+from headwater_gate.sandbox.registry import open_sandbox
+from headwater_gate.workspace.instruction_files import read_corpus, working_source
+
+_HOOK_FRAMEWORKS = {
+    b"hook-impl": ".pre-commit-config.yaml",
+    b"lefthook": "lefthook.yml",
+    b".husky": ".husky/pre-commit",
+}
+
+
+class Result(NamedTuple):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    message: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        line = f"{self.status:<4}  {self.name}: {self.message}"
+        return (f"{line}\nfix: {self.fix}" if self.fix else line).replace("\n", "\n      ")
+
+
+def diagnose(repo: Repo) -> Iterator[Result]:
+    yield _history(repo)
+    yield _attempt("shelf", partial(_shelf, repo))
+    try:
+        gate = load_gate(repo.root)
+    except GateError:
+        gate = Gate(format=1, version=1, corpus=())  # Reported above; check the defaults.
+    else:
+        yield _attempt("corpus", partial(_corpus, repo, gate))
+    sandbox = None
+    try:
+        sandbox = open_sandbox(gate.sandbox, repo)
+        leak = Result("sandbox", "warn", "none: agents can reach the answer", "use `bubblewrap`")
+        yield Result("sandbox", "ok", gate.sandbox) if sandbox.isolates else leak
+    except GateError as error:
+        yield _failure("sandbox", error)
+    with scratch_folder() as scratch:
+        for name, settings in gate.agents.items():
+            yield _attempt("agent", partial(_program, name, settings, sandbox, scratch))
+            yield from _keys(name, settings)
+        yield _attempt("environment", partial(_environment, repo, gate, sandbox, scratch))
+    yield _github(repo)
+    yield _hooks(repo)
+
+
+def _attempt(name: str, check: Callable[[], Result]) -> Result:
+    try:
+        return check()
+    except GateError as error:
+        return _failure(name, error)
+
+
+def _failure(name: str, error: GateError) -> Result:
+    cause = GateError(error.cause, file=error.file, line=error.line)
+    return Result(name, "fail", str(cause), error.fix)
+
+
+def _history(repo: Repo) -> Result:
+    if not repo.commit("HEAD"):
+        return Result("history", "fail", "there is no commit yet", "commit the project")
+    if repo.is_shallow():
+        fix = "run `git fetch --unshallow`; in Actions, check out with `fetch-depth: 0`"
+        return Result("history", "fail", "this clone is shallow", fix)
+    commits = int(repo.text("rev-list", "--count", "HEAD", "--"))
+    return Result("history", "ok", counted(commits, "commit"))
+
+
+def _shelf(repo: Repo) -> Result:
+    probes = load_shelf(repo.root).probes.values()
+    if live := sum(not probe.quarantined for probe in probes):
+        return Result("shelf", "ok", f"{counted(live, 'probe')}, {len(probes) - live} quarantined")
+    return Result("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
+
+
+def _corpus(repo: Repo, gate: Gate) -> Result:
+    files = read_corpus(working_source(repo), gate.corpus).files
+    checkout = Checkout(repo)
+    if missing := uncovered(checkout, discover(checkout), gate.corpus):
+        fix = "add them to `corpus` in probes/gate.yml, unless you mean that"
+        return Result("corpus", "warn", f"every arm would keep {some(missing)}", fix)
+    if not files:
+        return Result("corpus", "warn", "no file matches `corpus`", "write an AGENTS.md")
+    return Result("corpus", "ok", counted(len(files), "file"))
+
+
+def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratch: Path) -> Result:
+    require_program(name, settings)
+    cli, program = cli_of(settings), command_of(settings)[0]
+    # Outside a sandbox a CLI may call home, even for its version.
+    if not (cli and sandbox and sandbox.isolates):
+        return Result("agent", "ok", f"{name}: runs {program}; its version was not asked")
+    version = ask_version(cli, sandbox, provide_agent(name, settings, sandbox), scratch)
+    if version != (tested := cli.PACKAGE.rpartition("@")[2]):
+        fix = install_advice(cli.PACKAGE)
+        return Result("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
+    return Result("agent", "ok", f"{name}: {program} {tested}")
+
+
+def _keys(name: str, settings: AgentSettings) -> Iterator[Result]:
+    for variable, fix in secrets_of(settings, os.environ).items():
+        if os.environ.get(variable, "").strip():
+            yield Result("key", "ok", f"{name}: {variable} is set (not tried)")
+        else:
+            yield Result("key", "fail", f"{name}: {variable} is not set", fix)
+
+
+def _environment(repo: Repo, gate: Gate, sandbox: Sandbox | None, scratch: Path) -> Result:
+    head = repo.commit("HEAD")
+    if not (sandbox and head):
+        return Result("environment", "warn", "not built", "put right the failures above")
+    probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
+    if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
+        fix = "set `tests` in probes/gate.yml; see docs/settings.md"
+        return Result("environment", "warn", "no project with tests was detected", fix)
+    environment.close()
+    return Result("environment", "ok", f"built for HEAD: {describe_setup(repo, head, gate.tests)}")
+
+
+def _github(repo: Repo) -> Result:
+    if github := connect(repo):
+        return Result("github", "ok", f"a token for {github.repository} is set (not tried)")
+    message = "no token or no GitHub remote, so prompts are mined from git alone"
+    return Result("github", "warn", message, "run `gh auth login`, or set GH_TOKEN")
+
+
+def _hooks(repo: Repo) -> Result:
+    hook = git_path(repo, "hooks") / "pre-commit"
+    script = hook.read_bytes() if hook.is_file() and os.access(hook, os.X_OK) else b""
+    # A hook that a framework installed runs what the framework's own file says.
+    for sign, name in _HOOK_FRAMEWORKS.items():
+        if script and sign in script + os.fsencode(hook) and (repo.root / name).is_file():
+            script += b"\n" + (repo.root / name).read_bytes()
+    if re.search(rb"^[^#\n]*headwater[-_]gate[ -]guard", script, re.MULTILINE):
+        return Result("hooks", "ok", "the guard runs on commit")
+    fix = "run `headwater-gate guard --install`; `headwater-gate init` shows the pre-commit way"
+    return Result("hooks", "warn", "the guard does not run on commit", fix)

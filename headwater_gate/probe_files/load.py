@@ -1,0 +1,172 @@
+"""The shelf, from the working tree or from git."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import SHELF, SUBMODULE, SYMLINK, Entry, Repo
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import Probe, ProbeSettings
+from headwater_gate.models.transcript import Fixture
+from headwater_gate.probe_files.error_messages import locate, nearest
+from headwater_gate.probe_files.layout import (
+    GATE_FILE,
+    ProbeFiles,
+    by_folder,
+    gate_file,
+    probe_files,
+)
+from headwater_gate.probe_files.parse import (
+    LARGEST_FILE,
+    clean_text,
+    from_json,
+    from_yaml,
+    require_size,
+)
+from headwater_gate.probe_files.validate import Slip, gate_slips, probe_slips
+
+Read = Callable[[str], bytes]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    gate: Gate
+    probes: dict[str, Probe]
+
+
+def load_gate(root: Path) -> Gate:
+    return read_gate(find_gate(root), working_reader(root))
+
+
+def load_shelf(root: Path) -> Shelf:
+    """The shelf of the repository whose top folder is `root`, as it is in the working tree."""
+    root = Path(root)
+    gate = load_gate(root)
+    probes = _all_probes(_paths_below(root, SHELF))
+    return Shelf(gate, {files.id: read_probe(files, working_reader(root)) for files in probes})
+
+
+def load_shelf_at(repo: Repo, commit: str) -> Shelf | None:
+    """None where that commit has no gate.yml."""
+    entries = repo.entries(commit, f"{SHELF}/")
+    try:
+        if not (gate := gate_file(entries)):
+            return None
+        probes = _all_probes(list(entries))
+        wanted = [gate, *(path for files in probes for path in (files.settings, *files.prompts))]
+        read = git_reader(repo, {path: entries[path] for path in wanted})
+        return Shelf(read_gate(gate, read), {files.id: read_probe(files, read) for files in probes})
+    except BadInput as error:
+        error.cause += f" (in commit {commit[:12]})"
+        raise
+
+
+def load_probe(root: Path, probe_id: str) -> Probe:
+    return read_probe(find_probe(root, probe_id), working_reader(root))
+
+
+def load_fixtures(root: Path, probe_id: str) -> dict[str, Fixture]:
+    files = find_probe(root, probe_id).fixtures
+    return {name: read_fixture(path, working_reader(root)) for name, path in files.items()}
+
+
+def find_gate(root: Path) -> str:
+    if path := gate_file(f"{SHELF}/{name}" for name in _shelf_names(root)):
+        return path
+    raise BadInput("this repository has no shelf", "run `headwater-gate init`", file=GATE_FILE)
+
+
+def find_probe(root: Path, probe_id: str) -> ProbeFiles:
+    names = _shelf_names(root)
+    paths = _paths_below(root, f"{SHELF}/{probe_id}") if probe_id in names else []
+    if files := probe_files(probe_id, paths):
+        return files
+    fix = nearest(Path(probe_id).name, names)
+    raise BadInput(
+        f"there is no probe `{probe_id}`",
+        fix if fix.endswith("?") else "`headwater-gate list` shows the ids",
+    )
+
+
+def read_gate(path: str, read: Read) -> Gate:
+    text = clean_text(read(path), path)
+    gate = from_yaml(Gate, text, path)
+    _refuse(gate_slips(gate), text, path)
+    return gate
+
+
+def read_probe(files: ProbeFiles, read: Read) -> Probe:
+    text = clean_text(read(files.settings), files.settings)
+    settings = from_yaml(ProbeSettings, text, files.settings)
+    _refuse(probe_slips(settings), text, files.settings)
+    prompts = tuple(clean_text(read(path), path).strip("\n") for path in files.prompts)
+    if "" in prompts:
+        empty = files.prompts[prompts.index("")]
+        raise BadInput("this prompt is empty", "write the agent's task in it", file=empty)
+    return Probe.model_construct(id=files.id, prompts=prompts, **dict(settings))
+
+
+def read_fixture(path: str, read: Read) -> Fixture:
+    return from_json(Fixture, clean_text(read(path), path), path)
+
+
+def working_reader(root: Path) -> Read:
+    return partial(_read_working, root)
+
+
+def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> Read:
+    """Loads all the files at once, except those that are over the size limit."""
+    oids = [entry.oid for entry in entries.values() if entry.mode != SUBMODULE]
+    sizes = repo.sizes(oids)
+    blobs = repo.blobs(oid for oid in oids if sizes.get(oid, 0) <= LARGEST_FILE)
+
+    def read(path: str) -> bytes:
+        if entries[path].mode in (SYMLINK, SUBMODULE):
+            raise _is_link(path)
+        require_size(sizes[entries[path].oid], path)
+        return blobs[entries[path].oid]
+
+    return read
+
+
+def _read_working(root: Path, path: str) -> bytes:
+    if (root / path).is_symlink():
+        raise _is_link(path)
+    with (root / path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        require_size(size, path)
+        return file.read(size)
+
+
+def _is_link(path: str) -> BadInput:
+    cause = "this is a link, so what it holds could change without the guard seeing it"
+    return BadInput(cause, "replace it with what it points to", file=path)
+
+
+def _shelf_names(root: Path) -> list[str]:
+    if (root / SHELF).is_symlink():
+        raise _is_link(SHELF)
+    return [path.name for path in (root / SHELF).iterdir()] if (root / SHELF).is_dir() else []
+
+
+def _paths_below(root: Path, folder: str) -> list[str]:
+    paths = []
+    for parent, children, names in os.walk(root / folder):
+        prefix = Path(parent).relative_to(root).as_posix()
+        if links := [child for child in children if Path(parent, child).is_symlink()]:
+            raise _is_link(f"{prefix}/{links[0]}")
+        paths += [f"{prefix}/{name}" for name in names]
+    return paths
+
+
+def _all_probes(paths: Collection[str]) -> list[ProbeFiles]:
+    found = (probe_files(name, inside) for name, inside in sorted(by_folder(paths).items()))
+    return [files for files in found if files]
+
+
+def _refuse(slips: Iterator[Slip], text: str, path: str) -> None:
+    for location, cause, fix in slips:
+        raise BadInput(cause, fix, file=path, line=locate(text, location).line)

@@ -1,0 +1,43 @@
+"""JSON Schemas for editors. They lie beside gate.yml, so that finding them needs no address."""
+
+import ast
+import inspect
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from headwater_gate.base.files import write_atomically
+from headwater_gate.models import config, probe
+from headwater_gate.models.config import Gate
+from headwater_gate.models.probe import ProbeSettings
+
+GATE_SCHEMA, PROBE_SCHEMA = "gate.schema.json", "probe.schema.json"
+GATE_MODELINE = f"# yaml-language-server: $schema={GATE_SCHEMA}"
+PROBE_MODELINE = f"# yaml-language-server: $schema=../{PROBE_SCHEMA}"
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def write_schemas(folder: Path) -> None:
+    for name, model in ((GATE_SCHEMA, Gate), (PROBE_SCHEMA, ProbeSettings)):
+        schema: dict[str, Any] = {"$schema": _DIALECT} | model.model_json_schema()
+        shapes = {model.__name__: schema, **schema["$defs"]}
+        for owner, key, text in _attribute_docstrings():
+            if owner in shapes:
+                shapes[owner]["properties"][key]["description"] = text
+        content = json.dumps(schema, indent=2, sort_keys=True)
+        write_atomically(folder / name, f"{content}\n".encode())
+
+
+def _attribute_docstrings() -> Iterator[tuple[str, str, str]]:
+    """Pydantic can read these itself, but only at import, which slows every commit."""
+    for module in (config, probe):
+        classes = (
+            n for n in ast.parse(inspect.getsource(module)).body if isinstance(n, ast.ClassDef)
+        )
+        for owner in classes:
+            for pair in pairwise(owner.body):
+                match pair:
+                    case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                        yield owner.name, key, inspect.cleandoc(text)

@@ -1,0 +1,119 @@
+"""Writing to the shelf. What is written loads again, or nothing is written."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.files import remove_tree, write_atomically
+from headwater_gate.base.git import SHELF
+from headwater_gate.models.config import TestSettings
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.record import PROBES_FORMAT, Record
+from headwater_gate.models.transcript import Fixture, Outcome
+from headwater_gate.probe_files.layout import ProbeFiles, require_name
+from headwater_gate.probe_files.load import (
+    find_gate,
+    find_probe,
+    read_fixture,
+    read_gate,
+    read_probe,
+    working_reader,
+)
+from headwater_gate.probe_files.parse import CONFLICT_MARKER, clean_text
+from headwater_gate.probe_files.schema import PROBE_MODELINE, PROBE_SCHEMA
+from headwater_gate.probe_files.yaml_text import dump_yaml, with_keys
+
+
+def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> None:
+    """A new folder, all at once."""
+    folder = f"{SHELF}/{probe.id}"
+    if (root / folder).exists():
+        raise BadInput("this folder already exists", "choose another id", file=folder)
+    wordings = ["", *(f"-{number:02}" for number in range(2, len(probe.prompts) + 1))]
+    prompts = tuple(f"{folder}/prompt{wording}.md" for wording in wordings)
+    files = ProbeFiles(probe.id, f"{folder}/probe.yml", prompts, {})
+    modeline = f"{PROBE_MODELINE}\n" if (root / SHELF / PROBE_SCHEMA).exists() else ""
+    contents = {files.settings: (modeline + _settings_text(probe)).encode()}
+    contents |= {p: _prompt_file(text, p) for p, text in zip(prompts, probe.prompts, strict=True)}
+    read_probe(files, contents.__getitem__)
+    for name, fixture in fixtures.items():
+        path = _fixture_path(probe.id, name)
+        contents[path] = _fixture_file(fixture, path)
+    partial = root / SHELF / f".{probe.id}.partial"
+    remove_tree(partial)  # A killed command may have left it.
+    try:
+        for path, content in contents.items():
+            write_atomically(partial / path.removeprefix(f"{folder}/"), content)
+        partial.rename(root / folder)
+    finally:
+        remove_tree(partial)
+
+
+def update_probe(root: Path, probe_id: str, **keys: object) -> None:
+    """Set top-level keys of probe.yml to records or plain values; None removes a key."""
+    files, read = find_probe(root, probe_id), working_reader(root)
+    read_probe(files, read)
+    plain = {key: _plain(value) for key, value in keys.items()}
+    content = with_keys(read(files.settings), files.settings, plain)
+    read_probe(files, lambda path: content if path == files.settings else read(path))
+    write_atomically(root / files.settings, content)
+
+
+def update_gate(root: Path, **keys: object) -> None:
+    path = find_gate(root)
+    content = with_keys(working_reader(root)(path), path, keys)
+    read_gate(path, lambda _: content)
+    write_atomically(root / path, content)
+
+
+def write_prompt(root: Path, probe_id: str, text: str) -> None:
+    path = find_probe(root, probe_id).prompts[0]
+    write_atomically(root / path, _prompt_file(text, path))
+
+
+def write_fixture(root: Path, probe_id: str, name: str, fixture: Fixture) -> str:
+    """Replaces a fixture of that name. Returns its path in the repository."""
+    path = find_probe(root, probe_id).fixtures.get(name) or _fixture_path(probe_id, name)
+    write_atomically(root / path, _fixture_file(fixture, path))
+    return path
+
+
+def set_verdict(root: Path, probe_id: str, name: str, verdict: Outcome) -> None:
+    """Changes that one word of a fixture, however its JSON is laid out."""
+    path = find_probe(root, probe_id).fixtures[name]
+    content = working_reader(root)(path)
+    # Nothing in a transcript has this key and such a value.
+    recorded = re.compile(rb'("verdict"\s*:\s*")(?:pass|fail|refused)"')
+    write_atomically(root / path, recorded.sub(rb'\g<1>%s"' % verdict.encode(), content))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, TestSettings):
+        return value.model_dump(exclude_unset=True)  # A default that is spelled out overrides.
+    return value.model_dump(exclude_defaults=True) if isinstance(value, Record) else value
+
+
+def _settings_text(probe: Probe) -> str:
+    own = probe.model_dump(exclude_defaults=True, exclude={"id", "prompts"})
+    content = {"format": PROBES_FORMAT, "version": probe.version, "category": probe.category, **own}
+    if probe.tests:
+        content["tests"] = _plain(probe.tests)
+    return dump_yaml(content)
+
+
+def _prompt_file(text: str, path: str) -> bytes:
+    quoted = CONFLICT_MARKER.sub(r" \g<0>", text)  # An issue may be about a conflict.
+    return clean_text(quoted.encode(errors="replace"), path).lstrip("\n").encode()
+
+
+def _fixture_path(probe_id: str, name: str) -> str:
+    require_name(name)
+    return f"{SHELF}/{probe_id}/fixtures/{name}.json"
+
+
+def _fixture_file(fixture: Fixture, path: str) -> bytes:
+    content = f"{json.dumps(fixture.as_json(), indent=2)}\n".encode()
+    read_fixture(path, lambda _: content)
+    return content

@@ -1,0 +1,56 @@
+"""What a command in gate.yml needs from this machine: its programs and its scripts.
+
+A file that shell text only reads stays out of reach, since that may be the answer.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from headwater_gate.sandbox.job import Mount, Provision, Sandbox
+from headwater_gate.sandbox.programs import provide
+from headwater_gate.shell.paths import SANDBOX_WORKSPACE
+from headwater_gate.shell.programs import split
+from headwater_gate.shell.started import commands_in, shell_text
+
+_INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|uv|ruby|perl|(?:ba|da|z)?sh|source|\.")
+_SCRIPT = re.compile(r"/.*|[\w./ -]+\.(?:py|[cm]?js|ts|rb|pl|sh)")
+
+
+def provide_command(argv: Sequence[str], sandbox: Sandbox) -> Provision:
+    """Also each file that an argument names by its full path, unless the sandbox hides it."""
+    files = [word for word in argv[1:] if _is_host_file(word) and not sandbox.hides(Path(word))]
+    provision = Provision()
+    for command in commands_in(argv):
+        program, script = command[0], _script(command)
+        files += [script] if _is_host_file(script) else []
+        # A bare `python` is whichever comes first, so its packages are not the agent's own.
+        packages = not _INTERPRETER.fullmatch(program)
+        if program.startswith("/") or "/" not in program:
+            provision += provide(program, packages=packages) or Provision()
+    return provision + Provision(tuple(Mount(Path(file)) for file in files))
+
+
+def missing_script(argv: Sequence[str], tree: Path) -> str | None:
+    """An interpreter would exit with a status that looks like an agent's failure."""
+    *shells, last = list(commands_in(argv)) or [argv]
+    # Any other command might make the script first, or change the folder.
+    script = _script(last) if all(map(shell_text, shells)) else ""
+    place = tree / script.removeprefix(f"{SANDBOX_WORKSPACE}/")
+    return script if script and not _is_host_file(str(place)) else None
+
+
+def _is_host_file(word: str) -> bool:
+    # Unlike Path, it takes text of any length.
+    return word.startswith("/") and os.path.isfile(word)  # noqa: PTH113
+
+
+def _script(command: Sequence[str]) -> str:
+    """The file that an interpreter is told to run, if any."""
+    if not _INTERPRETER.fullmatch(posixpath.basename(command[0])) or shell_text(command):
+        return ""
+    given = split(command[1:], "XW", stop=True)
+    operand = next((word for word in given.operands if word != "run"), "")
+    return operand if _SCRIPT.fullmatch(operand) and not given.has("-c", "-m") else ""

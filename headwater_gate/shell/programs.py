@@ -1,0 +1,221 @@
+"""What the common programs do with the files that they are given."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from headwater_gate.shell.evidence import How
+from headwater_gate.shell.paths import UNKNOWN, is_pattern, looks_like_file
+
+
+def _table(text: str) -> dict[str, str]:
+    """Each program, with the letters of its options that take a value."""
+    return {name: letters for name, _, letters in (row.partition(":") for row in text.split())}
+
+
+SILENT = {":", *_table("[ test true false set shopt sleep exit return break continue")}
+NEVER_SHOW_CONTENT = _table(
+    "echo printf pwd ls tree find fd stat file wc du df which type whereis basename dirname "
+    "realpath readlink touch mkdir rm rmdir chmod chown md5sum sha1sum sha256sum shasum cksum cmp "
+    "date seq apply_patch"
+)
+WRAPPERS = _table(
+    "env:uC sudo:ugC timeout:sk nice:n nohup time:fo command builtin exec stdbuf:ioe busybox "
+    "xargs:InPLdsEa"
+)
+SHELLS = ("bash", "sh", "zsh", "dash", "eval")
+_PRINTERS = _table(
+    "cat tac nl:bdfhilnsvw head:nc tail:ncs less more bat:lrH batcat:lrH sort:ktTSo uniq:fsw "
+    "cut:bcdf fold:w fmt:w column:sc expand:t strings:n sed:efl awk:Fvf tee tr"
+)
+_GREP = "efABCmdD"
+_SEARCHERS = _table(f"grep:{_GREP} egrep:{_GREP} fgrep:{_GREP} rg:efABCmdgtTMjrE git-grep:efABCm")
+_COPIERS = _table("cp mv ln rsync")
+_RECODERS = _table("tar zip gzip diff xxd od hexdump base64 rev paste comm source .")
+_WALKS_FOLDERS = re.compile(r"\b(?:walk|listdir|scandir|iterdir|readdir\w*)\(|glob\(.[*/]+['\"]")
+_OPENS_FILES = re.compile(r"\b(?:open|read_text|read_bytes|readFile\w*)\(")
+_OPENED_NAME = re.compile(r"""\b(?:open|readFile\w*)\(['"]([\w./-]{1,300})['"]""")
+_LONG_WITH_VALUE = re.compile(
+    r"--(?:regexp|file|expression|lines|bytes|i?glob|type|type-not|include|exclude|exclude-dir"
+    r"|max-\w+|(?:after-|before-)?context|sortr?|replace|threads|line-range|signal|kill-after|user|chdir|unset)"
+)
+_NAMES_ONLY = {"-l", "-c", "-q", "--count", "--count-matches", "--quiet", "--silent", "--files"}
+_NAMES_ONLY |= {"--files-with-matches", "--files-without-match", "--name-only"}
+_NO_NAMES = {"--no-filename", "--heading", "--json", "--pretty", "--null", "--color=always", "-Z"}
+_LINE_RANGES = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))? ?[pq][;\s]*)+")
+_FROM_AN_END = re.compile(r"(?:1(?:,[^pq]+)?|\$) ?p")
+_GIT_PATCHES = ("-p", "--patch", "-L", "-U", "--unified", "--patch-with-stat", "--patch-with-raw")
+_GIT_SUMMARIES = (
+    *("-s", "--no-patch", "--quiet", "--name-only", "--name-status", "--check", "--raw"),
+    *("--stat", "--numstat", "--shortstat", "--dirstat", "--summary", "--compact-summary"),
+)
+_AWK_PRINTS_LINES = re.compile(r"^[^{]*$|\bprint\s*(?:[;}]|$)|\bprint[^;}]*\$0")
+
+
+class Arguments(NamedTuple):
+    options: dict[str, str]
+    operands: list[str]
+
+    def has(self, *options: str) -> bool:
+        return not self.options.keys().isdisjoint(options)
+
+
+class Effect(NamedTuple):
+    """What a program prints of its files, or of its input if it has none. None: nothing."""
+
+    files: Sequence[str]
+    how: How | None
+    ranged: bool = False
+    """It prints a part that the file may be too short to have, and succeeds all the same."""
+
+
+def split(words: Sequence[str], with_value: str, *, stop: bool = False) -> Arguments:
+    """Options and operands. With `stop`, options end at the first operand."""
+    options: dict[str, str] = {}
+    operands: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            operands += rest
+        elif word.startswith("--"):
+            name, _, value = word.partition("=")
+            options[word] = ""
+            options[name] = next(rest, "") if _LONG_WITH_VALUE.fullmatch(word) else value
+        elif word.startswith("-") and word != "-":
+            for index, letter in enumerate(word[1:], 2):
+                options[f"-{letter}"] = ""
+                if letter in with_value:
+                    options[f"-{letter}"] = word[index:] or next(rest, "")
+                    break
+        else:
+            operands += [word, *rest] if stop else [word]
+    return Arguments(options, operands)
+
+
+def effect(program: str, words: Sequence[str], *, has_input: bool) -> Effect | None:
+    """None for a program that we do not know. A file written `:/path` starts at the root."""
+    if "--help" in words or "--version" in words or program in NEVER_SHOW_CONTENT:
+        return Effect((), None)
+    if program in _SEARCHERS:
+        return _search(program, split(words, _SEARCHERS[program]), has_input)
+    if program in _PRINTERS:
+        return _print(program, split(words, _PRINTERS[program]))
+    return _git(program.removeprefix("git-"), words) if program.startswith("git-") else None
+
+
+def _print(program: str, given: Arguments) -> Effect:
+    files = [operand for operand in given.operands if operand != "-"]
+    if program in ("sed", "awk"):
+        inline = not given.has("-e", "-f", "--expression", "--file")
+        script = files.pop(0) if inline and files else given.options.get("-e", "")
+        how = _scripted(program, script, given)
+        quiet = given.has("-n", "--quiet", "--silent")
+        if how == "surely" and quiet and not _FROM_AN_END.match(script):
+            return Effect(files, "if_any", ranged=True)
+        return Effect(files, how)
+    if program in ("head", "tail") and _amount(given) == "0":
+        return Effect((), None)
+    if _may_miss(program, given):
+        return Effect(files, "if_any", ranged=True)
+    return Effect(() if program in ("tee", "tr") else files, "surely")
+
+
+def _amount(given: Arguments) -> str:
+    """How much `head` or `tail` is asked for; `-20` is short for `-n 20`."""
+    digits = "".join(option[1:] for option in given.options if option[1:].isdigit())
+    return _value(given, "-n", "-c", "--lines", "--bytes") or digits
+
+
+def _value(given: Arguments, *options: str) -> str:
+    return next(filter(None, map(given.options.get, options)), "")
+
+
+def _may_miss(program: str, given: Arguments) -> bool:
+    """Whether it leaves out so much that nothing of a short file may remain."""
+    if program == "head":
+        return _amount(given).startswith("-")
+    if program == "tail":
+        amounts = (_amount(given), *given.operands[:1])
+        return any(amount.startswith("+") and amount not in ("+0", "+1") for amount in amounts)
+    if program in ("bat", "batcat"):
+        return _value(given, "-r", "--line-range").partition(":")[0] not in ("", "1")
+    if program == "cut":
+        part = _value(given, "-b", "-c", "-f", "--bytes", "--characters", "--fields")
+        return re.split("[-,]", part)[0] not in ("", "1")
+    return False
+
+
+def _scripted(program: str, script: str, given: Arguments) -> How | None:
+    if program == "awk":
+        return "if_any" if _AWK_PRINTS_LINES.search(script) else "maybe"
+    if program == "sed" and (given.has("-i", "--in-place") or script == "$="):
+        return None
+    return "surely" if program == "sed" and _LINE_RANGES.fullmatch(script) else "if_any"
+
+
+def _search(program: str, given: Arguments, has_input: bool) -> Effect:
+    if given.has(*_NAMES_ONLY) or (given.has("-L") and program != "rg"):
+        return Effect((), None)
+    files = given.operands[0 if given.has("-e", "-f", "--regexp", "--file") else 1 :]
+    recursive = program in ("rg", "git-grep") or given.has("-r", "-R", "--recursive")
+    if not files and (not recursive or (has_input and program == "rg")):
+        return Effect((), "if_any")
+    if program == "git-grep" and "HEAD" in files:
+        return Effect(["."], "maybe")
+    files = files or ["."]
+    if (
+        len(files) == 1
+        and not is_pattern(files[0])
+        and (not recursive or looks_like_file(files[0]))
+    ):
+        return Effect(files, "if_any")
+    nameless = given.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
+    # A glob may match a single file, whose lines then come without its name.
+    one_glob = len(files) == 1 and is_pattern(files[0])
+    return Effect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
+
+
+def _git(command: str, words: Sequence[str]) -> Effect:
+    given = split(words, "m" if command == "stash" else "LnSGU")
+    blobs = [operand.partition(":")[2] for operand in given.operands if ":" in operand]
+    if command in ("show", "cat-file") and blobs:
+        files = [
+            blob if blob.startswith(".") and "/" in blob[:3] else f":/{blob}" for blob in blobs
+        ]
+        only_asks = command == "cat-file" and given.has("-e", "-s", "-t")
+        return Effect(files, None if only_asks else "surely")
+    if command == "blame":
+        return Effect(given.operands[-1:], "surely")
+    # To `git stash`, -u means untracked files.
+    patch = given.has(*_GIT_PATCHES) or (given.has("-u") and command != "stash")
+    summary = given.has(*_GIT_SUMMARIES)
+    if command in ("show", "diff", "log", "stash") and (
+        patch or (command in ("show", "diff") and not summary)
+    ):
+        return Effect([":/"], "by_name")
+    return Effect([UNKNOWN], "maybe") if command in ("cat-file", "archive") else Effect((), None)
+
+
+def taken_whole(program: str, words: Sequence[str]) -> list[str]:
+    """Files and folders that a program copies, recodes or opens in its inline code."""
+    operands = split(words, "").operands
+    if program in _COPIERS:
+        return operands[:-1]
+    if program in _RECODERS:
+        return operands
+    return [name for word in words for name in opened_by(word)]
+
+
+def opened_by(code: str) -> list[str]:
+    if _WALKS_FOLDERS.search(code) and _OPENS_FILES.search(code):
+        return [UNKNOWN]
+    return _OPENED_NAME.findall(code)
+
+
+def found_by(words: Sequence[str]) -> str:
+    """A glob for the files that `find` lists."""
+    roots = words[: next((i for i, word in enumerate(words) if word[:1] in "-(!"), len(words))]
+    root = roots[0].rstrip("/") if len(roots) == 1 else "."
+    plain = words.count("-name") == 1 and {"-o", "-or", "!", "-not"}.isdisjoint(words)
+    name = "".join(words[words.index("-name") + 1 :][:1]) if plain else ""
+    return root if looks_like_file(root) else f"{root}/*{name.lstrip('*')}"

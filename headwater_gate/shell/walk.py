@@ -1,0 +1,197 @@
+"""Follow lists, pipes, redirects and loops as bash would have run them."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tree_sitter import Node
+
+from headwater_gate.shell.commands import Context, Flow, Shell, both, negated, weakened
+from headwater_gate.shell.evidence import Evidence, Result, Seen
+from headwater_gate.shell.paths import ANYTHING, LONGEST_PATH, UNKNOWN, Workspace, is_pattern
+from headwater_gate.shell.syntax import Stage, TooHard, chain, parse, text_of, words
+
+MOST_STEPS = 2000
+
+
+def shell_reads(
+    command: str, result: Result, workspace: Workspace, folder: str
+) -> tuple[Seen, str]:
+    """What the command read, and the folder that it ended in."""
+    evidence = Evidence(result, workspace)
+    walk = _Walk(command, evidence, workspace, folder)
+    try:
+        context = Context(ok=result.ok if result.ran else None)
+        flow, _ = walk.script(command, context)
+    except (TooHard, RecursionError):
+        moved = re.search(r"\b(?:cd|pushd)\b", command)
+        return Seen(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
+    if evidence.shell_gave_up:
+        flow = weakened(flow, "maybe")
+    evidence.weigh(flow, walk.seen, one_printer=walk.printers <= 1)
+    return (walk.seen if result.ran else Seen(failed=walk.seen.failed)), walk.folder
+
+
+class _Walk(Shell):
+    _steps = 0
+
+    def script(self, text: str, context: Context) -> tuple[Flow, bool | None]:
+        return self._block(parse(text).children, context)
+
+    def _block(self, nodes: Sequence[Node], context: Context) -> tuple[Flow, bool | None]:
+        statements = [node for node in nodes if node.is_named and node.type != "comment"]
+        flow: Flow = []
+        ok: bool | None = True
+        for node in statements:
+            detached = node.next_sibling is not None and node.next_sibling.type == "&"
+            ran = both(context.ran, both(self._alive, None if detached else True))
+            known = context.ok if node == statements[-1] and ran else None
+            printed, ok = self._statement(node, replace(context, ran=ran, ok=known))
+            flow += printed
+            if self._stops_on_error and not ok and not context.ok:
+                self._alive = both(self._alive, None)
+        return flow, ok
+
+    def _statement(self, node: Node, context: Context) -> tuple[Flow, bool | None]:
+        links = chain(node)
+        last_or = max((i for i, link in enumerate(links) if link.operator == "||"), default=-1)
+        flow: Flow = []
+        ok: bool | None = True
+        for index, link in enumerate(links):
+            # Success of the whole proves every link after the last `||`.
+            proved = bool(context.ok and index > last_or and self._alive)
+            due = proved or (ok if link.operator == "&&" else negated(ok))
+            ran = both(context.ran, both(due, self._alive))
+            if ran is False:
+                continue
+            known = context.ok if proved or (ran and index == len(links) - 1) else None
+            inner = replace(context, ran=ran, ok=negated(known) if link.negated else known)
+            printed, own = self._pipeline(link.stages, inner)
+            own = negated(own) if link.negated else own
+            flow += printed
+            ok = own if due or own is (link.operator == "||") else None
+        return flow, ok
+
+    def _pipeline(self, stages: list[Stage], context: Context) -> tuple[Flow, bool | None]:
+        if len(stages) == 1:
+            return self._stage(stages[0], context)
+        printers, ok, self._listed = self.printers, None, UNKNOWN
+        for stage in stages:
+            with self._subshell():
+                known = context.ok if stage is stages[-1] else None
+                flow, ok = self._stage(stage, replace(context, ok=known))
+            context = replace(context, piped=True, input=flow, input_text="")
+        self.printers = max(printers + 1, self.printers - len(stages) + 1)
+        self._listed = UNKNOWN
+        return context.input, ok
+
+    def _stage(self, stage: Stage, context: Context) -> tuple[Flow, bool | None]:
+        self._steps += 1
+        if self._steps > MOST_STEPS:
+            raise TooHard
+        output = ""
+        extra: list[str] = []
+        for redirect in stage.redirects:
+            context, target, more = self._redirect(redirect, context)
+            output, extra = target or output, extra + more
+        if context.ran is False:
+            return [], False
+        if stage.node.type == "command":
+            parts = [c for c in stage.node.named_children if not c.type.endswith("_redirect")]
+            command = self._words([c for c in parts if c.type != "variable_assignment"])
+            flow, ok = self._command(command + extra, context)
+        else:
+            flow, ok = self._compound(stage.node, context)
+            flow += weakened(context.input, "maybe")
+        flow = flow if context.ran else weakened(flow, "if_any")
+        if output in ("", "/dev/stdout", "/dev/stderr"):
+            return flow, ok
+        # What is stored in another file can be read from there under another name.
+        self.seen.opaque.update(source.path for source in flow if output != "/dev/null")
+        return [], ok
+
+    def _redirect(self, node: Node, context: Context) -> tuple[Context, str, list[str]]:
+        """The new context, where standard output now goes, and words that belong to the command."""
+        if node.type != "file_redirect":
+            body = [child for child in node.children if child.type == "heredoc_body"]
+            for part in body:
+                self._substitutions(part)
+            text = text_of(body[0]) if body else " ".join(self._words(node.named_children[-1:]))
+            return replace(context, piped=True, input=[], input_text=text), "", []
+        target, *extra = self._words(node.children_by_field_name("destination")) or [""]
+        operator = next(child.type for child in node.children if not child.is_named)
+        descriptor = text_of(node.child_by_field_name("descriptor"))
+        if operator == "<":
+            opened = self._open([target], context)
+            ran = both(context.ran, (opened[0].how == "surely" or None) if opened else False)
+            return replace(context, ran=ran, piped=True, input=opened), "", extra
+        if operator.endswith("&") and target.isdigit():
+            return context, "", extra
+        hidden = context.errors_hidden or descriptor == "2" or "&" in operator
+        output = target if descriptor in ("", "1") else ""
+        return replace(context, errors_hidden=hidden), output, extra
+
+    def _compound(self, node: Node, context: Context) -> tuple[Flow, bool | None]:
+        inner = replace(context, input=[])
+        unsure = replace(inner, ran=both(context.ran, None), ok=None)
+        match node.type:
+            case "subshell":
+                with self._subshell():
+                    return self._block(node.children, inner)
+            case "compound_statement" | "do_group":
+                return self._block(node.children, inner)
+            case "variable_assignment":
+                value = " ".join(self._words(node.children_by_field_name("value")))
+                exact = context.ran and node.children[1].type == "="
+                self._variables[text_of(node.children[0])] = value if exact else UNKNOWN
+                return [], None if ANYTHING in value else True
+            case "for_statement":
+                return self._loop(node, replace(inner, ok=None)), None
+            case "declaration_command" | "variable_assignments":
+                return self._block(node.children, inner)[0], True
+            case "test_command":
+                self._substitutions(node)
+                return [], context.ok
+        self.printers += node.type == "function_definition"
+        return self._block(node.children, unsure)[0], context.ok
+
+    def _loop(self, node: Node, context: Context) -> Flow:
+        flow: Flow = []
+        alive = self._alive
+        self._loops += 1
+        for value in self._words(node.children_by_field_name("value")) or [UNKNOWN]:
+            self._variables[text_of(node.child_by_field_name("variable"))] = value
+            flow += self._block(node.children_by_field_name("body"), context)[0]
+            # `continue` and `break` leave only the loop.
+            self._alive = alive if self._alive == alive else None
+        return flow
+
+    def _words(self, nodes: Sequence[Node]) -> list[str]:
+        return [word for node in nodes for word in words(node, self._expand)]
+
+    def _expand(self, node: Node) -> str:
+        text = text_of(node).strip()
+        if text in ("$PWD", "${PWD}", "$(pwd)"):
+            known = not is_pattern(self.folder)
+            return posixpath.join(self.workspace.root, self.folder) if known else UNKNOWN
+        if text == "$(git rev-parse --show-toplevel)":
+            return self.workspace.root
+        self._substitutions(node)
+        if node.type == "process_substitution":
+            return "/dev/fd/63"
+        value = self._variables.get(text.strip("${}"), UNKNOWN)
+        return value if len(value) <= LONGEST_PATH else UNKNOWN
+
+    def _substitutions(self, node: Node) -> None:
+        """We do not follow where the output of `$(...)` goes."""
+        if not node.type.endswith("_substitution"):
+            for child in node.named_children:
+                self._substitutions(child)
+            return
+        context = Context(ran=None)
+        with self._subshell():
+            flow, _ = self._block(node.children, context)
+            for redirect in node.children_by_field_name("redirect"):
+                flow += self._redirect(redirect, context)[0].input
+        self.seen.opaque.update(source.path for source in flow)

@@ -1,0 +1,157 @@
+"""`bump` and `quarantine`, and moving to a new grader."""
+
+import pytest
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.base.git import Repo
+from headwater_gate.grade.verdicts import GRADER_VERSION
+from headwater_gate.guard import bump, requirements
+from headwater_gate.guard.bump import bump_gate, bump_probe, quarantine
+from tests.support.shelves import (
+    FIND,
+    GATE_YML,
+    MISSES,
+    READS,
+    SHARED_TESTS,
+    SHELF,
+    START,
+    add,
+    bumped,
+    names,
+    reading,
+    results,
+    staged,
+    swap,
+)
+
+NEXT_GRADER = GRADER_VERSION + 1
+
+
+def content(project, path):
+    return (project.root / path).read_bytes().decode()
+
+
+@pytest.fixture
+def repo(shelf):
+    return Repo.find(shelf.root)
+
+
+def test_bump_accepts_the_flips_and_changes_nothing_else(shelf):
+    edit = {p: t.replace("\n", "\r\n") for p, t in (SHELF | swap(FIND, "a.md", "z.md")).items()}
+    shelf.write({path: edit[path] for path in (FIND, READS, MISSES)})
+    said = shelf.gate("bump", "find", cwd="probes").stdout.splitlines()
+    assert [line.partition(" (")[0] for line in said] == [
+        "probe find: version 2 -> 3",
+        "  accepted: probe find, fixture misses: fail -> pass",
+        "  accepted: probe find, fixture reads: pass -> fail",
+    ]
+    assert content(shelf, FIND) == edit[FIND].replace("version: 2", "version: 3")
+    assert content(shelf, READS) == edit[READS].replace('"pass"', '"fail"')
+    assert staged(shelf, {}) == []
+
+
+def test_bump_without_an_id_raises_the_gate(shelf):
+    shelf.write(SHARED_TESTS)
+    assert shelf.gate("bump").stdout == "probes/gate.yml: version 2 -> 3\n"
+    assert content(shelf, GATE_YML) == bumped(SHARED_TESTS, GATE_YML)[GATE_YML]
+
+
+def test_bump_mends_a_lowered_version(shelf, repo):
+    assert (
+        names(staged(shelf, bumped(bumped({}, FIND, -1), GATE_YML, -1))) == ["version-lowered"] * 2
+    )
+    assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (3, 3)
+    assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (4, 4)
+
+
+def test_what_bump_writes_passes_the_guard(shelf, repo):
+    shelf.write(swap(FIND, "a.md", "z.md") | SHARED_TESTS)
+    assert len(bump_probe(repo, "find").flips) == 2
+    assert str(bump_gate(repo)) == f"{GATE_YML}: version 2 -> 3"
+    assert staged(shelf, {}) == []
+
+
+def test_only_setting_or_lifting_a_quarantine_raises_the_version(shelf, repo):
+    assert [str(quarantine(repo, "find", reason)) for reason in ("flaky", "slow", None)] == [
+        "probe find is in quarantine: version 2 -> 3",
+        "probe find is in quarantine: version 3 -> 3",
+        "probe find is out of quarantine: version 3 -> 4",
+    ]
+    with pytest.raises(BadInput, match="empty"):
+        quarantine(repo, "find", " ")
+
+
+def test_bump_before_the_first_commit(project):
+    project.write(SHELF)
+    assert bump_probe(Repo.find(project.root), "fix").new == 2
+
+
+def test_quarantine_is_set_reworded_and_lifted(shelf, repo):
+    said = shelf.gate("quarantine", "find", "--reason", "flaky: see #4").stdout
+    assert said == "probe find is in quarantine: version 2 -> 3\n"
+    assert content(shelf, FIND) == bumped(add(FIND, 'quarantined: "flaky: see #4"\n'), FIND)[FIND]
+    assert staged(shelf, {}) == []
+    shelf.commit()
+    assert quarantine(repo, "find", "slow").new == 3
+    assert "out of quarantine" in shelf.gate("quarantine", "find", "--lift").stdout
+    assert content(shelf, FIND) == bumped({}, FIND, by=2)[FIND]
+
+
+@pytest.mark.parametrize("args", [["find"], ["find", "--reason", " "], ["fnd", "--lift"]])
+def test_quarantine_needs_a_probe_and_a_reason(shelf, args):
+    shelf.gate("quarantine", *args, code=2)
+    assert shelf.git("status", "--porcelain") == ""
+
+
+def test_a_new_grader_is_accepted_once_for_all_probes(shelf, repo, monkeypatch):
+    shelf.commit({READS: reading("fail", "docs/a.md")})  # As an older grader saw it.
+    for module in (bump, requirements):
+        monkeypatch.setattr(module, "GRADER_VERSION", NEXT_GRADER)
+    findings = staged(shelf, add(GATE_YML, "# Any edit.\n"))
+    assert [(f.name, f.file) for f in findings] == [
+        ("grader-changed", GATE_YML),
+        ("fixture-flips", READS),
+    ]
+    assert {f.fix for f in findings} == {"headwater-gate bump && git add -u :/probes/"}
+    with pytest.raises(BadInput, match="no id first"):
+        bump_probe(repo, "find")
+
+    assert [flip.fixture for flip in bump_gate(repo).flips] == ["reads"]
+    assert content(shelf, FIND) == SHELF[FIND]
+    assert staged(shelf, {}) == []
+    [finding] = staged(shelf, {MISSES: reading("pass", "docs/c.md")})
+    assert (finding.name, "misses: fail -> pass" in finding.message) == ("needs-bump", True)
+    unbumped = content(shelf, GATE_YML).replace("version: 3", "version: 2")
+    [finding] = staged(shelf, {GATE_YML: unbumped, MISSES: SHELF[MISSES]})
+    assert f"grader: {GRADER_VERSION} -> {NEXT_GRADER}" in finding.message
+
+
+def test_a_recorded_verdict_is_not_corrected_without_a_bump(shelf):
+    shelf.commit({READS: reading("fail", "docs/a.md")})
+    assert names(staged(shelf, SHELF)) == ["needs-bump"]
+
+
+def test_a_shelf_of_a_newer_grader_asks_for_an_upgrade(shelf, repo):
+    shelf.commit(add(GATE_YML, f"grader: {NEXT_GRADER}\n") | {READS: reading("fail", "docs/a.md")})
+    [finding] = staged(shelf, add(FIND, "title: T\n"))
+    assert (finding.name, finding.line, finding.fix) == (
+        "grader-too-old",
+        17,
+        "upgrade headwater-gate",
+    )
+    with pytest.raises(BadInput, match="upgrade"):
+        bump_gate(repo)
+
+
+def test_bump_of_a_gate_that_was_never_committed(project):
+    project.commit({"code.py": ""})
+    project.write(SHELF)
+    assert bump_gate(Repo.find(project.root)).new == 3
+
+
+def test_pinning_a_new_grader_by_hand_regrades_every_fixture(shelf, monkeypatch):
+    shelf.commit({START: results("pass", red=["t.py::new"])})
+    monkeypatch.setattr(requirements, "GRADER_VERSION", NEXT_GRADER)
+    pinned = bumped(add(GATE_YML, f"grader: {NEXT_GRADER}\n"), GATE_YML)
+    [finding] = staged(shelf, {GATE_YML: pinned[GATE_YML]})
+    assert (finding.name, finding.file) == ("fixture-flips", START)

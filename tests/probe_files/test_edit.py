@@ -1,0 +1,126 @@
+import subprocess
+import sys
+
+import pytest
+
+from headwater_gate.base.errors import BadInput
+from headwater_gate.models.probe import Mined, Probe
+from headwater_gate.models.transcript import Fixture
+from headwater_gate.probe_files.load import load_fixtures, load_probe
+from headwater_gate.probe_files.write import update_probe, write_probe, write_prompt
+from headwater_gate.probe_files.yaml_text import with_keys
+from tests.support.shelves import FIND, SHELF, staged
+from tests.support.tools import need
+
+NAMES = ["yes", "1.10", "end ", "a\n\nb \n", "\x1b[0m\t", "é\u2028\x85", "# : '\"\\", "a  b " * 40]
+IDS = [f"t.py::{name}" for name in NAMES] + NAMES + ["x\n<<<<<<< y", "word " * 40 + "end"]
+AWKWARD = Probe(
+    id="pr-7",
+    version=1,
+    base="1234567",
+    reference="1234e56",
+    title="Fix: a #1",
+    hidden=["caf\udce9.py", "a b.py"],
+    tests={"scope": "touched", "setup": "make  \nmake all\n"},
+    mined={"pr": 7},
+    expect={"form": "patched", "fail_to_pass": IDS},
+    prompts=[f"Wording {number}" for number in range(12)],
+)
+RESULTS = {"digest": AWKWARD.tests_digest, "files": ["caf\udce9.py"], "ids": IDS}
+FIXTURES = {"reference": Fixture(verdict="pass", transcript={"tests": RESULTS})}
+
+
+@pytest.fixture
+def shelf(project):
+    project.write(SHELF)
+    write_probe(project.root, AWKWARD, FIXTURES)
+    return project
+
+
+def format_with(shelf, *argv, suffixes=(".yml", ".json", ".md")):
+    files = [path for path in (shelf.root / "probes").rglob("*") if path.suffix in suffixes]
+    done = subprocess.run([*argv, *files], cwd=shelf.root, capture_output=True)
+    assert not done.stderr
+
+
+def test_what_is_written_loads_the_same(shelf):
+    probe = load_probe(shelf.root, "pr-7")
+    assert (probe, load_fixtures(shelf.root, "pr-7")) == (AWKWARD, FIXTURES)
+    assert probe.tests.model_fields_set == {"scope", "setup"}
+    assert 'reference: "1234e56"' in (shelf.root / "probes/pr-7/probe.yml").read_text()
+
+
+def test_white_space_hooks_change_nothing_that_we_wrote(shelf):
+    shelf.commit()
+    for hook in ("trailing_whitespace_fixer", "end_of_file_fixer", "mixed_line_ending"):
+        format_with(shelf, sys.executable, "-m", f"pre_commit_hooks.{hook}")
+    assert shelf.git("status", "--porcelain") == ""
+
+
+def test_formatters_keep_the_meaning_of_what_people_wrote(shelf):
+    block = "tests:\n  setup: |\n    make  \r\n    make all"
+    shelf.commit({FIND: SHELF[FIND] + block, "probes/find/prompt.md": "A  \r\nB\n\n\n"})
+    for hook in ("trailing_whitespace_fixer", "end_of_file_fixer", "mixed_line_ending"):
+        format_with(shelf, sys.executable, "-m", f"pre_commit_hooks.{hook}")
+    format_with(shelf, need("prettier"), "--write", suffixes=(".yml", ".json"))
+    assert "probes/gate.yml" in shelf.git("status", "--porcelain")
+    assert staged(shelf, {}) == []
+    assert load_probe(shelf.root, "pr-7") == AWKWARD
+
+
+def test_a_probe_is_never_overwritten_or_half_written(shelf):
+    with pytest.raises(BadInput, match="already exists"):
+        write_probe(shelf.root, AWKWARD, {})
+    with pytest.raises(BadInput, match="cannot be a name"):
+        write_probe(
+            shelf.root, AWKWARD.model_copy(update={"id": "x"}), {"../y": FIXTURES["reference"]}
+        )
+    shelf.write({"probes/.x.partial/fixtures/stale.json": "{"})
+    write_probe(shelf.root, AWKWARD.model_copy(update={"id": "x"}), {})
+    assert load_fixtures(shelf.root, "x") == {}
+    assert not list(shelf.root.glob("probes/.*"))
+
+
+def test_an_update_that_would_not_load_is_not_written(shelf):
+    with pytest.raises(BadInput, match="version"):
+        update_probe(shelf.root, "find", version=0)
+    assert (shelf.root / FIND).read_text() == SHELF[FIND]
+
+
+def test_records_and_prompts_can_be_set(shelf):
+    update_probe(shelf.root, "pr-7", mined=Mined(environment="e"), title=None, hidden=("\udcff",))
+    write_prompt(shelf.root, "pr-7", "\nNew  \r\n<<<<<<< HEAD")
+    probe = load_probe(shelf.root, "pr-7")
+    assert (probe.mined, probe.title, probe.hidden) == (Mined(environment="e"), "", ("\udcff",))
+    assert (shelf.root / "probes/pr-7/prompt.md").read_bytes() == b"New\n <<<<<<< HEAD\n"
+
+
+@pytest.mark.parametrize(
+    "before, keys, after",
+    [
+        ("# é😀\nv:   1   # why\n\nw: x\n", {"v": 2}, "# é😀\nv:   2   # why\n\nw: x\n"),
+        (
+            "\ufeffv: 1\r\nw: [a]\r\n",
+            {"v": 2, "q": ["a"]},
+            "\ufeffv: 2\r\nw: [a]\r\nq:\r\n  - a\r\n",
+        ),
+        ("v: 1 # why", {"q": "a: b"}, 'v: 1 # why\nq: "a: b"'),
+        ("n: |\n  text\n\n# end\n", {"q": "yes"}, 'n: |\n  text\nq: "yes"\n\n# end\n'),
+        ("q:\n  - a\n# about v\nv: 1\n", {"q": None}, "# about v\nv: 1\n"),
+        ("v: 1\nq: >\n  a\n  b\n", {"q": None, "absent": None}, "v: 1\n"),
+        ("q:\nv: 1\n", {"q": "a"}, "q: a\nv: 1\n"),
+        ("---\n  'v': 1\n...\n", {"v": 2, "q": 1}, "---\n  'v': 2\n  q: 1\n...\n"),
+        ("m:\n  a: 1 # a\n  b: 2\n", {"m": {"a": 3, "c": 4}}, "m:\n  a: 3 # a\n  c: 4\n"),
+        ("m: {a: 1, b: 2} # m\n", {"m": {"b": 2, "c": [3]}}, "m: {b: 2, c: [3]} # m\n"),
+        ('{"v": 1, "q": "a"}', {"v": 2, "q": None}, '{"v": 2}'),
+        ('{"v":1}', {"v": 2, "q": "a, b"}, '{"v": 2, q: "a, b"}'),
+    ],
+)
+def test_an_edit_keeps_comments_layout_and_line_ends(before, keys, after):
+    assert with_keys(before.encode(), "f", keys) == after.encode()
+
+
+@pytest.mark.parametrize("text", ["v: &n 1\nw: *n\n", "w: &n 1\nv: *n\n"])
+def test_an_edit_that_would_reach_through_an_alias_is_refused(text):
+    with pytest.raises(BadInput, match="anchor"):
+        with_keys(text.encode(), "f", {"v": 2})

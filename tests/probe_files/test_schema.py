@@ -1,0 +1,43 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from headwater_gate.probe_files.load import load_probe
+from headwater_gate.probe_files.schema import GATE_SCHEMA, PROBE_SCHEMA, write_schemas
+from headwater_gate.probe_files.write import write_probe
+from tests.support.shelves import FIND, FIX, GATE_YML, SHELF, swap
+
+SCHEMAS = Path(__file__).parents[2] / "schemas"
+REFRESH = (
+    "python -c \"from headwater_gate.probe_files.schema import *; write_schemas(Path('schemas'))\""
+)
+
+
+def test_the_published_schemas_are_current(tmp_path):
+    write_schemas(tmp_path)
+    for name in (GATE_SCHEMA, PROBE_SCHEMA):
+        assert (SCHEMAS / name).read_text() == (tmp_path / name).read_text(), f"run {REFRESH}"
+
+
+@pytest.mark.parametrize(
+    "schema, good, slip",
+    [
+        (GATE_SCHEMA, [GATE_YML], swap(GATE_YML, "kind:", "knd:")),
+        (PROBE_SCHEMA, [FIND, FIX], swap(FIND, "paths", "identifiers")),
+    ],
+)
+def test_a_validator_takes_a_good_file_and_marks_a_slip(project, schema, good, slip):
+    argv = [sys.executable, "-m", "check_jsonschema", "--schemafile", SCHEMAS / schema, *good]
+    for files, code in ((SHELF, 0), (slip, 1)):
+        project.write(files)
+        assert subprocess.run(argv, cwd=project.root, capture_output=True).returncode == code
+
+
+def test_a_new_probe_points_editors_to_the_schema_beside_it(project):
+    project.write(SHELF)
+    write_schemas(project.root / "probes")
+    write_probe(project.root, load_probe(project.root, "find").model_copy(update={"id": "x"}), {})
+    first_line = (project.root / "probes/x/probe.yml").read_text().splitlines()[0]
+    assert (project.root / "probes/x" / first_line.partition("$schema=")[2]).is_file()
