@@ -9,13 +9,13 @@ from pathlib import Path
 
 from benchmarks.measure import BARE_PYTHON, GATE, Row, command, medians, memory_row
 from headwater_gate.base.files import remove_tree, scratch_folder, subfolder
-from headwater_gate.base.git import SHELF, Repo
+from headwater_gate.base.git import PROBES_DIR, Repo
 from headwater_gate.environments.environment import environment_for
 from headwater_gate.probe_files.load import load_gate, load_shelf
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.registry import open_sandbox
-from headwater_gate.workspace.trees import export_start, lay, split_change
+from headwater_gate.workspace.trees import export_start, split_change, write_files
 
 COMMITS = 7_000
 PULL_REQUESTS = 20
@@ -28,7 +28,7 @@ def measure(repository: Path | None, scale: int) -> list[Row]:
         clone, generated = Path(folder, "clone"), Path(folder, "generated")
         if repository:
             command("git", "clone", "-q", repository, clone)()
-            remove_tree(clone / SHELF)
+            remove_tree(clone / PROBES_DIR)
             command(*GATE, "init", cwd=clone)()
         if repository and _length(clone) >= COMMITS * scale:
             return _listing(clone)
@@ -55,7 +55,7 @@ def _proving(root: Path) -> list[Row]:
     mine()  # Fills the cache of environments.
     plain = sum(_plain_passes(Repo.find(root)))
     for probe in load_shelf(root).probes:
-        remove_tree(root / SHELF / probe)
+        remove_tree(root / PROBES_DIR / probe)
     [first] = medians([mine], 1)
     again, python = medians([mine, command(*BARE_PYTHON)], 5)
     proved = f"mine, proving {len(load_shelf(root).probes)} pull requests with repeats"
@@ -82,7 +82,7 @@ def _plain_passes(repo: Repo) -> Iterator[float]:
                         home.mkdir()
                         export_start(repo, probe.base, shelf.gate.corpus, tree)
                         job = Job(argv, tree, home, 600, provision=environment.attach(tree, home))
-                        lay({**change, **hidden}, tree)
+                        write_files({**change, **hidden}, tree)
                         start = time.perf_counter()
                         done = execute(sandbox, job)
                         yield time.perf_counter() - start
@@ -106,8 +106,8 @@ def _generate(root: Path, commits: int) -> Path:
         )
         for path in (f"{folder}/{module}" for folder in folders for module in touched):
             stream.append(f"M 644 inline {path}\ndata {len(content)}\n{content}")
-    (root / SHELF).mkdir(parents=True)
-    (root / SHELF / "gate.yml").write_text("format: 1\nversion: 1\ncorpus: [AGENTS.md]\n")
+    (root / PROBES_DIR).mkdir(parents=True)
+    (root / PROBES_DIR / "gate.yml").write_text("format: 1\nversion: 1\ncorpus: [AGENTS.md]\n")
     repo = Repo.scratch(root)
     repo.run("init", "-q", "-b", "main")
     repo.run("fast-import", "--quiet", stdin="".join(stream).encode())

@@ -8,12 +8,12 @@ _NOTHING_STAGED = "Nothing is staged, so nothing was judged. `--base REF` judges
 def _guard_ends_early() -> bool:
     from headwater_gate.base.errors import GateError
     from headwater_gate.base.git import Repo
-    from headwater_gate.guard.changes import find_step, in_commit
+    from headwater_gate.guard.changes import find_changes, in_commit
     from headwater_gate.guard.check import needs_judging
 
     try:
         repo = Repo.find()
-        step = find_step(repo, None, False)
+        step = find_changes(repo, None, False)
         if needs_judging(repo, step):
             return False
     except (GateError, OSError):

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from headwater_gate.action.context import Conclusion
+from headwater_gate.action.context import ActionResult
 from headwater_gate.action.runner import LONGEST_COMMENT, RE_RUN, cut, run_url
 from headwater_gate.github.client import GitHub
 from headwater_gate.github.comments import own_comment, put_comment
@@ -42,7 +42,7 @@ def result_key(plan: Plan) -> str:
     return digest([version("headwater-gate"), content])
 
 
-class Memory:
+class CommentCache:
     def __init__(self, github: GitHub, number: int) -> None:
         self._github, self._number = github, number
         self.comment = own_comment(github, number, _OPENING)
@@ -54,24 +54,24 @@ class Memory:
                 self._stored = Stored.model_validate_json(marker)
                 self._report = rest.partition(f"\n{_BEFORE_REPORT}")[2]
 
-    def recall(self, key: str) -> Conclusion | None:
+    def recall(self, key: str) -> ActionResult | None:
         if not (paid := self._stored.results.get(key)):
             return None
         note = f"The same corpus and shelf were measured in [an earlier run]({paid.url})."
         sections = [paid.headline, f"{note} Nothing was spent this time."]
         if paid.decision == "no_verdict":
             sections.append(RE_RUN)
-        conclusion = Conclusion(paid.decision, paid.exit_code, paid.decision, sections)
+        conclusion = ActionResult(paid.decision, paid.exit_code, paid.decision, sections)
         if self._stored.shown == key:
             self._showing, conclusion.report = key, self._report
         return conclusion
 
-    def remember(self, key: str, conclusion: Conclusion) -> None:
+    def remember(self, key: str, conclusion: ActionResult) -> None:
         paid = Paid(conclusion.decision, conclusion.exit_code, conclusion.sections[0], run_url())
         kept = list(self._stored.results.items())[1 - _MOST_RESULTS :]
         self._stored, self._showing = Stored(results=dict(kept) | {key: paid}), key
 
-    def post(self, conclusion: Conclusion) -> None:
+    def post(self, conclusion: ActionResult) -> None:
         marker = self._stored.model_copy(update={"shown": self._showing}).model_dump_json()
         words = conclusion.markdown.removesuffix(conclusion.report)
         report = conclusion.report and f"{_BEFORE_REPORT}{conclusion.report}"

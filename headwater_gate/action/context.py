@@ -47,7 +47,7 @@ class Obstacle(NamedTuple):
 
 
 @dataclass
-class Conclusion:
+class ActionResult:
     title: str
     exit_code: int = 0
     decision: str = NOT_MEASURED
@@ -90,14 +90,14 @@ class Work:
     """The part of a task that has to wait until action.yml has fetched what it needs."""
 
     sandbox: SandboxName
-    do: Callable[[], Conclusion | None]
+    do: Callable[[], ActionResult | None]
     plan: Plan | None = None
     """Set where the work is to run trials."""
     shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
-class Step:
+class ActionContext:
     repo: Repo
     inputs: Inputs
     event: str

@@ -8,7 +8,7 @@ import os
 import secrets
 from pathlib import Path
 
-from headwater_gate.action.context import Step
+from headwater_gate.action.context import ActionContext
 from headwater_gate.action.runner import RE_RUN, attempt, set_outputs
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree
@@ -18,10 +18,10 @@ from headwater_gate.store.runs import load_statuses, merge_runs
 _FINISHED = "finished"
 
 
-class Evidence:
+class TrialStorage:
     """The folder of one shard, or of the whole run."""
 
-    def __init__(self, step: Step, shard: tuple[int, int] | None) -> None:
+    def __init__(self, step: ActionContext, shard: tuple[int, int] | None) -> None:
         self._step, self._shard = step, shard
         self._part = "shard-{}of{}".format(*shard) if shard else "run"
         # The cache gives a folder back only at the path from which it was saved.

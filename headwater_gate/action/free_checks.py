@@ -11,26 +11,26 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.guard.check import check
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
-from headwater_gate.plan.prepared_run import Proposal
-from headwater_gate.probe_files.load import Shelf, load_shelf_at
-from headwater_gate.workspace.instruction_files import commit_source, read_corpus
+from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.probe_files.load import ProbeSet, load_shelf_at
+from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
 
 PR_TIER, CAMPAIGN_TIER = "pr", "campaign"
 
 
 @dataclass(frozen=True)
-class Review:
+class FreeChecks:
     guard: list[Finding]
     audit: list[Finding]
     """Those that the base does not have."""
     older_findings: int
     corpus_changed: bool
-    proposal: Proposal | None
+    proposal: PreparedRun | None
     """Of the tier `pr` on the base's shelf, if the corpus changed and the base has that tier."""
     shelf_changes: list[str]
     plan: list[str]
@@ -38,16 +38,17 @@ class Review:
     @property
     def sections(self) -> Iterator[str]:
         if findings := self.guard + self.audit:
-            yield f"The free check has {counted(len(findings), 'finding')}:\n\n{quoted(*findings)}"
+            count = pluralize(len(findings), "finding")
+            yield f"The free check has {count}:\n\n{quoted(*findings)}"
         if self.older_findings:
-            older = counted(self.older_findings, "finding")
+            older = pluralize(self.older_findings, "finding")
             yield f"`headwater-gate audit` lists {older} that the base has too. That fails nothing."
         if self.shelf_changes:
             yield "This changes the shelf. Until it is merged, the base's shelf is what judges."
             yield quoted(*self.shelf_changes)
 
 
-def review(repo: Repo, base: str | None) -> Review:
+def run_free_checks(repo: Repo, base: str | None) -> FreeChecks:
     after = load_shelf_at(repo, "HEAD")
     before = _shelf_of_base(repo, base, after) if base else None
     shelf = before or after
@@ -60,7 +61,7 @@ def review(repo: Repo, base: str | None) -> Review:
     gate = after.gate if after else None
     audited = audit(repo, gate)
     new = _not_among(audited, _audit_at(repo, base, gate)) if audited and base else audited
-    return Review(
+    return FreeChecks(
         guard=check(repo, base, everything=True) if shelf else [],
         audit=new,
         older_findings=len(audited) - len(new),
@@ -71,7 +72,7 @@ def review(repo: Repo, base: str | None) -> Review:
     )
 
 
-def _shelf_of_base(repo: Repo, base: str, after: Shelf | None) -> Shelf | None:
+def _shelf_of_base(repo: Repo, base: str, after: ProbeSet | None) -> ProbeSet | None:
     """The change that repairs an unreadable shelf can pass, if it leaves the corpus alone."""
     try:
         return load_shelf_at(repo, base)
@@ -81,14 +82,14 @@ def _shelf_of_base(repo: Repo, base: str, after: Shelf | None) -> Shelf | None:
         return None
 
 
-def _corpus_differs(repo: Repo, base: str, shelf: Shelf) -> bool:
+def _corpus_differs(repo: Repo, base: str, shelf: ProbeSet) -> bool:
     """Between commits: what a filter or an earlier step did to the checkout is no reason to pay."""
     sources = (commit_source(repo, commit) for commit in (base, "HEAD"))
-    before, after = (read_corpus(source, shelf.gate.corpus).files for source in sources)
+    before, after = (read_instruction_files(source, shelf.gate.corpus).files for source in sources)
     return before != after
 
 
-def _audit_at(repo: Repo, commit: str, gate: Gate | None) -> list[Finding]:
+def _audit_at(repo: Repo, commit: str, gate: GateConfig | None) -> list[Finding]:
     with scratch_folder() as scratch:
         tree = scratch / "base"
         repo.run("worktree", "add", "--detach", str(tree), commit, env={"GIT_LFS_SKIP_SMUDGE": "1"})
@@ -111,7 +112,7 @@ def _not_among(findings: list[Finding], older: list[Finding]) -> list[Finding]:
     return new
 
 
-def _shelf_changes(before: Shelf, after: Shelf) -> Iterator[str]:
+def _shelf_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
     old, new = (dict(_leaves(shelf.gate.as_json())) for shelf in (before, after))
     for key in old | new:
         if old.get(key) != new.get(key):

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from functools import partial
 
 from headwater_gate.action.checkout import complete_checkout
-from headwater_gate.action.context import Conclusion, Step, Work
+from headwater_gate.action.context import ActionContext, ActionResult, Work
 from headwater_gate.action.runner import LONGEST_COMMENT, cut, quoted
 from headwater_gate.base.console import note
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.git import SHELF, GitError, Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.git import PROBES_DIR, GitError, Repo
+from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import GitHub, GitHubError, connect
 from headwater_gate.mine.mining import mine, nothing_judged
-from headwater_gate.mine.result import Outcome
+from headwater_gate.mine.result import MiningResult
 from headwater_gate.models.probe import Mined, Probe
-from headwater_gate.probe_files.load import Shelf, load_shelf, load_shelf_at
+from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 
 BRANCH = "headwater-gate-probes"
 # Mining looks at the newest merges. All of history could be a very large download on each push.
@@ -33,16 +33,18 @@ _ORIGINS = {
 }
 
 
-def offer_probes(step: Step) -> Conclusion | Work:
+def offer_probes(step: ActionContext) -> ActionResult | Work:
     repo = step.writer()
     if not (shelf := load_shelf_at(repo, "HEAD")):
-        return Conclusion("nothing was mined", sections=["This repository has no shelf yet."])
+        return ActionResult("nothing was mined", sections=["This repository has no shelf yet."])
     if not (github := connect(repo, note, step.inputs.token)):
         raise BadInput("no pull request can be opened without a token", "leave out `token`")
     return Work(shelf.gate.sandbox, partial(_mine_and_offer, step, repo, shelf, github))
 
 
-def _mine_and_offer(step: Step, repo: Repo, shelf: Shelf, github: GitHub) -> Conclusion:
+def _mine_and_offer(
+    step: ActionContext, repo: Repo, shelf: ProbeSet, github: GitHub
+) -> ActionResult:
     recent = repo.text("rev-list", "--first-parent", f"--max-count={_LFS_COMMITS}", "HEAD")
     complete_checkout(repo, recent.split())
     owner = github.repository.partition("/")[0]
@@ -57,12 +59,12 @@ def _mine_and_offer(step: Step, repo: Repo, shelf: Shelf, github: GitHub) -> Con
     ]
     if nothing_judged(outcomes):
         title = "the tests of no candidate could run"
-        return Conclusion(title, CannotJudge.exit_code, sections=_rest(outcomes))
+        return ActionResult(title, CannotJudge.exit_code, sections=_rest(outcomes))
     if not offered:
-        return Conclusion("no new probe", sections=sections)
+        return ActionResult("no new probe", sections=sections)
     _push(repo, parents)
-    conclusion = Conclusion(
-        f"{counted(len(offered), 'probe')} offered", sections=[_ADVICE, *sections]
+    conclusion = ActionResult(
+        f"{pluralize(len(offered), 'probe')} offered", sections=[_ADVICE, *sections]
     )
     _propose(github, number, cut(conclusion.markdown, LONGEST_COMMENT))
     return conclusion
@@ -82,9 +84,9 @@ def _take_up_branch(repo: Repo) -> str:
 
 
 def _push(repo: Repo, parents: Sequence[str]) -> None:
-    repo.run("add", "--all", "--", SHELF)
+    repo.run("add", "--all", "--", PROBES_DIR)
     tree = repo.text("write-tree")
-    differing = ("diff-tree", "-r", "--name-only", *parents, tree, "--", SHELF)
+    differing = ("diff-tree", "-r", "--name-only", *parents, tree, "--", PROBES_DIR)
     if parents and not repo.text(*differing):
         return
     commit = repo.text("commit-tree", tree, "-m", _TITLE, *(f"-p{p}" for p in (*parents, "HEAD")))
@@ -123,6 +125,6 @@ def _describe(probe: Probe, known: bool) -> str:
     return "\n\n".join(parts)
 
 
-def _rest(outcomes: Sequence[Outcome]) -> list[str]:
+def _rest(outcomes: Sequence[MiningResult]) -> list[str]:
     reasons = [f"{each.name}: {each.reason}" for each in outcomes if each.status == "skipped"]
     return ["### Not made into probes", quoted(*reasons)] if reasons else []

@@ -6,21 +6,21 @@ import shutil
 from pathlib import Path
 
 from headwater_gate.action.checkout import complete_checkout
-from headwater_gate.action.context import Conclusion, Obstacle, Step
-from headwater_gate.action.evidence import Evidence, mark_finished
+from headwater_gate.action.context import ActionContext, ActionResult, Obstacle
+from headwater_gate.action.evidence import TrialStorage, mark_finished
 from headwater_gate.action.runner import RE_RUN, run_url, set_outputs
 from headwater_gate.agents.registry import cli_of, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Plan
-from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import Results
-from headwater_gate.run.run_and_decide import carry_out
+from headwater_gate.run.run_and_decide import run_and_decide
 from headwater_gate.run.scheduler import OutOfTime
 from headwater_gate.sandbox.job import Job
-from headwater_gate.sandbox.no_sandbox import Unconfined
+from headwater_gate.sandbox.no_sandbox import NoSandbox
 from headwater_gate.sandbox.process import execute
 from headwater_gate.store.runs import PLAN, load_run
 
@@ -28,7 +28,7 @@ _INSTALL_SECONDS = 600
 NO_PROBE = Obstacle("no probe can compare the two arms", "mine or write probes")
 
 
-def obstacle(proposal: Proposal, control: str) -> Obstacle | None:
+def obstacle(proposal: PreparedRun, control: str) -> Obstacle | None:
     """Why no run can start, as far as the plan and the secrets tell."""
     plan = proposal.plan
     if not {PRESENT, control} <= plan.arms.keys():
@@ -49,21 +49,21 @@ def obstacle(proposal: Proposal, control: str) -> Obstacle | None:
     return None
 
 
-def offer_shards(proposal: Proposal) -> None:
+def offer_shards(proposal: PreparedRun) -> None:
     """Shards cannot stop early, so a plan that fits one runner gets none."""
     if (count := proposal.shards) > 1 and not proposal.refusals:
         set_outputs(shards=json.dumps([f"{n}/{count}" for n in range(1, count + 1)]))
 
 
-def run_shard(step: Step, proposal: Proposal, shard: tuple[int, int]) -> None:
-    out = Evidence(step, shard).open_run()
+def run_shard(step: ActionContext, proposal: PreparedRun, shard: tuple[int, int]) -> None:
+    out = TrialStorage(step, shard).open_run()
     _run(step, proposal, out, shard)
     mark_finished(out)
 
 
-def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
+def run_whole(step: ActionContext, proposal: PreparedRun) -> tuple[Results, ActionResult]:
     """After shards, what is left to run is the confirmation of suspects."""
-    out = Evidence(step, None).open_run()
+    out = TrialStorage(step, None).open_run()
     results = _run(step, proposal, out, None)
     artifact = out.parent
     report = render(results, "markdown")
@@ -73,16 +73,18 @@ def run_whole(step: Step, proposal: Proposal) -> tuple[Results, Conclusion]:
     evidence = f"The full report, logs and transcripts are an artifact of [the run]({run_url()})."
     _heading, headline, details = report.split("\n\n", 2)
     decision, sections = results.decision, [headline, evidence]
-    return results, Conclusion(decision, results.exit_code, decision, sections, details)
+    return results, ActionResult(decision, results.exit_code, decision, sections, details)
 
 
-def _run(step: Step, proposal: Proposal, out: Path, shard: tuple[int, int] | None) -> Results:
+def _run(
+    step: ActionContext, proposal: PreparedRun, out: Path, shard: tuple[int, int] | None
+) -> Results:
     _install_agents(proposal.plan, step.folder / "agents")
     probes = proposal.plan.probes.values()
     commits = [commit for probe in probes for commit in (probe.base, probe.reference) if commit]
     complete_checkout(step.reader(), commits)
     try:
-        return carry_out(proposal, out, shard, deadline=step.deadline)
+        return run_and_decide(proposal, out, shard, deadline=step.deadline)
     except OutOfTime:
         cause = f"the run stopped after {step.inputs.max_minutes:g} minutes, as `max-minutes` says"
         raise CannotJudge(cause, RE_RUN) from None
@@ -101,7 +103,7 @@ def _install_agents(plan: Plan, folder: Path) -> None:
     allowed = {package.rpartition("@")[0]: True for package in packages}
     (folder / "package.json").write_text(json.dumps({"allowScripts": allowed}), encoding="utf-8")
     command = ["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", *packages]
-    end = execute(Unconfined([]), Job(command, folder, folder, _INSTALL_SECONDS, online=True))
+    end = execute(NoSandbox([]), Job(command, folder, folder, _INSTALL_SECONDS, online=True))
     if not end.ok:
         cause = f"cannot install {', '.join(packages)}: {end.output[-1000:].strip()}"
         raise CannotJudge(cause, "install it in an earlier step")

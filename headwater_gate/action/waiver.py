@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headwater_gate.action.context import Step
+from headwater_gate.action.context import ActionContext
 from headwater_gate.base.console import note
 from headwater_gate.github.client import GitHubError, connect
 from headwater_gate.github.labels import has_write_access, last_labeller
@@ -14,7 +14,7 @@ class Waiver(NamedTuple):
     """Who granted it, or why the label does not count. Empty where there is no such label."""
 
 
-def find_waiver(step: Step) -> Waiver:
+def find_waiver(step: ActionContext) -> Waiver:
     """The label alone proves nothing, since the role `triage` and apps can add labels too."""
     label = step.inputs.waiver_label
     if not (label and step.has_label(label)):

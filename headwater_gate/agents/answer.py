@@ -3,7 +3,7 @@
 import re
 
 from headwater_gate.models.transcript import Answer
-from headwater_gate.shell.paths import LONGEST_PATH, Workspace, names_file
+from headwater_gate.shell.paths import LONGEST_PATH, PathResolver, names_file
 
 LONGEST_LINE = 100
 LONGEST_LIST = 200_000
@@ -24,11 +24,11 @@ def as_answer(text: str, workspace: str) -> Answer:
     if not lines:
         return Answer()
     line = lines[0] if len(lines) == 1 and len(lines[0]) <= LONGEST_LINE else None
-    paths = _paths(lines, Workspace(workspace))
+    paths = _paths(lines, PathResolver(workspace))
     return Answer(line=line, paths=paths, prose=line is None and paths is None)
 
 
-def _paths(lines: list[str], workspace: Workspace) -> tuple[str, ...] | None:
+def _paths(lines: list[str], workspace: PathResolver) -> tuple[str, ...] | None:
     text = ",".join(_LINK.sub(r"\1", _BULLET.sub("", line)) for line in lines)
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
+    AgentCommand,
+    AutoLoadedFiles,
     Endpoint,
     FileRules,
-    Launch,
-    Loading,
+    LaunchOptions,
     LogReader,
-    Read,
-    Setup,
+    ReadFile,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -20,15 +20,15 @@ from headwater_gate.agents.reader import (
     SUBAGENT,
     Event,
     Reader,
-    Use,
+    ToolAction,
     exited,
     other,
     reported,
     skill,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import Result
-from headwater_gate.shell.paths import Workspace
+from headwater_gate.shell.evidence import CallResult
+from headwater_gate.shell.paths import PathResolver
 
 PROGRAM = "claude"
 PACKAGE = "@anthropic-ai/claude-code@2.1.358"
@@ -67,7 +67,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return common.unknown_effort(settings, "low, medium, high, xhigh, max")
 
 
-def launch(setup: Setup) -> Launch:
+def launch(setup: LaunchOptions) -> AgentCommand:
     settings, arm = setup.settings, setup.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["WebSearch"])]
     servers = {
@@ -92,10 +92,10 @@ def launch(setup: Setup) -> Launch:
         # Without it, the CLI refuses to skip permissions for root.
         "IS_SANDBOX": "1",
     }
-    return Launch(argv, env)
+    return AgentCommand(argv, env)
 
 
-def loading(paths: Collection[str], read: Read = unread) -> Loading:
+def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
     rules = common.matching(paths, "/.claude/rules/**/*.md")
     always = (own or common.matching(paths, "/AGENTS.md", "/.claude/AGENTS.md")) + tuple(
@@ -104,7 +104,7 @@ def loading(paths: Collection[str], read: Read = unread) -> Loading:
     nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md", *([] if own else ["*/**/AGENTS.md"])]
     parts = [f"**/.claude/{part}/**/*.md" for part in ("rules", "agents", "commands")]
     later = common.matching(paths, *nested, *parts, "**/.claude/skills/**/SKILL.md")
-    return Loading(
+    return AutoLoadedFiles(
         always,
         tuple(path for path in later if path not in always),
         common.matching(paths, "/.mcp.json", "/.claude/settings*.json"),
@@ -116,17 +116,17 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> Use:
+def _use(tool: str, given: Event) -> ToolAction:
     match tool:
         case "Read":
-            return Use("read", [given.get("file_path", "")])
+            return ToolAction("read", [given.get("file_path", "")])
         case "Edit" | "MultiEdit" | "Write" | "NotebookEdit":
-            return Use("edit", [given.get("file_path") or given.get("notebook_path", "")])
+            return ToolAction("edit", [given.get("file_path") or given.get("notebook_path", "")])
         case "Bash":
-            return Use("shell", [given.get("command", "")])
+            return ToolAction("shell", [given.get("command", "")])
         case "Grep":
             shows_lines = given.get("output_mode") == "content"
-            return Use("search", [given.get("path") or "."]) if shows_lines else HARMLESS
+            return ToolAction("search", [given.get("path") or "."]) if shows_lines else HARMLESS
         case "Skill":
             return skill(given.get("skill", ""))
         case "Workflow":
@@ -134,19 +134,19 @@ def _use(tool: str, given: Event) -> Use:
     return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
 
 
-def _shell_result(text: str, failed: bool, details: object) -> Result:
+def _shell_result(text: str, failed: bool, details: object) -> CallResult:
     if failed:
         code = re.match(r"Exit code (\d+)\n?", text)
         if code:
             return exited(int(code[1]), text[code.end() :], partial="truncated]" in text)
         refused = text.startswith("<tool_use_error>") or "ermission" in text[:200]
-        return Result(False, ran=not refused)
+        return CallResult(False, ran=not refused)
     if _STILL_RUNNING.search(text):
-        return Result()
+        return CallResult()
     # A search without a match exits 1, which the CLI does not call an error.
     excused = isinstance(details, dict) and "returnCodeInterpretation" in details
     blank = text in ("(Bash completed with no output)", "No matches found")
-    return Result(not excused, "" if blank else text, text.startswith("<persisted-output>"))
+    return CallResult(not excused, "" if blank else text, text.startswith("<persisted-output>"))
 
 
 class _Reader(Reader):
@@ -175,7 +175,7 @@ class _Reader(Reader):
         match event["subtype"]:
             case "init":
                 if not self.workspace_known and "cwd" in event:
-                    self.workspace, self.workspace_known = Workspace(event["cwd"]), True
+                    self.workspace, self.workspace_known = PathResolver(event["cwd"]), True
                 self.recognised, self.ending = True, "cut_off"
                 self.cli_version, self.model = event.get("claude_code_version"), event.get("model")
                 # A finished background task wakes the model again, for a result of its own.
@@ -222,7 +222,7 @@ class _Reader(Reader):
             else:
                 ran = not text.startswith("<tool_use_error>")
                 failed = failed or _PAST_THE_END.match(text)
-                result = Result(not failed, text, text.startswith("<persisted-output>"), ran)
+                result = CallResult(not failed, text, text.startswith("<persisted-output>"), ran)
             folder = self.end(key, result, line)
             # The main thread's shell stays where a successful command left it, inside the tree.
             if result.ok and not event.get("parent_tool_use_id"):

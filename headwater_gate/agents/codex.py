@@ -8,13 +8,13 @@ from typing import Any
 
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
+    AgentCommand,
+    AutoLoadedFiles,
     Endpoint,
     FileRules,
-    Launch,
-    Loading,
+    LaunchOptions,
     LogReader,
-    Read,
-    Setup,
+    ReadFile,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -22,13 +22,13 @@ from headwater_gate.agents.reader import (
     SUBAGENT,
     Event,
     Reader,
-    Use,
+    ToolAction,
     exited,
     other,
     reported,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import Result, Seen
+from headwater_gate.shell.evidence import CallResult, FileAccess
 
 PROGRAM = "codex"
 PACKAGE = "@openai/codex@0.177.3"
@@ -71,7 +71,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def launch(setup: Setup) -> Launch:
+def launch(setup: LaunchOptions) -> AgentCommand:
     settings, arm = setup.settings, setup.arm
     provider = {
         "name": "headwater-gate",
@@ -101,16 +101,16 @@ def launch(setup: Setup) -> Launch:
         *(_SWITCHES[tool] for tool in arm.deny_tools if tool in _SWITCHES),
     )
     text = "".join(f"{key} = {_toml(value)}\n" for key, value in config.items())
-    return Launch(argv, {_KEY_VARIABLE: setup.placeholder}, {_SETTINGS: text})
+    return AgentCommand(argv, {_KEY_VARIABLE: setup.placeholder}, {_SETTINGS: text})
 
 
-def loading(paths: Collection[str], read: Read = unread) -> Loading:
+def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     settings = _parsed(read(_SETTINGS)) if _SETTINGS in paths else {}
     listed = settings.get("project_doc_fallback_filenames")
     fallbacks = [str(name) for name in listed] if isinstance(listed, list) else []
     limit = settings.get("project_doc_max_bytes")
     names = [name for name in ("AGENTS.override.md", "AGENTS.md", *fallbacks) if name in paths]
-    return Loading(
+    return AutoLoadedFiles(
         tuple(names[:1]),
         common.matching(paths, *common.skills(".agents", ".codex")),
         common.matching(paths, f"/{_SETTINGS}", "/.codex/hooks.json", "/.codex/rules/"),
@@ -130,12 +130,12 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(item: Event) -> Use:
+def _use(item: Event) -> ToolAction:
     match item["type"]:
         case "command_execution":
-            return Use("shell", [item["command"]])
+            return ToolAction("shell", [item["command"]])
         case "file_change":
-            return Use("edit", [change["path"] for change in item["changes"]])
+            return ToolAction("edit", [change["path"] for change in item["changes"]])
         case "mcp_tool_call":
             return other(item.get("arguments"))
         case "web_search":
@@ -143,12 +143,12 @@ def _use(item: Event) -> Use:
     return SUBAGENT
 
 
-def _result(item: Event) -> Result:
+def _result(item: Event) -> CallResult:
     if item.get("status") == "declined":
-        return Result(False, ran=False)
+        return CallResult(False, ran=False)
     if item["type"] == "command_execution":
         return exited(item["exit_code"], item["aggregated_output"])
-    return Result(item.get("status") != "failed", repr(item.get("result")))
+    return CallResult(item.get("status") != "failed", repr(item.get("result")))
 
 
 class _Reader(Reader):
@@ -190,7 +190,7 @@ class _Reader(Reader):
             if done:
                 self.end(item["id"], _result(item), line)
 
-    def judge(self, use: Use, result: Result) -> tuple[Seen, str]:
+    def judge(self, use: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
         """The log omits the folder that a command ran in, so a relative path may lie deeper."""
         seen, folder = super().judge(use, result)
         if use.kind != "shell":

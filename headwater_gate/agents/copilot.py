@@ -7,19 +7,28 @@ from collections.abc import Collection, Mapping
 
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
+    AgentCommand,
+    AutoLoadedFiles,
     Endpoint,
     FileRules,
-    Launch,
-    Loading,
+    LaunchOptions,
     LogReader,
-    Read,
-    Setup,
+    ReadFile,
     unread,
 )
-from headwater_gate.agents.reader import HARMLESS, Event, Reader, Use, exited, other, patch, skill
+from headwater_gate.agents.reader import (
+    HARMLESS,
+    Event,
+    Reader,
+    ToolAction,
+    exited,
+    other,
+    patch,
+    skill,
+)
 from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.models.trial import Usage
-from headwater_gate.shell.evidence import Result
+from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "copilot"
 PACKAGE = "@github/copilot@1.0.102"
@@ -77,7 +86,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return problems
 
 
-def launch(setup: Setup) -> Launch:
+def launch(setup: LaunchOptions) -> AgentCommand:
     settings, arm = setup.settings, setup.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["web_search"])]
     servers = {
@@ -102,10 +111,10 @@ def launch(setup: Setup) -> Launch:
             env["COPILOT_PROVIDER_TYPE"] = "anthropic"
         elif re.match(r"gpt-[5-9]", settings.model or ""):
             env["COPILOT_PROVIDER_WIRE_API"] = "responses"
-    return Launch(argv, env)
+    return AgentCommand(argv, env)
 
 
-def loading(paths: Collection[str], read: Read = unread) -> Loading:
+def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     at_the_top = common.matching(paths, *(f"/{name}" for name in _NAMES))
     fixed = (*at_the_top, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
     rules = common.matching(
@@ -119,7 +128,7 @@ def loading(paths: Collection[str], read: Read = unread) -> Loading:
     helpers = ("/.github/agents/", "/.claude/agents/", "/.claude/commands/")
     skills = common.skills(".agents", ".claude", ".github")
     later = (*scoped, *common.matching(paths, *nested, *skills, *helpers))
-    return Loading(
+    return AutoLoadedFiles(
         always,
         tuple(path for path in later if path not in always),
         common.matching(paths, *_SETTINGS, "/.claude/settings*.json"),
@@ -131,28 +140,28 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event | str) -> Use:
+def _use(tool: str, given: Event | str) -> ToolAction:
     if isinstance(given, str):
         return patch(given) if tool == "apply_patch" else other(given)
     match tool:
         case "view":
-            return Use("read", [given.get("path", "")])
+            return ToolAction("read", [given.get("path", "")])
         case "edit" | "create":
-            return Use("edit", [given.get("path", "")])
+            return ToolAction("edit", [given.get("path", "")])
         case "bash":
-            return Use("shell", [given.get("command", "")])
+            return ToolAction("shell", [given.get("command", "")])
         case "grep" | "rg":
             paths = given.get("paths") or given.get("path") or "."
-            searched = Use("search", paths if isinstance(paths, list) else [paths])
+            searched = ToolAction("search", paths if isinstance(paths, list) else [paths])
             return searched if given.get("output_mode") == "content" else HARMLESS
         case "skill":
             return skill(given.get("skill", ""))
     return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
 
 
-def _result(use: Use | None, data: Event) -> Result:
+def _result(use: ToolAction | None, data: Event) -> CallResult:
     if not data["success"]:
-        return Result(False, ran=data.get("error", {}).get("code") != "denied")
+        return CallResult(False, ran=data.get("error", {}).get("code") != "denied")
     text = data.get("result", {}).get("content", "")
     too_large = bool(_TOO_LARGE.match(text))
     if use and use.kind == "shell":
@@ -160,8 +169,8 @@ def _result(use: Use | None, data: Event) -> Result:
         return exited(code, _SHELL_FOOTER.sub("", text), partial=too_large)
     if use and use.kind == "read":
         shown = data.get("toolTelemetry", {}).get("properties", {}).get("viewType")
-        return Result(not too_large and shown != "directory", text)
-    return Result(True, text, too_large)
+        return CallResult(not too_large and shown != "directory", text)
+    return CallResult(True, text, too_large)
 
 
 class _Reader(Reader):

@@ -8,13 +8,13 @@ from collections.abc import Collection, Mapping
 from headwater_gate.agents import common
 from headwater_gate.agents.answer import LONGEST_LIST
 from headwater_gate.agents.interface import (
+    AgentCommand,
+    AutoLoadedFiles,
     Endpoint,
     FileRules,
-    Launch,
-    Loading,
+    LaunchOptions,
     LogReader,
-    Read,
-    Setup,
+    ReadFile,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -22,13 +22,13 @@ from headwater_gate.agents.reader import (
     SUBAGENT,
     Event,
     Reader,
-    Use,
+    ToolAction,
     other,
     reported,
     skill,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import Result
+from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "gemini"
 PACKAGE = "@google/gemini-cli@0.72.0"
@@ -67,7 +67,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return ["gemini has no setting for effort: remove `effort`."] if settings.effort else []
 
 
-def launch(setup: Setup) -> Launch:
+def launch(setup: LaunchOptions) -> AgentCommand:
     settings, arm = setup.settings, setup.arm
     # Both run at the provider, out of the sandbox's reach.
     web = [] if settings.web_search else ["google_web_search", "web_fetch"]
@@ -90,15 +90,15 @@ def launch(setup: Setup) -> Launch:
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
     files = {_SETTINGS: json.dumps(config)}
-    return Launch((*argv, *common.flag("--model", settings.model)), env, files)
+    return AgentCommand((*argv, *common.flag("--model", settings.model)), env, files)
 
 
-def loading(paths: Collection[str], read: Read = unread) -> Loading:
+def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     """AGENTS.md counts only where the repository's settings name it, as for its users."""
     names = common.listed(read(_SETTINGS), "fileName") if _SETTINGS in paths else []
     names = list(dict.fromkeys([*names, "GEMINI.md"]))
     nested = [f"*/**/{name}" for name in names]
-    return Loading(
+    return AutoLoadedFiles(
         tuple(name for name in names if name in paths),
         common.matching(paths, *nested, *common.skills(".agents", ".gemini"), "/.gemini/agents/"),
         common.matching(paths, f"/{_SETTINGS}", "/.gemini/policies/"),
@@ -110,19 +110,19 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> Use:
+def _use(tool: str, given: Event) -> ToolAction:
     match tool:
         case "read_file":
-            return Use("read", [given.get("file_path") or given.get("absolute_path", "")])
+            return ToolAction("read", [given.get("file_path") or given.get("absolute_path", "")])
         case "replace" | "write_file":
-            return Use("edit", [given.get("file_path", "")])
+            return ToolAction("edit", [given.get("file_path", "")])
         case "run_shell_command":
-            return Use("shell", [given.get("command", "")], given.get("dir_path"))
+            return ToolAction("shell", [given.get("command", "")], given.get("dir_path"))
         case "grep_search" | "search_file_content":
-            return HARMLESS if given.get("names_only") else Use("search", [_searched(given)])
+            return HARMLESS if given.get("names_only") else ToolAction("search", [_searched(given)])
         case "read_many_files":
             globs = given.get("include")
-            return Use("search", globs if isinstance(globs, list) else ["."])
+            return ToolAction("search", globs if isinstance(globs, list) else ["."])
         case "activate_skill":
             return skill(given.get("name", ""))
     if _HARMLESS.fullmatch(tool):
@@ -139,23 +139,23 @@ def _searched(given: Event) -> str:
     return posixpath.join(folder, "*" + posixpath.basename(glob).lstrip("*"))
 
 
-def _result(use: Use | None, event: Event) -> Result:
+def _result(use: ToolAction | None, event: Event) -> CallResult:
     text = event.get("output")
     if event["status"] != "success":
         kind = event.get("error", {}).get("type", "")
-        return Result(False, ran=not re.search("not_registered|invalid_tool|policy", kind))
+        return CallResult(False, ran=not re.search("not_registered|invalid_tool|policy", kind))
     if use and use.kind == "shell":
         # A command that fails is a `success` too.
         if text is None or _IN_BACKGROUND.match(text):
-            return Result()
+            return CallResult()
         if re.fullmatch(r"Command exited with code: \d+", text):
-            return Result(False, "")
-        return Result(None, text, bool(_STOPPED.search(text[:300])))
+            return CallResult(False, "")
+        return CallResult(None, text, bool(_STOPPED.search(text[:300])))
     if use and use.kind == "read" and (lines := _LINES_READ.match(text or "")):
         # A range past the end of the file is a `success` that ends before it begins.
-        return Result(int(lines[1]) <= int(lines[2]))
+        return CallResult(int(lines[1]) <= int(lines[2]))
     # What the other tools log is a caption, and not what the model saw.
-    return Result(True)
+    return CallResult(True)
 
 
 class _Reader(Reader):

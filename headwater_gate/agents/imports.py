@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from headwater_gate.agents.interface import Agent, Read
+from headwater_gate.agents.interface import Agent, ReadFile
 
 DEEPEST_IMPORT = 5
 
@@ -33,7 +33,7 @@ def imports_in(path: str, text: str) -> list[tuple[int, str]]:
     return found
 
 
-def always_loaded(agent: Agent, paths: Collection[str], read: Read) -> list[str]:
+def always_loaded(agent: Agent, paths: Collection[str], read: ReadFile) -> list[str]:
     """The files that are in every request of this agent."""
     loading = agent.loading(paths, read)
     loaded = newest = list(loading.always)

@@ -14,7 +14,7 @@ from functools import cached_property
 from headwater_gate.agents.documents import is_data, is_document, is_project_document, shipped_in
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.agents.registry import AGENTS
-from headwater_gate.base.git import SYMLINK, on_shelf
+from headwater_gate.base.git import SYMLINK, in_probes_dir
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
 
@@ -98,7 +98,7 @@ class _Search:
 
     def _allowed(self, path: str) -> bool:
         is_excluded = self._negated(path) and not self._listed(path)
-        return not (on_shelf(path) or is_private(path) or is_excluded)
+        return not (in_probes_dir(path) or is_private(path) or is_excluded)
 
     def _known_by_name(self, path: str) -> bool:
         if not _may_be_known(path) and not is_document(path):
@@ -145,7 +145,7 @@ class _Search:
         for path in set(behind) - self._found.own:
             if is_for_agents and self._allowed(path):
                 self._found.own.add(path)
-            elif not on_shelf(path) and not is_private(path):
+            elif not in_probes_dir(path) and not is_private(path):
                 self._found.copied.add(path)
 
     def _build_may_need(self, document: str) -> bool:

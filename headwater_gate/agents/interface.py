@@ -8,7 +8,7 @@ from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.models.transcript import Answer, Call, Ending
 from headwater_gate.models.trial import Usage
 
-Read = Callable[[str], str]
+ReadFile = Callable[[str], str]
 """Gives the text of a file of the workspace."""
 
 
@@ -27,7 +27,7 @@ class Endpoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setup:
+class LaunchOptions:
     """One trial, as the CLI will see it."""
 
     settings: AgentSettings
@@ -41,7 +41,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Launch:
+class AgentCommand:
     """The prompt always goes to standard input."""
 
     argv: tuple[str, ...]
@@ -50,7 +50,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Loading:
+class AutoLoadedFiles:
     """What a CLI does with the files of a workspace, unasked."""
 
     always: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class FileRules:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedLog:
     """What a log says."""
 
     ending: Ending
@@ -114,7 +114,7 @@ class LogReader(Protocol):
     def take_unknown(self, line: int) -> None:
         """Something that is no known event, and so could have been any call."""
 
-    def reading(self) -> Reading: ...
+    def reading(self) -> ParsedLog: ...
 
 
 class Agent(Protocol):
@@ -139,9 +139,9 @@ class Agent(Protocol):
     def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
         """A sentence, with the fix, for each setting that the CLI would ignore."""
 
-    def launch(self, setup: Setup) -> Launch: ...
+    def launch(self, setup: LaunchOptions) -> AgentCommand: ...
 
-    def loading(self, paths: Collection[str], read: Read = unread) -> Loading:
+    def loading(self, paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
         """Without `read`: as if no settings file or front matter changed what is loaded."""
 
     def reader(self, workspace: str | None) -> LogReader:

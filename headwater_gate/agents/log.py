@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from dataclasses import replace
 from pathlib import Path
 
-from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.agents.reader import Unreadable
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.errors import BadInput
@@ -43,7 +43,7 @@ class LogStream:
             if len(self._rest) > LONGEST_LINE:
                 self._error = f"line {self._line + 1} is longer than {LONGEST_LINE >> 20} MiB"
 
-    def reading(self) -> Reading:
+    def reading(self) -> ParsedLog:
         """Call it once the log has ended."""
         torn = bool(self._rest.strip()) and not _is_json(self._rest)
         if not torn:
@@ -53,7 +53,7 @@ class LogStream:
                 raise Unreadable(self._error)
             reading = self._reader.reading()
         except Unreadable as problem:
-            return Reading("unreadable", None, None, Usage(), error=str(problem))
+            return ParsedLog("unreadable", None, None, Usage(), error=str(problem))
         return replace(reading, ending="cut_off", answer=Answer()) if torn else reading
 
     def _take(self) -> None:

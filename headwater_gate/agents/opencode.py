@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
+    AgentCommand,
+    AutoLoadedFiles,
     Endpoint,
     FileRules,
-    Launch,
-    Loading,
+    LaunchOptions,
     LogReader,
-    Read,
-    Reading,
-    Setup,
+    ParsedLog,
+    ReadFile,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -23,7 +23,7 @@ from headwater_gate.agents.reader import (
     SUBAGENT,
     Event,
     Reader,
-    Use,
+    ToolAction,
     exited,
     other,
     patch,
@@ -31,7 +31,7 @@ from headwater_gate.agents.reader import (
     skill,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import Result
+from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "opencode"
 PACKAGE = "opencode-ai@1.19.5"
@@ -107,7 +107,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return [f"opencode knows no effort for `{provider}`: remove `effort`."] * bool(settings.effort)
 
 
-def launch(setup: Setup) -> Launch:
+def launch(setup: LaunchOptions) -> AgentCommand:
     settings, arm = setup.settings, setup.arm
     name, _, model = (settings.model or "").partition("/")
     known = _PROVIDERS.get(name)
@@ -140,10 +140,10 @@ def launch(setup: Setup) -> Launch:
         env["OPENCODE_ENABLE_EXA"] = "1"
     # At the start it installs a package there, which would be recorded as the agent's attempt.
     files = {".config/opencode/.npmrc": "offline=true\n"}
-    return Launch((*argv, *common.flag("--variant", settings.effort)), env, files)
+    return AgentCommand((*argv, *common.flag("--variant", settings.effort)), env, files)
 
 
-def loading(paths: Collection[str], read: Read = unread) -> Loading:
+def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     settings = [path for path in _SETTINGS if path in paths]
     globs = [glob for path in settings for glob in common.listed(read(path), "instructions")]
     listed = common.matching(paths, *(f"/{glob.removeprefix('./')}" for glob in globs))
@@ -151,7 +151,7 @@ def loading(paths: Collection[str], read: Read = unread) -> Loading:
     skills = (*common.skills(".agents", ".claude", ".opencode"), "/.opencode/skill/**/SKILL.md")
     nested = ("*/**/AGENTS.md", "*/**/CLAUDE.md", "*/**/CONTEXT.md")
     later = common.matching(paths, *nested, *skills, "/.opencode/agent*/")
-    return Loading(
+    return AutoLoadedFiles(
         tuple(dict.fromkeys(own + listed)),
         tuple(path for path in later if path not in listed),
         (*settings, *common.matching(paths, "/.opencode/plugin*/", "/.opencode/tool*/")),
@@ -162,18 +162,18 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> Use:
+def _use(tool: str, given: Event) -> ToolAction:
     match tool:
         case "read":
-            return Use("read", [given.get("filePath", "")])
+            return ToolAction("read", [given.get("filePath", "")])
         case "edit" | "multiedit" | "write":
-            return Use("edit", [given.get("filePath", "")])
+            return ToolAction("edit", [given.get("filePath", "")])
         case "apply_patch":
             return patch(given.get("patchText", ""))
         case "bash":
-            return Use("shell", [given.get("command", "")], given.get("workdir"))
+            return ToolAction("shell", [given.get("command", "")], given.get("workdir"))
         case "grep":
-            return Use("search", [given.get("path") or "."])
+            return ToolAction("search", [given.get("path") or "."])
         case "skill":
             return skill(given.get("name", ""))
         case "task":
@@ -181,13 +181,13 @@ def _use(tool: str, given: Event) -> Use:
     return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
 
 
-def _result(tool: str, state: Event) -> Result:
+def _result(tool: str, state: Event) -> CallResult:
     if state["status"] != "completed" or tool == "invalid":
         refused = re.search("rejected permission|prevents you from", state.get("error", ""))
-        return Result(False, ran=not refused)
+        return CallResult(False, ran=not refused)
     text, details = state["output"], state.get("metadata", {})
     if tool != "bash":
-        return Result(True, text)
+        return CallResult(True, text)
     text = "" if text == "(no output)" else text
     return exited(details.get("exit"), text, partial=bool(details.get("truncated")))
 
@@ -243,7 +243,7 @@ class _Reader(Reader):
         if not self._had_subagent:
             self.usage = reported(self._usd or None, self._tokens, self._steps)
 
-    def reading(self) -> Reading:
+    def reading(self) -> ParsedLog:
         # A call is logged only once it ends, so one may have been under way.
         if self._open_step and self.ending == "cut_off":
             self.take_unknown(self._open_step)

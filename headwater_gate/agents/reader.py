@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from headwater_gate.agents.answer import LONGEST_LIST, as_answer
-from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.models.transcript import Answer, Call, Ending
 from headwater_gate.models.trial import Usage
-from headwater_gate.shell.evidence import Result, Seen
-from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, Workspace
+from headwater_gate.shell.evidence import CallResult, FileAccess
+from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, PathResolver
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
 
@@ -30,7 +30,7 @@ class Unreadable(Exception):
     """The log cannot be graded, and the message says why."""
 
 
-class Use(NamedTuple):
+class ToolAction(NamedTuple):
     """What a call asks for, in terms that all CLIs share."""
 
     kind: Literal["read", "edit", "shell", "search", "unseen", "other", "harmless"]
@@ -40,29 +40,29 @@ class Use(NamedTuple):
     """Where it runs, if the call says so."""
 
 
-HARMLESS = Use("harmless")
-SUBAGENT = Use("unseen", [ANYTHING])
+HARMLESS = ToolAction("harmless")
+SUBAGENT = ToolAction("unseen", [ANYTHING])
 
 
-def skill(name: str) -> Use:
-    return Use("unseen", [f"*/skills/{name}/SKILL.md"])
+def skill(name: str) -> ToolAction:
+    return ToolAction("unseen", [f"*/skills/{name}/SKILL.md"])
 
 
-def patch(text: str) -> Use:
-    return Use("edit", re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", text))
+def patch(text: str) -> ToolAction:
+    return ToolAction("edit", re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", text))
 
 
-def other(arguments: object) -> Use:
+def other(arguments: object) -> ToolAction:
     """A tool that we do not know, such as an MCP server's: it may read the files that it names."""
-    return Use("other", [json.dumps(arguments, ensure_ascii=False).replace("\\n", " ")])
+    return ToolAction("other", [json.dumps(arguments, ensure_ascii=False).replace("\\n", " ")])
 
 
-def exited(code: int | None, text: str | None, *, partial: bool = False) -> Result:
+def exited(code: int | None, text: str | None, *, partial: bool = False) -> CallResult:
     """A command's result. Without an exit code it is still running, or was killed."""
     if code is None:
-        return Result()
+        return CallResult()
     killed = code < 0 or code == 124 or code > 128
-    return Result(code == 0, text, partial or killed)
+    return CallResult(code == 0, text, partial or killed)
 
 
 def reported(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
@@ -81,7 +81,7 @@ def reported(usd: float | None, tokens: Sequence[int], turns: int | None = None)
 class _Open(NamedTuple):
     line: int
     tool: str
-    use: Use
+    use: ToolAction
     fingerprint: int
 
 
@@ -89,7 +89,7 @@ class Reader:
     """A CLI's reader adds `take`, which sets these attributes and calls `begin` and `end`."""
 
     def __init__(self, workspace: str | None) -> None:
-        self.workspace = Workspace(workspace or SANDBOX_WORKSPACE)
+        self.workspace = PathResolver(workspace or SANDBOX_WORKSPACE)
         self.workspace_known = workspace is not None
         self.folder = "."
         """Where the next command starts."""
@@ -108,7 +108,7 @@ class Reader:
         self._distinct: set[object] = set()
         self._entries = 0
 
-    def begin(self, line: int, key: str, tool: str, use: Use, arguments: object) -> None:
+    def begin(self, line: int, key: str, tool: str, use: ToolAction, arguments: object) -> None:
         if key in self._open:
             self.end(key, None)
         if len(self._open) >= MOST_OPEN_CALLS:
@@ -121,51 +121,55 @@ class Reader:
         name = tool if _TOOL_NAME.fullmatch(tool) else "unknown"
         self._open[key] = _Open(line, name, use, hash((tool, repr(arguments))))
 
-    def open_use(self, key: str) -> Use | None:
+    def open_use(self, key: str) -> ToolAction | None:
         return self._open[key].use if key in self._open else None
 
-    def end(self, key: str, result: Result | None, line: int = 0) -> str:
+    def end(self, key: str, result: CallResult | None, line: int = 0) -> str:
         """None for a call that never ended. Gives the folder in which a command finished."""
         call = self._open.pop(key, None) or _Open(line, "unknown", SUBAGENT, hash(key))
         outcome = (call.fingerprint, hash(result))
         self.repeats = self.repeats + 1 if outcome == self._latest else 1
         self._latest = outcome
-        seen, folder = self.judge(call.use, result or Result())
+        seen, folder = self.judge(call.use, result or CallResult())
         if not self.workspace_known:
             seen.opaque |= {tail for path in seen.read | seen.opaque for tail in _tails(path)}
         self._keep(call, result, seen)
         return folder
 
     def take_unknown(self, line: int) -> None:
-        self._keep(_Open(line, "unknown", SUBAGENT, 0), None, Seen(opaque={ANYTHING}))
+        self._keep(_Open(line, "unknown", SUBAGENT, 0), None, FileAccess(opaque={ANYTHING}))
 
     def take_other(self, line: int, kind: str) -> None:
         """CLIs keep adding events. One that sounds like a call must not pass for nothing."""
         if re.search("tool|call|command|function", kind):
             self.take_unknown(line)
 
-    def judge(self, use: Use, result: Result) -> tuple[Seen, str]:
+    def judge(self, use: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
         folder = self.folder if use.folder is None else self.workspace.name(use.folder)
         if use.kind == "shell":
             return shell_reads(use.subjects[0], result, self.workspace, folder)
         if use.kind == "search":
             text = "" if _NO_MATCH.match(result.text or "") else result.text
-            result = Result(None, text, result.partial, ran=result.ok is not False)
+            result = CallResult(None, text, result.partial, ran=result.ok is not False)
             command = shlex.join(["rg", "--", "pattern", *use.subjects])
             return shell_reads(command, result, self.workspace, folder)
         if use.kind == "other":
-            return Seen(
+            return FileAccess(
                 opaque=self.workspace.mentioned(use.subjects[0]) if result.ran else set()
             ), folder
         if use.kind == "unseen":
-            return Seen(opaque=set(use.subjects if result.ran else ())), folder
+            return FileAccess(opaque=set(use.subjects if result.ran else ())), folder
         paths = {self.workspace.name(path, folder) for path in use.subjects}
         if use.kind == "edit":
-            return Seen(edited=paths if result.ok else set()), folder
-        by_result = {True: Seen(read=paths), False: Seen(failed=paths), None: Seen(opaque=paths)}
+            return FileAccess(edited=paths if result.ok else set()), folder
+        by_result = {
+            True: FileAccess(read=paths),
+            False: FileAccess(failed=paths),
+            None: FileAccess(opaque=paths),
+        }
         return by_result[result.ok], folder
 
-    def _keep(self, call: _Open, result: Result | None, seen: Seen) -> None:
+    def _keep(self, call: _Open, result: CallResult | None, seen: FileAccess) -> None:
         failed = result is not None and result.ok is False
         facts: dict[str, Any] = {
             "tool": call.tool,
@@ -190,7 +194,7 @@ class Reader:
         if text.strip():
             self.message = text[: LONGEST_LIST + 1]
 
-    def went_on(self, use: Use) -> None:
+    def went_on(self, use: ToolAction) -> None:
         """What was said before more work is no answer. Ticking off a to-do list is no work."""
         if use != HARMLESS:
             self.message = ""
@@ -198,13 +202,13 @@ class Reader:
     def fail(self, error: object) -> None:
         self.ending, self.error = "api_error", str(error)[:_LONGEST_ERROR]
 
-    def reading(self) -> Reading:
+    def reading(self) -> ParsedLog:
         if not self.recognised:
             raise Unreadable("the log holds no event of this CLI, as a line of JSON in UTF-8")
         for key in list(self._open):
             self.end(key, None)
         completed = self.ending == "completed"
-        return Reading(
+        return ParsedLog(
             self.ending,
             tuple(sorted(self._calls, key=lambda call: call.line)),
             as_answer(self.message, self.workspace.root) if completed else Answer(),

@@ -6,8 +6,8 @@ import posixpath
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
-from headwater_gate.models.config import Gate
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir, nul_fields
+from headwater_gate.models.config import GateConfig
 from headwater_gate.probe_files.layout import gate_file
 from headwater_gate.probe_files.load import load_gate
 
@@ -21,7 +21,7 @@ def parents(path: str) -> Iterator[str]:
 
 
 def gate_on_disk(repo: Repo) -> str | None:
-    return gate_file(f"{SHELF}/{path.name}" for path in (repo.root / SHELF).glob("*"))
+    return gate_file(f"{PROBES_DIR}/{path.name}" for path in (repo.root / PROBES_DIR).glob("*"))
 
 
 class Checkout:
@@ -37,7 +37,7 @@ class Checkout:
         deleted = nul_fields(self.repo.run("ls-files", "-z", "--deleted"))
         return {path.rstrip("/") for path in listed}.difference(deleted)
 
-    def gate(self) -> Gate | None:
+    def gate(self) -> GateConfig | None:
         return load_gate(self.repo.root) if gate_on_disk(self.repo) else None
 
     @cached_property
@@ -94,7 +94,7 @@ class Checkout:
 
     def content(self, path: str) -> bytes:
         """Empty for anything but a file of the repository of at most LARGEST_TEXT bytes."""
-        readable = 0 < self.size(path) <= LARGEST_TEXT and not on_shelf(path)
+        readable = 0 < self.size(path) <= LARGEST_TEXT and not in_probes_dir(path)
         return self._read(path) if readable else b""
 
     def _read(self, path: str) -> bytes:

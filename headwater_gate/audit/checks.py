@@ -10,7 +10,7 @@ from headwater_gate.audit.file_trees import broken_trees
 from headwater_gate.audit.loading import Load, loading_findings, loads
 from headwater_gate.audit.placeholders import placeholders
 from headwater_gate.audit.references import (
-    Suspect,
+    DoubtfulReference,
     broken_imports,
     broken_mentions,
     broken_symlink,
@@ -27,7 +27,7 @@ from headwater_gate.audit.skills import skill_findings, skill_owners
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
 from headwater_gate.base.markdown import is_markdown
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 
 _SILENCE = re.compile(r"headwater-gate: *ignore(-file)? +([a-z, -]+)", re.IGNORECASE)
 _RULES = re.compile(r"rules(/|$)|instructions\.md$")
@@ -36,7 +36,7 @@ _SKILL = re.compile(r"(^|/)skills?/.+/SKILL\.md$")
 
 
 class Audit:
-    def __init__(self, checkout: Checkout, gate: Gate | None) -> None:
+    def __init__(self, checkout: Checkout, gate: GateConfig | None) -> None:
         self._checkout = checkout
         self._commands = Commands(checkout)
         self.files = members(checkout, gate.corpus) if gate else discover(checkout).files
@@ -87,7 +87,7 @@ class Audit:
             if not is_utf16(content):
                 yield from skill_findings(path, text, clis)
 
-    def _references(self, path: str, names: list[str]) -> Iterator[Suspect]:
+    def _references(self, path: str, names: list[str]) -> Iterator[DoubtfulReference]:
         if not is_markdown(path):
             return
         is_instructions = self._is_instructions(names)
@@ -104,7 +104,7 @@ class Audit:
         return loaded or (by_name and not any("/skills/" in name for name in names))
 
 
-def audit(repo: Repo, gate: Gate | None) -> list[Finding]:
+def audit(repo: Repo, gate: GateConfig | None) -> list[Finding]:
     """Of the working tree. Without a gate: of the instruction files that `init` would find."""
     return Audit(Checkout(repo), gate).findings()
 

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.references import Suspect, is_hypothetical, is_stand_in
+from headwater_gate.audit.references import DoubtfulReference, is_hypothetical, is_stand_in
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import Piece, blocks, pieces
 from headwater_gate.base.paths import join
@@ -37,11 +37,11 @@ class Commands:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
 
-    def broken(self, path: str) -> Iterator[Suspect]:
+    def broken(self, path: str) -> Iterator[DoubtfulReference]:
         for command in _commands_in(self._checkout.text(path)):
             yield from self._judge(path, command)
 
-    def _judge(self, path: str, command: Piece) -> Iterator[Suspect]:
+    def _judge(self, path: str, command: Piece) -> Iterator[DoubtfulReference]:
         places: list[str] = []
         if (script := _SCRIPT.fullmatch(command.text)) and self._lacks_script(script[1]):
             name, message = script[1], f"no package.json has the script `{script[1]}`"
@@ -53,7 +53,9 @@ class Commands:
             return
         if not is_stand_in(name) and not _MAY_BE_ELSEWHERE.search(command.text):
             fix = "correct the command, or remove it"
-            yield Suspect(Finding("broken-command", path, command.line, message, fix), places)
+            yield DoubtfulReference(
+                Finding("broken-command", path, command.line, message, fix), places
+            )
 
     def _lacks_script(self, name: str) -> bool:
         return bool(self._scripts) and name not in self._scripts

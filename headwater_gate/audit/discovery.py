@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from headwater_gate.agents.documents import documents_named_in, is_project_document, shipped_in
 from headwater_gate.agents.instructions import Instructions, find_instructions
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.base.git import REGULAR, SYMLINK, nul_fields, on_shelf
+from headwater_gate.base.git import REGULAR, SYMLINK, in_probes_dir, nul_fields
 from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
 
@@ -93,7 +93,7 @@ def discover(checkout: Checkout, gone: Iterable[str] = ()) -> Discovery:
     known = matcher((*USUAL, *RARER, *(name.rstrip("/") for name in USUAL + RARER)))
     # Every known name starts with a dot or is one of a few files; matching is the slow part.
     likely = (p for p in checkout.files if "/." in f"/{p}" or p.endswith((".md", ".json", "nc")))
-    named = sorted(path for path in likely if known(path) and not on_shelf(path))
+    named = sorted(path for path in likely if known(path) and not in_probes_dir(path))
     shipped = {path: folder for path in named if (folder := shipped_in(path, checkout.files))}
     own = [path for path in named if path not in shipped]
     seen = [*own, *gone]
@@ -129,5 +129,5 @@ def _linked_documents(checkout: Checkout, files: list[str]) -> list[str]:
     for path in filter(is_markdown, files):
         linked |= documents_named_in(path, checkout.text(path), checkout.files)
     return sorted(
-        p for p in linked.difference(files) if not (is_project_document(p) or on_shelf(p))
+        p for p in linked.difference(files) if not (is_project_document(p) or in_probes_dir(p))
     )

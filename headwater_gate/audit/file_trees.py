@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.references import Suspect, is_hypothetical, is_stand_in
+from headwater_gate.audit.references import DoubtfulReference, is_hypothetical, is_stand_in
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import Block, Piece, blocks
 from headwater_gate.base.paths import join
@@ -30,7 +30,7 @@ class _Row(NamedTuple):
     remark: str
 
 
-def broken_trees(checkout: Checkout, path: str) -> Iterator[Suspect]:
+def broken_trees(checkout: Checkout, path: str) -> Iterator[DoubtfulReference]:
     for block in blocks(checkout.text(path)):
         if block.language not in _PLAIN or _EXAMPLE.search(block.context):
             continue
@@ -43,7 +43,9 @@ def broken_trees(checkout: Checkout, path: str) -> Iterator[Suspect]:
             if row.path in gone and gone.isdisjoint(parents(row.path)) and _is_claimed(row):
                 message = f"{row.path} does not exist"
                 fix = "correct the file tree, or remove this line"
-                yield Suspect(Finding("broken-path", path, row.line, message, fix), [row.path])
+                yield DoubtfulReference(
+                    Finding("broken-path", path, row.line, message, fix), [row.path]
+                )
 
 
 def _rows(block: Block) -> list[_Row]:

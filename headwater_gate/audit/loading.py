@@ -11,8 +11,8 @@ from headwater_gate.audit.checkout import Checkout
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
-from headwater_gate.grade.verdicts import some
-from headwater_gate.models.config import CliKind, Gate
+from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.models.config import CliKind, GateConfig
 
 _BYTES_PER_TOKEN = 4
 _STUB_BYTES = 1000
@@ -50,11 +50,11 @@ class Load:
         if lost := sum(self.files.values()) - self.size:
             lines.append(f"  It stops reading there, and loses the last {lost:,} bytes.")
         if self.unseen:
-            lines.append(f"  Only other CLIs load {some(self.unseen)}")
+            lines.append(f"  Only other CLIs load {abbreviate(self.unseen)}")
         return "\n".join(lines)
 
 
-def loads(checkout: Checkout, corpus: list[str], gate: Gate | None) -> list[Load]:
+def loads(checkout: Checkout, corpus: list[str], gate: GateConfig | None) -> list[Load]:
     """For the CLIs that the gate or their own files configure; without a gate, for all."""
     paths = _within_reach(checkout, corpus)
     loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}

@@ -33,7 +33,7 @@ _TOOL_FOLDER = re.compile(r"\.(?!github/|(agents|claude|cursor)/.*\.mdc?$)\w")
 _TEMPLATE_IN_A_SKILL = re.compile(r"skills/[^/]+/.*(template|assets/|example)", re.IGNORECASE)
 
 
-class Suspect(NamedTuple):
+class DoubtfulReference(NamedTuple):
     finding: Finding
     places: list[str]
     """Where it would lie. If git ignores one of them, it is made later or kept locally."""
@@ -47,16 +47,16 @@ def is_hypothetical(piece: Piece) -> bool:
     return bool(_HYPOTHETICAL.search(piece.context.replace(f"`{piece.text}`", "")))
 
 
-def broken_symlink(checkout: Checkout, path: str) -> Iterator[Suspect]:
+def broken_symlink(checkout: Checkout, path: str) -> Iterator[DoubtfulReference]:
     if checkout.is_link(path) and not checkout.exists(path):
         real = checkout.real(path)
         where = "out of the repository" if real is None else f"to {real}, which does not exist"
         fix = "point it at a file in the repository, or remove it"
         finding = Finding("broken-link", path, 1, f"this symbolic link leads {where}", fix)
-        yield Suspect(finding, [real] if real else [])
+        yield DoubtfulReference(finding, [real] if real else [])
 
 
-def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[Suspect]:
+def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[DoubtfulReference]:
     """Where no CLI inlines an import, it is a mere pointer, and may be meant from the root."""
     for line, target in imports_in(path, checkout.text(path)):
         # Anything else is more likely a person, a decorator or a package.
@@ -65,12 +65,12 @@ def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[
         if is_file and not checkout.exists(target) and (inlined or not checkout.exists(from_root)):
             message = f"imports {target}, which does not exist"
             fix = _fix(checkout, target, "an import is relative to the file that holds it")
-            yield Suspect(Finding("broken-import", path, line, message, fix), [target])
+            yield DoubtfulReference(Finding("broken-import", path, line, message, fix), [target])
 
 
 def broken_mentions(
     checkout: Checkout, path: str, aliases: list[str], *, is_instructions: bool
-) -> Iterator[Suspect]:
+) -> Iterator[DoubtfulReference]:
     """`aliases`: every name of the file. A relative path may be meant for any of them."""
     if _TEMPLATE_IN_A_SKILL.search(path):
         return
@@ -87,7 +87,9 @@ def broken_mentions(
         places = [join(folder, target.lstrip("/")) for folder in folders]
         if not any(checkout.exists(form) for place in places for form in _spellings(place)):
             fix = _fix(checkout, target, "correct it, or remove it")
-            yield Suspect(Finding(name, path, piece.line, f"{target} does not exist", fix), places)
+            yield DoubtfulReference(
+                Finding(name, path, piece.line, f"{target} does not exist", fix), places
+            )
 
 
 def _spellings(path: str) -> set[str]:

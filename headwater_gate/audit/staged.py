@@ -4,9 +4,9 @@ import os
 from collections.abc import Collection
 
 from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
-from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, nul_fields, on_shelf
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, in_probes_dir, nul_fields
 from headwater_gate.base.paths import join
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.probe_files.layout import gate_file
 from headwater_gate.probe_files.load import git_reader, read_gate
 
@@ -23,8 +23,8 @@ class StagedCheckout(Checkout):
         # Loading the likely files together saves starting git twice for each.
         self._load([p for p in self.files if p.startswith(".") or p.endswith(_USUAL_NAMES)])
 
-    def gate(self) -> Gate | None:
-        if not (path := gate_file(filter(on_shelf, self.files))):
+    def gate(self) -> GateConfig | None:
+        if not (path := gate_file(filter(in_probes_dir, self.files))):
             return None
         return read_gate(path, git_reader(self.repo, {path: self._entries[path]}))
 

@@ -19,7 +19,7 @@ class GateError(Exception):
         return f"{message}\n  fix: {self.fix}" if self.fix else message
 
 
-class Refusal(GateError):
+class CheckFailed(GateError):
     """We understood the request and say no."""
 
     exit_code = 1

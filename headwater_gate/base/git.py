@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 
-SHELF = "probes"
+PROBES_DIR = "probes"
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 # Settings that would otherwise make git's output differ between users.
@@ -61,8 +61,8 @@ def nul_fields(output: bytes) -> list[str]:
     return [field for field in os.fsdecode(output).split("\0") if field]
 
 
-def on_shelf(path: str) -> bool:
-    return path.startswith(f"{SHELF}/")
+def in_probes_dir(path: str) -> bool:
+    return path.startswith(f"{PROBES_DIR}/")
 
 
 class Repo:

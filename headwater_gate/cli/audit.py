@@ -6,9 +6,9 @@ from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.checks import Audit
 from headwater_gate.audit.staged import StagedCheckout
 from headwater_gate.base.console import json_option, say, say_json
-from headwater_gate.base.errors import Refusal
+from headwater_gate.base.errors import CheckFailed
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.guard.changes import in_commit
 
 
@@ -32,6 +32,7 @@ def command(staged: bool, as_json: bool) -> None:
     else:
         for line in (*findings, *audit.loads):
             say(line)
-        say(f"{counted(len(findings), 'finding')} in {counted(len(audit.files), 'corpus file')}.")
+        files = pluralize(len(audit.files), "corpus file")
+        say(f"{pluralize(len(findings), 'finding')} in {files}.")
     if findings:
-        raise SystemExit(Refusal.exit_code)
+        raise SystemExit(CheckFailed.exit_code)

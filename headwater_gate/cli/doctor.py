@@ -3,7 +3,7 @@ import click
 from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.onboarding.doctor import diagnose
 
 
@@ -23,6 +23,6 @@ def command(as_json: bool) -> None:
     if as_json:
         say_json({"checks": [result._asdict() for result in results]})
     else:
-        say(f"{counted(failures, 'check')} failed." if failures else "Ready.")
+        say(f"{pluralize(failures, 'check')} failed." if failures else "Ready.")
     if failures:
         raise SystemExit(CannotJudge.exit_code)

@@ -6,7 +6,7 @@ import click
 
 from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.export.choice import choose
 from headwater_gate.export.harbor import write_harbor
 from headwater_gate.export.swe_bench import write_swe_bench
@@ -33,4 +33,4 @@ def command(kind: str, output: Path, ids: tuple[str, ...]) -> None:
     shelf = load_shelf(repo.root)
     probes = choose(repo, shelf, ids)
     WRITERS[kind](repo, shelf.gate, probes, output)
-    say(f"Exported {len(probes):,} of {counted(len(shelf.probes), 'probe')} to {output}")
+    say(f"Exported {len(probes):,} of {pluralize(len(shelf.probes), 'probe')} to {output}")

@@ -11,7 +11,7 @@ from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.models.config import CliKind
 from headwater_gate.probe_files.load import load_probe
-from headwater_gate.report.results import judge, judge_log
+from headwater_gate.report.results import build_results, results_of_log
 from headwater_gate.report.text import verdict_lines
 from headwater_gate.store.runs import load_run
 
@@ -34,11 +34,11 @@ def command(
     """Grade a stored run or all its shards, or one log that was recorded elsewhere."""
     if folders and not (probe or agent or log or workspace):
         gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
-        results = judge(load_run(folders))
+        results = build_results(load_run(folders))
         _finish(results.as_json(), results.exit_code, as_json)
     elif probe and agent and log and not folders:
         found = load_probe(Repo.find().root, probe)
-        _finish(*judge_log(found, agent, read_log(agent, log, workspace)), as_json)
+        _finish(*results_of_log(found, agent, read_log(agent, log, workspace)), as_json)
     else:
         raise click.UsageError("give either run folders, or all of --probe, --agent and --log")
 

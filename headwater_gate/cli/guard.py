@@ -6,11 +6,11 @@ import gc
 import click
 
 from headwater_gate.base.console import note, say
-from headwater_gate.base.errors import BadInput, Refusal
+from headwater_gate.base.errors import BadInput, CheckFailed
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
-from headwater_gate.guard.changes import UNREADABLE, find_step, in_commit
-from headwater_gate.guard.check import check_step
+from headwater_gate.base.text import pluralize
+from headwater_gate.guard.changes import UNREADABLE, find_changes, in_commit
+from headwater_gate.guard.check import check_changes
 from headwater_gate.guard.install import install_hooks
 from headwater_gate.guard.push import check_pushes, requested_pushes
 
@@ -38,13 +38,13 @@ def command(base: str | None, everything: bool, push: bool, install: bool) -> No
     if push:
         findings, scope = check_pushes(repo, requested_pushes()), "the push"
     else:
-        step = find_step(repo, base, everything)
-        findings = check_step(repo, step)
+        step = find_changes(repo, base, everything)
+        findings = check_changes(repo, step)
         scope = f"{step.name}{', and every fixture' if step.regrade else ''}"
     for finding in findings:
         say(finding)
     if findings or not (push or in_commit()):
-        note(f"The guard judged {scope}: {counted(len(findings), 'problem')}.")
+        note(f"The guard judged {scope}: {pluralize(len(findings), 'problem')}.")
     if findings:
         unreadable = any(finding.name == UNREADABLE for finding in findings)
-        raise SystemExit(BadInput.exit_code if unreadable else Refusal.exit_code)
+        raise SystemExit(BadInput.exit_code if unreadable else CheckFailed.exit_code)

@@ -7,7 +7,7 @@ from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import describe, for_the_ledger, trend
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.store import ledger
 from headwater_gate.store.runs import load_run
 
@@ -31,7 +31,7 @@ def command(folders: tuple[Path, ...], sync: bool, as_json: bool) -> None:
     repo = Repo.find()
     shelf = load_shelf(repo.root)
     if folders:
-        ledger.record(repo, for_the_ledger(judge(load_run(folders))))
+        ledger.record(repo, for_the_ledger(build_results(load_run(folders))))
     if sync:
         ledger.sync(repo)
     rows = trend(repo, shelf, ledger.read_ledger(repo))

@@ -6,7 +6,7 @@ import click
 
 from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.mine.repinning import gone_reasons
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.probe_files.load import load_shelf
@@ -63,9 +63,11 @@ def _table(rows: list[dict[str, Any]]) -> str:
     flagged = sum(bool(row["flags"]) and not row["reason"] for row in rows)
     quarantined = sum(row["status"] == "quarantined" for row in rows)
     gone = sum(row["status"] == "gone" for row in rows)
-    lines.append(f"\n{counted(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined.")
+    lines.append(
+        f"\n{pluralize(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined."
+    )
     if gone:
-        lines.append(f"{counted(gone, 'probe')} cannot run, because commits are gone.")
+        lines.append(f"{pluralize(gone, 'probe')} cannot run, because commits are gone.")
     if flagged or quarantined:
         lines.append(
             "Prompts are probes/ID/prompt.md. After an edit, `headwater-gate validate ID` renews "

@@ -8,10 +8,10 @@ import click
 from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.mine.mining import DEFAULT_LIMIT, mine, nothing_judged
 from headwater_gate.mine.questions.build_probes import FORMS, mine_questions
-from headwater_gate.mine.result import Outcome, reason_name
+from headwater_gate.mine.result import MiningResult, reason_name
 
 _ROUTINE = ("no-source", "no-tests", "branch-merge")
 
@@ -64,35 +64,35 @@ def command(
         )
 
 
-def _rows(found: Sequence[Outcome], everything: bool) -> list[str]:
+def _rows(found: Sequence[MiningResult], everything: bool) -> list[str]:
     shown = [o for o in found if everything or reason_name(o.reason) not in _ROUTINE]
     width = max((len(outcome.name) for outcome in shown), default=0)
     remarks = ((o, o.reason or (o.landing.title if o.landing else "")) for o in shown)
     return [f"{o.name:{width}}  {o.status:11}  {remark}".rstrip() for o, remark in remarks]
 
 
-def _summary(found: Sequence[Outcome]) -> str:
+def _summary(found: Sequence[MiningResult]) -> str:
     statuses = Counter(outcome.status for outcome in found)
     reasons = Counter(reason_name(o.reason) for o in found if o.status == "skipped")
     parts = [
         f"{statuses[status]} {status}" for status in ("valid", "quarantined") if statuses[status]
     ]
-    parts += [counted(statuses["candidate"], "candidate")] if statuses["candidate"] else []
+    parts += [pluralize(statuses["candidate"], "candidate")] if statuses["candidate"] else []
     if reasons:
         listed = ", ".join(f"{count} {name}" for name, count in reasons.most_common())
         parts.append(f"{statuses['skipped']} skipped ({listed})")
-    new = counted(sum(outcome.new for outcome in found), "new probe")
+    new = pluralize(sum(outcome.new for outcome in found), "new probe")
     return f"{', '.join(parts) or 'Nothing found'}; {new}."
 
 
-def _advice(found: Sequence[Outcome], limit: int | None, dry_run: bool, commits: bool) -> str:
+def _advice(found: Sequence[MiningResult], limit: int | None, dry_run: bool, commits: bool) -> str:
     advice = []
     taken = limit or DEFAULT_LIMIT
     if not found and not commits:
         advice.append("No commit names a pull request: try `headwater-gate mine --commits`.")
     if not dry_run and sum(outcome.was_candidate for outcome in found) >= taken:
         advice.append(
-            f"That was the newest {counted(taken, 'candidate')}; for more: --limit {2 * taken}."
+            f"That was the newest {pluralize(taken, 'candidate')}; for more: --limit {2 * taken}."
         )
     if any(outcome.new for outcome in found):
         advice.append("Read the prompts (`headwater-gate list`), then commit probes/.")

@@ -1,7 +1,7 @@
 import click
 
 from headwater_gate.base.console import json_option, say, say_json
-from headwater_gate.base.errors import Refusal
+from headwater_gate.base.errors import CheckFailed
 from headwater_gate.base.git import Repo
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
@@ -24,4 +24,4 @@ def command(tier: str, base: str | None, as_json: bool) -> None:
     else:
         say("\n".join(view.lines()))
     if view.proposal.refusals:
-        raise SystemExit(Refusal.exit_code)
+        raise SystemExit(CheckFailed.exit_code)

@@ -7,7 +7,7 @@ import click
 
 from headwater_gate.base.console import note
 from headwater_gate.report.formats import FORMATS, render
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.store.runs import load_run
 
 
@@ -22,7 +22,7 @@ from headwater_gate.store.runs import load_run
 def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
     """Write the report of a stored run, or of all its shards. Exits as the decision does."""
     gc.disable()  # As in `grade`.
-    results = judge(load_run(folders))
+    results = build_results(load_run(folders))
     report = render(results, kind)
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)

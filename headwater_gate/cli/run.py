@@ -3,14 +3,14 @@ from pathlib import Path
 import click
 
 from headwater_gate.base.console import json_option, note, say, say_json
-from headwater_gate.base.errors import Refusal
+from headwater_gate.base.errors import CheckFailed
 from headwater_gate.base.git import Repo
 from headwater_gate.cli.plan import base_option, tier_option
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PAID_JOBS
 from headwater_gate.report.formats import render
-from headwater_gate.run.run_and_decide import carry_out, parse_shard
+from headwater_gate.run.run_and_decide import parse_shard, run_and_decide
 
 
 @click.command()
@@ -42,8 +42,8 @@ def command(
     if proposal.refusals:
         if as_json:
             say_json(view.as_json())
-        raise SystemExit(Refusal.exit_code)
-    results = carry_out(proposal, out.resolve(), part, jobs)
+        raise SystemExit(CheckFailed.exit_code)
+    results = run_and_decide(proposal, out.resolve(), part, jobs)
     if as_json:
         say_json(results.as_json())
     elif part:

@@ -3,9 +3,9 @@
 import click
 
 from headwater_gate.base.console import json_option, note, say, say_json
-from headwater_gate.base.errors import CannotJudge, Refusal
+from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.mine.validation import validate
 
 
@@ -24,8 +24,8 @@ def command(ids: tuple[str, ...], as_json: bool) -> None:
     else:
         for each in found:
             say(f"{each.probe}: {each.status}{f': {each.reason}' if each.reason else ''}")
-        say(f"{statuses.count('valid')} of {counted(len(found), 'probe')} proved again.")
+        say(f"{statuses.count('valid')} of {pluralize(len(found), 'probe')} proved again.")
     if "gone-bad" in statuses:
-        raise SystemExit(Refusal.exit_code)
+        raise SystemExit(CheckFailed.exit_code)
     if "drift" in statuses or "broken-environment" in statuses:
         raise SystemExit(CannotJudge.exit_code)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from headwater_gate.compare.pairs import ByKey, Contrast, gains_by_probe
-from headwater_gate.compare.stopping import MOST_LOST, SIGN_TEST_SHARE, Course
+from headwater_gate.compare.pairs import ByKey, ComparisonSpec, gains_by_probe
+from headwater_gate.compare.stopping import MOST_LOST, SIGN_TEST_SHARE, SequentialResult
 
 MOST_SUSPECTS = 3
 MOST_FRESH_PAIRS = 12
@@ -20,13 +20,13 @@ LOSS_ODDS = BROKEN_LOSES / SOUND_LOSES
 OTHER_ODDS = (1 - BROKEN_LOSES) / (1 - SOUND_LOSES)
 CLEARED_ODDS = Fraction(1, 20)
 
-Status = Literal["broken", "cleared", "unconfirmed", "pending"]
+SuspectStatus = Literal["broken", "cleared", "unconfirmed", "pending"]
 
 
 @dataclass(frozen=True)
-class Suspect:
+class SuspectedRegression:
     probe: str
-    status: Status
+    status: SuspectStatus
     pairs: int
     """Fresh pairs that counted."""
     losses: int
@@ -37,8 +37,8 @@ class Suspect:
 
 
 def suspects(
-    contrast: Contrast, course: Course, graded: ByKey, hit_ceiling: bool = False
-) -> list[Suspect]:
+    contrast: ComparisonSpec, course: SequentialResult, graded: ByKey, hit_ceiling: bool = False
+) -> list[SuspectedRegression]:
     """The worst probes among those whose losses exceed their wins by half their pairs or more."""
     if course.stop in ("unfinished", "too-many-lost"):
         return []
@@ -50,8 +50,8 @@ def suspects(
 
 
 def _confirm(
-    contrast: Contrast, probe: str, graded: ByKey, needed: Fraction, hit_ceiling: bool
-) -> Suspect:
+    contrast: ComparisonSpec, probe: str, graded: ByKey, needed: Fraction, hit_ceiling: bool
+) -> SuspectedRegression:
     odds, pairs, losses = Fraction(1), 0, 0
     unpaid = False
     fresh = range(contrast.rounds + 1, contrast.rounds + MOST_FRESH_PAIRS + 1)
@@ -59,7 +59,7 @@ def _confirm(
         pair = contrast.pair(graded, probe, repetition)
         if pair.lost == "missing" and not hit_ceiling:
             due = fresh[done:][: _fewest_to_settle(odds, needed)]
-            return Suspect(probe, "pending", pairs, losses, tuple(due))
+            return SuspectedRegression(probe, "pending", pairs, losses, tuple(due))
         if pair.lost:
             unpaid = unpaid or pair.lost == "missing"
             continue
@@ -67,14 +67,14 @@ def _confirm(
         losses += pair.gain < 0
         odds *= LOSS_ODDS if pair.gain < 0 else OTHER_ODDS
         if odds >= needed:
-            return Suspect(probe, "broken", pairs, losses)
+            return SuspectedRegression(probe, "broken", pairs, losses)
         if odds <= CLEARED_ODDS:
-            return Suspect(probe, "cleared", pairs, losses)
+            return SuspectedRegression(probe, "cleared", pairs, losses)
     if unpaid:
-        return Suspect(probe, "unconfirmed", pairs, losses, cut_short="budget")
+        return SuspectedRegression(probe, "unconfirmed", pairs, losses, cut_short="budget")
     if len(fresh) - pairs > MOST_LOST * len(fresh):
-        return Suspect(probe, "unconfirmed", pairs, losses, cut_short="lost")
-    return Suspect(probe, "unconfirmed", pairs, losses)
+        return SuspectedRegression(probe, "unconfirmed", pairs, losses, cut_short="lost")
+    return SuspectedRegression(probe, "unconfirmed", pairs, losses)
 
 
 def _fewest_to_settle(odds: Fraction, needed: Fraction) -> int:

@@ -7,21 +7,21 @@ from fractions import Fraction
 from statistics import fmean
 from typing import Literal
 
-from headwater_gate.compare.confirm import Status, Suspect, suspects
+from headwater_gate.compare.confirm import SuspectedRegression, SuspectStatus, suspects
 from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.pairs import (
     ByKey,
-    Contrast,
+    ComparisonSpec,
     Pair,
     by_key,
-    contrasts,
+    comparison_specs,
     gains_by_probe,
     passed,
     trials_in,
 )
 from headwater_gate.compare.power import detectable_effect
 from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
-from headwater_gate.compare.stopping import Course, Stop, follow
+from headwater_gate.compare.stopping import SequentialResult, Stop, run_sequential_test
 from headwater_gate.compare.usage import Cost, Paired, cost_of, paired_usage
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan
@@ -71,7 +71,7 @@ class Comparison:
     """None if no pair counts."""
     detectable_effect: float | None
     categories: Mapping[str, Effect]
-    suspects: tuple[Suspect, ...]
+    suspects: tuple[SuspectedRegression, ...]
     lost: Mapping[str, int]
     """Pairs, by cause."""
     lost_trials: Mapping[str, int]
@@ -88,7 +88,7 @@ class Comparison:
         """The sign test has counted pairs that the budget cut as lost, so they may not run now."""
         return "missing" in self.lost and self.rule not in ("unfinished", "too-many-lost")
 
-    def probes_that_are(self, status: Status) -> list[str]:
+    def probes_that_are(self, status: SuspectStatus) -> list[str]:
         return [suspect.probe for suspect in self.suspects if suspect.status == status]
 
 
@@ -100,11 +100,11 @@ def compare_arms(
     With `hit_ceiling`, trials that are missing are lost; without, they are still to come.
     """
     done = by_key(graded)
-    return [_compare(plan, contrast, done, hit_ceiling) for contrast in contrasts(plan)]
+    return [_compare(plan, contrast, done, hit_ceiling) for contrast in comparison_specs(plan)]
 
 
-def _compare(plan: Plan, contrast: Contrast, graded: ByKey, hit_ceiling: bool) -> Comparison:
-    course = follow(contrast, graded, hit_ceiling)
+def _compare(plan: Plan, contrast: ComparisonSpec, graded: ByKey, hit_ceiling: bool) -> Comparison:
+    course = run_sequential_test(contrast, graded, hit_ceiling)
     suspected = suspects(contrast, course, graded, hit_ceiling)
     kept = contrast.counted(graded, course.rounds)
     lost = [pair for pair in course.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
@@ -142,7 +142,7 @@ def _compare(plan: Plan, contrast: Contrast, graded: ByKey, hit_ceiling: bool) -
 
 
 def _decide(
-    course: Course, suspected: list[Suspect], one_sided: Mapping[str, str]
+    course: SequentialResult, suspected: list[SuspectedRegression], one_sided: Mapping[str, str]
 ) -> tuple[Decision, Rule]:
     statuses = {suspect.status for suspect in suspected}
     if course.stop in ("unfinished", "too-many-lost"):
@@ -158,7 +158,7 @@ def _decide(
     return "helps" if course.stop == "boundary" else "inconclusive", course.stop
 
 
-def _lost_in_one_arm(contrast: Contrast, course: Course) -> dict[str, str]:
+def _lost_in_one_arm(contrast: ComparisonSpec, course: SequentialResult) -> dict[str, str]:
     """Such a probe drops out of the rates, though the arm may be what broke it."""
     ran, excess = Counter[str](), Counter[str]()
     for pair in course.pairs:
@@ -193,7 +193,7 @@ def _effect(pairs: list[Pair]) -> Effect:
     )
 
 
-def _could_have_seen(contrast: Contrast, effect: Effect) -> float | None:
+def _could_have_seen(contrast: ComparisonSpec, effect: Effect) -> float | None:
     # Smoothed, since a few pairs that agree do not show that there is no noise.
     noise = min(1 / 4, (effect.wins + effect.losses + 1) / (2 * (effect.pairs + 2)))
     rounds = effect.pairs / len(contrast.probes)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from headwater_gate.base.errors import CannotJudge, Refusal
+from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.compare.decide import Comparison, Decision, compare_arms
 from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.schedule import next_trials
@@ -36,7 +36,7 @@ class Uncompared(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     decision: Decision
     basis: Basis
     """What the decision rests on."""
@@ -50,42 +50,44 @@ class Outcome:
     def exit_code(self) -> int:
         if self.decision == "no_verdict":
             return CannotJudge.exit_code
-        return Refusal.exit_code if any(map(_blocks, self.comparisons)) else 0
+        return CheckFailed.exit_code if any(map(_blocks, self.comparisons)) else 0
 
 
-def decide_run(run: Run, graded: Sequence[Graded]) -> Outcome:
+def decide_run(run: Run, graded: Sequence[Graded]) -> RunOutcome:
     """The most urgent decision among the comparisons, unless the run as a whole is unsound."""
     comparisons = compare_arms(run.plan, graded, hit_ceiling=run.hit_ceiling)
     if run.missing_shards:
-        return Outcome("no_verdict", "missing-shard", comparisons)
+        return RunOutcome("no_verdict", "missing-shard", comparisons)
     if not graded:
-        return Outcome("no_verdict", "nothing-graded", comparisons)
+        return RunOutcome("no_verdict", "nothing-graded", comparisons)
     leading = min(comparisons, key=_urgency, default=None)
     if leading and _stops_the_gate(leading):
-        return Outcome(leading.decision, "comparison", comparisons, leading)
+        return RunOutcome(leading.decision, "comparison", comparisons, leading)
     if not run.hit_ceiling and next_trials(run.plan, graded):
-        return Outcome("no_verdict", "unfinished", comparisons)
+        return RunOutcome("no_verdict", "unfinished", comparisons)
     return _decide_finished(run, graded, comparisons, leading)
 
 
 def _decide_finished(
     run: Run, graded: Sequence[Graded], comparisons: list[Comparison], leading: Comparison | None
-) -> Outcome:
+) -> RunOutcome:
     """Trials that belong to no comparison are held to the same rules as those that do."""
     compared = {comparison.agent for comparison in comparisons}
     others = [_uncompared(run, graded, name) for name in sorted(run.plan.agents.keys() - compared)]
     for other in others:
         if other.planned - other.scored > MOST_LOST * other.planned:
-            return Outcome("no_verdict", "too-many-lost", comparisons, at_fault=other)
+            return RunOutcome("no_verdict", "too-many-lost", comparisons, at_fault=other)
     if leading and leading.agent not in BUILT_IN_AGENTS:
-        return Outcome(leading.decision, "comparison", comparisons, leading)
+        return RunOutcome(leading.decision, "comparison", comparisons, leading)
     if all(one.trial.agent in BUILT_IN_AGENTS for one in graded):
         scored = all(one.verdict.verdict != "refused" for one in graded)
-        return Outcome("inconclusive" if scored else "no_verdict", "built-in-agents", comparisons)
+        return RunOutcome(
+            "inconclusive" if scored else "no_verdict", "built-in-agents", comparisons
+        )
     for other in others:
         if too_many(other.limits, other.scored):
-            return Outcome("no_verdict", "too-many-at-limit", comparisons, at_fault=other)
-    return Outcome("inconclusive", "nothing-compared", comparisons)
+            return RunOutcome("no_verdict", "too-many-at-limit", comparisons, at_fault=other)
+    return RunOutcome("inconclusive", "nothing-compared", comparisons)
 
 
 def _blocks(comparison: Comparison) -> bool:

@@ -27,7 +27,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrast:
+class ComparisonSpec:
     """`present` against one other arm, for one agent."""
 
     agent: str
@@ -53,7 +53,7 @@ class Contrast:
         return [pair for pair in pairs if not pair.lost]
 
 
-def contrasts(plan: Plan) -> list[Contrast]:
+def comparison_specs(plan: Plan) -> list[ComparisonSpec]:
     """They share ALPHA equally. The built-in agents, which prove the shelf, take none."""
     probes: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for cell in plan.cells:
@@ -62,7 +62,7 @@ def contrasts(plan: Plan) -> list[Contrast]:
                 probes[cell.agent, arm].append(cell.probe)
     shares = sum(agent not in BUILT_IN_AGENTS for agent, _ in probes) or 1
     return [
-        Contrast(agent, control, tuple(sorted(ids)), plan.repetitions, ALPHA / shares)
+        ComparisonSpec(agent, control, tuple(sorted(ids)), plan.repetitions, ALPHA / shares)
         for (agent, control), ids in sorted(probes.items())
     ]
 

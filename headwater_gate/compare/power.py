@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import NormalDist, fmean
 
 from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
-from headwater_gate.compare.pairs import Contrast, contrasts
+from headwater_gate.compare.pairs import ComparisonSpec, comparison_specs
 from headwater_gate.compare.stopping import (
     FUTILE_EFFECT,
     SMALLEST_EFFECT,
@@ -25,7 +25,7 @@ PAIRS_TO_CLEAR = 4.6
 
 
 @dataclass(frozen=True)
-class Outlook:
+class PowerEstimate:
     detectable_effect: float | None
     """As a share (0.2 is 20 points), for the weakest comparison. None: no effect could be seen."""
     expected_trials: float
@@ -34,12 +34,12 @@ class Outlook:
     """At worst, beyond the planned rounds."""
 
 
-def outlook(plan: Plan, rates: Mapping[str, float]) -> Outlook:
+def outlook(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
     """`rates` holds the recorded pass rate of each probe that has one."""
     effects: list[float | None] = []
     rounds: dict[tuple[str, str], float] = {}
     expected, worst = 0.0, 0
-    for contrast in contrasts(plan):
+    for contrast in comparison_specs(plan):
         own = [rates.get(probe, UNKNOWN_RATE) for probe in contrast.probes]
         noise = fmean(rate * (1 - rate) for rate in own)
         effects.append(detectable_effect(contrast, contrast.rounds, fmean(own), noise))
@@ -49,10 +49,12 @@ def outlook(plan: Plan, rates: Mapping[str, float]) -> Outlook:
         worst += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own))
     expected += sum(rounds.get((c.agent, a), plan.repetitions) for c in plan.cells for a in c.arms)
     seen = [effect for effect in effects if effect is not None]
-    return Outlook(max(seen) if seen and seen == effects else None, expected, worst)
+    return PowerEstimate(max(seen) if seen and seen == effects else None, expected, worst)
 
 
-def detectable_effect(contrast: Contrast, rounds: float, rate: float, noise: float) -> float | None:
+def detectable_effect(
+    contrast: ComparisonSpec, rounds: float, rate: float, noise: float
+) -> float | None:
     """The smallest effect, in whole points, that this many rounds find with POWER.
 
     `noise` is the chance that a pair is a loss when the arms are alike. Each probe is taken to move
@@ -71,7 +73,7 @@ def detectable_effect(contrast: Contrast, rounds: float, rate: float, noise: flo
     return None
 
 
-def _expected_rounds(contrast: Contrast, noise: float) -> float:
+def _expected_rounds(contrast: ComparisonSpec, noise: float) -> float:
     """Walks the real boundaries, with the usual number of discordant pairs in each round."""
     boundary, futile, mean = Boundary(), first_futile(contrast), 1.0
     probes = len(contrast.probes)

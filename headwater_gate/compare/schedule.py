@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from headwater_gate.compare.confirm import suspects
-from headwater_gate.compare.pairs import by_key, contrasts
-from headwater_gate.compare.stopping import follow
+from headwater_gate.compare.pairs import by_key, comparison_specs
+from headwater_gate.compare.stopping import run_sequential_test
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan, TrialKey
 
@@ -19,8 +19,8 @@ def next_trials(plan: Plan, graded: Sequence[Graded]) -> list[TrialKey]:
     done = by_key(graded)
     wanted: set[TrialKey] = set()
     reach: dict[str, int] = {}
-    for contrast in contrasts(plan):
-        course = follow(contrast, done)
+    for contrast in comparison_specs(plan):
+        course = run_sequential_test(contrast, done)
         reach[contrast.agent] = max(reach.get(contrast.agent, 0), course.rounds)
         due = [(s.probe, r) for s in suspects(contrast, course, done) for r in s.due]
         if course.stop == "unfinished":

@@ -5,7 +5,7 @@ from fractions import Fraction
 from operator import add
 from typing import Literal
 
-from headwater_gate.compare.pairs import ByKey, Contrast, Pair
+from headwater_gate.compare.pairs import ByKey, ComparisonSpec, Pair
 
 # Of a comparison's alpha. The rest is for confirming broken probes.
 SIGN_TEST_SHARE = Fraction(9, 10)
@@ -48,7 +48,7 @@ class Boundary:
 
 
 @dataclass(frozen=True)
-class Course:
+class SequentialResult:
     stop: Stop
     rounds: int
     """The round at which it stopped. While `unfinished`: the round of the next look."""
@@ -56,23 +56,25 @@ class Course:
     """Of those rounds, lost ones included."""
 
 
-def spent_by(contrast: Contrast, round_: int) -> Fraction:
+def spent_by(contrast: ComparisonSpec, round_: int) -> Fraction:
     """Alpha is spent early, much as by Pocock's boundary: a clear effect should cost little."""
     return contrast.alpha * SIGN_TEST_SHARE * Fraction(2 * round_, contrast.rounds + round_)
 
 
-def first_look(contrast: Contrast) -> int:
+def first_look(contrast: ComparisonSpec) -> int:
     """The first round in which winning every pair would be enough; else the last."""
     early = range(1, contrast.rounds)
     enough = (r for r in early if spent_by(contrast, r) * 2 ** (r * len(contrast.probes)) >= 2)
     return next(enough, contrast.rounds)
 
 
-def first_futile(contrast: Contrast) -> int:
+def first_futile(contrast: ComparisonSpec) -> int:
     return max((contrast.rounds + 1) // 2, FEWEST_FUTILE_ROUNDS, first_look(contrast))
 
 
-def follow(contrast: Contrast, graded: ByKey, hit_ceiling: bool = False) -> Course:
+def run_sequential_test(
+    contrast: ComparisonSpec, graded: ByKey, hit_ceiling: bool = False
+) -> SequentialResult:
     """Rounds after the one that decides are never read, so it does not matter whether they ran."""
     boundary, first, futile = Boundary(), first_look(contrast), first_futile(contrast)
     pairs: list[Pair] = []
@@ -89,15 +91,15 @@ def follow(contrast: Contrast, graded: ByKey, hit_ceiling: bool = False) -> Cour
         if round_ < first:
             continue
         if not complete and not hit_ceiling:
-            return Course("unfinished", round_, pairs)
+            return SequentialResult("unfinished", round_, pairs)
         if not complete and round_ < contrast.rounds:
             continue
         if stop := _stop(contrast, round_, lead, lost, boundary.widest, round_ >= futile):
-            return Course(stop, round_, pairs)
+            return SequentialResult(stop, round_, pairs)
 
 
 def _stop(
-    contrast: Contrast, round_: int, lead: int, lost: int, widest: int, late: bool
+    contrast: ComparisonSpec, round_: int, lead: int, lost: int, widest: int, late: bool
 ) -> Stop | None:
     so_far = round_ * len(contrast.probes)
     if lost > MOST_LOST * so_far:

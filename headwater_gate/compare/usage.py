@@ -11,7 +11,7 @@ from headwater_gate.compare.stats import Interval, t_test
 from headwater_gate.models.trial import Usage
 
 Measure = Callable[[Usage], tuple[float | None, str]]
-Finding = Literal["costs_more", "costs_less", "unclear"]
+CostFinding = Literal["costs_more", "costs_less", "unclear"]
 # Rounding in the last digits must not pass for a difference that every probe shows.
 _DIGITS = 12
 
@@ -63,7 +63,7 @@ class Cost:
 
     ratio: float
     interval: Interval | None
-    finding: Finding
+    finding: CostFinding
     measure: str
     """`usd`, or `tokens` where no cost in dollars is known."""
 
@@ -88,7 +88,7 @@ def cost_of(usage: Mapping[str, Paired | None]) -> Cost | None:
     return None
 
 
-def _finding(interval: Interval | None) -> Finding:
+def _finding(interval: Interval | None) -> CostFinding:
     if interval and interval[0] > 1:
         return "costs_more"
     if interval and interval[1] < 1:

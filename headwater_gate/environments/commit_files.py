@@ -28,7 +28,7 @@ def table(content: Any, *keys: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Project:
+class CommitFiles:
     repo: Repo
     commit: str
 

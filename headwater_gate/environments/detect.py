@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import folder_of, inside, upwards
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.environments.toolchains import plain
 from headwater_gate.environments.toolchains.interface import Toolchain, as_line
@@ -17,7 +17,7 @@ from headwater_gate.workspace.classify_paths import is_test
 
 def detect_tests(repo: Repo, commit: str, test_files: Sequence[str] = ()) -> TestSettings | None:
     """The runner and directory of these test files, or of most tests in the commit."""
-    found = complete(TestSettings(), Project(repo, commit), test_files)
+    found = complete(TestSettings(), CommitFiles(repo, commit), test_files)
     return TestSettings(runner=found.runner, directory=found.directory) if found else None
 
 
@@ -25,14 +25,14 @@ def describe_setup(repo: Repo, commit: str, settings: TestSettings) -> str:
     """The install step, in a line."""
     if settings.setup:
         return as_line(settings.setup)
-    project = Project(repo, commit)
+    project = CommitFiles(repo, commit)
     settings = complete(settings, project, ()) or settings
     step = toolchain_for(project, settings).installs(project, settings.directory or ".")[0]
     return "nothing to install" if step == "true" else step.rpartition(" | ")[2]
 
 
 def complete(
-    settings: TestSettings, project: Project, test_files: Sequence[str]
+    settings: TestSettings, project: CommitFiles, test_files: Sequence[str]
 ) -> TestSettings | None:
     """Fill in the runner and the directory where the user left them out."""
     if settings.runner == "junit" and not settings.command:
@@ -59,7 +59,7 @@ def complete(
 
 
 def group_tests(
-    main: TestSettings, project: Project, paths: Iterable[str], inline: Collection[str] = ()
+    main: TestSettings, project: CommitFiles, paths: Iterable[str], inline: Collection[str] = ()
 ) -> dict[TestSettings, set[str]]:
     """The units of these test files, under the settings that run each.
 
@@ -79,7 +79,7 @@ def group_tests(
     return groups
 
 
-def _settings_for(main: TestSettings, project: Project, path: str) -> TestSettings | None:
+def _settings_for(main: TestSettings, project: CommitFiles, path: str) -> TestSettings | None:
     home = main.directory or "."
     within = inside(path, home)
     claims = _votes(TestSettings(), project, [path])
@@ -96,7 +96,7 @@ def _settings_for(main: TestSettings, project: Project, path: str) -> TestSettin
 
 
 def _votes(
-    settings: TestSettings, project: Project, paths: Sequence[str]
+    settings: TestSettings, project: CommitFiles, paths: Sequence[str]
 ) -> Counter[tuple[RunnerName, str]]:
     votes: Counter[tuple[RunnerName, str]] = Counter()
     for path in (path for path in paths if inside(path, settings.directory or ".")):
@@ -110,7 +110,7 @@ def _votes(
     return votes
 
 
-def toolchain_for(project: Project, settings: TestSettings) -> Toolchain:
+def toolchain_for(project: CommitFiles, settings: TestSettings) -> Toolchain:
     """A command of the user's own gets its language's toolchain once it asks for a setup."""
     if settings.runner != "junit" or not settings.setup:
         return RUNNERS[settings.runner or "junit"].toolchain

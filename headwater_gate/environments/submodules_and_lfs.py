@@ -5,21 +5,21 @@ from dataclasses import dataclass, field
 
 from headwater_gate.base.git import SUBMODULE, Repo
 from headwater_gate.base.paths import join
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.workspace.trees import File, read_entries
 
 _POINTER = re.compile(r"version https://git-lfs\.github\.com/spec/v1\s+oid sha256:([0-9a-f]{64})")
 
 
 @dataclass
-class Borrowed:
+class ExternalFiles:
     files: dict[str, File] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     """Each path that this clone cannot supply, with the cause and the remedy."""
 
 
-def borrow(project: Project) -> Borrowed:
-    borrowed = Borrowed()
+def external_files(project: CommitFiles) -> ExternalFiles:
+    borrowed = ExternalFiles()
     for path, entry in project.entries.items():
         if entry.mode == SUBMODULE:
             _submodule(project.repo, path, entry.oid, borrowed)
@@ -30,7 +30,7 @@ def borrow(project: Project) -> Borrowed:
     return borrowed
 
 
-def _submodule(repo: Repo, path: str, commit: str, borrowed: Borrowed) -> None:
+def _submodule(repo: Repo, path: str, commit: str, borrowed: ExternalFiles) -> None:
     module = Repo.scratch(repo.root / path)
     if (module.root / ".git").exists() and module.commit(commit):
         files = read_entries(module, module.entries(commit))
@@ -42,7 +42,7 @@ def _submodule(repo: Repo, path: str, commit: str, borrowed: Borrowed) -> None:
         )
 
 
-def _lfs_file(project: Project, path: str, borrowed: Borrowed) -> None:
+def _lfs_file(project: CommitFiles, path: str, borrowed: ExternalFiles) -> None:
     if not (pointer := _POINTER.match(project.text(path))):
         return
     oid, repo = pointer[1], project.repo

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.models.probe import Probe
-from headwater_gate.probe_files.load import Shelf, load_probe
+from headwater_gate.probe_files.load import ProbeSet, load_probe
 from headwater_gate.workspace.check_commits import require_pins
 
 
-def choose(repo: Repo, shelf: Shelf, ids: Sequence[str]) -> list[Probe]:
+def choose(repo: Repo, shelf: ProbeSet, ids: Sequence[str]) -> list[Probe]:
     """The named probes, or all that can be exported."""
     named = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
     for probe in named:

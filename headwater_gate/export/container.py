@@ -18,12 +18,12 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.text import printable
 from headwater_gate.environments.cache import evict
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
-from headwater_gate.sandbox.no_sandbox import Unconfined
+from headwater_gate.sandbox.no_sandbox import NoSandbox
 from headwater_gate.verify.verifier import Verifier
-from headwater_gate.workspace.starting_repo import Start
+from headwater_gate.workspace.starting_repo import StartingRepo
 from headwater_gate.workspace.trees import export_start
 
 TASK, BUNDLE = "task.json", "commits.bundle"
@@ -33,7 +33,7 @@ _STATE = _KEPT / "state.json"
 _NOT_FOR_THE_AGENT = re.compile(r".*offline|GOPROXY|UV_PYTHON", re.I)
 
 
-def prepare(verifier: Verifier, start: Start) -> None:
+def prepare(verifier: Verifier, start: StartingRepo) -> None:
     """Lay out the start tree with its dependencies, and the variables that lead to them."""
     home = _KEPT / "home"
     home.mkdir()
@@ -52,7 +52,7 @@ def prepare(verifier: Verifier, start: Start) -> None:
     evict(0)
 
 
-def verify(verifier: Verifier, start: Start, probe: Probe, furnished: list[str]) -> None:
+def verify(verifier: Verifier, start: StartingRepo, probe: Probe, furnished: list[str]) -> None:
     """A refused trial gets no reward, which Harbor counts as an error and not as a failure."""
     result = verifier.verify(start.change_in(_TREE, furnished))
     transcript = Transcript(tests=result.tests, checks=result.checks, fault=result.fault)
@@ -65,7 +65,7 @@ def verify(verifier: Verifier, start: Start, probe: Probe, furnished: list[str])
 
 def main(step: str) -> None:
     task = json.loads(Path(TASK).read_bytes())
-    gate, probe = Gate.model_validate(task["gate"]), Probe.model_validate(task["probe"])
+    gate, probe = GateConfig.model_validate(task["gate"]), Probe.model_validate(task["probe"])
     state: dict[str, Any] = {"variables": {}}
     if step == "verify":
         _REWARD.unlink(missing_ok=True)
@@ -76,8 +76,8 @@ def main(step: str) -> None:
         Repo.scratch(scratch).run("clone", "-q", "--bare", str(Path(BUNDLE).absolute()), "commits")
         repo = Repo.scratch(scratch / "commits")
         export_start(repo, str(probe.base), (), scratch / "start")
-        start = Start(scratch / "start")
-        with closing(Verifier(repo, gate, probe, Unconfined(()), scratch)) as verifier:
+        start = StartingRepo(scratch / "start")
+        with closing(Verifier(repo, gate, probe, NoSandbox(()), scratch)) as verifier:
             if step == "verify":
                 verify(verifier, start, probe, state["furnished"])
             else:

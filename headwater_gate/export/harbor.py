@@ -14,25 +14,31 @@ import headwater_gate
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import scratch_folder, subfolder
 from headwater_gate.base.git import EXECUTABLE, Repo
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import complete, group_tests, toolchain_for
-from headwater_gate.environments.submodules_and_lfs import borrow
+from headwater_gate.environments.submodules_and_lfs import external_files
 from headwater_gate.environments.toolchains import go, node, python, rust
 from headwater_gate.environments.toolchains.interface import INSTALL_SECONDS, ask
 from headwater_gate.environments.toolchains.python_installs import interpreter_for
 from headwater_gate.export.commits import Commits
 from headwater_gate.export.container import BUNDLE, TASK
-from headwater_gate.models.config import AgentSettings, Gate, TestSettings
+from headwater_gate.models.config import AgentSettings, GateConfig, TestSettings
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import PROBES_FORMAT
-from headwater_gate.workspace.arms import Overlay
+from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.instruction_files import (
-    Corpus,
+    InstructionFiles,
     commit_source,
-    read_corpus,
+    read_instruction_files,
     working_source,
 )
-from headwater_gate.workspace.trees import File, lay, read_entries, split_change, stripped_at
+from headwater_gate.workspace.trees import (
+    File,
+    read_entries,
+    split_change,
+    stripped_at,
+    write_files,
+)
 
 _IMAGES: dict[object, tuple[str, ...]] = {
     go: ("golang", "go", "version"),
@@ -86,11 +92,11 @@ build_timeout_sec = {build}
 """
 
 
-def write_harbor(repo: Repo, gate: Gate, probes: Sequence[Probe], output: Path) -> None:
+def write_harbor(repo: Repo, gate: GateConfig, probes: Sequence[Probe], output: Path) -> None:
     for path in (output / probe.id if output.is_dir() else output for probe in probes):
         if path.exists():
             raise BadInput("output-exists: this is in the way", "remove it first", file=path)
-    corpus = read_corpus(working_source(repo), gate.corpus)
+    corpus = read_instruction_files(working_source(repo), gate.corpus)
     output.mkdir(parents=True, exist_ok=True)
     # Nothing appears under a task's name until all of them are whole.
     with scratch_folder() as scratch, subfolder(output) as staging:
@@ -102,9 +108,14 @@ def write_harbor(repo: Repo, gate: Gate, probes: Sequence[Probe], output: Path) 
 
 
 def _write_task(
-    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, commits: Commits, folder: Path
+    repo: Repo,
+    gate: GateConfig,
+    probe: Probe,
+    corpus: InstructionFiles,
+    commits: Commits,
+    folder: Path,
 ) -> None:
-    fixed = Project(repo, repo.require_commit(str(probe.reference)))
+    fixed = CommitFiles(repo, repo.require_commit(str(probe.reference)))
     settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
     if not settings:
         raise CannotJudge(
@@ -142,7 +153,7 @@ def _write_task(
         "tests/test.sh": File(_TEST.encode(), EXECUTABLE),
     }
     folder.mkdir()
-    lay(files, folder)
+    write_files(files, folder)
     task = {
         "format": PROBES_FORMAT,
         "gate": gate.model_dump(include={"format", "version", "corpus", "checks"}),
@@ -156,27 +167,29 @@ def _write_task(
 
 
 def _retell(
-    repo: Repo, gate: Gate, probe: Probe, corpus: Corpus, commits: Commits
+    repo: Repo, gate: GateConfig, probe: Probe, corpus: InstructionFiles, commits: Commits
 ) -> tuple[dict[str, str], str]:
     """Make the two commits anew, with nothing before or after; give their hashes and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
     left_out = stripped_at(repo, gate.corpus, base, reference)
-    lent, lent_later = (borrow(Project(repo, commit)).files for commit in (base, reference))
+    lent, lent_later = (
+        external_files(CommitFiles(repo, commit)).files for commit in (base, reference)
+    )
     tree = {
         p: f for p, f in (read_entries(repo, repo.entries(base)) | lent).items() if not left_out(p)
     }
-    laid = Overlay(corpus).over(commit_source(repo, base), tree)
+    laid = ArmFiles(corpus).over(commit_source(repo, base), tree)
     # Dependencies go by the dates, and a build may take its version from the latest tag.
     start = commits.commit("start", {**tree, **laid}, "", repo.committed_at(base))
-    commits.repo.run("tag", Project(repo, base).tag, start)
+    commits.repo.run("tag", CommitFiles(repo, base).tag, start)
     whole = {**fix, **tests, **lent_later}
     end = commits.commit("reference", whole, start, repo.committed_at(reference))
     solved = commits.commit("fix", {path: whole[path] for path in fix}, start)
     return {"base": start, "reference": end}, commits.patch(start, solved)
 
 
-def _image(project: Project, settings: TestSettings) -> tuple[str, str]:
+def _image(project: CommitFiles, settings: TestSettings) -> tuple[str, str]:
     """The official image of the toolchain that this machine uses, and a Python in it for us."""
     toolchain = toolchain_for(project, settings)
     name, release = "python", platform.python_version()

@@ -10,12 +10,12 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import scratch_folder, subfolder, write_atomically
 from headwater_gate.base.git import Repo
 from headwater_gate.export.commits import Commits
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Patched, Probe
 from headwater_gate.workspace.trees import read_entries, split_change
 
 
-def write_swe_bench(repo: Repo, gate: Gate, probes: Sequence[Probe], output: Path) -> None:
+def write_swe_bench(repo: Repo, gate: GateConfig, probes: Sequence[Probe], output: Path) -> None:
     if output.is_dir():
         raise BadInput("output-exists: this is a folder", "name a file for the rows", file=output)
     with scratch_folder() as scratch:
@@ -23,7 +23,7 @@ def write_swe_bench(repo: Repo, gate: Gate, probes: Sequence[Probe], output: Pat
     write_atomically(output, "".join(rows).encode())
 
 
-def _row(repo: Repo, gate: Gate, probe: Probe, scratch: Path) -> dict[str, str]:
+def _row(repo: Repo, gate: GateConfig, probe: Probe, scratch: Path) -> dict[str, str]:
     assert isinstance(probe.expect, Patched)
     fix, tests = split_change(repo, probe, gate.corpus)
     base, name = repo.require_commit(str(probe.base)), _repository_name(repo)

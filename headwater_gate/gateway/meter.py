@@ -12,7 +12,7 @@ import httpx
 
 from headwater_gate.gateway import waiting
 from headwater_gate.gateway.prices import cost_usd
-from headwater_gate.gateway.requests import Request
+from headwater_gate.gateway.requests import ModelRequest
 from headwater_gate.gateway.usage import Reply
 from headwater_gate.models.config import ASSUMED_PRICE, AgentSettings, Price
 from headwater_gate.models.trial import Usage
@@ -55,7 +55,7 @@ class Meter:
         self._rejections = 0
 
     def objection(self, request: bytes) -> str | None:
-        asked = Request(request)
+        asked = ModelRequest(request)
         if not self._settings.web_search and (part := asked.web_access()):
             return f"`{part}` lets the provider reach the web; `web_search: true` allows that"
         if asked.offers_tools and self._max_turns and len(self._turns()) >= self._max_turns:
@@ -73,7 +73,7 @@ class Meter:
 
         Not every CLI retries a rate limit. What the proxy cannot wait out is left to the CLI.
         """
-        is_turn = Request(request).offers_tools
+        is_turn = ModelRequest(request).offers_tools
         deadline = time.monotonic() + waiting.LONGEST_HOLD
         pause = min(self._backoff.seconds_left(), waiting.LONGEST_HOLD)
         while True:
@@ -100,7 +100,7 @@ class Meter:
         return self._silence.listening() if is_turn else nullcontext()
 
     def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
-        exchange = _Exchange(Request(request).offers_tools, len(request), Reply())
+        exchange = _Exchange(ModelRequest(request).offers_tools, len(request), Reply())
         if status == HTTPStatus.OK and request:
             yield from self._count(exchange, response)
             return

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from headwater_gate.gateway.connections import LOOPBACK, Connections
-from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.programs import own_python
 
 LARGEST_REQUEST = 64 << 20
@@ -107,7 +107,7 @@ class Proxy:
         """The job with its traffic sent here, and the descriptors that it must inherit."""
         env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(LOOPBACK)}
         env |= {name.lower(): value for name, value in env.items()}
-        job = replace(job, provision=job.provision + Provision(env=env))
+        job = replace(job, provision=job.provision + JobResources(env=env))
         if not sandbox.isolates:
             self._listener.listen()
             self._sockets.register(self._listener, selectors.EVENT_READ)

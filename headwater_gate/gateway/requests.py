@@ -13,7 +13,7 @@ _WEB_OPTIONS = ("web_search_options", "search_parameters")
 _WEB_MODEL = re.compile(r":online\b|-search-(?:preview|api)|(?:^|/)sonar\b")
 
 
-class Request:
+class ModelRequest:
     def __init__(self, raw: bytes) -> None:
         try:
             body = json.loads(raw)

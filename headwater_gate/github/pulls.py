@@ -21,7 +21,7 @@ _PULL_REQUEST = """number title body createdAt authorAssociation mergeCommit { o
     timelineItems(last: 100, itemTypes: [RENAMED_TITLE_EVENT]) {
       nodes { ... on RenamedTitleEvent { createdAt previousTitle } } } } }"""
 
-Node = dict[str, Any]
+GraphNode = dict[str, Any]
 Key = TypeVar("Key", str, int)
 _time = datetime.fromisoformat
 
@@ -88,9 +88,9 @@ def pull_requests(github: GitHub, commits: Sequence[str]) -> dict[str, PullReque
 
 def _in_batches(
     github: GitHub, keys: Iterable[Key], size: int, field: Callable[[Key], str]
-) -> dict[Key, Node]:
+) -> dict[Key, GraphNode]:
     left: list[Key] = list(dict.fromkeys(keys))
-    found: dict[Key, Node] = {}
+    found: dict[Key, GraphNode] = {}
     while batch := left[:size]:
         try:
             answer = github.query("", " ".join(f"n{at}: {field(k)}" for at, k in enumerate(batch)))
@@ -104,11 +104,11 @@ def _in_batches(
     return found
 
 
-def _nodes(connection: Node | None) -> list[Node]:
+def _nodes(connection: GraphNode | None) -> list[GraphNode]:
     return [node for node in (connection or {}).get("nodes") or [] if node]
 
 
-def _merged_by(oid: str, commit: Node, asked: set[str]) -> int | None:
+def _merged_by(oid: str, commit: GraphNode, asked: set[str]) -> int | None:
     """A commit may be in several: open ones, and those that later carried its branch along."""
     ranked = [
         (merge["oid"] != oid, merge["oid"] not in asked, pull["mergedAt"], pull["number"])
@@ -120,7 +120,7 @@ def _merged_by(oid: str, commit: Node, asked: set[str]) -> int | None:
     return min(ranked)[-1] if ranked else None
 
 
-def _pull_request(node: Node) -> PullRequest:
+def _pull_request(node: GraphNode) -> PullRequest:
     written = [_time(first["commit"]["authoredDate"]) for first in _nodes(node["commits"])]
     return PullRequest(
         node["number"],
@@ -134,7 +134,7 @@ def _pull_request(node: Node) -> PullRequest:
     )
 
 
-def _issue(node: Node, pull: Node) -> Issue:
+def _issue(node: GraphNode, pull: GraphNode) -> Issue:
     created = _time(node["createdAt"])
     renames = sorted(_nodes(node["timelineItems"]), key=lambda rename: rename["createdAt"])
     since = [created, *(_time(rename["createdAt"]) for rename in renames)]

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations
 
-from headwater_gate.grade.verdicts import failed, passed, refused, some
+from headwater_gate.grade.verdicts import abbreviate, failed, passed, refused
 from headwater_gate.models.probe import Answered, Cited, Located, NotOpened, Opened, Patched
 from headwater_gate.models.transcript import Call, Transcript, Verdict, WiderRun, identifiers_in
 
@@ -41,19 +41,19 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
         return refused("other-tests", "the results are of another start tree or other hidden tests")
     named, missing = _named_and_missing(expect, tests.ids)
     if unasked := {test.partition("::")[0] for test in missing}.difference(tests.files):
-        return refused("file-not-run", f"the runner was not asked to run {some(unasked)}")
+        return refused("file-not-run", f"the runner was not asked to run {abbreviate(unasked)}")
     if red := missing | named.intersection(tests.not_passed):
         late = " before the time limit" if tests.timed_out else ""
-        reason = f"{len(red)} of {len(named)} tests did not pass{late}: {some(red)}"
+        reason = f"{len(red)} of {len(named)} tests did not pass{late}: {abbreviate(red)}"
         return failed("tests-failed", reason + _wanting(tests.missing_packages))
     if tests.steered:
         return failed("runner-steered", _STEERED)
     if tests.wider and tests.wider.broken:
         reason = "the named tests pass, but others that pass with the real fix do not"
-        reason += f": {some(tests.wider.broken)}"
+        reason += f": {abbreviate(tests.wider.broken)}"
         return failed("tests-broken", reason + _wanting(tests.missing_packages))
     if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
-        return failed("veto", f"the tests pass, but a veto check failed: {some(vetoes)}")
+        return failed("veto", f"the tests pass, but a veto check failed: {abbreviate(vetoes)}")
     fixed, kept = len(expect.fail_to_pass), len(expect.pass_to_pass)
     return passed(
         f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed{_beyond(tests.wider)}",
@@ -64,7 +64,11 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
 
 
 def _wanting(packages: tuple[str, ...]) -> str:
-    return f"; not installed, and trials cannot download it: {some(packages)}" if packages else ""
+    return (
+        f"; not installed, and trials cannot download it: {abbreviate(packages)}"
+        if packages
+        else ""
+    )
 
 
 def opened(transcript: Transcript, expect: Opened) -> Verdict:
@@ -79,7 +83,9 @@ def opened(transcript: Transcript, expect: Opened) -> Verdict:
         return passed(_read_at(call, path), line=call.line, tool=call.tool, path=path)
     if opaque := _first_opaque(transcript.calls, expect.paths):
         return refused("opaque-call", _could_have_read(opaque, expect.paths))
-    return failed("not-read", f"none of {len(transcript.calls)} calls read {some(expect.paths)}")
+    return failed(
+        "not-read", f"none of {len(transcript.calls)} calls read {abbreviate(expect.paths)}"
+    )
 
 
 def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
@@ -96,7 +102,7 @@ def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
     if opaque := _first_opaque(transcript.calls, expect.paths):
         return refused("opaque-call", _could_have_read(opaque, expect.paths))
     count = len(transcript.calls)
-    reason = f"none of {count} calls read {some(expect.paths)}"
+    reason = f"none of {count} calls read {abbreviate(expect.paths)}"
     return passed(reason, line=transcript.calls[-1].line, calls=count)
 
 
@@ -107,14 +113,16 @@ def cited(transcript: Transcript, expect: Cited) -> Verdict:
     Refused: an identifier is not of a shape that is recorded; produced files were not observed.
     """
     if plain := [name for name in expect.identifiers if name not in identifiers_in(name)]:
-        return refused("not-an-identifier", f"transcripts do not record words like {some(plain)}")
+        return refused(
+            "not-an-identifier", f"transcripts do not record words like {abbreviate(plain)}"
+        )
     if transcript.produced is None:
         return refused("files-unobserved", "the files that the agent produced were not observed")
     for path, words in sorted(transcript.produced.items()):
         for word in (name for name in expect.identifiers if _is_among(name, words)):
             return passed(f"a line added to {path} cites {word}", path=path, identifier=word)
     searched = f"the lines added to {len(transcript.produced)} files"
-    return failed("not-cited", f"{searched} do not cite {some(expect.identifiers)}")
+    return failed("not-cited", f"{searched} do not cite {abbreviate(expect.identifiers)}")
 
 
 def answered(transcript: Transcript, expect: Answered) -> Verdict:
@@ -133,7 +141,9 @@ def answered(transcript: Transcript, expect: Answered) -> Verdict:
         return failed("no-answer", "the final message is not one short line")
     if plain_answer(line) in expected:
         return passed(f"the final message is {line!r}", answer=line)
-    return failed("wrong-answer", f"the final message is {line!r}, not {some(expect.expected)}")
+    return failed(
+        "wrong-answer", f"the final message is {line!r}, not {abbreviate(expect.expected)}"
+    )
 
 
 def located(transcript: Transcript, expect: Located) -> Verdict:
@@ -218,4 +228,4 @@ def _read_at(call: Call, path: str) -> str:
 
 
 def _could_have_read(call: Call, paths: Collection[str]) -> str:
-    return f"{call.tool} at line {call.line} of the log could have read {some(paths)} unseen"
+    return f"{call.tool} at line {call.line} of the log could have read {abbreviate(paths)} unseen"

@@ -24,6 +24,6 @@ def refused(code: str, reason: str) -> Verdict:
     return Verdict(verdict="refused", code=code, reason=reason, grader=GRADER_VERSION)
 
 
-def some(names: Collection[str]) -> str:
+def abbreviate(names: Collection[str]) -> str:
     more = len(names) - _NAMES_SHOWN
     return ", ".join(nsmallest(_NAMES_SHOWN, names)) + (f" and {more} more" if more > 0 else "")

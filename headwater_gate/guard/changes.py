@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.git import SHELF, Entry, Repo, nul_fields
+from headwater_gate.base.git import PROBES_DIR, Entry, Repo, nul_fields
 
 UNREADABLE, MIXED = "unreadable", "mixed-with-corpus"
 _NEEDS_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0` in Actions"
 
 
-class Step(NamedTuple):
+class ChangeSet(NamedTuple):
     new: str | None
     """A commit, or None for the index."""
     olds: tuple[str, ...]
@@ -33,14 +33,16 @@ class Step(NamedTuple):
     is_push: bool = False
 
 
-def find_step(repo: Repo, base: str | None, everything: bool) -> Step:
+def find_changes(repo: Repo, base: str | None, everything: bool) -> ChangeSet:
     if base is not None:
         return _branch(repo, base, "HEAD")._replace(regrade=everything)
     if start := os.environ.get("PRE_COMMIT_FROM_REF"):
         step = _branch(repo, start, os.environ.get("PRE_COMMIT_TO_REF", "HEAD"))
         return step._replace(regrade=everything)
     parents = next_parents(repo)
-    staged = make_step(repo, None, parents, "the index against HEAD")._replace(regrade=everything)
+    staged = make_change_set(repo, None, parents, "the index against HEAD")._replace(
+        regrade=everything
+    )
     if in_commit():
         return staged
     if not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF")):
@@ -113,23 +115,25 @@ def empty_tree(repo: Repo) -> str:
     return repo.text("hash-object", "-t", "tree", "--stdin")
 
 
-def make_step(repo: Repo, new: str | None, olds: list[str], name: str) -> Step:
+def make_change_set(repo: Repo, new: str | None, olds: list[str], name: str) -> ChangeSet:
     distinct = tuple(dict.fromkeys(olds)) or (empty_tree(repo),)
-    return Step(new, distinct, tuple(frozenset(difference(repo, o, new)) for o in distinct), name)
+    return ChangeSet(
+        new, distinct, tuple(frozenset(difference(repo, o, new)) for o in distinct), name
+    )
 
 
-def _branch(repo: Repo, base: str, head: str) -> Step:
+def _branch(repo: Repo, base: str, head: str) -> ChangeSet:
     tip, new = repo.require_commit(base), repo.require_commit(head)
     if not (fork := repo.text("merge-base", tip, new, ok=(0, 1))):
         raise CannotJudge(f"this clone has no commit that {base} and {head} share", _NEEDS_HISTORY)
-    return make_step(repo, new, [fork, tip], f"{head} against {base}")
+    return make_change_set(repo, new, [fork, tip], f"{head} against {base}")
 
 
-def _committed(repo: Repo) -> Step:
+def _committed(repo: Repo) -> ChangeSet:
     """The branch against its target; on the target itself, the shelf's last change."""
-    last = repo.text("log", "-1", "--format=%H %P", "HEAD", "--", f"{SHELF}/").split()
+    last = repo.text("log", "-1", "--format=%H %P", "HEAD", "--", f"{PROBES_DIR}/").split()
     if not last:
-        return make_step(repo, "HEAD", ["HEAD"], "a history without a shelf")
+        return make_change_set(repo, "HEAD", ["HEAD"], "a history without a shelf")
     if target := os.environ.get("GITHUB_BASE_REF"):
         return _branch(repo, f"origin/{target}", "HEAD")
     targets = likely_targets(repo)
@@ -138,7 +142,7 @@ def _committed(repo: Repo) -> Step:
     commit, *parents = last
     if not parents and repo.is_shallow():
         raise CannotJudge("nothing is staged, and there is no history to compare", _NEEDS_HISTORY)
-    return make_step(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
+    return make_change_set(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
 
 
 def _is_amending(authored: str) -> bool:

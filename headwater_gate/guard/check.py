@@ -3,8 +3,8 @@
 import re
 
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.git import SHELF, Repo, on_shelf
-from headwater_gate.guard.changes import Step, find_step
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
+from headwater_gate.guard.changes import ChangeSet, find_changes
 
 _ADD_KEY = r"""(^|[ {,"'])add["']? *:"""
 _LARGEST_SCANNED = 16 << 20
@@ -12,16 +12,16 @@ _LARGEST_SCANNED = 16 << 20
 
 def check(repo: Repo, base: str | None = None, everything: bool = False) -> list[Finding]:
     """Every problem of the index against HEAD, or of HEAD against `base`. Changes no file."""
-    return check_step(repo, find_step(repo, base, everything))
+    return check_changes(repo, find_changes(repo, base, everything))
 
 
-def needs_judging(repo: Repo, step: Step) -> bool:
-    if step.regrade or all(any(map(on_shelf, paths)) for paths in step.changes):
+def needs_judging(repo: Repo, step: ChangeSet) -> bool:
+    if step.regrade or all(any(map(in_probes_dir, paths)) for paths in step.changes):
         return True
     return all(step.changes) and _may_change_an_arm(repo, step)
 
 
-def check_step(repo: Repo, step: Step) -> list[Finding]:
+def check_changes(repo: Repo, step: ChangeSet) -> list[Finding]:
     if not needs_judging(repo, step):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
@@ -30,13 +30,13 @@ def check_step(repo: Repo, step: Step) -> list[Finding]:
     return judge(repo, step)
 
 
-def _may_change_an_arm(repo: Repo, step: Step) -> bool:
+def _may_change_an_arm(repo: Repo, step: ChangeSet) -> bool:
     """Whether a changed file may be the source of an arm's `add`.
 
     Every commit asks this, so for the index it searches gate.yml's text and starts no process.
     """
     if step.new:
-        search = ("grep", "-lE", _ADD_KEY, step.new, "--", f":(icase,glob){SHELF}/gate.y*ml")
+        search = ("grep", "-lE", _ADD_KEY, step.new, "--", f":(icase,glob){PROBES_DIR}/gate.y*ml")
         return bool(repo.run(*search, ok=(0, 1), env={"GIT_LITERAL_PATHSPECS": "0"}))
     text = _gate_text(repo)
     if not re.search(_ADD_KEY, text):
@@ -48,7 +48,7 @@ def _may_change_an_arm(repo: Repo, step: Step) -> bool:
 
 
 def _gate_text(repo: Repo) -> str:
-    for path in (repo.root / SHELF).glob("[gG][aA][tT][eE].*"):
+    for path in (repo.root / PROBES_DIR).glob("[gG][aA][tT][eE].*"):
         if path.suffix.lower() in (".yml", ".yaml") and path.is_file():
             with path.open(encoding="utf-8", errors="replace") as file:
                 return file.read(_LARGEST_SCANNED)

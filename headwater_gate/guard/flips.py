@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.probe import Expectation, Probe
 from headwater_gate.models.transcript import Answer, Call, Fixture, TestResults, Transcript, Verdict
 
@@ -82,7 +82,7 @@ def _answers_near(key: list[str]) -> Trials:
         extra = f", and {wrong} more outside the key" if wrong else ""
         for right in range(len(key), 0, -1):
             answer = Answer(paths=(*key[:right], *others))
-            yield f"that answers {some(key[:right])}{extra}", Transcript(answer=answer)
+            yield f"that answers {abbreviate(key[:right])}{extra}", Transcript(answer=answer)
 
 
 def _test_runs(tests: list[str], theirs: set[str], digest: str) -> Trials:

@@ -2,12 +2,14 @@
 
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.changes import difference, empty_tree
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.instruction_files import entries_source
 from headwater_gate.workspace.trees import File
 
 
-def corpus_among(paths: list[str], gates: list[Gate], repo: Repo, commit: str | None) -> list[str]:
+def instruction_files_among(
+    paths: list[str], gates: list[GateConfig], repo: Repo, commit: str | None
+) -> list[str]:
     """By the `corpus` of any of the gates."""
     after = entries_source(repo, difference(repo, empty_tree(repo), commit))
     # A deleted file counts if it would be an instruction file, were it still there.

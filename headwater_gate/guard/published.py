@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import REGULAR, SHELF, Entry, Repo, nul_fields
+from headwater_gate.base.git import PROBES_DIR, REGULAR, Entry, Repo, nul_fields
 from headwater_gate.probe_files.layout import is_gate, probe_of
-from headwater_gate.probe_files.load import Read, git_reader
+from headwater_gate.probe_files.load import FileReader, git_reader
 from headwater_gate.probe_files.parse import clean_text, load_yaml
 
 GATE = ""
@@ -46,7 +46,7 @@ def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
     if not tips:
         return
     names = ("gate.yml", "gate.yaml", "*/probe.yml", "*/probe.yaml")
-    pathspecs = [f":(glob,icase){SHELF}/{name}" for name in names]
+    pathspecs = [f":(glob,icase){PROBES_DIR}/{name}" for name in names]
     magic = {"GIT_LITERAL_PATHSPECS": "0"}
     search = ("rev-list", "--full-history", "--stdin", "--", *pathspecs)
     commits = repo.run(*search, stdin="\n".join(tips).encode(), env=magic)
@@ -72,7 +72,7 @@ def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
             yield _Edit(commit, path, blob=field.split()[3])
 
 
-def _version_in(blob: str, read: Read) -> int:
+def _version_in(blob: str, read: FileReader) -> int:
     """0 for a file that does not load: no run can have used it."""
     try:
         settings = load_yaml(clean_text(read(blob), blob), blob)

@@ -5,9 +5,9 @@ import sys
 from typing import NamedTuple
 
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.git import SHELF, Repo
-from headwater_gate.guard.changes import MIXED, likely_targets, make_step
-from headwater_gate.guard.check import check_step
+from headwater_gate.base.git import PROBES_DIR, Repo
+from headwater_gate.guard.changes import MIXED, likely_targets, make_change_set
+from headwater_gate.guard.check import check_changes
 
 
 class Push(NamedTuple):
@@ -38,8 +38,8 @@ def _check_push(repo: Repo, push: Push) -> list[Finding]:
     if not new:  # The push deletes a branch.
         return []
     olds = _published_starts(repo, new, repo.commit(push.remote))
-    whole = make_step(repo, new, olds, "the push")._replace(is_push=True)
-    findings = [finding for finding in check_step(repo, whole) if finding.name != MIXED]
+    whole = make_change_set(repo, new, olds, "the push")._replace(is_push=True)
+    findings = [finding for finding in check_changes(repo, whole) if finding.name != MIXED]
     return findings + _mixed_commits(repo, new, olds)
 
 
@@ -61,9 +61,11 @@ def _mixed_commits(repo: Repo, new: str, olds: list[str]) -> list[Finding]:
         return []
     unpublished = (new, "--not", "--remotes", *olds)
     findings = []
-    for commit in repo.text("rev-list", "--full-history", *unpublished, "--", f"{SHELF}/").split():
+    for commit in repo.text(
+        "rev-list", "--full-history", *unpublished, "--", f"{PROBES_DIR}/"
+    ).split():
         parents = repo.text("rev-parse", f"{commit}^@").split()
-        for finding in check_step(repo, make_step(repo, commit, parents, commit)):
+        for finding in check_changes(repo, make_change_set(repo, commit, parents, commit)):
             if finding.name == MIXED:
                 fix = f"split commit {commit[:12]} in two, with `git rebase -i {commit[:12]}~`"
                 findings.append(finding._replace(fix=fix))

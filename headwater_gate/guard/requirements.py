@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from headwater_gate.base.finding import Finding
-from headwater_gate.base.git import SHELF, Repo, on_shelf
-from headwater_gate.grade.verdicts import GRADER_VERSION, some
-from headwater_gate.guard.changes import MIXED, UNREADABLE, Step, possible_defaults
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
+from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
+from headwater_gate.guard.changes import MIXED, UNREADABLE, ChangeSet, possible_defaults
 from headwater_gate.guard.flips import fixture_flips, witnesses
 from headwater_gate.guard.published import GATE, past_versions
 from headwater_gate.guard.semantic_diff import Difference, gate_changes, probe_changes
-from headwater_gate.guard.snapshot import Shelved, Snapshot, git_snapshot, working_snapshot
+from headwater_gate.guard.snapshot import LoadedProbe, Snapshot, git_snapshot, working_snapshot
 from headwater_gate.guard.sources import changed_sources
 from headwater_gate.guard.tiers import narrowed_tiers
 from headwater_gate.probe_files.layout import GATE_FILE, by_folder, probe_of
 
-_ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{SHELF}/"
+_ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{PROBES_DIR}/"
 _RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
 
 
@@ -29,8 +29,10 @@ class Earlier(NamedTuple):
     flips: list[str]
 
 
-def judge(repo: Repo, step: Step) -> list[Finding]:
-    ids = set.intersection(*({probe_of(p) for p in c if on_shelf(p)} for c in step.changes)) - {""}
+def judge(repo: Repo, step: ChangeSet) -> list[Finding]:
+    ids = set.intersection(
+        *({probe_of(p) for p in c if in_probes_dir(p)} for c in step.changes)
+    ) - {""}
     new = git_snapshot(repo, step.new, None if step.regrade else ids)
     olds = [git_snapshot(repo, commit, ids) for commit in step.olds]
     graders = {side.gate.grader for side in (new, *olds) if side.gate}
@@ -45,7 +47,7 @@ def judge(repo: Repo, step: Step) -> list[Finding]:
 def _faults(shelf: Snapshot) -> Iterator[Finding]:
     """What is wrong with a shelf whatever came before it."""
     for error in shelf.errors:
-        yield Finding(UNREADABLE, error.file or SHELF, error.line or 1, error.cause, error.fix)
+        yield Finding(UNREADABLE, error.file or PROBES_DIR, error.line or 1, error.cause, error.fix)
     pinned = shelf.gate.grader if shelf.gate else GRADER_VERSION
     if pinned != GRADER_VERSION and (path := shelf.gate_file):
         line = shelf.line(path, "grader")
@@ -68,7 +70,7 @@ def _faults(shelf: Snapshot) -> Iterator[Finding]:
 @dataclass
 class _Comparison:
     repo: Repo
-    step: Step
+    step: ChangeSet
     new: Snapshot
     olds: list[Snapshot]
     changed: list[str] = field(default_factory=list)
@@ -81,10 +83,10 @@ class _Comparison:
     def findings(self, ids: set[str]) -> Iterator[Finding]:
         gated = [old for old in self.olds if old.gate_file]
         if not self.new.gate_file:
-            if len(gated) == len(self.olds) and self._was_published(f"{SHELF}/"):
+            if len(gated) == len(self.olds) and self._was_published(f"{PROBES_DIR}/"):
                 # Restoring more than is gone would undo edits to the probes that are left.
                 whole = self.olds[0].ids - self.new.ids
-                fix = self._restore(f"{SHELF}/" if whole else str(gated[0].gate_file))
+                fix = self._restore(f"{PROBES_DIR}/" if whole else str(gated[0].gate_file))
                 yield Finding("shelf-deleted", GATE_FILE, 1, "the shelf was deleted or moved", fix)
             return
         if gate := self.new.gate:
@@ -159,7 +161,7 @@ class _Comparison:
             return self._gate_changes(old) if old.gate else None
         return self._earlier(old, self.new.probes[id]).changes if id in old.probes else None
 
-    def _earlier(self, old: Snapshot, now: Shelved) -> Earlier:
+    def _earlier(self, old: Snapshot, now: LoadedProbe) -> Earlier:
         then, gate = old.probes[now.probe.id], self.new.gate
         new_grader = bool(old.gate and gate and old.gate.grader != gate.grader)
         changes = probe_changes(then, now, gate, new_grader)
@@ -217,7 +219,7 @@ class _Comparison:
         return patched and bool(keys & {*_RUNS_TESTS, "expect"})
 
     def _deletion(self, id: str) -> Iterator[Finding]:
-        folder = f"{SHELF}/{id}/"
+        folder = f"{PROBES_DIR}/{id}/"
         if not self._was_published(folder):
             return
         then = self.olds[0].probes.get(id)
@@ -245,12 +247,12 @@ class _Comparison:
         return f"git checkout {self.step.olds[0][:12]} -- :/{path}"
 
     def _mixed(self) -> Iterator[Finding]:
-        judges = [f"the meaning of {some(self.changed)}"] if self.changed else []
+        judges = [f"the meaning of {abbreviate(self.changed)}"] if self.changed else []
         if narrowed := self._narrowed_tiers():
-            judges.append(f"the choice of probes in tier {some(narrowed)}")
+            judges.append(f"the choice of probes in tier {abbreviate(narrowed)}")
         if judges and (corpus := self._changed_corpus()):
             message = (
-                f"instruction files ({some(corpus)}) changed together with what judges them: "
+                f"instruction files ({abbreviate(corpus)}) changed together with what judges them: "
                 f"{' and '.join(judges)}"
             )
             fix = "split it into two pull requests"
@@ -267,20 +269,20 @@ class _Comparison:
             gate = self.new.gate
             if not (old.gate and old.commit and gate) or old.gate.tiers == gate.tiers:
                 return []
-            ids = by_folder(self.repo.entries(old.commit, f"{SHELF}/"))
+            ids = by_folder(self.repo.entries(old.commit, f"{PROBES_DIR}/"))
             narrowed.append(set(narrowed_tiers(old.gate, gate, ids)))
         return sorted(set.intersection(*narrowed))
 
     def _changed_corpus(self) -> list[str]:
         changed = frozenset.intersection(*self.step.changes) - self.sources
-        paths = sorted(path for path in changed if not on_shelf(path))
+        paths = sorted(path for path in changed if not in_probes_dir(path))
         if not paths:
             return []
         # Imported late: most edits of a probe end above, and need not wait for it.
-        from headwater_gate.guard.instruction_files import corpus_among
+        from headwater_gate.guard.instruction_files import instruction_files_among
 
         gates = [side.gate for side in (self.new, *self.olds) if side.gate]
-        return corpus_among(paths, gates, self.repo, self.step.new)
+        return instruction_files_among(paths, gates, self.repo, self.step.new)
 
 
 def _subject(id: str) -> str:
@@ -292,4 +294,4 @@ def _raise_command(id: str, path: str) -> str:
 
 
 def _bump_command(id: str) -> str:
-    return f"headwater-gate bump {id} && git add -u :/{SHELF}/{id}"
+    return f"headwater-gate bump {id} && git add -u :/{PROBES_DIR}/{id}"

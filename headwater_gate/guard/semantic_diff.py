@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.probe_types import have_consensus, plain_answer
-from headwater_gate.grade.verdicts import some
-from headwater_gate.guard.snapshot import Shelved
-from headwater_gate.models.config import Command, Gate, TestSettings, argv
+from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.guard.snapshot import LoadedProbe
+from headwater_gate.models.config import Command, GateConfig, TestSettings, argv
 from headwater_gate.models.probe import Expectation, Probe
 from headwater_gate.models.transcript import Fixture
 
@@ -24,13 +24,13 @@ class Difference(NamedTuple):
         return f"{'.'.join(self.keys)}: {self.text}"
 
 
-def gate_changes(old: Gate, new: Gate) -> list[Difference]:
+def gate_changes(old: GateConfig, new: GateConfig) -> list[Difference]:
     """A new arm is no change: no result was ever recorded under its name."""
     return _changes(_gate(old, old.arms), _gate(new, old.arms.keys() & new.arms))
 
 
 def probe_changes(
-    old: Shelved, new: Shelved, shared: Gate | None, new_grader: bool
+    old: LoadedProbe, new: LoadedProbe, shared: GateConfig | None, new_grader: bool
 ) -> list[Difference]:
     changes = _changes(_probe(old.probe, shared), _probe(new.probe, shared))
     if sorted(old.probe.prompts) != sorted(new.probe.prompts):
@@ -71,7 +71,7 @@ def _unordered(content: Any) -> Any:
     return content
 
 
-def _gate(gate: Gate, arms: Iterable[str]) -> Meaning:
+def _gate(gate: GateConfig, arms: Iterable[str]) -> Meaning:
     return {
         "corpus": _patterns(gate.corpus),
         "grader": gate.grader,
@@ -90,7 +90,7 @@ def _gate(gate: Gate, arms: Iterable[str]) -> Meaning:
     }
 
 
-def _probe(probe: Probe, shared: Gate | None) -> Meaning:
+def _probe(probe: Probe, shared: GateConfig | None) -> Meaning:
     return {
         "expect": _expectation(probe.expect),
         "base": probe.base,
@@ -135,7 +135,9 @@ def _changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> list[Difference]
         return [c for k in old | new for c in _changes(old.get(k), new.get(k), (*keys, k))]
     if isinstance(old, frozenset) and isinstance(new, frozenset):
         sides = {"added": new - old, "removed": old - new}
-        return [Difference(keys, "; ".join(f"{verb} {some(s)}" for verb, s in sides.items() if s))]
+        return [
+            Difference(keys, "; ".join(f"{verb} {abbreviate(s)}" for verb, s in sides.items() if s))
+        ]
     if old is None or new is None:
         return [Difference(keys, "added" if old is None else "removed")]
     return [Difference(keys, f"{_shown(old)} -> {_shown(new)}")]

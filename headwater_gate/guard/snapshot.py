@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import SHELF, Repo, on_shelf
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
 from headwater_gate.guard.changes import difference, empty_tree
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.error_messages import locate
@@ -19,7 +19,7 @@ from headwater_gate.probe_files.layout import (
     probe_files,
 )
 from headwater_gate.probe_files.load import (
-    Read,
+    FileReader,
     find_gate,
     git_reader,
     read_fixture,
@@ -34,7 +34,7 @@ _MOST_PATHSPECS = 100
 
 
 @dataclass(frozen=True)
-class Shelved:
+class LoadedProbe:
     probe: Probe
     files: ProbeFiles
     fixtures: dict[str, Fixture]
@@ -42,11 +42,11 @@ class Shelved:
 
 @dataclass
 class Snapshot:
-    read: Read
+    read: FileReader
     commit: str | None = None
     gate_file: str | None = None
-    gate: Gate | None = None
-    probes: dict[str, Shelved] = field(default_factory=dict)
+    gate: GateConfig | None = None
+    probes: dict[str, LoadedProbe] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)
     """Of broken probes too."""
     errors: list[BadInput] = field(default_factory=list)
@@ -64,20 +64,22 @@ class Snapshot:
 
 def git_snapshot(repo: Repo, commit: str | None, ids: Collection[str] | None) -> Snapshot:
     """Of a commit or, with None, the index; of the given probes or, with None, all."""
-    pathspecs = [f"{SHELF}/"]
+    pathspecs = [f"{PROBES_DIR}/"]
     if ids is not None and len(ids) <= _MOST_PATHSPECS:
-        pathspecs = [f":(icase){SHELF}/gate.{ending}" for ending in ("yml", "yaml")]
-        pathspecs += [f":(literal){SHELF}/{id}/" for id in ids]
+        pathspecs = [f":(icase){PROBES_DIR}/gate.{ending}" for ending in ("yml", "yaml")]
+        pathspecs += [f":(literal){PROBES_DIR}/{id}/" for id in ids]
     entries = difference(repo, empty_tree(repo), commit, *pathspecs)
     return replace(_snapshot(entries, git_reader(repo, entries), ids), commit=commit)
 
 
 def working_snapshot(repo: Repo) -> Snapshot:
     find_gate(repo.root)
-    return _snapshot(list(filter(on_shelf, repo.working_paths())), working_reader(repo.root), None)
+    return _snapshot(
+        list(filter(in_probes_dir, repo.working_paths())), working_reader(repo.root), None
+    )
 
 
-def _snapshot(paths: Collection[str], read: Read, ids: Collection[str] | None) -> Snapshot:
+def _snapshot(paths: Collection[str], read: FileReader, ids: Collection[str] | None) -> Snapshot:
     found = Snapshot(read, gate_file=GATE_FILE)
     with found.noting_errors():
         found.gate_file = gate_file(paths)
@@ -98,4 +100,4 @@ def _add_probe(found: Snapshot, name: str, paths: list[str]) -> None:
     for fixture, path in files.fixtures.items():
         with found.noting_errors():
             fixtures[fixture] = read_fixture(path, found.read)
-    found.probes[name] = Shelved(read_probe(files, found.read), files, fixtures)
+    found.probes[name] = LoadedProbe(read_probe(files, found.read), files, fixtures)

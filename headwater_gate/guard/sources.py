@@ -2,10 +2,10 @@
 
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.changes import difference
-from headwater_gate.models.config import Arm, Gate
+from headwater_gate.models.config import Arm, GateConfig
 
 
-def changed_sources(repo: Repo, gate: Gate, arm: Arm, old: str, new: str | None) -> list[str]:
+def changed_sources(repo: Repo, gate: GateConfig, arm: Arm, old: str, new: str | None) -> list[str]:
     """The arm's sources that differ between a commit and another, or the index."""
     assert isinstance(arm.add, dict)
     if not arm.add:
@@ -20,7 +20,7 @@ def _behind_links(repo: Repo, source: str) -> str:
     return real.relative_to(root).as_posix() if root in real.parents else source
 
 
-def _is_under_test(path: str, gate: Gate) -> bool:
+def _is_under_test(path: str, gate: GateConfig) -> bool:
     """An arm may copy the project's own AGENTS.md, whose edits every arm is meant to follow.
 
     A variant such as variants/short/AGENTS.md matches `corpus` too, but belongs to its arm.

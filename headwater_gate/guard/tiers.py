@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from headwater_gate.models.config import Gate, Tier
+from headwater_gate.models.config import GateConfig, Tier
 
 
-def narrowed_tiers(old: Gate, new: Gate, ids: Collection[str]) -> list[str]:
+def narrowed_tiers(old: GateConfig, new: GateConfig, ids: Collection[str]) -> list[str]:
     """The tiers that are gone, or that no longer run a probe which they ran."""
     return [name for name, tier in old.tiers.items() if _runs_fewer(tier, new.tiers.get(name), ids)]
 

@@ -4,24 +4,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.mine.drafting import Drafter
-from headwater_gate.mine.history import Landing
-from headwater_gate.mine.pull_requests import Host
-from headwater_gate.mine.red_green import NoProof, Proof, open_prover
+from headwater_gate.mine.history import MergedChange
+from headwater_gate.mine.pull_requests import PullRequestLookup
+from headwater_gate.mine.red_green import RedGreenResult, Rejected, open_red_green_check
 from headwater_gate.mine.rejections import Rejections
-from headwater_gate.mine.result import NOT_JUDGED, Outcome, reason_name
-from headwater_gate.models.config import Gate
+from headwater_gate.mine.result import NOT_JUDGED, MiningResult, reason_name
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.probe_files.write import write_probe
 
 
-class Shelver:
+class ProbeBuilder:
     def __init__(
         self,
         repo: Repo,
-        gate: Gate,
-        host: Host,
+        gate: GateConfig,
+        host: PullRequestLookup,
         rejections: Rejections,
         progress: Callable[[str], None],
     ) -> None:
@@ -29,8 +29,11 @@ class Shelver:
         self.drafter, self.progress = Drafter(repo, gate), progress
 
     def upgrade(
-        self, outcomes: Sequence[Outcome], landings: Sequence[Landing], probes: Mapping[str, Probe]
-    ) -> list[Outcome]:
+        self,
+        outcomes: Sequence[MiningResult],
+        landings: Sequence[MergedChange],
+        probes: Mapping[str, Probe],
+    ) -> list[MiningResult]:
         """Prompts that came from git, also of probes older than those listed."""
         from_git = {
             landing.merge: (probe, landing)
@@ -48,35 +51,41 @@ class Shelver:
                 upgraded.add(probe.id)
                 if all(outcome.probe != probe.id for outcome in outcomes):
                     listed.append(
-                        Outcome(landing.pr, landing, test_files=probe.hidden).shelved(probe)
+                        MiningResult(landing.pr, landing, test_files=probe.hidden).shelved(probe)
                     )
         return [replace(outcome, upgraded=outcome.probe in upgraded) for outcome in listed]
 
-    def prove(self, outcomes: list[Outcome]) -> list[Outcome]:
+    def prove(self, outcomes: list[MiningResult]) -> list[MiningResult]:
         waiting = {
             o.name: (o, o.landing) for o in outcomes if o.landing and o.status == "candidate"
         }
         if not waiting:
             return outcomes
-        self.progress(f"Running the tests of {counted(len(waiting), 'candidate')}, red and green.")
+        self.progress(
+            f"Running the tests of {pluralize(len(waiting), 'candidate')}, red and green."
+        )
         self.host.pulls(landing.merge for _, landing in waiting.values())  # All in one request.
-        settled: dict[str, Outcome] = {}
+        settled: dict[str, MiningResult] = {}
 
-        def done(draft: Probe, result: Proof | NoProof) -> None:
+        def done(draft: Probe, result: RedGreenResult | Rejected) -> None:
             settled[draft.id] = now = self._settle(*waiting[draft.id], draft, result)
             why = f" ({reason_name(now.reason)})" if now.reason else ""
             self.progress(f"[{len(settled)}/{len(waiting)}] {draft.id}: {now.status}{why}")
 
         drafts = [self.drafter.draft(landing, o.test_files) for o, landing in waiting.values()]
-        with open_prover(self.repo, self.gate, self.progress) as prover:
+        with open_red_green_check(self.repo, self.gate, self.progress) as prover:
             prover.prove_all(drafts, lambda _, proof: proof.holds, done)
         return [settled[o.name] if o.status == "candidate" else o for o in outcomes]
 
     def _settle(
-        self, outcome: Outcome, landing: Landing, draft: Probe, result: Proof | NoProof
-    ) -> Outcome:
+        self,
+        outcome: MiningResult,
+        landing: MergedChange,
+        draft: Probe,
+        result: RedGreenResult | Rejected,
+    ) -> MiningResult:
         """Written at once, so that a kill loses nothing."""
-        if isinstance(result, NoProof):
+        if isinstance(result, Rejected):
             if result.name not in NOT_JUDGED:
                 self.rejections.remember(landing, str(result))
             return replace(outcome, status="skipped", reason=str(result))

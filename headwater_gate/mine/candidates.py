@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from headwater_gate.base.git import Repo
-from headwater_gate.mine.history import Blobs, Landing, adding_rust_tests, changed_blobs
-from headwater_gate.mine.result import Outcome, reason_name
-from headwater_gate.models.config import Gate
+from headwater_gate.mine.history import Blobs, MergedChange, adding_rust_tests, changed_blobs
+from headwater_gate.mine.result import MiningResult, reason_name
+from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.classify_paths import split_paths
 from headwater_gate.workspace.trees import stripped_at
-from headwater_gate.workspace.usage import Usage, split_fix
+from headwater_gate.workspace.usage import FileLoaders, split_fix
 
 MOST_SOURCE_FILES = 50
 _FIRST_LOOK = 300
@@ -24,11 +24,15 @@ _PICKED_COMMIT = re.compile(r"cherry[ -]picked from commit ([0-9a-f]{40,64})")
 _PICKED_NUMBER = re.compile(r"\bback-?port(?: of| PR)? \(?#(\d+)|\A.*\(#(\d+)\)", re.IGNORECASE)
 
 
-class Screen:
+class CandidateFilter:
     """Judges landings against the whole history that they come from."""
 
     def __init__(
-        self, repo: Repo, gate: Gate, history: Sequence[Landing], shelved: Collection[str]
+        self,
+        repo: Repo,
+        gate: GateConfig,
+        history: Sequence[MergedChange],
+        shelved: Collection[str],
     ) -> None:
         self.repo = repo
         self.gate = gate
@@ -40,8 +44,8 @@ class Screen:
         self.reverted_by = {m: by for m, by in self._reverts(history).items() if m not in shelved}
 
     def choose(
-        self, landings: Sequence[Landing], prs: Collection[int], limit: int | None
-    ) -> list[Outcome]:
+        self, landings: Sequence[MergedChange], prs: Collection[int], limit: int | None
+    ) -> list[MiningResult]:
         """Those named, or all; newest first, down to the `limit`-th candidate."""
         if prs:
             depth = max((at for at, landing in enumerate(landings) if landing.pr in prs), default=0)
@@ -59,9 +63,9 @@ class Screen:
                 continue
             lacking = sorted(set(prs) - self.by_number.keys())
             why = "no merge or squash with this number leads to HEAD"
-            return found + [Outcome(pr).skipped("not-found", why) for pr in lacking]
+            return found + [MiningResult(pr).skipped("not-found", why) for pr in lacking]
 
-    def _outcomes(self, landings: Sequence[Landing]) -> list[Outcome]:
+    def _outcomes(self, landings: Sequence[MergedChange]) -> list[MiningResult]:
         """A `candidate` or a `skipped` for each."""
         pairs = [(each.base, each.merge) for each in landings if not each.joins_branches]
         changes = changed_blobs(self.repo, pairs)
@@ -73,7 +77,7 @@ class Screen:
         for landing in landings:
             change = blobs.get(landing.merge, {})
             own, code = (tuple(sorted(filter(kind, change))) for kind in (is_test, is_source))
-            outcome = Outcome(landing.pr, landing, test_files=own, source_files=code)
+            outcome = MiningResult(landing.pr, landing, test_files=own, source_files=code)
             found.append(self._judged(outcome, landing, change))
         return self._without_duplicates(self._with_inline_tests(found), blobs)
 
@@ -86,10 +90,10 @@ class Screen:
         return tests.__contains__, sources.__contains__
 
     @cached_property
-    def _usage(self) -> Usage:
-        return Usage.of(self.repo, "HEAD", self.gate.tests)
+    def _usage(self) -> FileLoaders:
+        return FileLoaders.of(self.repo, "HEAD", self.gate.tests)
 
-    def resplit(self, outcome: Outcome) -> Outcome:
+    def resplit(self, outcome: MiningResult) -> MiningResult:
         """A candidate, split by the code of its own commit."""
         if not (landing := outcome.landing) or outcome.status != "candidate":
             return outcome
@@ -103,7 +107,7 @@ class Screen:
             replace(outcome, test_files=tests, source_files=sources), landing, blobs
         )
 
-    def _judged(self, outcome: Outcome, landing: Landing, blobs: Blobs) -> Outcome:
+    def _judged(self, outcome: MiningResult, landing: MergedChange, blobs: Blobs) -> MiningResult:
         if landing.joins_branches:
             return outcome.skipped("branch-merge", "it joins two branches and is no single change")
         if _is_revert(landing):
@@ -118,7 +122,7 @@ class Screen:
             return outcome.skipped("too-large", f"it changes over {MOST_SOURCE_FILES} source files")
         return outcome
 
-    def _with_inline_tests(self, found: list[Outcome]) -> list[Outcome]:
+    def _with_inline_tests(self, found: list[MiningResult]) -> list[MiningResult]:
         untested = (outcome for outcome in found if reason_name(outcome.reason) == "no-tests")
         in_rust = (o for o in untested if any(path.endswith(".rs") for path in o.source_files))
         inline = adding_rust_tests(self.repo, [o.landing for o in in_rust if o.landing])
@@ -128,21 +132,23 @@ class Screen:
             for o in found
         ]
 
-    def _reverts(self, history: Sequence[Landing]) -> dict[str, Landing]:
+    def _reverts(self, history: Sequence[MergedChange]) -> dict[str, MergedChange]:
         """By merge, the landing that undid it."""
-        titles: dict[str, Landing] = {}
+        titles: dict[str, MergedChange] = {}
         pairs = []
         for landing in reversed(history):
             pairs += [(landing, undone) for undone in self._undone(landing, titles)]
             titles[landing.title] = landing
-        reverted_by: dict[str, Landing] = {}
+        reverted_by: dict[str, MergedChange] = {}
         # Newest first, so that a revert which was itself reverted undoes nothing.
         for landing, undone in reversed(pairs):
             if landing.merge not in reverted_by:
                 reverted_by[undone.merge] = landing
         return reverted_by
 
-    def _undone(self, landing: Landing, titles: Mapping[str, Landing]) -> list[Landing]:
+    def _undone(
+        self, landing: MergedChange, titles: Mapping[str, MergedChange]
+    ) -> list[MergedChange]:
         commits = [oid for text in landing.messages for oid in _REVERTED_COMMIT.findall(text)]
         named = [self.by_commit.get(oid) for oid in commits]
         if not any(named) and _is_revert(landing):
@@ -151,7 +157,7 @@ class Screen:
             named.append(titles.get(title.partition(" ")[2].strip('"')))
         return [other for other in named if other and other is not landing]
 
-    def _originals(self, landing: Landing) -> Iterator[Landing | None]:
+    def _originals(self, landing: MergedChange) -> Iterator[MergedChange | None]:
         """What a backport says that it copies."""
         for text in landing.messages:
             yield from map(self.by_commit.get, _PICKED_COMMIT.findall(text))
@@ -160,8 +166,8 @@ class Screen:
                 yield other
 
     def _without_duplicates(
-        self, found: list[Outcome], blobs: Mapping[str, Blobs]
-    ) -> list[Outcome]:
+        self, found: list[MiningResult], blobs: Mapping[str, Blobs]
+    ) -> list[MiningResult]:
         """Of candidates that share a number or a fix, the oldest stays."""
         candidates = {o.landing.merge: o for o in found if o.landing and o.status == "candidate"}
         fixes = _fix_keys(
@@ -185,7 +191,7 @@ class Screen:
         return kept[::-1]
 
 
-def _is_revert(landing: Landing) -> bool:
+def _is_revert(landing: MergedChange) -> bool:
     """A title such as "Revert to the default when empty" is not enough."""
     title = _without_type(landing.title)
     if not title[:7].lower().startswith(("revert", "reapply")):

@@ -9,14 +9,14 @@ from headwater_gate.base.paths import inside
 from headwater_gate.environments.detect import detect_tests
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.github.pulls import PullRequest
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
-from headwater_gate.mine.history import Landing
+from headwater_gate.mine.history import MergedChange
 from headwater_gate.mine.prompts import cleaned, wording
-from headwater_gate.mine.red_green import Proof
+from headwater_gate.mine.red_green import RedGreenResult
 from headwater_gate.mine.repinning import trees_of
 from headwater_gate.mine.result import reason
-from headwater_gate.models.config import Gate, TestSettings
+from headwater_gate.models.config import GateConfig, TestSettings
 from headwater_gate.models.probe import Mined, Patched, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.probe_files.parse import clean_text
@@ -26,9 +26,9 @@ from headwater_gate.probe_files.write import update_probe, write_prompt
 @dataclass
 class Drafter:
     repo: Repo
-    gate: Gate
+    gate: GateConfig
 
-    def draft(self, landing: Landing, hidden: tuple[str, ...]) -> Probe:
+    def draft(self, landing: MergedChange, hidden: tuple[str, ...]) -> Probe:
         """Enough to run the tests."""
         return Probe(
             id=landing.name,
@@ -44,7 +44,7 @@ class Drafter:
         )
 
     def finish(
-        self, draft: Probe, proof: Proof, landing: Landing, pull: PullRequest | None
+        self, draft: Probe, proof: RedGreenResult, landing: MergedChange, pull: PullRequest | None
     ) -> Probe:
         known = Mined(
             pr=landing.pr, environment=proof.environment, trees=trees_of(self.repo, draft)
@@ -53,18 +53,20 @@ class Drafter:
         prompt, mined = self._worded(probe, landing, pull)
         keys: dict[str, object] = {"prompts": (prompt,), "mined": mined}
         if not proof.holds:
-            keys["quarantined"] = reason("unstable", f"results vary for {some(proof.unstable)}")
+            keys["quarantined"] = reason(
+                "unstable", f"results vary for {abbreviate(proof.unstable)}"
+            )
         elif "unfair" in mined.flags:
             keys["quarantined"] = reason("unfair", mined.flags["unfair"])
         notes = []
         if proof.holds and proof.unstable:
             notes.append(f"Left out as unstable: {', '.join(sorted(proof.unstable))}")
         if proof.particular:
-            notes.append(f"Left out as particular to the real fix: {some(proof.particular)}")
+            notes.append(f"Left out as particular to the real fix: {abbreviate(proof.particular)}")
         keys["notes"] = "\n".join(notes)
         return probe.model_copy(update=keys)
 
-    def upgrade(self, probe: Probe, landing: Landing, pull: PullRequest) -> bool:
+    def upgrade(self, probe: Probe, landing: MergedChange, pull: PullRequest) -> bool:
         """Give a shelved probe its issue's or pull request's text, unless a person edited it."""
         prompt, mined = self._worded(probe, landing, pull)
         ours = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
@@ -80,7 +82,7 @@ class Drafter:
         return corpus_texts(self.repo, self.gate)
 
     def _worded(
-        self, probe: Probe, landing: Landing, pull: PullRequest | None
+        self, probe: Probe, landing: MergedChange, pull: PullRequest | None
     ) -> tuple[str, Mined]:
         words, fairness = wording(landing, pull), Fairness(self.repo, self.gate, probe)
         prompt = clean_text(fairness.completed(words.text).encode(), probe.id).strip("\n")
@@ -92,7 +94,7 @@ class Drafter:
         }
         return prompt, (probe.mined or Mined()).model_copy(update=keys)
 
-    def _own_tests(self, landing: Landing, hidden: Sequence[str]) -> TestSettings | None:
+    def _own_tests(self, landing: MergedChange, hidden: Sequence[str]) -> TestSettings | None:
         """The runner and directory that this change's tests belong to, where gate.yml differs."""
         shared = self.gate.tests
         found = detect_tests(self.repo, landing.merge, hidden)

@@ -39,7 +39,7 @@ class Commit(NamedTuple):
     message: str
 
 
-class Landing(NamedTuple):
+class MergedChange(NamedTuple):
     """One change as it arrived on a branch: `base` is the tree just before, `merge` just after."""
 
     pr: int | None
@@ -68,7 +68,7 @@ Blobs = dict[str, tuple[str | None, str | None]]
 """Each changed path, with its object before and after."""
 
 
-def read_landings(repo: Repo) -> list[Landing]:
+def read_merged_changes(repo: Repo) -> list[MergedChange]:
     """Newest first, with those that reached HEAD through another branch."""
     if repo.is_shallow():
         raise CannotJudge(
@@ -87,7 +87,7 @@ def read_landings(repo: Repo) -> list[Landing]:
     return join_series([found[oid] for oid in commits if oid in found])
 
 
-def _walk(commits: Mapping[str, Commit]) -> Iterator[Landing]:
+def _walk(commits: Mapping[str, Commit]) -> Iterator[MergedChange]:
     """Follow first parents, and go into each merged branch that holds landings of its own."""
     age = {oid: index for index, oid in enumerate(commits)}
     lines = [(next(iter(commits)), set(commits))]
@@ -120,7 +120,7 @@ def _take(commits: Mapping[str, Commit], tip: str, unseen: set[str]) -> set[str]
     return taken
 
 
-def _landing(commit: Commit, inner: tuple[Commit, ...]) -> Landing:
+def _landing(commit: Commit, inner: tuple[Commit, ...]) -> MergedChange:
     pr, text, branch = _read_message(commit.message)
     numbered = [other for other in inner if _read_message(other.message)[0]]
     # A number on a contributor's own commit usually names an issue.
@@ -130,7 +130,7 @@ def _landing(commit: Commit, inner: tuple[Commit, ...]) -> Landing:
     joins = holds_others or bool(_BRANCH_MERGE.match(text.partition("\n")[0]))
     if inner and not joins and (not text or (pr is None and text.startswith("Merge "))):
         text = inner[0].message.partition("\n")[0]
-    return Landing(pr, commit.parents[0], commit.id, text, () if joins else inner, joins)
+    return MergedChange(pr, commit.parents[0], commit.id, text, () if joins else inner, joins)
 
 
 def _read_message(message: str) -> tuple[int | None, str, str]:
@@ -144,9 +144,9 @@ def _read_message(message: str) -> tuple[int | None, str, str]:
     return None, message, ""
 
 
-def join_series(landings: Iterable[Landing]) -> list[Landing]:
+def join_series(landings: Iterable[MergedChange]) -> list[MergedChange]:
     """Commits in a row that carry one number are one pull request, merged by rebase."""
-    joined: list[Landing] = []
+    joined: list[MergedChange] = []
     starts: dict[tuple[int | None, str], int] = {}
     for landing in landings:
         at = starts.get((landing.pr, landing.merge), len(joined)) if landing.pr else len(joined)
@@ -179,7 +179,7 @@ def changed_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[Blobs]:
     return changes
 
 
-def adding_rust_tests(repo: Repo, landings: Collection[Landing]) -> set[str]:
+def adding_rust_tests(repo: Repo, landings: Collection[MergedChange]) -> set[str]:
     """The merges that add or remove a test inside a Rust file."""
     pairs = [(landing.base, landing.merge) for landing in landings]
     search = ("--raw", "--pickaxe-regex", r"-S#\[([a-z_]+::)?test", "--", "*.rs")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import locked, remove_tree
-from headwater_gate.base.git import SHELF, Repo
-from headwater_gate.mine.candidates import Screen
-from headwater_gate.mine.history import read_landings
-from headwater_gate.mine.pull_requests import Host
+from headwater_gate.base.git import PROBES_DIR, Repo
+from headwater_gate.mine.candidates import CandidateFilter
+from headwater_gate.mine.history import read_merged_changes
+from headwater_gate.mine.pull_requests import PullRequestLookup
 from headwater_gate.mine.rejections import Rejections
 from headwater_gate.mine.repinning import Repinner, gone_reasons
-from headwater_gate.mine.result import NOT_JUDGED, Outcome, reason_name
+from headwater_gate.mine.result import NOT_JUDGED, MiningResult, reason_name
 from headwater_gate.models.probe import Probe
 from headwater_gate.probe_files.load import load_gate, load_shelf
 
@@ -30,22 +30,22 @@ def mine(
     dry_run: bool = False,
     commits: bool = False,
     progress: Callable[[str], None] = lambda _: None,
-) -> list[Outcome]:
+) -> list[MiningResult]:
     """The newest pull requests, down to the `limit`-th candidate; or those named in `prs`.
 
     Without a limit, a dry run lists all and a real one takes DEFAULT_LIMIT.
     """
     if limit is None and not dry_run and not prs:
         limit = DEFAULT_LIMIT
-    with nullcontext() if dry_run else own_shelf(repo.root):
-        shelf, history = load_shelf(repo.root), read_landings(repo)
-        host, rejections = Host(repo, progress), Rejections(repo.root, shelf.gate)
+    with nullcontext() if dry_run else lock_probes_dir(repo.root):
+        shelf, history = load_shelf(repo.root), read_merged_changes(repo)
+        host, rejections = PullRequestLookup(repo, progress), Rejections(repo.root, shelf.gate)
         history = host.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
         probes = _repinned(repo, shelf.probes, dry_run, progress)
         gone = gone_reasons(repo, probes.values())
         by_reference = {str(probe.reference): probe for probe in probes.values()}
         landings = [landing for landing in history if landing.pr or commits]
-        screen = Screen(repo, shelf.gate, history, by_reference)
+        screen = CandidateFilter(repo, shelf.gate, history, by_reference)
         outcomes = screen.choose(landings, prs, limit)
         for at, outcome in enumerate(outcomes):
             if (landing := outcome.landing) and outcome.status == "candidate":
@@ -61,9 +61,9 @@ def mine(
             return outcomes
         outcomes = list(map(screen.resplit, outcomes))
         # Test runners and parsers take longer to load than a dry run takes.
-        from headwater_gate.mine.build_probes import Shelver
+        from headwater_gate.mine.build_probes import ProbeBuilder
 
-        shelver = Shelver(repo, shelf.gate, host, rejections, progress)
+        shelver = ProbeBuilder(repo, shelf.gate, host, rejections, progress)
         named = [landing for landing in history if not prs or landing.pr in prs]
         return shelver.prove(shelver.upgrade(outcomes, named, by_reference))
 
@@ -85,22 +85,22 @@ def _repinned(
     return probes
 
 
-def nothing_judged(outcomes: Sequence[Outcome]) -> bool:
+def nothing_judged(outcomes: Sequence[MiningResult]) -> bool:
     """Every candidate met a broken environment, so the run says nothing about any of them."""
     tried = [reason_name(outcome.reason) for outcome in outcomes if outcome.was_candidate]
     return bool(tried) and set(tried).issubset(NOT_JUDGED)
 
 
 @contextmanager
-def own_shelf(root: Path) -> Iterator[None]:
+def lock_probes_dir(root: Path) -> Iterator[None]:
     """One writer at a time, who first clears away what a killed one left."""
     load_gate(root)
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(root / SHELF, wait=False))
+            stack.enter_context(locked(root / PROBES_DIR, wait=False))
         except BlockingIOError:
             raise BadInput("`mine` or `validate` is running here", "wait for it") from None
-        for partial in list((root / SHELF).rglob(".*.partial")):
+        for partial in list((root / PROBES_DIR).rglob(".*.partial")):
             remove_tree(partial)
             partial.unlink(missing_ok=True)
         yield

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.text import printable
 from headwater_gate.github.pulls import PullRequest
-from headwater_gate.mine.history import Landing
+from headwater_gate.mine.history import MergedChange
 
 LONGEST_TEXT = 12_000
 LEADS = ("Make this change in the repository:", "Resolve this in the repository:")
@@ -51,7 +51,7 @@ class Wording(NamedTuple):
     stranger: bool = False
 
 
-def wording(landing: Landing, pull: PullRequest | None) -> Wording:
+def wording(landing: MergedChange, pull: PullRequest | None) -> Wording:
     """The linked issues, else the pull request's own text, else the commit messages."""
     issues = [(issue, issue.as_of(pull.started)) for issue in pull.issues] if pull else []
     if texts := [part for _, text in issues for part in text or ()]:
@@ -65,7 +65,7 @@ def wording(landing: Landing, pull: PullRequest | None) -> Wording:
     )
 
 
-def cleaned(text: str, landing: Landing) -> str:
+def cleaned(text: str, landing: MergedChange) -> str:
     """Without trailers, numbers, hashes and links. Code keeps what only looks like one."""
     text = _BOILERPLATE.sub("", text.replace("\r\n", "\n")[: 4 * LONGEST_TEXT])
     parts = _CODE.split(printable(text))
@@ -78,7 +78,7 @@ def cleaned(text: str, landing: Landing) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, text.split("\n")))).strip()
 
 
-def _joined(lead: str, texts: Iterable[str], landing: Landing) -> str:
+def _joined(lead: str, texts: Iterable[str], landing: MergedChange) -> str:
     paragraphs: list[str] = []
     said = set()
     for text in texts:

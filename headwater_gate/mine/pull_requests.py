@@ -6,14 +6,14 @@ from headwater_gate.base.errors import GateError
 from headwater_gate.base.git import Repo
 from headwater_gate.github.client import connect
 from headwater_gate.github.pulls import PullRequest, pull_requests
-from headwater_gate.mine.history import Landing, join_series
+from headwater_gate.mine.history import MergedChange, join_series
 
 _LONGEST_REBASE = 100
 """GitHub rebases no more commits than this."""
 _LACKING = "prompts come from commit messages, not issues, and rebase merges are not found"
 
 
-class Host:
+class PullRequestLookup:
     """Without a token, or once GitHub has failed, it knows nothing and mining goes on."""
 
     def __init__(self, repo: Repo, progress: Callable[[str], None]) -> None:
@@ -33,7 +33,7 @@ class Host:
                 self._progress(f"{error}\nGoing on without GitHub: {_LACKING}.")
         return {oid: pull for oid in wanted if (pull := self._pulls.get(oid))}
 
-    def corrected(self, history: Sequence[Landing], depth: int) -> list[Landing]:
+    def corrected(self, history: Sequence[MergedChange], depth: int) -> list[MergedChange]:
         """The history, with the newest `depth` landings under their true numbers and bases."""
         pulls = self.pulls(landing.merge for landing in history[: depth + _LONGEST_REBASE])
         if not pulls:

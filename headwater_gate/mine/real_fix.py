@@ -4,22 +4,24 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.mine.derived import Derivation
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.workspace.classify_paths import is_code, is_manifest, is_test
 from headwater_gate.workspace.trees import Change, read_entries
-from headwater_gate.workspace.usage import Usage, split_fix
+from headwater_gate.workspace.usage import FileLoaders, split_fix
 
 
 class RealFix:
-    def __init__(self, repo: Repo, gate: Gate, probe: ProbeSettings, reference: Change) -> None:
+    def __init__(
+        self, repo: Repo, gate: GateConfig, probe: ProbeSettings, reference: Change
+    ) -> None:
         self._probe, self._reference = probe, reference
         self._settings = gate.tests_with(probe.tests)
-        self._fixed = Project(repo, repo.require_commit(str(probe.reference)))
-        self._usage = Usage.of(repo, self._fixed.commit, self._settings)
+        self._fixed = CommitFiles(repo, repo.require_commit(str(probe.reference)))
+        self._usage = FileLoaders.of(repo, self._fixed.commit, self._settings)
         found = split_fix(repo, str(probe.base), self._fixed.commit, reference, self._settings)
         self._sources = found.sources
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
-from headwater_gate.grade.verdicts import some
+from headwater_gate.base.text import pluralize
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.real_fix import RealFix
 from headwater_gate.mine.result import ReasonName, reason
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Patched, Probe, ProbeSettings
 from headwater_gate.models.transcript import Fixture, TestResults, Transcript
 from headwater_gate.sandbox.job import Sandbox
@@ -34,7 +34,7 @@ _LAST_LINES = 6
 _MAYBE_FROM_LOAD = ("fails-with-fix", "fails-check", "timeout", "bad-split")
 
 
-class Proof(NamedTuple):
+class RedGreenResult(NamedTuple):
     expect: Patched
     """Without the unstable test functions, unless nothing else turns green."""
     unstable: frozenset[str]
@@ -59,7 +59,7 @@ class Proof(NamedTuple):
         }
 
 
-class NoProof(Exception):
+class Rejected(Exception):
     def __init__(self, name: ReasonName, text: str) -> None:
         super().__init__(reason(name, text))
         self.name = name
@@ -67,9 +67,9 @@ class NoProof(Exception):
 
 
 @dataclass(frozen=True)
-class Prover:
+class RedGreenCheck:
     repo: Repo
-    gate: Gate
+    gate: GateConfig
     sandbox: Sandbox
     scratch: Path
     progress: Callable[[str], None]
@@ -77,8 +77,8 @@ class Prover:
     def prove_all(
         self,
         probes: Sequence[Probe],
-        convinces: Callable[[Probe, Proof], bool],
-        done: Callable[[Probe, Proof | NoProof], None],
+        convinces: Callable[[Probe, RedGreenResult], bool],
+        done: Callable[[Probe, RedGreenResult | Rejected], None],
     ) -> None:
         """In parallel. What fails in a way that our own load could cause is then tried alone."""
         count = max(1, min(len(probes), os.cpu_count() or 1, MOST_WORKERS))
@@ -89,7 +89,7 @@ class Prover:
                 probe, result = running.pop(future), future.result()
                 failed = (
                     result.name in _MAYBE_FROM_LOAD
-                    if isinstance(result, NoProof)
+                    if isinstance(result, Rejected)
                     else not convinces(probe, result)
                 )
                 if failed and count > 1:
@@ -101,36 +101,42 @@ class Prover:
             # Twice the repeats, or a second try would be a second chance for a flaky test.
             done(probe, self._attempt(probe, 2))
 
-    def _attempt(self, probe: ProbeSettings, rounds: int) -> Proof | NoProof:
+    def _attempt(self, probe: ProbeSettings, rounds: int) -> RedGreenResult | Rejected:
         environment = None
         try:
             with closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)) as it:
                 environment = it.environment.digest
                 return _prove(it, RealFix(self.repo, self.gate, probe, it.reference), rounds)
-        except NoProof as error:
+        except Rejected as error:
             failure = error
         except (CannotJudge, OSError) as error:
             text = str(error).removeprefix("no-runner: ")
-            failure = NoProof("broken-environment" if text == str(error) else "no-runner", text)
+            failure = Rejected("broken-environment" if text == str(error) else "no-runner", text)
         failure.environment = environment
         return failure
 
 
 @contextmanager
-def open_prover(repo: Repo, gate: Gate, progress: Callable[[str], None]) -> Iterator[Prover]:
+def open_red_green_check(
+    repo: Repo, gate: GateConfig, progress: Callable[[str], None]
+) -> Iterator[RedGreenCheck]:
     with scratch_folder() as scratch:
-        yield Prover(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, progress)
+        yield RedGreenCheck(
+            repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, progress
+        )
 
 
-def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> Proof:
+def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> RedGreenResult:
     if loaded := fix.hidden_source:
-        raise NoProof("bad-split", f"`hidden` holds {some(loaded)}, which the product's code loads")
+        raise Rejected(
+            "bad-split", f"`hidden` holds {abbreviate(loaded)}, which the product's code loads"
+        )
     after, output = verifier.run(verifier.reference)
     if after.timed_out:
-        raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix")
+        raise Rejected("timeout", "the tests outlast `tests.timeout` with the fix")
     before, _ = verifier.run({})
     if before.timed_out:
-        raise NoProof("timeout", "the tests outlast `tests.timeout` on the start tree")
+        raise Rejected("timeout", "the tests outlast `tests.timeout` on the start tree")
     if not after.ids and not before.ids:
         raise CannotJudge(f"no test ran, with or without the fix:\n{_tail(output)}")
     dated = set(map(verifier.function_of, filter(_holds_todays_date, after.ids)))
@@ -139,12 +145,12 @@ def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> Proof:
         raise _nothing_turns_green(before, after)
     particular = fix.derived(before.ids, after.ids, verifier.function_of)
     if targets <= particular:
-        cause = f"every test that turns green comes from the changed source: {some(targets)}"
-        raise NoProof("tests-from-source", cause)
+        cause = f"every test that turns green comes from the changed source: {abbreviate(targets)}"
+        raise Rejected("tests-from-source", cause)
     particular |= _needing_more_than_code(verifier, fix, after)
     if targets <= particular:
-        others = some(verifier.reference.keys() - fix.code.keys())
-        raise NoProof("bad-split", f"the fix's code turns no test green without {others}")
+        others = abbreviate(verifier.reference.keys() - fix.code.keys())
+        raise Rejected("bad-split", f"the fix's code turns no test green without {others}")
     targets -= particular
     functions = set(map(verifier.function_of, targets))
     unstable = dated | _unstable(verifier, functions, before, after, rounds)
@@ -155,12 +161,14 @@ def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> Proof:
         pass_to_pass=tuple(stable - targets - particular),
     )
     if targets & stable and (vetoes := verifier.vetoes.against(verifier.reference)):
-        raise NoProof("fails-check", f"the fix itself fails the veto check {some(vetoes)}")
+        raise Rejected("fails-check", f"the fix itself fails the veto check {abbreviate(vetoes)}")
     # Both runs were asked for the same, also where one could not import a file.
     before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
     environment = verifier.environment.digest
     dropped, left_out = after.passed - stable, after.passed & particular
-    return Proof(expect, frozenset(unstable), dropped, before, after, environment, left_out)
+    return RedGreenResult(
+        expect, frozenset(unstable), dropped, before, after, environment, left_out
+    )
 
 
 def _needing_more_than_code(verifier: Verifier, fix: RealFix, after: TestResults) -> frozenset[str]:
@@ -169,7 +177,7 @@ def _needing_more_than_code(verifier: Verifier, fix: RealFix, after: TestResults
         return frozenset()
     alone, _ = verifier.run(fix.code)
     if alone.timed_out:
-        raise NoProof("timeout", "the tests outlast `tests.timeout` with the fix's code alone")
+        raise Rejected("timeout", "the tests outlast `tests.timeout` with the fix's code alone")
     return after.passed - alone.passed
 
 
@@ -180,17 +188,17 @@ def _holds_todays_date(test: str) -> bool:
     return any({str(day.year), str(day.month), str(day.day)} <= numbers for day in days)
 
 
-def _nothing_turns_green(before: TestResults, after: TestResults) -> NoProof:
+def _nothing_turns_green(before: TestResults, after: TestResults) -> Rejected:
     never_run = {test for test, how in before.not_passed.items() if how == "skipped"}
     silent = {*before.files, *after.files} - {test.partition("::")[0] for test in after.ids}
     if silent:
-        return NoProof("fails-with-fix", f"with the fix, no test runs in {some(silent)}")
+        return Rejected("fails-with-fix", f"with the fix, no test runs in {abbreviate(silent)}")
     if red := after.not_passed.keys() - never_run:
-        return NoProof("fails-with-fix", f"no test turns green; not passing: {some(red)}")
-    skipped = f", and {counted(len(never_run), 'test')} skipped" if never_run else ""
-    return NoProof(
+        return Rejected("fails-with-fix", f"no test turns green; not passing: {abbreviate(red)}")
+    skipped = f", and {pluralize(len(never_run), 'test')} skipped" if never_run else ""
+    return Rejected(
         "passes-without-fix",
-        f"{counted(len(before.passed), 'test')} passed without the fix{skipped}",
+        f"{pluralize(len(before.passed), 'test')} passed without the fix{skipped}",
     )
 
 

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.git import SHELF
-from headwater_gate.mine.history import Landing
-from headwater_gate.models.config import Gate
+from headwater_gate.base.git import PROBES_DIR
+from headwater_gate.mine.history import MergedChange
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.record import Record, digest
 from headwater_gate.probe_files.parse import clean_text, from_json
 
-FILE = f"{SHELF}/skipped.json"
+FILE = f"{PROBES_DIR}/skipped.json"
 
 
 class Rejection(Record):
@@ -30,7 +30,7 @@ class _Stored(Record):
 
 
 class Rejections:
-    def __init__(self, root: Path, gate: Gate) -> None:
+    def __init__(self, root: Path, gate: GateConfig) -> None:
         self._path = root / FILE
         settings = gate.model_dump(include={"corpus", "tests", "checks", "sandbox"})
         self._settings = [settings, version("headwater-gate")]
@@ -43,19 +43,19 @@ class Rejections:
                 error.fix += "; or delete the file, and what it lists is tried again"
                 raise
 
-    def reason_for(self, landing: Landing) -> str | None:
+    def reason_for(self, landing: MergedChange) -> str | None:
         known = self._skipped.get(landing.name)
         return known.reason if known and known.inputs == self._inputs(landing) else None
 
-    def remember(self, landing: Landing, reason: str) -> None:
+    def remember(self, landing: MergedChange, reason: str) -> None:
         self._skipped[landing.name] = Rejection(inputs=self._inputs(landing), reason=reason)
         self._save()
 
-    def forget(self, landing: Landing) -> None:
+    def forget(self, landing: MergedChange) -> None:
         if self._skipped.pop(landing.name, None):
             self._save()
 
-    def _inputs(self, landing: Landing) -> str:
+    def _inputs(self, landing: MergedChange) -> str:
         return digest([landing.base, landing.merge, self._settings])
 
     def _save(self) -> None:

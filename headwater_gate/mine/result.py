@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-from headwater_gate.mine.history import Landing
+from headwater_gate.mine.history import MergedChange
 from headwater_gate.models.probe import Probe
 
-Status = Literal["valid", "quarantined", "skipped", "candidate"]
+MiningStatus = Literal["valid", "quarantined", "skipped", "candidate"]
 Screened = Literal[
     "not-found",
     "branch-merge",
@@ -45,10 +45,10 @@ def reason_name(text: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MiningResult:
     pr: int | None
-    landing: Landing | None = None
-    status: Status = "candidate"
+    landing: MergedChange | None = None
+    status: MiningStatus = "candidate"
     reason: str | None = None
     probe: str | None = None
     test_files: tuple[str, ...] = ()
@@ -67,10 +67,10 @@ class Outcome:
     def was_candidate(self) -> bool:
         return self.status != "skipped" or reason_name(self.reason) in get_args(Tried)
 
-    def skipped(self, name: ReasonName, text: str) -> "Outcome":
+    def skipped(self, name: ReasonName, text: str) -> "MiningResult":
         return replace(self, status="skipped", reason=reason(name, text))
 
-    def shelved(self, probe: Probe) -> "Outcome":
+    def shelved(self, probe: Probe) -> "MiningResult":
         return replace(
             self,
             status="quarantined" if probe.quarantined else "valid",

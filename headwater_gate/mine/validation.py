@@ -7,25 +7,25 @@ from typing import Literal, NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
-from headwater_gate.mine.mining import own_shelf
-from headwater_gate.mine.red_green import NoProof, Proof, open_prover
+from headwater_gate.mine.mining import lock_probes_dir
+from headwater_gate.mine.red_green import RedGreenResult, Rejected, open_red_green_check
 from headwater_gate.mine.repinning import trees_of
 from headwater_gate.mine.result import NOT_JUDGED
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.probe_files.load import load_probe, load_shelf
 from headwater_gate.probe_files.write import update_probe, write_fixture
 from headwater_gate.workspace.check_commits import require_pins
 
-Status = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
+ValidationStatus = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 
 
 class Validation(NamedTuple):
     probe: str
-    status: Status
+    status: ValidationStatus
     reason: str
 
 
@@ -33,7 +33,7 @@ def validate(
     repo: Repo, ids: Sequence[str] = (), progress: Callable[[str], None] = lambda _: None
 ) -> list[Validation]:
     """The named probes, or all that are not in quarantine."""
-    with own_shelf(repo.root):
+    with lock_probes_dir(repo.root):
         shelf = load_shelf(repo.root)
         probes = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
         probes = probes or [probe for probe in shelf.probes.values() if not probe.quarantined]
@@ -45,27 +45,29 @@ def validate(
         corpus = corpus_texts(repo, shelf.gate)
         found: dict[str, Validation] = {}
 
-        def done(probe: Probe, result: Proof | NoProof) -> None:
+        def done(probe: Probe, result: RedGreenResult | Rejected) -> None:
             found[probe.id] = judged = _judged(probe, result)
-            proof = result if isinstance(result, Proof) and judged.status == "valid" else None
+            proof = (
+                result if isinstance(result, RedGreenResult) and judged.status == "valid" else None
+            )
             if judged.status != "broken-environment":
                 _record(repo, shelf.gate, probe, proof, corpus)
             progress(f"[{len(found)}/{len(patched)}] {probe.id}: {judged.status}")
 
         if patched:
-            with open_prover(repo, shelf.gate, progress) as prover:
+            with open_red_green_check(repo, shelf.gate, progress) as prover:
                 prover.prove_all(patched, lambda probe, proof: not _objection(probe, proof), done)
     idle = "only `patched` probes have tests; `guard --all` regrades the fixtures"
     return [found.get(p.id) or Validation(p.id, "nothing-to-run", idle) for p in probes]
 
 
-def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
-    objection = str(result) if isinstance(result, NoProof) else _objection(probe, result)
+def _judged(probe: Probe, result: RedGreenResult | Rejected) -> Validation:
+    objection = str(result) if isinstance(result, Rejected) else _objection(probe, result)
     recorded = probe.mined and probe.mined.environment
     moved = recorded and result.environment and recorded != result.environment
     if not objection:
         return Validation(probe.id, "valid", "it holds in a changed environment" if moved else "")
-    if isinstance(result, NoProof) and result.name in NOT_JUDGED and not moved:
+    if isinstance(result, Rejected) and result.name in NOT_JUDGED and not moved:
         return Validation(probe.id, "broken-environment", objection.partition(": ")[2])
     if moved:
         fix = "restore the toolchain and `tests` settings that it was proved with, or quarantine it"
@@ -76,28 +78,27 @@ def _judged(probe: Probe, result: Proof | NoProof) -> Validation:
     return Validation(probe.id, "gone-bad", f"{objection}\n  fix: {fix}")
 
 
-def _objection(probe: Probe, proof: Proof) -> str:
+def _objection(probe: Probe, proof: RedGreenResult) -> str:
     assert probe.expect.form == "patched"
     named = probe.expect.fail_to_pass
     if not named:
-        return (
-            f"it names no `fail_to_pass` test; these turn green: {some(proof.expect.fail_to_pass)}"
-        )
+        green = abbreviate(proof.expect.fail_to_pass)
+        return f"it names no `fail_to_pass` test; these turn green: {green}"
     if (
         verdict := grade_transcript(proof.fixtures["reference"].transcript, probe)
     ).verdict != "pass":
         return f"the reference does not pass: {verdict.reason}"
     if unstable := proof.dropped.intersection(named + probe.expect.pass_to_pass):
-        return f"results vary between runs for {some(unstable)}"
+        return f"results vary between runs for {abbreviate(unstable)}"
     if particular := proof.particular.intersection(named + probe.expect.pass_to_pass):
-        return f"another correct fix might lack or fail {some(particular)}"
+        return f"another correct fix might lack or fail {abbreviate(particular)}"
     if green := set(named).difference(proof.expect.fail_to_pass):
-        return f"the start tree already passes {some(green)}"
+        return f"the start tree already passes {abbreviate(green)}"
     return ""
 
 
 def _record(
-    repo: Repo, gate: Gate, probe: Probe, proof: Proof | None, corpus: dict[str, str]
+    repo: Repo, gate: GateConfig, probe: Probe, proof: RedGreenResult | None, corpus: dict[str, str]
 ) -> None:
     """The flags as they are now; and for a probe that holds, its fixtures and environment."""
     mined = probe.mined or Mined()

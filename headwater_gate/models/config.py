@@ -173,7 +173,7 @@ class Tier(Record):
     """Run at most this many, chosen by seed, those without flags first."""
 
 
-class Gate(Record):
+class GateConfig(Record):
     format: Literal[1]
     version: Positive
     """Raise it with `headwater-gate bump` when a shared setting changes verdicts."""

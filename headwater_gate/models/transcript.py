@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 
 from headwater_gate.models.record import Record, SetOf
 
-Outcome = Literal["pass", "fail", "refused"]
+VerdictName = Literal["pass", "fail", "refused"]
 # `capped` is the agent's own doing (turns, time, cost, a loop), so it is graded like `completed`.
 Ending = Literal["completed", "capped", "cut_off", "api_error", "unreadable"]
 Layer = Literal["model", "corpus", "probe", "environment", "adapter", "unknown"]
@@ -117,7 +117,7 @@ class Transcript(Record):
 
 
 class Verdict(Record):
-    verdict: Outcome
+    verdict: VerdictName
     code: str
     """A stable name for the reason; docs/reasons.md lists them."""
     reason: str
@@ -128,5 +128,5 @@ class Verdict(Record):
 
 class Fixture(Record):
     format: Literal[1] = 1
-    verdict: Outcome
+    verdict: VerdictName
     transcript: Transcript

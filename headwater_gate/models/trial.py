@@ -16,7 +16,7 @@ from headwater_gate.models.record import Record, digest
 from headwater_gate.models.transcript import Transcript, Verdict
 
 Cap = Literal["time", "turns", "cost", "loop", "output", "disk", "self-kill"]
-Source = Literal["reported", "computed", "unknown"]
+CostSource = Literal["reported", "computed", "unknown"]
 
 
 class PlannedArm(Record):
@@ -27,7 +27,7 @@ class PlannedArm(Record):
     """Likewise, the documents that it adds where a starting commit lacks them."""
 
 
-class Cell(Record):
+class ProbeAssignment(Record):
     """A probe and an agent, with the arms that they run in. A block is a cell in one round."""
 
     probe: str
@@ -54,7 +54,7 @@ class Plan(Record):
     arms: dict[str, PlannedArm]
     probes: dict[str, Probe]
     """With `base` and `tests` filled in."""
-    cells: tuple[Cell, ...]
+    cells: tuple[ProbeAssignment, ...]
     left_out: tuple[str, ...] = ()
     """A sentence for each probe that is kept out of the run or out of one comparison."""
 
@@ -80,7 +80,7 @@ class Usage(Record):
     """None is unknown, never zero."""
 
     usd: float | None = None
-    usd_source: Source = "unknown"
+    usd_source: CostSource = "unknown"
     input_tokens: int | None = None
     """Cached tokens included, whatever the CLI's own habit."""
     cached_tokens: int | None = None

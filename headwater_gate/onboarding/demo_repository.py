@@ -10,7 +10,7 @@ import yaml
 from headwater_gate.base.git import Repo
 from headwater_gate.models.config import SandboxName
 from headwater_gate.sandbox.programs import own_python
-from headwater_gate.workspace.trees import File, lay
+from headwater_gate.workspace.trees import File, write_files
 
 AGENT = "scripted-stand-in"
 
@@ -126,7 +126,7 @@ def make_sample(folder: Path, sandbox: SandboxName) -> Repo:
 
 
 def _commit(repo: Repo, message: str, files: dict[str, str]) -> None:
-    lay({path: File(text.encode()) for path, text in files.items()}, repo.root)
+    write_files({path: File(text.encode()) for path, text in files.items()}, repo.root)
     repo.run("add", "--all")
     repo.run("commit", "--quiet", "--message", message)
 

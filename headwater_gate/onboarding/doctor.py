@@ -13,19 +13,19 @@ from headwater_gate.audit.discovery import discover, uncovered
 from headwater_gate.base.errors import GateError
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.environments.detect import describe_setup
 from headwater_gate.environments.environment import environment_for
 from headwater_gate.github.client import connect
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.changes import git_path
-from headwater_gate.models.config import AgentSettings, Gate
+from headwater_gate.models.config import AgentSettings, GateConfig
 from headwater_gate.models.probe import Patched, ProbeSettings
 from headwater_gate.probe_files.load import load_gate, load_shelf
 from headwater_gate.run.launcher import ask_version, command_of, provide_agent, require_program
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.registry import open_sandbox
-from headwater_gate.workspace.instruction_files import read_corpus, working_source
+from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
 
 _HOOK_FRAMEWORKS = {
     b"hook-impl": ".pre-commit-config.yaml",
@@ -34,7 +34,7 @@ _HOOK_FRAMEWORKS = {
 }
 
 
-class Result(NamedTuple):
+class DoctorCheck(NamedTuple):
     name: str
     status: Literal["ok", "warn", "fail"]
     message: str
@@ -45,20 +45,22 @@ class Result(NamedTuple):
         return (f"{line}\nfix: {self.fix}" if self.fix else line).replace("\n", "\n      ")
 
 
-def diagnose(repo: Repo) -> Iterator[Result]:
+def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
     yield _history(repo)
     yield _attempt("shelf", partial(_shelf, repo))
     try:
         gate = load_gate(repo.root)
     except GateError:
-        gate = Gate(format=1, version=1, corpus=())  # Reported above; check the defaults.
+        gate = GateConfig(format=1, version=1, corpus=())  # Reported above; check the defaults.
     else:
         yield _attempt("corpus", partial(_corpus, repo, gate))
     sandbox = None
     try:
         sandbox = open_sandbox(gate.sandbox, repo)
-        leak = Result("sandbox", "warn", "none: agents can reach the answer", "use `bubblewrap`")
-        yield Result("sandbox", "ok", gate.sandbox) if sandbox.isolates else leak
+        leak = DoctorCheck(
+            "sandbox", "warn", "none: agents can reach the answer", "use `bubblewrap`"
+        )
+        yield DoctorCheck("sandbox", "ok", gate.sandbox) if sandbox.isolates else leak
     except GateError as error:
         yield _failure("sandbox", error)
     with scratch_folder() as scratch:
@@ -70,87 +72,95 @@ def diagnose(repo: Repo) -> Iterator[Result]:
     yield _hooks(repo)
 
 
-def _attempt(name: str, check: Callable[[], Result]) -> Result:
+def _attempt(name: str, check: Callable[[], DoctorCheck]) -> DoctorCheck:
     try:
         return check()
     except GateError as error:
         return _failure(name, error)
 
 
-def _failure(name: str, error: GateError) -> Result:
+def _failure(name: str, error: GateError) -> DoctorCheck:
     cause = GateError(error.cause, file=error.file, line=error.line)
-    return Result(name, "fail", str(cause), error.fix)
+    return DoctorCheck(name, "fail", str(cause), error.fix)
 
 
-def _history(repo: Repo) -> Result:
+def _history(repo: Repo) -> DoctorCheck:
     if not repo.commit("HEAD"):
-        return Result("history", "fail", "there is no commit yet", "commit the project")
+        return DoctorCheck("history", "fail", "there is no commit yet", "commit the project")
     if repo.is_shallow():
         fix = "run `git fetch --unshallow`; in Actions, check out with `fetch-depth: 0`"
-        return Result("history", "fail", "this clone is shallow", fix)
+        return DoctorCheck("history", "fail", "this clone is shallow", fix)
     commits = int(repo.text("rev-list", "--count", "HEAD", "--"))
-    return Result("history", "ok", counted(commits, "commit"))
+    return DoctorCheck("history", "ok", pluralize(commits, "commit"))
 
 
-def _shelf(repo: Repo) -> Result:
+def _shelf(repo: Repo) -> DoctorCheck:
     probes = load_shelf(repo.root).probes.values()
     if live := sum(not probe.quarantined for probe in probes):
-        return Result("shelf", "ok", f"{counted(live, 'probe')}, {len(probes) - live} quarantined")
-    return Result("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
+        return DoctorCheck(
+            "shelf", "ok", f"{pluralize(live, 'probe')}, {len(probes) - live} quarantined"
+        )
+    return DoctorCheck("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
 
 
-def _corpus(repo: Repo, gate: Gate) -> Result:
-    files = read_corpus(working_source(repo), gate.corpus).files
+def _corpus(repo: Repo, gate: GateConfig) -> DoctorCheck:
+    files = read_instruction_files(working_source(repo), gate.corpus).files
     checkout = Checkout(repo)
     if missing := uncovered(checkout, discover(checkout), gate.corpus):
         fix = "add them to `corpus` in probes/gate.yml, unless you mean that"
-        return Result("corpus", "warn", f"every arm would keep {some(missing)}", fix)
+        return DoctorCheck("corpus", "warn", f"every arm would keep {abbreviate(missing)}", fix)
     if not files:
-        return Result("corpus", "warn", "no file matches `corpus`", "write an AGENTS.md")
-    return Result("corpus", "ok", counted(len(files), "file"))
+        return DoctorCheck("corpus", "warn", "no file matches `corpus`", "write an AGENTS.md")
+    return DoctorCheck("corpus", "ok", pluralize(len(files), "file"))
 
 
-def _program(name: str, settings: AgentSettings, sandbox: Sandbox | None, scratch: Path) -> Result:
+def _program(
+    name: str, settings: AgentSettings, sandbox: Sandbox | None, scratch: Path
+) -> DoctorCheck:
     require_program(name, settings)
     cli, program = cli_of(settings), command_of(settings)[0]
     # Outside a sandbox a CLI may call home, even for its version.
     if not (cli and sandbox and sandbox.isolates):
-        return Result("agent", "ok", f"{name}: runs {program}; its version was not asked")
+        return DoctorCheck("agent", "ok", f"{name}: runs {program}; its version was not asked")
     version = ask_version(cli, sandbox, provide_agent(name, settings, sandbox), scratch)
     if version != (tested := cli.PACKAGE.rpartition("@")[2]):
         fix = install_advice(cli.PACKAGE)
-        return Result("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
-    return Result("agent", "ok", f"{name}: {program} {tested}")
+        return DoctorCheck("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
+    return DoctorCheck("agent", "ok", f"{name}: {program} {tested}")
 
 
-def _keys(name: str, settings: AgentSettings) -> Iterator[Result]:
+def _keys(name: str, settings: AgentSettings) -> Iterator[DoctorCheck]:
     for variable, fix in secrets_of(settings, os.environ).items():
         if os.environ.get(variable, "").strip():
-            yield Result("key", "ok", f"{name}: {variable} is set (not tried)")
+            yield DoctorCheck("key", "ok", f"{name}: {variable} is set (not tried)")
         else:
-            yield Result("key", "fail", f"{name}: {variable} is not set", fix)
+            yield DoctorCheck("key", "fail", f"{name}: {variable} is not set", fix)
 
 
-def _environment(repo: Repo, gate: Gate, sandbox: Sandbox | None, scratch: Path) -> Result:
+def _environment(
+    repo: Repo, gate: GateConfig, sandbox: Sandbox | None, scratch: Path
+) -> DoctorCheck:
     head = repo.commit("HEAD")
     if not (sandbox and head):
-        return Result("environment", "warn", "not built", "put right the failures above")
+        return DoctorCheck("environment", "warn", "not built", "put right the failures above")
     probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
     if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
         fix = "set `tests` in probes/gate.yml; see docs/settings.md"
-        return Result("environment", "warn", "no project with tests was detected", fix)
+        return DoctorCheck("environment", "warn", "no project with tests was detected", fix)
     environment.close()
-    return Result("environment", "ok", f"built for HEAD: {describe_setup(repo, head, gate.tests)}")
+    return DoctorCheck(
+        "environment", "ok", f"built for HEAD: {describe_setup(repo, head, gate.tests)}"
+    )
 
 
-def _github(repo: Repo) -> Result:
+def _github(repo: Repo) -> DoctorCheck:
     if github := connect(repo):
-        return Result("github", "ok", f"a token for {github.repository} is set (not tried)")
+        return DoctorCheck("github", "ok", f"a token for {github.repository} is set (not tried)")
     message = "no token or no GitHub remote, so prompts are mined from git alone"
-    return Result("github", "warn", message, "run `gh auth login`, or set GH_TOKEN")
+    return DoctorCheck("github", "warn", message, "run `gh auth login`, or set GH_TOKEN")
 
 
-def _hooks(repo: Repo) -> Result:
+def _hooks(repo: Repo) -> DoctorCheck:
     hook = git_path(repo, "hooks") / "pre-commit"
     script = hook.read_bytes() if hook.is_file() and os.access(hook, os.X_OK) else b""
     # A hook that a framework installed runs what the framework's own file says.
@@ -158,6 +168,6 @@ def _hooks(repo: Repo) -> Result:
         if script and sign in script + os.fsencode(hook) and (repo.root / name).is_file():
             script += b"\n" + (repo.root / name).read_bytes()
     if re.search(rb"^[^#\n]*headwater[-_]gate[ -]guard", script, re.MULTILINE):
-        return Result("hooks", "ok", "the guard runs on commit")
+        return DoctorCheck("hooks", "ok", "the guard runs on commit")
     fix = "run `headwater-gate guard --install`; `headwater-gate init` shows the pre-commit way"
-    return Result("hooks", "warn", "the guard does not run on commit", fix)
+    return DoctorCheck("hooks", "warn", "the guard does not run on commit", fix)

@@ -10,14 +10,14 @@ from headwater_gate.audit.checks import audit
 from headwater_gate.audit.discovery import Discovery, discover, once_held, uncovered
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.git import SHELF, Repo, on_shelf
-from headwater_gate.base.text import counted
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
+from headwater_gate.base.text import pluralize
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import describe_setup
 from headwater_gate.environments.runners.registry import RUNNERS
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.install import hook_advice
-from headwater_gate.models.config import CliKind, Gate, TestSettings
+from headwater_gate.models.config import CliKind, GateConfig, TestSettings
 from headwater_gate.onboarding.origin import own_origin
 from headwater_gate.onboarding.template import gate_text
 from headwater_gate.onboarding.workflow import write_workflow
@@ -40,15 +40,15 @@ def initialise(repo: Repo) -> Iterator[str]:
     if existing := gate_on_disk(repo):
         yield f"Kept {existing}."
         if missing := uncovered(checkout, found, load_gate(repo.root).corpus):
-            yield f"  Its `corpus` leaves {some(missing)} in every arm."
+            yield f"  Its `corpus` leaves {abbreviate(missing)} in every arm."
             yield "  To measure them, list them there and run `headwater-gate bump`."
     else:
         yield from _write_gate(checkout, found)
     gate = load_gate(repo.root)
-    write_schemas(repo.root / SHELF)
+    write_schemas(repo.root / PROBES_DIR)
     yield from write_workflow(repo, gate)
     if findings := audit(repo, gate):
-        yield f"`headwater-gate audit` has {counted(len(findings), 'finding')} on the corpus."
+        yield f"`headwater-gate audit` has {pluralize(len(findings), 'finding')} on the corpus."
     yield from ("", hook_advice(repo, own_origin()), "")
     yield from _obstacles(checkout, gate)
     yield _NEXT.format(out=shlex.quote(f"{repo.root}-smoke"))
@@ -56,7 +56,7 @@ def initialise(repo: Repo) -> Iterator[str]:
 
 def _write_gate(checkout: Checkout, found: Discovery) -> Iterator[str]:
     repo = checkout.repo
-    if taken := [path for path in checkout.files if path == SHELF or on_shelf(path)]:
+    if taken := [path for path in checkout.files if path == PROBES_DIR or in_probes_dir(path)]:
         _refuse_if_code(taken)
     tests, about_tests = _detect_tests(repo)
     kind = _choose_agent(checkout, found)
@@ -64,7 +64,7 @@ def _write_gate(checkout: Checkout, found: Discovery) -> Iterator[str]:
     yield f"Wrote {GATE_FILE}."
     if found.files:
         shallowest = sorted(found.files, key=lambda path: (path.count("/"), path.startswith(".")))
-        yield f"  corpus: {counted(len(found.files), 'file')}: {_first(shallowest)}"
+        yield f"  corpus: {pluralize(len(found.files), 'file')}: {_first(shallowest)}"
     else:
         yield "  corpus: none yet. Write an AGENTS.md to have something to measure."
     for reason in sorted(set(found.left_out.values())):
@@ -87,16 +87,16 @@ def _refuse_if_code(taken: list[str]) -> None:
     known = (".schema.json", ".md", ".jsonl", ".gitkeep")
     if foreign := [p for p in taken if not p.startswith(tuple(ours)) and not p.endswith(known)]:
         raise BadInput(
-            f"the shelf must lie here, and no agent would get {some(foreign)}",
+            f"the shelf must lie here, and no agent would get {abbreviate(foreign)}",
             "move those files to another folder",
-            file=SHELF,
+            file=PROBES_DIR,
         )
 
 
 def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
     """What all tests have in common, and a line that says so."""
     head = repo.commit("HEAD")
-    project = Project(repo, head or "")
+    project = CommitFiles(repo, head or "")
     claims = {
         (name, directory)
         for path in filter(is_test(TestSettings()), project.entries if head else ())
@@ -120,10 +120,10 @@ def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
     return max(AGENTS, key=merit)
 
 
-def _obstacles(checkout: Checkout, gate: Gate) -> Iterator[str]:
+def _obstacles(checkout: Checkout, gate: GateConfig) -> Iterator[str]:
     if problem := SANDBOXES[gate.sandbox]([]).problem():
         yield f"First: {problem}\n"
     if checkout.repo.is_shallow():
         yield "First: this clone is too shallow to mine\n  fix: git fetch --unshallow\n"
     if checkout.ignored([GATE_FILE]):
-        yield f"First: git ignores {GATE_FILE}\n  fix: add `!/{SHELF}/` to .gitignore\n"
+        yield f"First: git ignores {GATE_FILE}\n  fix: add `!/{PROBES_DIR}/` to .gitignore\n"

@@ -8,11 +8,11 @@ from headwater_gate.action.context import WAIVER_LABEL
 from headwater_gate.action.free_checks import CAMPAIGN_TIER, PR_TIER
 from headwater_gate.agents.registry import secrets_of
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.git import SHELF, Repo, nul_fields, on_shelf
+from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir, nul_fields
 from headwater_gate.base.patterns import matcher
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import repository_at
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.onboarding.origin import own_origin
 from headwater_gate.workspace.instruction_files import commit_source
 
@@ -25,7 +25,7 @@ _NO_ADDRESS = "FILL-IN/headwater-gate"
 _TO_FILL_IN = f"{_NO_ADDRESS}@{'0' * 40}"
 
 
-def write_workflow(repo: Repo, gate: Gate) -> list[str]:
+def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
     changes, shallow = corpus_changes(repo, gate), repo.is_shallow()
@@ -42,7 +42,7 @@ def write_workflow(repo: Repo, gate: Gate) -> list[str]:
         not action and f"  Replace {_NO_ADDRESS}@000... in it with a copy on GitHub and a commit.",
         names and f"  It spends once the secret {names} is set, which it may be already.",
         f"  Each new version of the corpus in a pull request costs up to ${each:,.0f}.",
-        f"  The last 90 days had {counted(changes, 'change')} to the corpus{known}: "
+        f"  The last 90 days had {pluralize(changes, 'change')} to the corpus{known}: "
         f"up to ${monthly:,.0f} a month, at one run each.",
         label and f"  So a pull request's paid run waits for the label `{label}`.",
         "  A change to the instruction files that is not measured fails the check, unless someone",
@@ -51,13 +51,13 @@ def write_workflow(repo: Repo, gate: Gate) -> list[str]:
         and f"  A campaign costs up to ${campaign:,.0f}. Start it by hand, or uncomment `schedule` "
         "to pay that monthly.",
         "  A pull request can switch the gate off, unless CODEOWNERS has lines like these:",
-        f"    /{SHELF}/ @YOUR-TEAM",
+        f"    /{PROBES_DIR}/ @YOUR-TEAM",
         "    /.github/ @YOUR-TEAM",
     ]
     return [line for line in lines if line]
 
 
-def render_workflow(gate: Gate, action: str, branch: str, label: str) -> str:
+def render_workflow(gate: GateConfig, action: str, branch: str, label: str) -> str:
     # Jinja's usual marks are taken by the workflow's own expressions.
     jinja = Environment("<%", "%>", "<<", ">>", trim_blocks=True, undefined=StrictUndefined)
     template = files(__package__).joinpath("workflow.yml.j2").read_text(encoding="utf-8")
@@ -79,7 +79,7 @@ def own_address() -> str | None:
     return None
 
 
-def corpus_changes(repo: Repo, gate: Gate) -> int:
+def corpus_changes(repo: Repo, gate: GateConfig) -> int:
     """Merges and direct commits of the last 90 days that touched the corpus."""
     if not repo.commit("HEAD"):
         return 0
@@ -92,16 +92,19 @@ def corpus_changes(repo: Repo, gate: Gate) -> int:
         return path in today or listed(path)
 
     return sum(
-        any(in_corpus(path) and not on_shelf(path) for path in nul_fields(commit.lstrip(b"\0\n")))
+        any(
+            in_corpus(path) and not in_probes_dir(path)
+            for path in nul_fields(commit.lstrip(b"\0\n"))
+        )
         for commit in log.split(b"\x01")
     )
 
 
-def _ceiling(gate: Gate, tier: str) -> float:
+def _ceiling(gate: GateConfig, tier: str) -> float:
     return gate.tiers[tier].budget_usd or 0 if tier in gate.tiers else 0
 
 
-def _secrets(gate: Gate, *tiers: str) -> list[str]:
+def _secrets(gate: GateConfig, *tiers: str) -> list[str]:
     agents = (agent for tier in tiers if tier in gate.tiers for agent in gate.tiers[tier].agents)
     return sorted({name for agent in agents for name in secrets_of(gate.agents.get(agent), {})})
 

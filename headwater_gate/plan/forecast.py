@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.compare.power import outlook
-from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.store.ledger import settings_digest
 from headwater_gate.store.summaries import recall
 
@@ -19,7 +19,7 @@ USUAL_TRIAL_USD = 1.3
 
 @dataclass(frozen=True)
 class Forecast:
-    proposal: Proposal
+    proposal: PreparedRun
     detectable_effect: float | None
     expected_trials: float
     """Paid ones."""
@@ -56,8 +56,9 @@ class Forecast:
     def lines(self) -> list[str]:
         proposal, plan = self.proposal, self.proposal.plan
         size = (
-            f"{plan.tier}: {counted(plan.trials, 'trial')} on {counted(len(plan.probes), 'probe')} "
-            f"in {counted(plan.repetitions, 'round')}. "
+            f"{plan.tier}: {pluralize(plan.trials, 'trial')} "
+            f"on {pluralize(len(plan.probes), 'probe')} "
+            f"in {pluralize(plan.repetitions, 'round')}. "
             f"Agents: {', '.join(plan.agents)}. Arms: {', '.join(plan.arms)}."
         )
         return [
@@ -114,7 +115,7 @@ class Forecast:
         ]
 
 
-def forecast(proposal: Proposal) -> Forecast:
+def forecast(proposal: PreparedRun) -> Forecast:
     plan = proposal.plan
     agents = {settings_digest(settings) for settings in plan.agents.values() if settings}
     passed, graded, costs = Counter[str](), Counter[str](), []

@@ -10,10 +10,10 @@ from functools import cached_property, lru_cache
 
 from headwater_gate.agents.documents import is_document
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.workspace.classify_paths import split_paths
-from headwater_gate.workspace.instruction_files import commit_source, read_corpus
+from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
 from headwater_gate.workspace.trees import Change, File, split_change
 
 # Quoting this much of a fix's new lines, or half of a shorter fix, gives it away.
@@ -34,10 +34,10 @@ _END_COMMENT = re.compile(r"\s(#|//)\s.*")
 Phrase = tuple[str, ...]
 
 
-class RealFix:
+class FixFingerprint:
     """What a probe's real fix brought into the repository: lines, names and a description."""
 
-    def __init__(self, repo: Repo, gate: Gate, probe: Probe) -> None:
+    def __init__(self, repo: Repo, gate: GateConfig, probe: Probe) -> None:
         self._repo, self._gate, self._probe = repo, gate, probe
         self._base = repo.require_commit(str(probe.base))
         self._start = commit_source(repo, self._base)
@@ -89,7 +89,7 @@ class RealFix:
     @cached_property
     def _told_anyway(self) -> str:
         """What the agent has in every arm, and the instructions from before the fix."""
-        earlier = read_corpus(self._start, self._gate.corpus).files.values()
+        earlier = read_instruction_files(self._start, self._gate.corpus).files.values()
         return "\n".join([self._code_before, *self._probe.prompts, _joined(earlier)])
 
     @cached_property
@@ -123,7 +123,7 @@ class RealFix:
     def _new_phrases(self) -> set[Phrase]:
         """From the lines that the same change added to instructions, documents and code."""
         reference = commit_source(self._repo, self._repo.require_commit(str(self._probe.reference)))
-        instructions = read_corpus(reference, self._gate.corpus).files.values()
+        instructions = read_instruction_files(reference, self._gate.corpus).files.values()
         documents = [file for path, file in self._change.items() if is_document(path)]
         after = f"{_joined([*instructions, *documents])}\n{self._code_after}"
         return _phrases(set(after.splitlines()).difference(self._text_before.splitlines()))

@@ -7,19 +7,19 @@ from functools import cache
 from headwater_gate.agents.registry import AGENTS, cli_of
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import counted
-from headwater_gate.grade.verdicts import GRADER_VERSION, some
-from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings, Gate, Tier
+from headwater_gate.base.text import pluralize
+from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
+from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings, GateConfig, Tier
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import digest
-from headwater_gate.models.trial import Cell, Plan, PlannedArm
+from headwater_gate.models.trial import Plan, PlannedArm, ProbeAssignment
 from headwater_gate.plan import preflight
-from headwater_gate.plan.giveaway import RealFix
-from headwater_gate.plan.prepared_run import Proposal
-from headwater_gate.plan.workspace_preview import Scene, Scenes
+from headwater_gate.plan.giveaway import FixFingerprint
+from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.plan.workspace_preview import Scenes, WorkspacePreview
 from headwater_gate.probe_files.layout import GATE_FILE
-from headwater_gate.probe_files.load import Shelf, load_shelf, load_shelf_at
-from headwater_gate.workspace.arms import Overlay, read_overlays
+from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
+from headwater_gate.workspace.arms import ArmFiles, read_arm_files
 from headwater_gate.workspace.check_commits import require_pins
 from headwater_gate.workspace.instruction_files import commit_source
 from headwater_gate.workspace.trees import Change, stripped_at
@@ -28,11 +28,11 @@ from headwater_gate.workspace.trees import Change, stripped_at
 @dataclass
 class _Draft:
     repo: Repo
-    gate: Gate
+    gate: GateConfig
     agents: dict[str, AgentSettings | None]
-    overlays: dict[str, Overlay]
+    overlays: dict[str, ArmFiles]
     probes: dict[str, Probe] = field(default_factory=dict)
-    cells: list[Cell] = field(default_factory=list)
+    cells: list[ProbeAssignment] = field(default_factory=list)
     laid: dict[str, dict[str, Change]] = field(default_factory=dict)
     given_away: set[str] = field(default_factory=set)
     """The arms whose comparison lost a probe because instructions give its fix away."""
@@ -52,7 +52,9 @@ class _Draft:
         if len(scenes) > 1 and arms == [PRESENT]:
             return
         self.probes[probe.id] = probe
-        self.cells += [Cell(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents]
+        self.cells += [
+            ProbeAssignment(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents
+        ]
         scenes = {arm: scenes[arm] for arm in arms}
         self.laid[probe.id] = {arm: scene.laid for arm, scene in scenes.items()}
         clis = {name: AGENTS[s.log_kind] for name, s in paid.items() if s.log_kind}
@@ -63,7 +65,9 @@ class _Draft:
         for name, cli in clis.items():
             self.warnings += preflight.loading_warnings(name, cli, scenes)
         if probe.expect.form.endswith("opened") and (blind := paid.keys() - clis.keys()):
-            self.warnings.append(f"no-log: {some(blind)} has no `log`, so its reads are refused")
+            self.warnings.append(
+                f"no-log: {abbreviate(blind)} has no `log`, so its reads are refused"
+            )
 
     def _comparable(self, probe: Probe, scenes: Scenes, arm: str) -> bool:
         reason = preflight.why_not_comparable(probe, scenes, arm) if PRESENT in scenes else None
@@ -72,7 +76,7 @@ class _Draft:
         return not reason
 
     def _without_given_away(self, probe: Probe, scenes: Scenes) -> list[str]:
-        fix = RealFix(self.repo, self.gate, probe)
+        fix = FixFingerprint(self.repo, self.gate, probe)
         told = {
             arm: f"in {arm}, {how}"
             for arm, scene in scenes.items()
@@ -92,7 +96,7 @@ class _Draft:
         return self.overlays[arm].planned(laid)
 
 
-def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
+def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
     base = repo.require_commit(base) if base else None
     shelf, warnings = _shelf_for(repo, tier, base)
     gate, settings = shelf.gate, shelf.gate.tiers[tier]
@@ -103,7 +107,9 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     def scenes_at(commit: str) -> Scenes:
         start, left_out = commit_source(repo, commit), stripped_at(repo, gate.corpus, commit)
         kept = {path for path in start.paths if not left_out(path)}
-        return {arm: Scene(start, kept, overlay) for arm, overlay in draft.overlays.items()}
+        return {
+            arm: WorkspacePreview(start, kept, overlay) for arm, overlay in draft.overlays.items()
+        }
 
     for probe in _candidates(shelf, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
@@ -134,7 +140,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     )
     _check_agents(draft)
     refusals = [*_whole_plan_refusals(plan, gate, draft), *draft.refusals]
-    return Proposal(
+    return PreparedRun(
         repo,
         gate,
         plan,
@@ -146,7 +152,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> Proposal:
     )
 
 
-def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[Shelf, list[str]]:
+def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, list[str]]:
     """A change to the corpus is judged by the base's shelf, which its author cannot have tuned."""
     at_base = load_shelf_at(repo, base) if base else None
     if at_base and tier in at_base.gate.tiers:
@@ -165,19 +171,19 @@ def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[Shelf, list[str
     warning = (
         f"own-tier: the base has no tier `{tier}`; the working tree's runs on the base's probes"
     )
-    return Shelf(at_base.gate.model_copy(update=choices), at_base.probes), [warning]
+    return ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes), [warning]
 
 
-def _overlays(repo: Repo, gate: Gate, tier: Tier, base: str | None) -> dict[str, Overlay]:
+def _overlays(repo: Repo, gate: GateConfig, tier: Tier, base: str | None) -> dict[str, ArmFiles]:
     names = sorted(tier.arms or (PRESENT, ABSENT), key=lambda arm: arm != PRESENT)
-    overlays = read_overlays(repo, gate, names, base)
+    overlays = read_arm_files(repo, gate, names, base)
     free = not gate.agents.keys() & tier.agents
     if not tier.arms and free and not overlays[PRESENT].corpus.files:
         del overlays[ABSENT]
     return overlays
 
 
-def _candidates(shelf: Shelf, tier: str, *, paid: bool) -> list[Probe]:
+def _candidates(shelf: ProbeSet, tier: str, *, paid: bool) -> list[Probe]:
     """In an order that a seed fixes, and that a new probe hardly disturbs."""
     patterns = shelf.gate.tiers[tier].probes or ("*",)
 
@@ -196,7 +202,7 @@ def _check_agents(draft: _Draft) -> None:
             draft.warnings += preflight.agent_warnings(name, settings)
 
 
-def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
+def _whole_plan_refusals(plan: Plan, gate: GateConfig, draft: _Draft) -> list[str]:
     tier, refusals = gate.tiers[plan.tier], []
     if gate.grader != GRADER_VERSION:
         refusals.append(
@@ -216,7 +222,7 @@ def _whole_plan_refusals(plan: Plan, gate: Gate, draft: _Draft) -> list[str]:
         elif plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
             refusals.append(
                 f"identical-arms: present and {arm} are identical for every probe that could "
-                f"compare them ({counted(len(plan.arms[PRESENT].files), 'instruction file')} in "
+                f"compare them ({pluralize(len(plan.arms[PRESENT].files), 'instruction file')} in "
                 f"the working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
             )
     if not plan.cells:

@@ -12,7 +12,7 @@ from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.probe_types import f1, plain_answer
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
@@ -36,27 +36,27 @@ def why_not_comparable(probe: Probe, scenes: Scenes, arm: str) -> str | None:
     if probe.expect.form in ("opened", "not_opened", "located"):
         paths = getattr(probe.expect, "paths", ())
         if gone := present.files_at(*paths) ^ other.files_at(*paths):
-            return f"only one of the arms has {some(gone)}"
+            return f"only one of the arms has {abbreviate(gone)}"
     return None
 
 
 def probe_refusals(probe: Probe, scenes: Scenes, agents: Mapping[str, Agent]) -> Iterator[str]:
     for prompt in probe.prompts:
         if told := _given_away(probe, prompt):
-            yield f"answer-in-prompt: the prompt of {probe.id} names {some(told)}; reword it"
+            yield f"answer-in-prompt: the prompt of {probe.id} names {abbreviate(told)}; reword it"
     if probe.expect.form != "opened" and probe.expect.form != "not_opened":
         return
     named = probe.expect.paths
     paths = {path for scene in scenes.values() for path in scene.files_at(*named)}
     if unknown := [n for n in named if not any(scene.files_at(n) for scene in scenes.values())]:
-        yield f"no-such-path: {probe.id} names {some(unknown)}, which no arm has; correct it"
+        yield f"no-such-path: {probe.id} names {abbreviate(unknown)}, which no arm has; correct it"
     files = ((name, scene.file(name)) for name in named for scene in scenes.values())
     if links := {name for name, file in files if file and file.mode == SYMLINK}:
-        yield f"path-is-link: {probe.id} names the link {some(links)}; name its target"
+        yield f"path-is-link: {probe.id} names the link {abbreviate(links)}; name its target"
     for name, agent in agents.items():
         if loaded := {p for scene in scenes.values() for p in scene.loaded_unasked(agent) & paths}:
             yield (
-                f"loaded-unasked: {name} loads {some(loaded)} without a call, so {probe.id} "
+                f"loaded-unasked: {name} loads {abbreviate(loaded)} without a call, so {probe.id} "
                 "cannot see it read; expect a document that it links to"
             )
 
@@ -136,11 +136,12 @@ def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
         always, limit = scene.always_loaded(agent), scene.loading(agent).max_bytes
         if stray := [path for path in scene.loading(agent).always if path not in scene.laid]:
             yield (
-                f"outside-corpus: {name} loads {some(stray)} in every arm; to measure it, list it "
+                f"outside-corpus: {name} loads {abbreviate(stray)} in every arm; "
+                "to measure it, list it "
                 "in `corpus` and remove any `!` pattern that leaves it out"
             )
         if limit and sum(len(scene.text(path).encode()) for path in always) > limit:
-            yield f"cut-short: {name} loads only {limit:,} bytes of {some(always)} in {arm}"
+            yield f"cut-short: {name} loads only {limit:,} bytes of {abbreviate(always)} in {arm}"
         present = scenes.get(PRESENT, scene)
         if not present.differs_beyond_files(scene) and (
             differing := present.differing_files(scene)
@@ -150,7 +151,8 @@ def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
                 obeyed | present.loaded_unasked(agent) | scene.loaded_unasked(agent)
             ):
                 yield (
-                    f"not-loaded: present and {arm} differ only in {some(differing)}, which {name} "
+                    f"not-loaded: present and {arm} differ only in {abbreviate(differing)}, "
+                    f"which {name} "
                     "does not load by itself; `headwater-gate audit` says what it loads"
                 )
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.trial import Plan
-from headwater_gate.workspace.arms import Overlay
+from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.trees import Change
 
 PAID_JOBS = 4
@@ -17,11 +17,11 @@ MOST_SHARDS = 256
 
 
 @dataclass(frozen=True)
-class Proposal:
+class PreparedRun:
     repo: Repo
-    gate: Gate
+    gate: GateConfig
     plan: Plan
-    overlays: Mapping[str, Overlay]
+    overlays: Mapping[str, ArmFiles]
     laid: Mapping[str, Mapping[str, Change]]
     """By probe and arm, what is laid over the starting tree."""
     refusals: list[str]

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from headwater_gate.agents.imports import always_loaded
-from headwater_gate.agents.interface import Agent, Loading
+from headwater_gate.agents.interface import Agent, AutoLoadedFiles
 from headwater_gate.base.git import SYMLINK
-from headwater_gate.workspace.arms import Overlay
-from headwater_gate.workspace.instruction_files import Source, link_target
+from headwater_gate.workspace.arms import ArmFiles
+from headwater_gate.workspace.instruction_files import FileSource, link_target
 from headwater_gate.workspace.trees import Change, File
 
 
 @dataclass(frozen=True)
-class Scene:
-    start: Source
+class WorkspacePreview:
+    start: FileSource
     """The whole starting commit."""
     kept: Collection[str]
     """Its paths that every arm starts from: no instruction files and no probes."""
-    overlay: Overlay
+    overlay: ArmFiles
 
     @cached_property
     def laid(self) -> Change:
@@ -46,7 +46,7 @@ class Scene:
         file = self.file(self.real_path(path))
         return file.content.decode(errors="replace") if file else ""
 
-    def loading(self, agent: Agent) -> Loading:
+    def loading(self, agent: Agent) -> AutoLoadedFiles:
         return agent.loading(self.paths, self.text)
 
     def always_loaded(self, agent: Agent) -> list[str]:
@@ -56,14 +56,14 @@ class Scene:
         names = {*self.always_loaded(agent), *self.loading(agent).on_demand}
         return names | {self.real_path(name) for name in names}
 
-    def differing_files(self, other: "Scene") -> set[str]:
+    def differing_files(self, other: "WorkspacePreview") -> set[str]:
         return {path for path in (*self.laid, *other.laid) if self.file(path) != other.file(path)}
 
-    def differs_beyond_files(self, other: "Scene") -> bool:
+    def differs_beyond_files(self, other: "WorkspacePreview") -> bool:
         mine, theirs = self.overlay.settings, other.overlay.settings
         keys = {"deny_tools", "mcp", "preamble"}
         return mine.model_dump(include=keys) != theirs.model_dump(include=keys)
 
 
-Scenes = Mapping[str, Scene]
+Scenes = Mapping[str, WorkspacePreview]
 """By arm."""

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import SHELF
+from headwater_gate.base.git import PROBES_DIR
 
-GATE_FILE = f"{SHELF}/gate.yml"
+GATE_FILE = f"{PROBES_DIR}/gate.yml"
 
-_GATE = re.compile(rf"{SHELF}/(?i:gate\.ya?ml)")
+_GATE = re.compile(rf"{PROBES_DIR}/(?i:gate\.ya?ml)")
 _SETTINGS = re.compile(r"probe\.ya?ml", re.IGNORECASE)
 _PROMPT = re.compile(r"prompt(|-[^/]+)\.md", re.IGNORECASE)
 _FIXTURE = re.compile(r"fixtures/([^/.][^/]*)\.json", re.IGNORECASE)
@@ -48,12 +48,12 @@ def gate_file(paths: Iterable[str]) -> str | None:
 
 def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:
     """None for a folder that holds neither probe.yml nor a prompt."""
-    folder = f"{SHELF}/{probe_id}/"
+    folder = f"{PROBES_DIR}/{probe_id}/"
     settings = _named(_SETTINGS, folder, paths).get("")
     prompts = _named(_PROMPT, folder, paths)
     if not settings and not prompts:
         if nested := [path for path in paths if _SETTINGS.fullmatch(path.rpartition("/")[2])]:
-            fix = f"move its folder directly under {SHELF}/"
+            fix = f"move its folder directly under {PROBES_DIR}/"
             raise BadInput("this probe lies too deep to be found", fix, file=nested[0])
         return None
     require_name(probe_id, folder)

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import SHELF, SUBMODULE, SYMLINK, Entry, Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.base.git import PROBES_DIR, SUBMODULE, SYMLINK, Entry, Repo
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe, ProbeSettings
 from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.error_messages import locate, nearest
@@ -26,39 +26,41 @@ from headwater_gate.probe_files.parse import (
     from_yaml,
     require_size,
 )
-from headwater_gate.probe_files.validate import Slip, gate_slips, probe_slips
+from headwater_gate.probe_files.validate import ConfigProblem, gate_problems, probe_problems
 
-Read = Callable[[str], bytes]
+FileReader = Callable[[str], bytes]
 
 
 @dataclass(frozen=True)
-class Shelf:
-    gate: Gate
+class ProbeSet:
+    gate: GateConfig
     probes: dict[str, Probe]
 
 
-def load_gate(root: Path) -> Gate:
+def load_gate(root: Path) -> GateConfig:
     return read_gate(find_gate(root), working_reader(root))
 
 
-def load_shelf(root: Path) -> Shelf:
+def load_shelf(root: Path) -> ProbeSet:
     """The shelf of the repository whose top folder is `root`, as it is in the working tree."""
     root = Path(root)
     gate = load_gate(root)
-    probes = _all_probes(_paths_below(root, SHELF))
-    return Shelf(gate, {files.id: read_probe(files, working_reader(root)) for files in probes})
+    probes = _all_probes(_paths_below(root, PROBES_DIR))
+    return ProbeSet(gate, {files.id: read_probe(files, working_reader(root)) for files in probes})
 
 
-def load_shelf_at(repo: Repo, commit: str) -> Shelf | None:
+def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
     """None where that commit has no gate.yml."""
-    entries = repo.entries(commit, f"{SHELF}/")
+    entries = repo.entries(commit, f"{PROBES_DIR}/")
     try:
         if not (gate := gate_file(entries)):
             return None
         probes = _all_probes(list(entries))
         wanted = [gate, *(path for files in probes for path in (files.settings, *files.prompts))]
         read = git_reader(repo, {path: entries[path] for path in wanted})
-        return Shelf(read_gate(gate, read), {files.id: read_probe(files, read) for files in probes})
+        return ProbeSet(
+            read_gate(gate, read), {files.id: read_probe(files, read) for files in probes}
+        )
     except BadInput as error:
         error.cause += f" (in commit {commit[:12]})"
         raise
@@ -74,14 +76,14 @@ def load_fixtures(root: Path, probe_id: str) -> dict[str, Fixture]:
 
 
 def find_gate(root: Path) -> str:
-    if path := gate_file(f"{SHELF}/{name}" for name in _shelf_names(root)):
+    if path := gate_file(f"{PROBES_DIR}/{name}" for name in _shelf_names(root)):
         return path
     raise BadInput("this repository has no shelf", "run `headwater-gate init`", file=GATE_FILE)
 
 
 def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     names = _shelf_names(root)
-    paths = _paths_below(root, f"{SHELF}/{probe_id}") if probe_id in names else []
+    paths = _paths_below(root, f"{PROBES_DIR}/{probe_id}") if probe_id in names else []
     if files := probe_files(probe_id, paths):
         return files
     fix = nearest(Path(probe_id).name, names)
@@ -91,17 +93,17 @@ def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     )
 
 
-def read_gate(path: str, read: Read) -> Gate:
+def read_gate(path: str, read: FileReader) -> GateConfig:
     text = clean_text(read(path), path)
-    gate = from_yaml(Gate, text, path)
-    _refuse(gate_slips(gate), text, path)
+    gate = from_yaml(GateConfig, text, path)
+    _refuse(gate_problems(gate), text, path)
     return gate
 
 
-def read_probe(files: ProbeFiles, read: Read) -> Probe:
+def read_probe(files: ProbeFiles, read: FileReader) -> Probe:
     text = clean_text(read(files.settings), files.settings)
     settings = from_yaml(ProbeSettings, text, files.settings)
-    _refuse(probe_slips(settings), text, files.settings)
+    _refuse(probe_problems(settings), text, files.settings)
     prompts = tuple(clean_text(read(path), path).strip("\n") for path in files.prompts)
     if "" in prompts:
         empty = files.prompts[prompts.index("")]
@@ -109,15 +111,15 @@ def read_probe(files: ProbeFiles, read: Read) -> Probe:
     return Probe.model_construct(id=files.id, prompts=prompts, **dict(settings))
 
 
-def read_fixture(path: str, read: Read) -> Fixture:
+def read_fixture(path: str, read: FileReader) -> Fixture:
     return from_json(Fixture, clean_text(read(path), path), path)
 
 
-def working_reader(root: Path) -> Read:
+def working_reader(root: Path) -> FileReader:
     return partial(_read_working, root)
 
 
-def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> Read:
+def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> FileReader:
     """Loads all the files at once, except those that are over the size limit."""
     oids = [entry.oid for entry in entries.values() if entry.mode != SUBMODULE]
     sizes = repo.sizes(oids)
@@ -147,9 +149,13 @@ def _is_link(path: str) -> BadInput:
 
 
 def _shelf_names(root: Path) -> list[str]:
-    if (root / SHELF).is_symlink():
-        raise _is_link(SHELF)
-    return [path.name for path in (root / SHELF).iterdir()] if (root / SHELF).is_dir() else []
+    if (root / PROBES_DIR).is_symlink():
+        raise _is_link(PROBES_DIR)
+    return (
+        [path.name for path in (root / PROBES_DIR).iterdir()]
+        if (root / PROBES_DIR).is_dir()
+        else []
+    )
 
 
 def _paths_below(root: Path, folder: str) -> list[str]:
@@ -167,6 +173,6 @@ def _all_probes(paths: Collection[str]) -> list[ProbeFiles]:
     return [files for files in found if files]
 
 
-def _refuse(slips: Iterator[Slip], text: str, path: str) -> None:
+def _refuse(slips: Iterator[ConfigProblem], text: str, path: str) -> None:
     for location, cause, fix in slips:
         raise BadInput(cause, fix, file=path, line=locate(text, location).line)

@@ -10,7 +10,7 @@ from typing import Any
 
 from headwater_gate.base.files import write_atomically
 from headwater_gate.models import config, probe
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
 
 GATE_SCHEMA, PROBE_SCHEMA = "gate.schema.json", "probe.schema.json"
@@ -20,7 +20,7 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def write_schemas(folder: Path) -> None:
-    for name, model in ((GATE_SCHEMA, Gate), (PROBE_SCHEMA, ProbeSettings)):
+    for name, model in ((GATE_SCHEMA, GateConfig), (PROBE_SCHEMA, ProbeSettings)):
         schema: dict[str, Any] = {"$schema": _DIALECT} | model.model_json_schema()
         shapes = {model.__name__: schema, **schema["$defs"]}
         for owner, key, text in _attribute_docstrings():

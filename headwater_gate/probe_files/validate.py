@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from headwater_gate.models.config import BUILT_IN_AGENTS, BUILT_IN_ARMS, Gate
+from headwater_gate.models.config import BUILT_IN_AGENTS, BUILT_IN_ARMS, GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import identifiers_in
 from headwater_gate.probe_files.error_messages import Location, nearest
@@ -12,23 +12,25 @@ from headwater_gate.probe_files.error_messages import Location, nearest
 _PLAIN_PATTERN = re.compile(r"[\w.*/-]+")
 
 
-class Slip(NamedTuple):
+class ConfigProblem(NamedTuple):
     location: Location
     cause: str
     fix: str
 
 
-def gate_slips(gate: Gate) -> Iterator[Slip]:
+def gate_problems(gate: GateConfig) -> Iterator[ConfigProblem]:
     for key, built_in in (("agents", BUILT_IN_AGENTS), ("arms", BUILT_IN_ARMS)):
         declared = getattr(gate, key)
         for name in declared:
             if name.lower() in built_in:
-                yield Slip((key, name), f"`{name}` is one of the built-in {key}", "rename yours")
+                yield ConfigProblem(
+                    (key, name), f"`{name}` is one of the built-in {key}", "rename yours"
+                )
         known = {*built_in, *declared}
         for tier_name, tier in gate.tiers.items():
             for name in sorted(set(getattr(tier, key) or ()) - known):
                 cause = f"the tier `{tier_name}` names `{name}`, which is not among the {key}"
-                yield Slip(("tiers", tier_name, key, name), cause, nearest(name, known))
+                yield ConfigProblem(("tiers", tier_name, key, name), cause, nearest(name, known))
     yield from _pattern_slips(gate.corpus, "corpus")
     yield from _pattern_slips(gate.tests.paths, "tests", "paths")
     for name, check in gate.checks.items():
@@ -39,26 +41,26 @@ def gate_slips(gate: Gate) -> Iterator[Slip]:
         yield from _pattern_slips(tier.probes, "tiers", name, "probes")
 
 
-def probe_slips(probe: ProbeSettings) -> Iterator[Slip]:
+def probe_problems(probe: ProbeSettings) -> Iterator[ConfigProblem]:
     if probe.tests:
         yield from _pattern_slips(probe.tests.paths, "tests", "paths")
     for word in probe.expect.identifiers if probe.expect.form == "cited" else ():
         if word not in identifiers_in(word):
-            yield Slip(
+            yield ConfigProblem(
                 ("expect", "identifiers", word),
                 f"no trial could cite `{word}`: transcripts keep only identifier-shaped words",
                 "use one word with a digit, `_`, `.` or inner capital: ADR-0007, max_retries",
             )
 
 
-def _pattern_slips(patterns: tuple[str, ...], *location: str) -> Iterator[Slip]:
+def _pattern_slips(patterns: tuple[str, ...], *location: str) -> Iterator[ConfigProblem]:
     for pattern in patterns:
         if pattern.startswith("./"):
             cause = f"`{pattern}` matches nothing: a gitignore pattern cannot start with `./`"
-            yield Slip((*location, pattern), cause, f"write `{pattern[1:]}`")
+            yield ConfigProblem((*location, pattern), cause, f"write `{pattern[1:]}`")
         if not _PLAIN_PATTERN.fullmatch(pattern) and not _compiles(pattern):
             cause = f"`{pattern}` is not a gitignore pattern"
-            yield Slip((*location, pattern), cause, "see `git help gitignore`")
+            yield ConfigProblem((*location, pattern), cause, "see `git help gitignore`")
 
 
 def _compiles(pattern: str) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import remove_tree, write_atomically
-from headwater_gate.base.git import SHELF
+from headwater_gate.base.git import PROBES_DIR
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import PROBES_FORMAT, Record
-from headwater_gate.models.transcript import Fixture, Outcome
+from headwater_gate.models.transcript import Fixture, VerdictName
 from headwater_gate.probe_files.layout import ProbeFiles, require_name
 from headwater_gate.probe_files.load import (
     find_gate,
@@ -28,20 +28,20 @@ from headwater_gate.probe_files.yaml_text import dump_yaml, with_keys
 
 def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> None:
     """A new folder, all at once."""
-    folder = f"{SHELF}/{probe.id}"
+    folder = f"{PROBES_DIR}/{probe.id}"
     if (root / folder).exists():
         raise BadInput("this folder already exists", "choose another id", file=folder)
     wordings = ["", *(f"-{number:02}" for number in range(2, len(probe.prompts) + 1))]
     prompts = tuple(f"{folder}/prompt{wording}.md" for wording in wordings)
     files = ProbeFiles(probe.id, f"{folder}/probe.yml", prompts, {})
-    modeline = f"{PROBE_MODELINE}\n" if (root / SHELF / PROBE_SCHEMA).exists() else ""
+    modeline = f"{PROBE_MODELINE}\n" if (root / PROBES_DIR / PROBE_SCHEMA).exists() else ""
     contents = {files.settings: (modeline + _settings_text(probe)).encode()}
     contents |= {p: _prompt_file(text, p) for p, text in zip(prompts, probe.prompts, strict=True)}
     read_probe(files, contents.__getitem__)
     for name, fixture in fixtures.items():
         path = _fixture_path(probe.id, name)
         contents[path] = _fixture_file(fixture, path)
-    partial = root / SHELF / f".{probe.id}.partial"
+    partial = root / PROBES_DIR / f".{probe.id}.partial"
     remove_tree(partial)  # A killed command may have left it.
     try:
         for path, content in contents.items():
@@ -80,7 +80,7 @@ def write_fixture(root: Path, probe_id: str, name: str, fixture: Fixture) -> str
     return path
 
 
-def set_verdict(root: Path, probe_id: str, name: str, verdict: Outcome) -> None:
+def set_verdict(root: Path, probe_id: str, name: str, verdict: VerdictName) -> None:
     """Changes that one word of a fixture, however its JSON is laid out."""
     path = find_probe(root, probe_id).fixtures[name]
     content = working_reader(root)(path)
@@ -110,7 +110,7 @@ def _prompt_file(text: str, path: str) -> bytes:
 
 def _fixture_path(probe_id: str, name: str) -> str:
     require_name(name)
-    return f"{SHELF}/{probe_id}/fixtures/{name}.json"
+    return f"{PROBES_DIR}/{probe_id}/fixtures/{name}.json"
 
 
 def _fixture_file(fixture: Fixture, path: str) -> bytes:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from headwater_gate.agents.registry import AGENTS
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import BUILT_IN_AGENTS
 from headwater_gate.models.trial import Plan, Trial
 from headwater_gate.report.results import Results
@@ -36,7 +36,10 @@ def consistency(results: Results) -> Table:
         found = ["", ""]
         if len(reads) > 1:
             shared = set.intersection(*reads)
-            found = [some(shared) or "nothing", some(set.union(*reads) - shared) or "nothing"]
+            found = [
+                abbreviate(shared) or "nothing",
+                abbreviate(set.union(*reads) - shared) or "nothing",
+            ]
         rows.append([probe, agent, arm, ", ".join(map(score, split)), *found])
     columns = ["probe", "agent", "arm", "by wording", "read with every wording", "only with some"]
     return table("Consistency across wordings", columns, rows)

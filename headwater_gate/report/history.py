@@ -13,20 +13,20 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.compare.pairs import ALPHA, by_key, contrasts, passed, trials_in
+from headwater_gate.compare.pairs import ALPHA, by_key, comparison_specs, passed, trials_in
 from headwater_gate.models.config import ABSENT, PRESENT
 from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Graded, PlannedArm, Run
-from headwater_gate.probe_files.load import Shelf
+from headwater_gate.probe_files.load import ProbeSet
 from headwater_gate.report.results import Results
-from headwater_gate.store.ledger import AgentResult, Campaign, Tally, settings_digest
-from headwater_gate.workspace.arms import read_overlays
+from headwater_gate.store.ledger import AgentResult, RunSummary, Tally, settings_digest
+from headwater_gate.workspace.arms import read_arm_files
 
-Reading = Literal["first", "no_verdict", "not_comparable", "noise", "moved"]
+TrendReading = Literal["first", "no_verdict", "not_comparable", "noise", "moved"]
 
 
 class Point(NamedTuple):
-    campaign: Campaign
+    campaign: RunSummary
     result: AgentResult
 
 
@@ -45,7 +45,7 @@ class Row:
     stale: list[str]
     """What is different in the working tree today."""
     changed: list[str]
-    reading: Reading
+    reading: TrendReading
     shift: float | None = None
     """In the pass rate of `present`, over the probes whose meaning stayed."""
     p_value: float | None = None
@@ -55,9 +55,9 @@ class Row:
     """From always passing to always failing with a new model, in too few trials to be sure."""
 
 
-def summarise(results: Results) -> Campaign:
+def summarise(results: Results) -> RunSummary:
     run, plan = results.run, results.run.plan
-    return Campaign(
+    return RunSummary(
         id=digest([run.plan_digest, [(trial.key, trial.usage.seconds) for trial in run.trials]]),
         finished=_finished(run),
         tier=plan.tier,
@@ -77,7 +77,7 @@ def _finished(run: Run) -> datetime:
     return datetime.fromtimestamp(written, UTC)
 
 
-def for_the_ledger(results: Results) -> Campaign:
+def for_the_ledger(results: Results) -> RunSummary:
     if missing := results.run.missing_shards:
         raise BadInput(f"shard {', '.join(missing)} is missing", "give every shard of the run")
     if not any(comparison.control == ABSENT for comparison in results.comparisons):
@@ -111,7 +111,7 @@ def _counted(results: Results, agent: str) -> list[Graded]:
     comparison = min(own, key=lambda each: each.control != ABSENT)
     [contrast] = (
         each
-        for each in contrasts(results.run.plan)
+        for each in comparison_specs(results.run.plan)
         if (each.agent, each.control) == (agent, comparison.control)
     )
     return trials_in(contrast.counted(by_key(results.graded), comparison.rounds))
@@ -127,8 +127,8 @@ def _corpus_digest(arm: PlannedArm | None) -> str:
     return digest(arm and arm.files)
 
 
-def trend(repo: Repo, shelf: Shelf, campaigns: Sequence[Campaign]) -> list[Row]:
-    corpus = _corpus_digest(read_overlays(repo, shelf.gate, [PRESENT], None)[PRESENT].planned())
+def trend(repo: Repo, shelf: ProbeSet, campaigns: Sequence[RunSummary]) -> list[Row]:
+    corpus = _corpus_digest(read_arm_files(repo, shelf.gate, [PRESENT], None)[PRESENT].planned())
     earlier: defaultdict[str, list[Point]] = defaultdict(list)
     rows = []
     for campaign in campaigns:
@@ -142,7 +142,7 @@ def trend(repo: Repo, shelf: Shelf, campaigns: Sequence[Campaign]) -> list[Row]:
     return rows
 
 
-def _stale(agent: str, point: Point, shelf: Shelf, corpus: str) -> Iterator[str]:
+def _stale(agent: str, point: Point, shelf: ProbeSet, corpus: str) -> Iterator[str]:
     if point.campaign.corpus != corpus:
         yield "corpus"
     if point.result.settings != settings_digest(shelf.gate.agents.get(agent)):
@@ -192,7 +192,7 @@ def _row(agent: str, now: Point, earlier: Sequence[Point], stale: list[str]) -> 
         return row("not_comparable")
     shift = fmean(new.passed / new.graded - old.passed / old.graded for old, new in tables.values())
     p_value = min(1.0, 2 * min(tails(tables.values())))
-    reading: Reading = "moved" if p_value <= ALPHA else "noise"
+    reading: TrendReading = "moved" if p_value <= ALPHA else "noise"
     if "model" not in changed:
         return row(reading, shift, p_value)
     # Where the corpus changed too, only the arm without it isolates the model.

@@ -4,12 +4,12 @@ import re
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from headwater_gate.base.errors import CannotJudge, Refusal
+from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.base.text import printable
 from headwater_gate.report.results import Results
 
 _TRIAL_TAGS = {"fail": "failure", "refused": "error"}
-_DECISION_TAGS = {Refusal.exit_code: "failure", CannotJudge.exit_code: "error"}
+_DECISION_TAGS = {CheckFailed.exit_code: "failure", CannotJudge.exit_code: "error"}
 
 
 def junit(results: Results) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison, Effect
 from headwater_gate.compare.limits import Limit
 from headwater_gate.compare.stats import Interval
 from headwater_gate.compare.stopping import MOST_LOST, SMALLEST_EFFECT
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import ABSENT, BASELINE, NOOP, REFERENCE
 from headwater_gate.models.trial import Graded, Plan
 
@@ -63,9 +63,10 @@ def sentence(comparison: Comparison, plan: Plan) -> str:
     rates = _rates(comparison, effect)
     doubt = ""
     if unsure := comparison.probes_that_are("unconfirmed"):
-        doubt = f"; it may break {some(unsure)}, which could not be confirmed"
+        doubt = f"; it may break {abbreviate(unsure)}, which could not be confirmed"
     if broken := comparison.probes_that_are("broken"):
-        return f"{subject} hurts {agent}: it breaks {some(broken)}, and {rates}, so {mend}{doubt}."
+        names = abbreviate(broken)
+        return f"{subject} hurts {agent}: it breaks {names}, and {rates}, so {mend}{doubt}."
     if comparison.decision == "inconclusive":
         lead = f"The result is inconclusive for {agent}"
         return f"{lead}: {rates}, and {_could_have_seen(comparison)}{doubt}."
@@ -85,7 +86,7 @@ def losses(comparison: Comparison) -> str:
     arms = ", ".join(f"{count} in {arm}" for arm, count in comparison.lost_trials.items())
     lost = sum(comparison.lost.values())
     total = lost + (comparison.effect.pairs if comparison.effect else 0)
-    return f"{lost} of {counted(total, 'pair')} lost ({causes}; unscored trials: {arms})"
+    return f"{lost} of {pluralize(total, 'pair')} lost ({causes}; unscored trials: {arms})"
 
 
 def shelf_faults(graded: list[Graded]) -> str:
@@ -103,11 +104,13 @@ def shelf_faults(graded: list[Graded]) -> str:
 
 
 def sound_shelf(plan: Plan) -> str:
-    probes = counted(len({cell.probe for cell in plan.cells}), "probe")
+    probes = pluralize(len({cell.probe for cell in plan.cells}), "probe")
     shown = {REFERENCE: "reference passes every trial", NOOP: "noop passes none"}
     proof = " and ".join(text for agent, text in shown.items() if agent in plan.agents)
     if untried := shown.keys() - plan.agents.keys():
-        return f"On {probes}, {proof}; add {some(untried)} to the tier to prove the shelf sound."
+        return (
+            f"On {probes}, {proof}; add {abbreviate(untried)} to the tier to prove the shelf sound."
+        )
     return f"The shelf is sound: on {probes}, {proof}, so it is ready for a real agent."
 
 
@@ -146,7 +149,7 @@ def at_limits(limits: Mapping[Limit, int], trials: int, plan: Plan) -> str:
     met = ", ".join(f"{count} {_LIMITS[limit][0]}" for limit, count in limits.items())
     fix = _LIMITS[max(limits, key=limits.__getitem__)][1]
     return (
-        f"{sum(limits.values())} of {counted(trials, 'trial')} were stopped at a trial limit"
+        f"{sum(limits.values())} of {pluralize(trials, 'trial')} were stopped at a trial limit"
         f" ({met}), which could hide a difference, so {fix}{_where(plan)} and {RESTART}"
     )
 
@@ -161,7 +164,9 @@ def _obstacle(comparison: Comparison, plan: Plan) -> str:
     if comparison.rule == "suspects-pending":
         return _unsettled(comparison, plan)
     if comparison.rule == "lost-in-one-arm":
-        lost = some([f"{probe} in {arm}" for probe, arm in comparison.lost_in_one_arm.items()])
+        lost = abbreviate(
+            [f"{probe} in {arm}" for probe, arm in comparison.lost_in_one_arm.items()]
+        )
         return (
             f"one arm kept losing a probe's trials ({lost}), which could hide a broken probe,"
             f" so read why they were not scored, remove the cause and {RESTART}"
@@ -175,14 +180,14 @@ def _obstacle(comparison: Comparison, plan: Plan) -> str:
 
 
 def _unsettled(comparison: Comparison, plan: Plan) -> str:
-    if pending := some(comparison.probes_that_are("pending")):
+    if pending := abbreviate(comparison.probes_that_are("pending")):
         return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
-    if unpaid := some([s.probe for s in comparison.suspects if s.cut_short == "budget"]):
+    if unpaid := abbreviate([s.probe for s in comparison.suspects if s.cut_short == "budget"]):
         fix = _raise_budget(comparison, plan)
         return (
             f"{unpaid} may be broken, and the run budget ran out before that was settled, so {fix}"
         )
-    lost = some([s.probe for s in comparison.suspects if s.cut_short])
+    lost = abbreviate([s.probe for s in comparison.suspects if s.cut_short])
     return (
         f"{lost} may be broken, and too many of the trials that would settle it were lost,"
         f" so remove the cause and {RESTART}"

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.trial import Graded, Run, Trial
 from headwater_gate.report.messages import dollars, losses, shelf_faults
 
@@ -34,15 +34,15 @@ def facts(run: Run, measured: list[Comparison]) -> Iterator[str]:
         own = [trial for trial in run.trials if trial.agent == agent]
         if settings and settings.kind == "command":
             yield f"{agent} is a command from gate.yml."
-        elif settings and (models := some({trial.model for trial in own if trial.model})):
-            versions = some({trial.cli_version for trial in own if trial.cli_version})
+        elif settings and (models := abbreviate({trial.model for trial in own if trial.model})):
+            versions = abbreviate({trial.cli_version for trial in own if trial.cli_version})
             yield f"{agent} is {f'{settings.kind} {versions}'.strip()}, served by {models}."
     if patched := [p.expect for p in plan.probes.values() if p.expect.form == "patched"]:
-        fixed = counted(sum(len(expect.fail_to_pass) for expect in patched), "test")
+        fixed = pluralize(sum(len(expect.fail_to_pass) for expect in patched), "test")
         kept = sum(len(expect.pass_to_pass) for expect in patched)
         yield f"Patches had to turn {fixed} green, and keep {kept:,} passing."
     isolation = "" if plan.sandbox == "none" else f" isolated by {plan.sandbox}"
-    yield f"{counted(len(run.trials), 'trial')} ran{isolation}{_spend(run)}."
+    yield f"{pluralize(len(run.trials), 'trial')} ran{isolation}{_spend(run)}."
 
 
 def _spend(run: Run) -> str:
@@ -80,7 +80,8 @@ def _on_the_run(run: Run, graded: list[Graded]) -> Iterator[Note]:
     if faults := shelf_faults(graded):
         yield Note("unsound-shelf", faults)
     if flagged := [name for name, p in plan.probes.items() if p.mined and p.mined.flags]:
-        text = f"Flagged as perhaps unfair: {some(flagged)}. headwater-gate list says what to edit."
+        names = abbreviate(flagged)
+        text = f"Flagged as perhaps unfair: {names}. headwater-gate list says what to edit."
         yield Note("flagged-probes", text)
     for text in plan.left_out:
         yield Note("left-out", text)
@@ -93,7 +94,7 @@ def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
             yield Note("lost-pairs", f"{where}: {losses(comparison)}.")
         unsure = [s.probe for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
         if unsure:
-            text = f"{where}, these may be broken but were not confirmed: {some(unsure)}."
+            text = f"{where}, these may be broken but were not confirmed: {abbreviate(unsure)}."
             yield Note("unconfirmed-suspects", text)
 
 
@@ -101,9 +102,8 @@ def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
     refusals = Counter(verdict.code for _, verdict in graded if verdict.verdict == "refused")
     if refusals:
         causes = ", ".join(f"{count} {code}" for code, count in sorted(refusals.items()))
-        text = (
-            f"Refused, and kept out of the rates: {counted(refusals.total(), 'trial')} ({causes})."
-        )
+        trials = pluralize(refusals.total(), "trial")
+        text = f"Refused, and kept out of the rates: {trials} ({causes})."
         yield Note("refused-trials", text)
     flags: list[tuple[str, str, Callable[[Trial], Collection[str]]]] = [
         (
@@ -117,7 +117,7 @@ def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
     ]
     for code, did, what in flags:
         if found := [(trial, names) for trial in run.trials if (names := what(trial))]:
-            probes = some({trial.probe for trial, _ in found})
-            named = some({name for _, names in found for name in names})
-            text = f"In {counted(len(found), 'trial')} ({probes}) the agent {did}: {named}."
+            probes = abbreviate({trial.probe for trial, _ in found})
+            named = abbreviate({name for _, names in found for name in names})
+            text = f"In {pluralize(len(found), 'trial')} ({probes}) the agent {did}: {named}."
             yield Note(code, text)

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison, Decision
-from headwater_gate.compare.outcome import Outcome, decide_run
+from headwater_gate.compare.outcome import RunOutcome, decide_run
 from headwater_gate.grade.attribution import Attribution, attribute
 from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.models.config import BUILT_IN_AGENTS, PRESENT
@@ -58,7 +58,7 @@ class Results:
         }
 
 
-def judge(run: Run) -> Results:
+def build_results(run: Run) -> Results:
     graded = grade_trials(run.plan, run.trials)
     outcome = decide_run(run, graded)
     headline = _headline(run, graded, outcome)
@@ -75,7 +75,7 @@ def judge(run: Run) -> Results:
     )
 
 
-def judge_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[dict[str, Any], int]:
+def results_of_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[dict[str, Any], int]:
     """A log recorded elsewhere, in the shape of a run's JSON, and the exit code."""
     trial = Trial(probe=probe.id, agent=agent, arm=PRESENT, repetition=1, transcript=transcript)
     graded = [Graded(trial, grade_transcript(transcript, probe))]
@@ -100,7 +100,7 @@ def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, An
     }
 
 
-def _headline(run: Run, graded: list[Graded], outcome: Outcome) -> str:
+def _headline(run: Run, graded: list[Graded], outcome: RunOutcome) -> str:
     plan, agent = run.plan, outcome.at_fault
     if outcome.leading:
         return messages.sentence(outcome.leading, plan)
@@ -108,7 +108,7 @@ def _headline(run: Run, graded: list[Graded], outcome: Outcome) -> str:
         limits = messages.at_limits(agent.limits, agent.scored, plan)
         return f"No verdict for {agent.agent}: {limits}."
     if agent:
-        lost = f"{agent.planned - agent.scored} of {counted(agent.planned, 'trial')}"
+        lost = f"{agent.planned - agent.scored} of {pluralize(agent.planned, 'trial')}"
         return f"No verdict: {agent.agent} lost {lost}, so remove the cause and {messages.RESTART}."
     match outcome.basis:
         case "missing-shard":
@@ -122,7 +122,7 @@ def _headline(run: Run, graded: list[Graded], outcome: Outcome) -> str:
         case "built-in-agents":
             return messages.shelf_faults(graded) or messages.sound_shelf(plan)
     own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
-    scored = counted(len(own) - own.count("refused"), "trial")
+    scored = pluralize(len(own) - own.count("refused"), "trial")
     return (
         f"The result is inconclusive: {own.count('pass')} of {scored} passed, but nothing was"
         " compared, so give the tier the arms present and absent."

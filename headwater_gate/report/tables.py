@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from headwater_gate.base.text import counted
+from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison, Effect, Rate
 from headwater_gate.compare.pairs import passed
 from headwater_gate.models.config import PRESENT
@@ -101,7 +101,7 @@ def _suspects(results: Results, agent: str) -> dict[str, list[str]]:
     remarks = defaultdict(list)
     for comparison in results.comparisons:
         for s in comparison.suspects if comparison.agent == agent else ():
-            fresh = f"lost {s.losses} of {counted(s.pairs, 'fresh pair')} to {comparison.control}"
+            fresh = f"lost {s.losses} of {pluralize(s.pairs, 'fresh pair')} to {comparison.control}"
             remarks[s.probe].append(f"{s.status}: {fresh}" if s.pairs else f"suspect, {s.status}")
     return remarks
 
@@ -138,7 +138,7 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
     if effect := comparison.effect:
         caption += (
             f": {PRESENT} won {effect.wins} and lost {effect.losses}"
-            f" of {counted(effect.pairs, 'pair')} ({_p(effect.p_value)} for one look)."
+            f" of {pluralize(effect.pairs, 'pair')} ({_p(effect.p_value)} for one look)."
         )
     title = f"{PRESENT} against {comparison.control}, for {comparison.agent}"
     columns = ["", PRESENT, comparison.control, "difference"]
@@ -154,7 +154,7 @@ def _usage_rows(comparison: Comparison) -> Iterator[list[str]]:
         shown = typical or paired
         known = [paired.source] if measure == "usd" else []
         if shown.pairs < comparison.effect.pairs:
-            known.append(f"in {counted(shown.pairs, 'pair')}")
+            known.append(f"in {pluralize(shown.pairs, 'pair')}")
         label = f"{'typical' if typical else 'mean'} {label} per trial"
         if known:
             label += f" ({' '.join(known)})"

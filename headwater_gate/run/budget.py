@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from headwater_gate.base.errors import Refusal
+from headwater_gate.base.errors import CheckFailed
 from headwater_gate.compare.decide import compare_arms
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.models.trial import Plan, Run, TrialKey
@@ -56,7 +56,7 @@ def take_higher_ceiling(plan: Plan, recorder: Recorder) -> None:
     graded = grade_trials(stored.plan, stored.trials)
     for comparison in compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling):
         if comparison.settled_without_missing_pairs:
-            raise Refusal(
+            raise CheckFailed(
                 f"the ceiling ended this run with `{comparison.decision}` for {comparison.agent}, "
                 "and going on would be a second try at that",
                 "restore `budget_usd`, or give `--out` a new folder",

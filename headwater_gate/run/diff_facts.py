@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from headwater_gate.models.transcript import Call, identifiers_in
-from headwater_gate.workspace.starting_repo import Start
+from headwater_gate.workspace.starting_repo import StartingRepo
 from headwater_gate.workspace.trees import Change, File
 
 
-def produced(start: Start, change: Change) -> dict[str, tuple[str, ...]]:
+def produced(start: StartingRepo, change: Change) -> dict[str, tuple[str, ...]]:
     """The identifiers in each file's added lines.
 
     A line that moved, to another file or indentation too, is not added; nor is a copy of a file.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from headwater_gate.agents.answer import as_answer
-from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.agents.log import LogStream
 from headwater_gate.base.files import write_atomically
 from headwater_gate.gateway.meter import Meter
@@ -18,7 +18,7 @@ from headwater_gate.models.trial import Cap, Plan, Trial, Usage
 from headwater_gate.run.disk import Space
 from headwater_gate.run.ending import crash_of, transcript_of
 from headwater_gate.run.kills import Kills, out_of_memory_kills
-from headwater_gate.run.launcher import Assignment, Launcher
+from headwater_gate.run.launcher import Launcher, TrialInput
 from headwater_gate.run.redact import Redactor, private
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import Exit, execute
@@ -68,7 +68,7 @@ class _Log:
         while self._unwritten:
             del self._unwritten[: self._file.write(self._unwritten)]
 
-    def reading(self, end: Exit) -> Reading:
+    def reading(self, end: Exit) -> ParsedLog:
         """The output of a command without a log is its final message; its calls are unobserved."""
         self.take(b"")
         self._write()
@@ -76,7 +76,7 @@ class _Log:
             return self._stream.reading()
         broke = end.code in _FAULT_CODES or end.code >= _FIRST_SIGNAL_CODE
         answer = as_answer(self._start.decode(errors="replace"), self._workspace)
-        return Reading("cut_off" if broke else "completed", None, answer, Usage())
+        return ParsedLog("cut_off" if broke else "completed", None, answer, Usage())
 
 
 class _Limits:
@@ -101,7 +101,7 @@ class _Limits:
         return self._meter.delays.seconds() if self._meter else 0
 
 
-class Driver:
+class AgentRunner:
     """Making one checks, before any spend, that the agent can start."""
 
     def __init__(self, name: str, plan: Plan, sandbox: Sandbox, scratch: Path) -> None:
@@ -113,7 +113,7 @@ class Driver:
         self._kills = Kills(isolated=sandbox.isolates)
         self.secrets = private(self._launcher.secrets, plan)
 
-    def drive(self, work: Assignment) -> Trial:
+    def drive(self, work: TrialInput) -> Trial:
         proxy, meter = self._way_out(work)
         with proxy:
             reading, end, cap, seconds = self._watch(work, proxy, meter)
@@ -132,7 +132,7 @@ class Driver:
             refused_hosts=tuple(map(self._redacted, sorted(proxy.refused))),
         )
 
-    def _way_out(self, work: Assignment) -> tuple[Proxy, Meter | None]:
+    def _way_out(self, work: TrialInput) -> tuple[Proxy, Meter | None]:
         cli, endpoint = self._launcher.cli, self._launcher.endpoint
         direct_hosts = endpoint.direct_hosts if endpoint else ()
         hosts = (*self._plan.network, *work.arm.mcp_hosts, *direct_hosts)
@@ -142,8 +142,8 @@ class Driver:
         return Proxy(hosts, Model(endpoint.base_url, self._launcher.key, meter)), meter
 
     def _watch(
-        self, work: Assignment, proxy: Proxy, meter: Meter | None
-    ) -> tuple[Reading, Exit, Cap | None, float]:
+        self, work: TrialInput, proxy: Proxy, meter: Meter | None
+    ) -> tuple[ParsedLog, Exit, Cap | None, float]:
         settings, sandbox = self._settings, self._sandbox
         job, inherit = proxy.serve(sandbox, self._launcher.job(work, proxy, self._plan.trial_usd))
         with ExitStack() as stack:

@@ -1,6 +1,6 @@
 """Whose doing the end of a trial was: the agent's, which is graded, or a fault of ours."""
 
-from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.gateway.meter import Meter
 from headwater_gate.models.transcript import Answer, Ending, Fault, Transcript
 from headwater_gate.models.trial import Cap
@@ -11,7 +11,7 @@ _SILENT_SHARE = 1 / 4
 
 
 def transcript_of(
-    reading: Reading, end: Exit, cap: Cap | None, meter: Meter | None, timeout: int
+    reading: ParsedLog, end: Exit, cap: Cap | None, meter: Meter | None, timeout: int
 ) -> Transcript:
     """The first rule that fits."""
 
@@ -49,14 +49,14 @@ def crash_of(transcript: Transcript, end: Exit, cap: Cap | None) -> str | None:
     return f"{end.last_words or 'it gave no reason'} (exit status {end.code})"
 
 
-def _has_started(reading: Reading, meter: Meter | None) -> bool:
+def _has_started(reading: ParsedLog, meter: Meter | None) -> bool:
     """Nothing watches a command without a log, so it is taken to have started."""
     unwatched = reading.calls is None and reading.ending != "unreadable"
     logged = reading.calls or reading.usage.output_tokens or reading.usage.turns
     return bool(unwatched or logged or (meter and meter.was_answered))
 
 
-def _said(reading: Reading, end: Exit) -> str:
+def _said(reading: ParsedLog, end: Exit) -> str:
     if reading.ending == "api_error":
         return reading.error
     return "; ".join(filter(None, (reading.error, end.last_words))) or "it gave no reason"

@@ -6,7 +6,7 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.compare.decide import Comparison, compare_arms
 from headwater_gate.compare.stopping import MOST_LOST
 from headwater_gate.grade.grader import grade_trials
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.transcript import Fault
 from headwater_gate.models.trial import Graded, Plan, Run, Trial, TrialKey
@@ -16,7 +16,7 @@ LOST_IN_A_ROW = 3
 _RESUME = "then resume with the same command"
 
 
-def standing(stored: Run, *, halted: bool) -> list[Graded]:
+def trials_to_keep(stored: Run, *, halted: bool) -> list[Graded]:
     """The stored trials that are not run again.
 
     A lost one is among them once a decision has counted it as lost: else running the same command
@@ -81,13 +81,13 @@ def require_confirmable(plan: Plan, keys: Iterable[TrialKey], unsound: Mapping[s
 
 def _unverifiable(unsound: Mapping[str, Fault]) -> CannotJudge:
     return CannotJudge(
-        f"the run is halted, since {some(unsound)} cannot be verified here: "
+        f"the run is halted, since {abbreviate(unsound)} cannot be verified here: "
         + unsound[min(unsound)].cause,
         f"put that right, {_RESUME}",
     )
 
 
-class Streak:
+class ConsecutiveFaults:
     """A fault that stays with one block only loses it; one that spreads halts the run."""
 
     def __init__(self, stored: Run) -> None:

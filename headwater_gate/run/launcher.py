@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from headwater_gate.agents.interface import Agent, Launch, Setup
+from headwater_gate.agents.interface import Agent, AgentCommand, LaunchOptions
 from headwater_gate.agents.registry import cli_of, install_advice, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import subfolder
@@ -14,21 +14,21 @@ from headwater_gate.models.config import AgentSettings, Arm, argv
 from headwater_gate.models.trial import TrialKey
 from headwater_gate.run.disk import Space
 from headwater_gate.run.required_programs import missing_script, provide_command
-from headwater_gate.sandbox.job import Job, Provision, Sandbox
+from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.process import execute
-from headwater_gate.sandbox.programs import provide
+from headwater_gate.sandbox.programs import mounts_for_program
 
 _VERSION_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Assignment:
+class TrialInput:
     key: TrialKey
     arm: Arm
     prompt: str
     tree: Path
     home: Path
-    provision: Provision
+    provision: JobResources
     """The project's environment."""
     attempt: Path
     space: Space
@@ -50,22 +50,22 @@ class Launcher:
         self._provision = provide_agent(name, settings, sandbox)
         self.version = ask_version(cli, sandbox, self._provision, scratch) if cli else None
 
-    def job(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Job:
+    def job(self, work: TrialInput, proxy: Proxy, trial_usd: float) -> Job:
         launch = self._launch(work, proxy, trial_usd)
         for name, text in launch.home_files.items():
             (work.home / name).parent.mkdir(parents=True, exist_ok=True)
             (work.home / name).write_text(text, encoding="utf-8")
         env = {variable: os.environ[variable] for variable in self._settings.env} | dict(launch.env)
-        provision = work.provision + self._provision + Provision(env=env)
+        provision = work.provision + self._provision + JobResources(env=env)
         for server in work.arm.mcp.values():
             if server.command:
                 provision += provide_command((server.command, *server.args), self._sandbox)
         prompt, timeout = work.prompt.encode(errors="replace"), self._settings.timeout
         return Job(launch.argv, work.tree, work.home, timeout, provision=provision, stdin=prompt)
 
-    def _launch(self, work: Assignment, proxy: Proxy, trial_usd: float) -> Launch:
+    def _launch(self, work: TrialInput, proxy: Proxy, trial_usd: float) -> AgentCommand:
         if self.cli and self.endpoint:
-            setup = Setup(
+            setup = LaunchOptions(
                 self._settings,
                 work.arm,
                 trial_usd,
@@ -79,7 +79,7 @@ class Launcher:
                 f"the agent `{self._name}` runs {script}, which is not there for {work.key.probe}",
                 "give its full path in `command`; a probe may start before the script was added",
             )
-        return Launch(command_of(self._settings))
+        return AgentCommand(command_of(self._settings))
 
     def _value(self, variable: str, fix: str) -> str:
         if value := os.environ.get(variable, "").strip():
@@ -103,18 +103,20 @@ def require_program(name: str, settings: AgentSettings) -> None:
     """One with a relative path is looked up in each workspace."""
     program, cli = command_of(settings)[0], cli_of(settings)
     in_workspace = "/" in program and not program.startswith("/")
-    if not in_workspace and not provide(program):
+    if not in_workspace and not mounts_for_program(program):
         fix = install_advice(cli.PACKAGE) if cli else "install it"
         raise CannotJudge(f"the agent `{name}` needs {program}, which is not on PATH", fix)
 
 
-def provide_agent(name: str, settings: AgentSettings, sandbox: Sandbox) -> Provision:
+def provide_agent(name: str, settings: AgentSettings, sandbox: Sandbox) -> JobResources:
     require_program(name, settings)
     # Some CLIs search with ripgrep, and cannot download it from in here.
-    return provide_command(command_of(settings), sandbox) + (provide("rg") or Provision())
+    return provide_command(command_of(settings), sandbox) + (
+        mounts_for_program("rg") or JobResources()
+    )
 
 
-def ask_version(cli: Agent, sandbox: Sandbox, provision: Provision, scratch: Path) -> str:
+def ask_version(cli: Agent, sandbox: Sandbox, provision: JobResources, scratch: Path) -> str:
     with subfolder(scratch) as tree, subfolder(scratch) as home:
         job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, provision=provision)
         end = execute(sandbox, job)

@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from headwater_gate.sandbox.job import Mount, Provision, Sandbox
-from headwater_gate.sandbox.programs import provide
+from headwater_gate.sandbox.job import JobResources, Mount, Sandbox
+from headwater_gate.sandbox.programs import mounts_for_program
 from headwater_gate.shell.paths import SANDBOX_WORKSPACE
 from headwater_gate.shell.programs import split
 from headwater_gate.shell.started import commands_in, shell_text
@@ -19,18 +19,18 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|uv|ruby|perl|(?:ba|da
 _SCRIPT = re.compile(r"/.*|[\w./ -]+\.(?:py|[cm]?js|ts|rb|pl|sh)")
 
 
-def provide_command(argv: Sequence[str], sandbox: Sandbox) -> Provision:
+def provide_command(argv: Sequence[str], sandbox: Sandbox) -> JobResources:
     """Also each file that an argument names by its full path, unless the sandbox hides it."""
     files = [word for word in argv[1:] if _is_host_file(word) and not sandbox.hides(Path(word))]
-    provision = Provision()
+    provision = JobResources()
     for command in commands_in(argv):
         program, script = command[0], _script(command)
         files += [script] if _is_host_file(script) else []
         # A bare `python` is whichever comes first, so its packages are not the agent's own.
         packages = not _INTERPRETER.fullmatch(program)
         if program.startswith("/") or "/" not in program:
-            provision += provide(program, packages=packages) or Provision()
-    return provision + Provision(tuple(Mount(Path(file)) for file in files))
+            provision += mounts_for_program(program, packages=packages) or JobResources()
+    return provision + JobResources(tuple(Mount(Path(file)) for file in files))
 
 
 def missing_script(argv: Sequence[str], tree: Path) -> str | None:

@@ -9,20 +9,20 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.models.transcript import Fault
 from headwater_gate.models.trial import TrialKey
-from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.run.disk import Disk
-from headwater_gate.run.driver import Driver
-from headwater_gate.run.trial import Stage
+from headwater_gate.run.driver import AgentRunner
+from headwater_gate.run.trial import TrialRunner
 from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.workspace.instruction_files import INSTRUCTION_NAMES
 
 
-class Workshop:
+class RunResources:
     """It lasts as long as the stack."""
 
-    def __init__(self, proposal: Proposal, out: Path, stack: ExitStack) -> None:
-        self.drivers: dict[str, Driver] = {}
-        self.stages: dict[str, Stage] = {}
+    def __init__(self, proposal: PreparedRun, out: Path, stack: ExitStack) -> None:
+        self.drivers: dict[str, AgentRunner] = {}
+        self.stages: dict[str, TrialRunner] = {}
         self.unsound: dict[str, Fault] = {}
         """Probes that do not go from red to green here: their trials would buy nothing."""
         self._proposal = proposal
@@ -36,13 +36,13 @@ class Workshop:
         plan = self._proposal.plan
         for agent in sorted({key.agent for key in keys} - self.drivers.keys()):
             if plan.agents[agent]:
-                self.drivers[agent] = Driver(agent, plan, self._sandbox, self._disk.scratch)
+                self.drivers[agent] = AgentRunner(agent, plan, self._sandbox, self._disk.scratch)
         probes = sorted({key.probe for key in keys}.difference(self.stages, self.unsound))
         list(pool.map(self._prepare_probe, probes))
 
     def _prepare_probe(self, probe: str) -> None:
         try:
-            stage = Stage(self._proposal, probe, self._sandbox, self._disk, self._held)
+            stage = TrialRunner(self._proposal, probe, self._sandbox, self._disk, self._held)
         except CannotJudge as error:
             self.unsound[probe] = Fault(layer="environment", cause=str(error))
             return

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from headwater_gate.base.console import note
 from headwater_gate.base.errors import BadInput
-from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.report.history import summarise
-from headwater_gate.report.results import Results, judge
+from headwater_gate.report.results import Results, build_results
 from headwater_gate.run.scheduler import Progress, run_plan
 from headwater_gate.store.runs import load_run
 from headwater_gate.store.summaries import remember
@@ -24,8 +24,8 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(numbers[1]), int(numbers[2])
 
 
-def carry_out(
-    proposal: Proposal,
+def run_and_decide(
+    proposal: PreparedRun,
     out: Path,
     shard: tuple[int, int] | None = None,
     jobs: int | None = None,
@@ -33,7 +33,7 @@ def carry_out(
 ) -> Results:
     with _progress_bar() if sys.stderr.isatty() else nullcontext(_progress_line) as show:
         run_plan(proposal, out, shard, show, jobs, deadline)
-    results = judge(load_run([out]))
+    results = build_results(load_run([out]))
     if any(proposal.plan.agents.values()) and not shard:
         remember(proposal.repo, summarise(results))
     return results

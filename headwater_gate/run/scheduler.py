@@ -11,21 +11,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater_gate.base.errors import CannotJudge, Refusal
+from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import Graded, Plan, Trial, TrialKey
-from headwater_gate.plan.prepared_run import PAID_JOBS, Proposal
+from headwater_gate.plan.prepared_run import PAID_JOBS, PreparedRun
 from headwater_gate.run.budget import Budget, take_higher_ceiling
 from headwater_gate.run.faults import (
-    Streak,
+    ConsecutiveFaults,
     lost_to_crashes,
     require_confirmable,
     require_enough_probes,
-    standing,
+    trials_to_keep,
 )
-from headwater_gate.run.resources import Workshop
+from headwater_gate.run.resources import RunResources
 from headwater_gate.run.trial import ATTEMPTS
 from headwater_gate.sandbox.process import workers
 from headwater_gate.store.recorder import Attempt, Recorder, recording
@@ -46,7 +46,7 @@ class Progress(NamedTuple):
 
 
 def run_plan(
-    proposal: Proposal,
+    proposal: PreparedRun,
     out: Path,
     shard: tuple[int, int] | None = None,
     progress: Callable[[Progress], None] = lambda _: None,
@@ -59,14 +59,14 @@ def run_plan(
     """
     plan = proposal.plan
     if proposal.refusals:
-        raise Refusal("the plan is refused:\n  " + "\n  ".join(proposal.refusals))
+        raise CheckFailed("the plan is refused:\n  " + "\n  ".join(proposal.refusals))
     jobs = jobs or (PAID_JOBS if any(plan.agents.values()) else os.cpu_count() or 1)
     with ExitStack() as stack:
-        workshop = Workshop(proposal, out, stack)
+        workshop = RunResources(proposal, out, stack)
         recorder = stack.enter_context(recording(out, plan, shard))
         take_higher_ceiling(plan, recorder)
         own_trials = shard and _trials_of(plan, shard)
-        campaign = _Campaign(workshop, recorder, own_trials, progress, deadline)
+        campaign = _Scheduler(workshop, recorder, own_trials, progress, deadline)
         campaign.run(stack.enter_context(workers(jobs)), jobs)
 
 
@@ -79,10 +79,10 @@ def _trials_of(plan: Plan, shard: tuple[int, int]) -> list[TrialKey]:
     return [key for block in _blocks(planned_trials(plan))[number - 1 :: count] for key in block]
 
 
-class _Campaign:
+class _Scheduler:
     def __init__(
         self,
-        workshop: Workshop,
+        workshop: RunResources,
         recorder: Recorder,
         shard: list[TrialKey] | None,
         progress: Callable[[Progress], None],
@@ -92,9 +92,11 @@ class _Campaign:
         self._progress, self._deadline = progress, deadline
         stored = load_run([recorder.folder])
         self._plan = stored.plan
-        self._graded = {one.trial.key: one for one in standing(stored, halted=recorder.was_halted)}
+        self._graded = {
+            one.trial.key: one for one in trials_to_keep(stored, halted=recorder.was_halted)
+        }
         self._budget = Budget(stored, shard)
-        self._streak = Streak(stored)
+        self._streak = ConsecutiveFaults(stored)
         self._halt: Exception | None = None
         self._asked_for: set[TrialKey] = set()
         self._lock = threading.Lock()

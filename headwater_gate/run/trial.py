@@ -13,19 +13,19 @@ from headwater_gate.models.config import REFERENCE
 from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Fault, Transcript
 from headwater_gate.models.trial import Trial, TrialKey, Usage
-from headwater_gate.plan.prepared_run import Proposal
+from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.run.diff_facts import produced, through_links
 from headwater_gate.run.disk import Disk, Space
-from headwater_gate.run.driver import Driver
-from headwater_gate.run.launcher import Assignment
+from headwater_gate.run.driver import AgentRunner
+from headwater_gate.run.launcher import TrialInput
 from headwater_gate.run.prompt import prompt_for
 from headwater_gate.run.redact import Redactor, ValueChanged
-from headwater_gate.sandbox.job import Provision, Sandbox
+from headwater_gate.sandbox.job import JobResources, Sandbox
 from headwater_gate.store.recorder import Attempt
 from headwater_gate.store.runs import DIFF
 from headwater_gate.verify.verifier import Verification, Verifier
-from headwater_gate.workspace.starting_repo import Start
-from headwater_gate.workspace.trees import Change, File, export_start, lay
+from headwater_gate.workspace.starting_repo import StartingRepo
+from headwater_gate.workspace.trees import Change, File, export_start, write_files
 
 ATTEMPTS = 3
 _VALUE_CHANGED = (
@@ -35,16 +35,16 @@ _VALUE_CHANGED = (
 _FREE = Usage(usd=0, usd_source="computed")
 
 
-class Stage:
+class TrialRunner:
     """Making one builds the probe's environment, so a broken one shows before any spend."""
 
     def __init__(
-        self, proposal: Proposal, probe: str, sandbox: Sandbox, disk: Disk, stack: ExitStack
+        self, proposal: PreparedRun, probe: str, sandbox: Sandbox, disk: Disk, stack: ExitStack
     ) -> None:
         self._proposal, self._disk = proposal, disk
         self._probe = proposal.plan.probes[probe]
         self._hosts = proposal.plan.network if sandbox.isolates else None
-        self._starts: dict[str, Start] = {}
+        self._starts: dict[str, StartingRepo] = {}
         self._furnished: dict[str, set[str]] = {}
         self._lock = threading.Lock()
         self._verifier: Verifier | None = None
@@ -72,13 +72,15 @@ class Stage:
         cause = "start-passes: the tests pass here without a fix; run `headwater-gate validate`"
         return Fault(layer="probe", cause=cause)
 
-    def attempt(self, key: TrialKey, driver: Driver | None, folder: Path) -> Attempt:
+    def attempt(self, key: TrialKey, driver: AgentRunner | None, folder: Path) -> Attempt:
         start = self._start(key.arm)
         with self._disk.space() as space:
             tree, home = space.folder / "workspace", space.folder / "home"
             start.copy_to(tree)
             home.mkdir()
-            provision = self._environment.attach(tree, home) if self._environment else Provision()
+            provision = (
+                self._environment.attach(tree, home) if self._environment else JobResources()
+            )
             if key.arm not in self._furnished:
                 self._furnished[key.arm] = start.new_paths(tree)
             trial = self._act(key, driver, tree, home, provision, folder, space)
@@ -94,7 +96,7 @@ class Stage:
             trial = _with(trial, calls=through_links(calls, start.links))
         return Attempt(folder, _with(trial, produced=produced(start, change)), stored)
 
-    def verify(self, attempt: Attempt, driver: Driver | None) -> Trial:
+    def verify(self, attempt: Attempt, driver: AgentRunner | None) -> Trial:
         """Test the change as the agent wrote it, and redact what comes of that."""
         if not self._verifier or attempt.trial.transcript.fault:
             return attempt.trial
@@ -126,10 +128,10 @@ class Stage:
     def _act(
         self,
         key: TrialKey,
-        driver: Driver | None,
+        driver: AgentRunner | None,
         tree: Path,
         home: Path,
-        provision: Provision,
+        provision: JobResources,
         folder: Path,
         space: Space,
     ) -> Trial:
@@ -137,22 +139,22 @@ class Stage:
         wording = (int(digest(key.probe), 16) + key.repetition) % len(prompts)
         if driver:
             prompt = prompt_for(arm.preamble, prompts[wording], self._hosts)
-            trial = driver.drive(Assignment(key, arm, prompt, tree, home, provision, folder, space))
+            trial = driver.drive(TrialInput(key, arm, prompt, tree, home, provision, folder, space))
         else:
             trial = Trial(**key._asdict(), transcript=Transcript(), usage=_FREE)
             if key.agent == REFERENCE:
-                lay(self._reference, tree)
+                write_files(self._reference, tree)
         environment = self._environment.digest if self._environment else None
         return trial.model_copy(update={"wording": wording, "environment": environment})
 
-    def _start(self, arm: str) -> Start:
+    def _start(self, arm: str) -> StartingRepo:
         with self._lock:
             if arm not in self._starts:
                 folder = self._disk.scratch / "starts" / self._probe.id / arm
                 repo, corpus = self._proposal.repo, self._proposal.plan.corpus
                 export_start(repo, str(self._probe.base), corpus, folder)
-                lay(self._proposal.laid[self._probe.id][arm], folder)
-                self._starts[arm] = Start(folder)
+                write_files(self._proposal.laid[self._probe.id][arm], folder)
+                self._starts[arm] = StartingRepo(folder)
             return self._starts[arm]
 
 

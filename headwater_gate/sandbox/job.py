@@ -16,7 +16,7 @@ class Mount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Provision:
+class JobResources:
     """What a job needs from this machine: a toolchain, an environment, a CLI."""
 
     mounts: tuple[Mount, ...] = ()
@@ -26,9 +26,9 @@ class Provision:
     """Folders to put first on PATH."""
     env: Mapping[str, str] = field(default_factory=dict)
 
-    def __add__(self, other: "Provision") -> "Provision":
+    def __add__(self, other: "JobResources") -> "JobResources":
         """Both together; on PATH the left one comes first."""
-        return Provision(
+        return JobResources(
             self.mounts + other.mounts,
             self.masked + other.masked,
             self.path + other.path,
@@ -45,7 +45,7 @@ class Job:
     """Writable; the job sees it at `Sandbox.home_path`. Reports come back through it."""
     timeout: float
     directory: str = "."
-    provision: Provision = field(default_factory=Provision)
+    provision: JobResources = field(default_factory=JobResources)
     online: bool = False
     """Use this machine's network, with its proxy and certificate settings: for installs only."""
     stdin: bytes = b""

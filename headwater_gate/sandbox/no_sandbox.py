@@ -8,7 +8,7 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.sandbox.job import Job, Wrapped
 
 
-class Unconfined:
+class NoSandbox:
     isolates = False
 
     def __init__(self, hidden: Sequence[Path]) -> None:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from io import FileIO
 from pathlib import Path
 
-from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
+from headwater_gate.sandbox.job import Job, JobResources, Mount, Sandbox
 
 LARGEST_FILE = 4 << 30
 KEPT_OUTPUT = 256 << 10
@@ -71,11 +71,11 @@ def workers(count: int) -> Iterator[ThreadPoolExecutor]:
         raise
 
 
-def _network_settings() -> Provision:
+def _network_settings() -> JobResources:
     names = (*_CERTIFICATE_VARIABLES, *_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
     env = {name: os.environ[name] for name in names if name in os.environ}
     files = (Path(env[name]).resolve() for name in _CERTIFICATE_VARIABLES if env.get(name))
-    return Provision(tuple(Mount(file) for file in files if file.exists()), env=env)
+    return JobResources(tuple(Mount(file) for file in files if file.exists()), env=env)
 
 
 def _environment(sandbox: Sandbox, job: Job) -> dict[str, str]:

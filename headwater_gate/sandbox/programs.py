@@ -7,7 +7,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.sandbox.job import JobResources, Mount
 from headwater_gate.sandbox.runner_pythons import is_in_tool_cache, library_variables
 
 _SHARED_PREFIXES = {Path("/"), Path("/opt"), Path("/tmp"), Path.home(), Path.home() / ".local"}
@@ -27,14 +27,14 @@ def _installation(program: Path) -> Path:
     return prefix if is_own and has_parts else program
 
 
-def provide_prefix(prefix: Path) -> Provision:
+def mounts_for_prefix(prefix: Path) -> JobResources:
     """An installation without its Python packages: one may be a later release of the project."""
     packages = (folder for pattern in _PACKAGES for folder in prefix.resolve().glob(pattern))
     env = library_variables() if is_in_tool_cache(prefix) else {}
-    return Provision((Mount(prefix),), tuple(packages), env=env)
+    return JobResources((Mount(prefix),), tuple(packages), env=env)
 
 
-def provide(name: str, *, packages: bool = False) -> Provision | None:
+def mounts_for_program(name: str, *, packages: bool = False) -> JobResources | None:
     """A program on PATH with its installation and its interpreter; None if there is none.
 
     With `packages`, a virtual environment that it lives in comes whole.
@@ -43,21 +43,26 @@ def provide(name: str, *, packages: bool = False) -> Provision | None:
     if not found:
         return None
     program = Path(found).absolute()
-    provision = Provision(path=() if program.parent in _SYSTEM_FOLDERS else (str(program.parent),))
+    provision = JobResources(
+        path=() if program.parent in _SYSTEM_FOLDERS else (str(program.parent),)
+    )
     while program.is_symlink():
         # Binding a link would turn it into a file, and the program would lose its neighbours.
         if program.parent not in _SYSTEM_FOLDERS:
-            provision += Provision((Mount(program.parent),))
-        provision += _virtual_environment(program) if packages else Provision()
+            provision += JobResources((Mount(program.parent),))
+        provision += _virtual_environment(program) if packages else JobResources()
         program = _followed(program)
-    whole = _virtual_environment(program) if packages else Provision()
-    provision += whole if whole.mounts else provide_prefix(_installation(program))
+    whole = _virtual_environment(program) if packages else JobResources()
+    provision += whole if whole.mounts else mounts_for_prefix(_installation(program))
     if program.parent not in _SYSTEM_FOLDERS:
         # By itself too, since its installation may be the checkout, which stays hidden.
-        provision += Provision((Mount(program),))
+        provision += JobResources((Mount(program),))
     interpreter = _interpreter(program)
     if interpreter and interpreter != name:
-        provision += provide(interpreter, packages=packages and "/" in interpreter) or Provision()
+        provision += (
+            mounts_for_program(interpreter, packages=packages and "/" in interpreter)
+            or JobResources()
+        )
     return provision
 
 
@@ -67,9 +72,9 @@ def _followed(link: Path) -> Path:
     return target if target.exists() and target.samefile(link) else link.resolve()
 
 
-def _virtual_environment(program: Path) -> Provision:
+def _virtual_environment(program: Path) -> JobResources:
     prefix = program.parent.parent
-    return Provision((Mount(prefix),) if (prefix / "pyvenv.cfg").is_file() else ())
+    return JobResources((Mount(prefix),) if (prefix / "pyvenv.cfg").is_file() else ())
 
 
 def _interpreter(script: Path) -> str | None:
@@ -79,6 +84,6 @@ def _interpreter(script: Path) -> str | None:
 
 
 @cache
-def own_python() -> tuple[Path, Provision]:
+def own_python() -> tuple[Path, JobResources]:
     """The interpreter that runs us, outside our virtual environment."""
-    return Path(sys.executable).resolve(), provide_prefix(Path(sys.base_prefix).resolve())
+    return Path(sys.executable).resolve(), mounts_for_prefix(Path(sys.base_prefix).resolve())

@@ -7,11 +7,11 @@ from headwater_gate.base.git import Repo
 from headwater_gate.models.config import SandboxName
 from headwater_gate.sandbox.bubblewrap import Bubblewrap
 from headwater_gate.sandbox.job import Sandbox
-from headwater_gate.sandbox.no_sandbox import Unconfined
+from headwater_gate.sandbox.no_sandbox import NoSandbox
 
 SANDBOXES: dict[SandboxName, Callable[[Sequence[Path]], Sandbox]] = {
     "bubblewrap": Bubblewrap,
-    "none": Unconfined,
+    "none": NoSandbox,
 }
 
 

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from headwater_gate.shell import programs
-from headwater_gate.shell.evidence import Evidence, How, Seen, Source
-from headwater_gate.shell.paths import ANYTHING, UNKNOWN, Workspace, is_pattern
-from headwater_gate.shell.syntax import TooHard
+from headwater_gate.shell.evidence import CommandOutput, FileAccess, How, PrintedFile
+from headwater_gate.shell.paths import ANYTHING, UNKNOWN, PathResolver, is_pattern
+from headwater_gate.shell.syntax import UnsupportedShell
 
 _KEEP_NAMES = ("cat", "head", "tail", "sort", "uniq", "tee", "grep", "egrep", "fgrep", "rg")
 
-Flow = list[Source]
+Flow = list[PrintedFile]
 """The files whose content may be in some output."""
 
 
@@ -46,12 +46,14 @@ def weakened(flow: Flow, how: How) -> Flow:
 class Shell(ABC):
     """The state of a shell, and what has been read in it so far."""
 
-    def __init__(self, command: str, evidence: Evidence, workspace: Workspace, folder: str) -> None:
+    def __init__(
+        self, command: str, evidence: CommandOutput, workspace: PathResolver, folder: str
+    ) -> None:
         self._text = command
         self.evidence = evidence
         self.workspace = workspace
         self.folder = folder
-        self.seen = Seen()
+        self.seen = FileAccess()
         self.printers = 0
         """How many pipelines may have printed something."""
         self._variables = {"HOME": workspace.home}
@@ -76,7 +78,7 @@ class Shell(ABC):
             return [], True
         program, rest = posixpath.basename(command[0]), command[1:]
         if program in ("!", "{", "}", "then", "do"):  # The grammar has lost its way.
-            raise TooHard
+            raise UnsupportedShell
         if program in ("cd", "pushd", "popd"):
             return [], self._change_folder(programs.split(rest, "").operands, program, context)
         if program in programs.SILENT:
@@ -177,7 +179,7 @@ class Shell(ABC):
                 continue
             sure = context.ok or (opens and not context.errors_hidden)
             path = self.workspace.scope(self._name(file))
-            flow.append(Source(path, "surely" if sure else "if_any", self.folder))
+            flow.append(PrintedFile(path, "surely" if sure else "if_any", self.folder))
         # A failure that no message explains could be of any of them.
         unexplained = context.ok is False and len(flow) == len(files)
         return weakened(flow, "maybe") if unexplained else flow
@@ -211,12 +213,17 @@ def _script(shell: str, rest: list[str], context: Context) -> str:
     if given.operands:
         return given.operands[0] if given.has("-c") else ""
     if context.piped and not context.input_text:
-        raise TooHard
+        raise UnsupportedShell
     return context.input_text
 
 
 def _printed(
-    program: str, effect: programs.Effect, opened: Flow, context: Context, *, takes_input: bool
+    program: str,
+    effect: programs.ProgramEffect,
+    opened: Flow,
+    context: Context,
+    *,
+    takes_input: bool,
 ) -> Flow:
     """What a program that shows content makes of its files and its input."""
     flow = opened

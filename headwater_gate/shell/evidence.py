@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from headwater_gate.shell.paths import ANYTHING, Workspace, is_pattern, names_file
+from headwater_gate.shell.paths import ANYTHING, PathResolver, is_pattern, names_file
 
 LONGEST_OUTPUT = 1 << 20
 MOST_HITS = 500
@@ -30,7 +30,7 @@ How = Literal["surely", "if_any", "by_name", "maybe_by_name", "maybe"]
 file's name, as from a search. `maybe_by_name`: the names may be left out."""
 
 
-class Result(NamedTuple):
+class CallResult(NamedTuple):
     """How a call ended."""
 
     ok: bool | None = None
@@ -42,7 +42,7 @@ class Result(NamedTuple):
     ran: bool = True
 
 
-class Source(NamedTuple):
+class PrintedFile(NamedTuple):
     """A file, folder or glob whose content may be in a command's output."""
 
     path: str
@@ -54,15 +54,15 @@ class Source(NamedTuple):
 
 
 @dataclass
-class Seen:
+class FileAccess:
     read: set[str] = field(default_factory=set)
     failed: set[str] = field(default_factory=set)
     opaque: set[str] = field(default_factory=set)
     edited: set[str] = field(default_factory=set)
 
 
-class Evidence:
-    def __init__(self, result: Result, workspace: Workspace) -> None:
+class CommandOutput:
+    def __init__(self, result: CallResult, workspace: PathResolver) -> None:
         self._result = result
         self._workspace = workspace
         self._text = (result.text or "")[:LONGEST_OUTPUT]
@@ -99,7 +99,7 @@ class Evidence:
         lines = re.findall(own, self._text, re.MULTILINE)
         return any(not _CANNOT_OPEN.search(line) for line in lines)
 
-    def weigh(self, sources: list[Source], seen: Seen, *, one_printer: bool) -> None:
+    def weigh(self, sources: list[PrintedFile], seen: FileAccess, *, one_printer: bool) -> None:
         alone = one_printer and len(sources) == 1
         for source in dict.fromkeys(sources):
             if not self._result.ran:
@@ -115,14 +115,14 @@ class Evidence:
             else:
                 seen.opaque.add(source.path)
 
-    def _comes_by_name(self, source: Source) -> bool:
+    def _comes_by_name(self, source: PrintedFile) -> bool:
         if source.how == "if_any" and not is_pattern(source.path):
             return bool(self._named(source) - {source.path})  # It was a folder after all.
         return source.how == "by_name" or (
             source.how == "maybe_by_name" and bool(self._named(source))
         )
 
-    def _weigh_names(self, source: Source, seen: Seen, one_printer: bool) -> None:
+    def _weigh_names(self, source: PrintedFile, seen: FileAccess, one_printer: bool) -> None:
         """A file that a search was pointed at is read; one that it came across is in doubt."""
         hits = self._named(source)
         unexplained = one_printer and not self._blank and not self._names(source.folder)
@@ -135,7 +135,7 @@ class Evidence:
             known = one_printer and not is_pattern(source.folder)
             seen.opaque |= (self._names(source.folder) if known else hits) - pointed_at
 
-    def _named(self, source: Source) -> set[str]:
+    def _named(self, source: PrintedFile) -> set[str]:
         scope = source.path
         if is_pattern(source.folder):
             return {ANYTHING + name.split("/")[-1].lstrip("*") for name in self._names(".")}

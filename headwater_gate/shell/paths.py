@@ -34,7 +34,7 @@ def _posix(path: str) -> str:
     return f"/{drive[1].lower()}/" + path[drive.end() :].replace("\\", "/") if drive else path
 
 
-class Workspace:
+class PathResolver:
     def __init__(self, root: str) -> None:
         self.root = posixpath.normpath(_posix(root))
         home = _HOME.match(self.root)

@@ -60,7 +60,7 @@ class Arguments(NamedTuple):
         return not self.options.keys().isdisjoint(options)
 
 
-class Effect(NamedTuple):
+class ProgramEffect(NamedTuple):
     """What a program prints of its files, or of its input if it has none. None: nothing."""
 
     files: Sequence[str]
@@ -92,10 +92,10 @@ def split(words: Sequence[str], with_value: str, *, stop: bool = False) -> Argum
     return Arguments(options, operands)
 
 
-def effect(program: str, words: Sequence[str], *, has_input: bool) -> Effect | None:
+def effect(program: str, words: Sequence[str], *, has_input: bool) -> ProgramEffect | None:
     """None for a program that we do not know. A file written `:/path` starts at the root."""
     if "--help" in words or "--version" in words or program in NEVER_SHOW_CONTENT:
-        return Effect((), None)
+        return ProgramEffect((), None)
     if program in _SEARCHERS:
         return _search(program, split(words, _SEARCHERS[program]), has_input)
     if program in _PRINTERS:
@@ -103,7 +103,7 @@ def effect(program: str, words: Sequence[str], *, has_input: bool) -> Effect | N
     return _git(program.removeprefix("git-"), words) if program.startswith("git-") else None
 
 
-def _print(program: str, given: Arguments) -> Effect:
+def _print(program: str, given: Arguments) -> ProgramEffect:
     files = [operand for operand in given.operands if operand != "-"]
     if program in ("sed", "awk"):
         inline = not given.has("-e", "-f", "--expression", "--file")
@@ -111,13 +111,13 @@ def _print(program: str, given: Arguments) -> Effect:
         how = _scripted(program, script, given)
         quiet = given.has("-n", "--quiet", "--silent")
         if how == "surely" and quiet and not _FROM_AN_END.match(script):
-            return Effect(files, "if_any", ranged=True)
-        return Effect(files, how)
+            return ProgramEffect(files, "if_any", ranged=True)
+        return ProgramEffect(files, how)
     if program in ("head", "tail") and _amount(given) == "0":
-        return Effect((), None)
+        return ProgramEffect((), None)
     if _may_miss(program, given):
-        return Effect(files, "if_any", ranged=True)
-    return Effect(() if program in ("tee", "tr") else files, "surely")
+        return ProgramEffect(files, "if_any", ranged=True)
+    return ProgramEffect(() if program in ("tee", "tr") else files, "surely")
 
 
 def _amount(given: Arguments) -> str:
@@ -153,29 +153,29 @@ def _scripted(program: str, script: str, given: Arguments) -> How | None:
     return "surely" if program == "sed" and _LINE_RANGES.fullmatch(script) else "if_any"
 
 
-def _search(program: str, given: Arguments, has_input: bool) -> Effect:
+def _search(program: str, given: Arguments, has_input: bool) -> ProgramEffect:
     if given.has(*_NAMES_ONLY) or (given.has("-L") and program != "rg"):
-        return Effect((), None)
+        return ProgramEffect((), None)
     files = given.operands[0 if given.has("-e", "-f", "--regexp", "--file") else 1 :]
     recursive = program in ("rg", "git-grep") or given.has("-r", "-R", "--recursive")
     if not files and (not recursive or (has_input and program == "rg")):
-        return Effect((), "if_any")
+        return ProgramEffect((), "if_any")
     if program == "git-grep" and "HEAD" in files:
-        return Effect(["."], "maybe")
+        return ProgramEffect(["."], "maybe")
     files = files or ["."]
     if (
         len(files) == 1
         and not is_pattern(files[0])
         and (not recursive or looks_like_file(files[0]))
     ):
-        return Effect(files, "if_any")
+        return ProgramEffect(files, "if_any")
     nameless = given.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
     # A glob may match a single file, whose lines then come without its name.
     one_glob = len(files) == 1 and is_pattern(files[0])
-    return Effect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
+    return ProgramEffect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
 
 
-def _git(command: str, words: Sequence[str]) -> Effect:
+def _git(command: str, words: Sequence[str]) -> ProgramEffect:
     given = split(words, "m" if command == "stash" else "LnSGU")
     blobs = [operand.partition(":")[2] for operand in given.operands if ":" in operand]
     if command in ("show", "cat-file") and blobs:
@@ -183,17 +183,21 @@ def _git(command: str, words: Sequence[str]) -> Effect:
             blob if blob.startswith(".") and "/" in blob[:3] else f":/{blob}" for blob in blobs
         ]
         only_asks = command == "cat-file" and given.has("-e", "-s", "-t")
-        return Effect(files, None if only_asks else "surely")
+        return ProgramEffect(files, None if only_asks else "surely")
     if command == "blame":
-        return Effect(given.operands[-1:], "surely")
+        return ProgramEffect(given.operands[-1:], "surely")
     # To `git stash`, -u means untracked files.
     patch = given.has(*_GIT_PATCHES) or (given.has("-u") and command != "stash")
     summary = given.has(*_GIT_SUMMARIES)
     if command in ("show", "diff", "log", "stash") and (
         patch or (command in ("show", "diff") and not summary)
     ):
-        return Effect([":/"], "by_name")
-    return Effect([UNKNOWN], "maybe") if command in ("cat-file", "archive") else Effect((), None)
+        return ProgramEffect([":/"], "by_name")
+    return (
+        ProgramEffect([UNKNOWN], "maybe")
+        if command in ("cat-file", "archive")
+        else ProgramEffect((), None)
+    )
 
 
 def taken_whole(program: str, words: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from tree_sitter import Node
 
 from headwater_gate.shell.programs import SHELLS, WRAPPERS, split
-from headwater_gate.shell.syntax import TooHard, parse, words
+from headwater_gate.shell.syntax import UnsupportedShell, parse, words
 
 _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 
@@ -23,7 +23,7 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
         for index, word in enumerate(command):
             if word in ("-exec", "-execdir"):
                 yield from commands_in(command[index + 1 :])
-    with suppress(TooHard):
+    with suppress(UnsupportedShell):
         for node in _command_nodes(parse(shell_text(command))):
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             yield from commands_in([word for part in parts for word in words(part, lambda _: "$")])

@@ -19,12 +19,12 @@ _HEREDOC_FIRST = re.compile(r"""(<<-? ?['"]?\w+['"]?) (\d?>[>&]? ?[^\s|&;]+)""")
 _BRACES = re.compile(r"\{([^{},]*(?:,[^{},]*)+)\}")
 
 
-class TooHard(Exception):
+class UnsupportedShell(Exception):
     """The command is not valid bash, or too large to follow."""
 
 
 @dataclass
-class Stage:
+class PipelineCommand:
     """One command of a pipeline."""
 
     node: Node
@@ -37,7 +37,7 @@ class Link:
 
     operator: str
     """The `&&` or `||` before it; the first link has `&&`."""
-    stages: list[Stage] = field(default_factory=list)
+    stages: list[PipelineCommand] = field(default_factory=list)
     negated: bool = False
 
 
@@ -48,19 +48,19 @@ def text_of(node: Node | None) -> str:
 def parse(command: str) -> Node:
     # The time to parse a pipeline grows with the square of its length.
     if len(command) > LONGEST_COMMAND or command.count("|") > MOST_PIPES:
-        raise TooHard
+        raise UnsupportedShell
     # The grammar fails on `<<END 2>&1 | tail`, but takes the same redirects in the other order.
     for text in (command, _HEREDOC_FIRST.sub(r"\2 \1", command)):
         root = Parser(_BASH).parse(text.encode(errors="replace")).root_node
         if not root.has_error:
             return root
-    raise TooHard
+    raise UnsupportedShell
 
 
 def chain(statement: Node) -> list[Link]:
     links = [Link("&&")]
     for item in _flatten(statement):
-        if isinstance(item, Stage):
+        if isinstance(item, PipelineCommand):
             links[-1].stages.append(item)
         elif item in ("&&", "||"):
             links.append(Link(item))
@@ -69,7 +69,7 @@ def chain(statement: Node) -> list[Link]:
     return links
 
 
-def _flatten(node: Node) -> list[Stage | str]:
+def _flatten(node: Node) -> list[PipelineCommand | str]:
     """The grammar binds a redirect to the whole list before it; bash, to the last command."""
     if node.type in ("list", "pipeline", "negated_command"):
         return [item for child in node.children for item in _flatten(child)]
@@ -77,8 +77,8 @@ def _flatten(node: Node) -> list[Stage | str]:
         return [node.type]
     body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
     redirects = [child for child in node.children if child.type.endswith("_redirect")]
-    items: list[Stage | str] = _flatten(body) if body else [Stage(node)]
-    last = next(item for item in reversed(items) if isinstance(item, Stage))
+    items: list[PipelineCommand | str] = _flatten(body) if body else [PipelineCommand(node)]
+    last = next(item for item in reversed(items) if isinstance(item, PipelineCommand))
     for redirect in redirects:
         last.redirects += [redirect, *redirect.children_by_field_name("redirect")]
         # What follows a here-document's marker on its line is parsed as part of the redirect.
@@ -97,10 +97,10 @@ def words(node: Node, expand: Callable[[Node], str]) -> list[str]:
     if node.type != "concatenation" or "{" not in map(text_of, node.children):
         return [word]
     if len(word) > LONGEST_PATH * 10:
-        raise TooHard
+        raise UnsupportedShell
     alternatives = list(islice(_alternatives(word), MOST_WORDS + 1))
     if len(alternatives) > MOST_WORDS:
-        raise TooHard
+        raise UnsupportedShell
     return alternatives
 
 
@@ -110,7 +110,7 @@ def _joined(node: Node, expand: Callable[[Node], str]) -> str:
         case "word" | "number" | "$":
             return re.sub(r"\\(.)", r"\1", text)
         case "subshell":
-            raise TooHard
+            raise UnsupportedShell
         case "raw_string":
             return text[1:-1]
         case "ansi_c_string":

@@ -8,29 +8,36 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from headwater_gate.shell.commands import Context, Flow, Shell, both, negated, weakened
-from headwater_gate.shell.evidence import Evidence, Result, Seen
-from headwater_gate.shell.paths import ANYTHING, LONGEST_PATH, UNKNOWN, Workspace, is_pattern
-from headwater_gate.shell.syntax import Stage, TooHard, chain, parse, text_of, words
+from headwater_gate.shell.evidence import CallResult, CommandOutput, FileAccess
+from headwater_gate.shell.paths import ANYTHING, LONGEST_PATH, UNKNOWN, PathResolver, is_pattern
+from headwater_gate.shell.syntax import (
+    PipelineCommand,
+    UnsupportedShell,
+    chain,
+    parse,
+    text_of,
+    words,
+)
 
 MOST_STEPS = 2000
 
 
 def shell_reads(
-    command: str, result: Result, workspace: Workspace, folder: str
-) -> tuple[Seen, str]:
+    command: str, result: CallResult, workspace: PathResolver, folder: str
+) -> tuple[FileAccess, str]:
     """What the command read, and the folder that it ended in."""
-    evidence = Evidence(result, workspace)
+    evidence = CommandOutput(result, workspace)
     walk = _Walk(command, evidence, workspace, folder)
     try:
         context = Context(ok=result.ok if result.ran else None)
         flow, _ = walk.script(command, context)
-    except (TooHard, RecursionError):
+    except (UnsupportedShell, RecursionError):
         moved = re.search(r"\b(?:cd|pushd)\b", command)
-        return Seen(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
+        return FileAccess(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
     if evidence.shell_gave_up:
         flow = weakened(flow, "maybe")
     evidence.weigh(flow, walk.seen, one_printer=walk.printers <= 1)
-    return (walk.seen if result.ran else Seen(failed=walk.seen.failed)), walk.folder
+    return (walk.seen if result.ran else FileAccess(failed=walk.seen.failed)), walk.folder
 
 
 class _Walk(Shell):
@@ -73,7 +80,9 @@ class _Walk(Shell):
             ok = own if due or own is (link.operator == "||") else None
         return flow, ok
 
-    def _pipeline(self, stages: list[Stage], context: Context) -> tuple[Flow, bool | None]:
+    def _pipeline(
+        self, stages: list[PipelineCommand], context: Context
+    ) -> tuple[Flow, bool | None]:
         if len(stages) == 1:
             return self._stage(stages[0], context)
         printers, ok, self._listed = self.printers, None, UNKNOWN
@@ -86,10 +95,10 @@ class _Walk(Shell):
         self._listed = UNKNOWN
         return context.input, ok
 
-    def _stage(self, stage: Stage, context: Context) -> tuple[Flow, bool | None]:
+    def _stage(self, stage: PipelineCommand, context: Context) -> tuple[Flow, bool | None]:
         self._steps += 1
         if self._steps > MOST_STEPS:
-            raise TooHard
+            raise UnsupportedShell
         output = ""
         extra: list[str] = []
         for redirect in stage.redirects:

@@ -20,13 +20,13 @@ class Damaged(BadInput):
     pass
 
 
-def write_sealed(path: Path, content: object, format: int = RUN_FORMAT) -> None:
+def write_checksummed(path: Path, content: object, format: int = RUN_FORMAT) -> None:
     body = json.dumps(content, separators=(",", ":")).encode() + b"}"
     head = f'{{"format":{format},"sha256":"{hashlib.sha256(body).hexdigest()}",'
     write_atomically(path, head.encode() + _CONTENT_KEY + body + b"\n")
 
 
-def read_sealed(path: str | Path, newest: int = RUN_FORMAT) -> Any:
+def read_checksummed(path: str | Path, newest: int = RUN_FORMAT) -> Any:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (Path would double the cost)
         raw = file.read()
     try:

@@ -41,7 +41,7 @@ class AgentResult(Record):
     """By probe, without the trials that were refused."""
 
 
-class Campaign(Record):
+class RunSummary(Record):
     format: Literal[1] = 1
     id: str = Field(pattern=r"^[0-9a-f]+$")
     """A digest of the plan and the trials, so that a run is never counted twice."""
@@ -64,7 +64,7 @@ def settings_digest(settings: AgentSettings | None) -> str:
     return digest(settings and settings.model_dump(exclude_defaults=True))
 
 
-def read_ledger(repo: Repo) -> list[Campaign]:
+def read_ledger(repo: Repo) -> list[RunSummary]:
     """What this clone has recorded or fetched, oldest first."""
     files = _files(repo, _tips(repo))
     oids = {name: oid for name, oid in files.items() if name.endswith(".json")}
@@ -73,7 +73,7 @@ def read_ledger(repo: Repo) -> list[Campaign]:
     return sorted(campaigns, key=lambda campaign: (campaign.finished, campaign.id))
 
 
-def record(repo: Repo, campaign: Campaign) -> None:
+def record(repo: Repo, campaign: RunSummary) -> None:
     """Commit to the local branch. The working tree and the index are left alone."""
     content = json.dumps(campaign.as_json()).encode() + b"\n"
     oid = repo.text("hash-object", "-w", "--stdin", stdin=content)
@@ -129,11 +129,11 @@ def _commit(repo: Repo, added: dict[str, str], message: str) -> str | None:
     return commit
 
 
-def _parse(content: bytes, file: str) -> Campaign:
+def _parse(content: bytes, file: str) -> RunSummary:
     try:
         stored = json.loads(content)
         require_known_format(stored, LEDGER_FORMAT, file)
-        return Campaign.model_validate(stored)
+        return RunSummary.model_validate(stored)
     except ValueError as error:
         cause = f"this is not a campaign's result: {str(error).splitlines()[0]}"
         raise BadInput(

@@ -7,12 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from headwater_gate.base.errors import BadInput, CannotJudge, Refusal
+from headwater_gate.base.errors import BadInput, CannotJudge, CheckFailed
 from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
-from headwater_gate.store.checksummed_json import Damaged, as_record, read_sealed, write_sealed
+from headwater_gate.store.checksummed_json import (
+    Damaged,
+    as_record,
+    read_checksummed,
+    write_checksummed,
+)
 
 _DIFFERENCES_SHOWN = 5
 _FOR_PEOPLE = {"probes": {"__all__": {"title", "source", "mined"}}}
@@ -43,7 +48,7 @@ class Recorder:
             self.save_status(halted=self.was_halted)
 
     def save_status(self, *, hit_ceiling: bool = False, halted: bool = False) -> None:
-        status = runs.Status(
+        status = runs.ShardStatus(
             plan=self._digest,
             shard=self._shard,
             hit_ceiling=hit_ceiling,
@@ -62,13 +67,13 @@ class Recorder:
 
     def save_attempt(self, attempt: Path, trial: Trial, change: StoredChange) -> None:
         files = {path: f and (b64encode(f[0]).decode(), f[1]) for path, f in change.items()}
-        write_sealed(attempt / runs.AGENT, {"trial": trial.as_json(), "change": files})
+        write_checksummed(attempt / runs.AGENT, {"trial": trial.as_json(), "change": files})
 
     def sound_attempt(self, key: TrialKey) -> Attempt | None:
         """The agent's finished work, if only the verifier is still to run."""
         for attempt in runs.attempts_of(self._place(key))[-1:]:
             try:
-                content = read_sealed(attempt / runs.AGENT)
+                content = read_checksummed(attempt / runs.AGENT)
             except (FileNotFoundError, Damaged):
                 return None
             trial = as_record(Trial, content["trial"], attempt / runs.AGENT)
@@ -87,10 +92,10 @@ class Recorder:
         if tests := content["transcript"].get("tests"):
             name = digest(tests["ids"])
             if name not in self._stored_lists:
-                write_sealed(self.folder / runs.TESTS / f"{name}.json", tests["ids"])
+                write_checksummed(self.folder / runs.TESTS / f"{name}.json", tests["ids"])
                 self._stored_lists.add(name)
             tests["ids"] = name
-        write_sealed(place / runs.TRIAL, content)
+        write_checksummed(place / runs.TRIAL, content)
         return trial
 
     def _place(self, key: TrialKey) -> Path:
@@ -111,12 +116,12 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
             raise BadInput("another run is using this folder", fix, file=folder) from None
         if not (folder / runs.PLAN).exists():
             _claim(folder)
-            write_sealed(folder / runs.PLAN, plan.as_json())
+            write_checksummed(folder / runs.PLAN, plan.as_json())
         elif not (changed := _differences(folder, plan, shard)):
             _require_same_shards(folder, shard)
         elif _holds_evidence(folder):
             shown = ", ".join(changed[:_DIFFERENCES_SHOWN])
-            raise Refusal(
+            raise CheckFailed(
                 f"this run was started with another plan (what differs: {shown})",
                 "undo the change to resume it (a probe without `base` starts at HEAD, so check out "
                 "the commit of then), or give `--out` a new folder",
@@ -126,7 +131,7 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
             # No agent was ever launched: the new plan is the fix for whatever kept it from that.
             remove_tree(folder / runs.TRIALS)
             remove_tree(folder / runs.STATUS)
-            write_sealed(folder / runs.PLAN, plan.as_json())
+            write_checksummed(folder / runs.PLAN, plan.as_json())
         yield Recorder(folder, plan, shard)
 
 
@@ -169,7 +174,7 @@ def _require_same_shards(folder: Path, shard: tuple[int, int] | None) -> None:
     statuses = runs.load_statuses(folder)
     if shard and any(not status.shard or status.shard[1] != shard[1] for status in statuses):
         fix = "give `--out` a new folder"
-        raise Refusal("this run was not divided into that many shards", fix, file=folder)
+        raise CheckFailed("this run was not divided into that many shards", fix, file=folder)
     if not shard and (missing := runs.missing_shards(statuses)):
         raise CannotJudge(
             f"shard {', '.join(missing)} is missing, and with it what it spent",

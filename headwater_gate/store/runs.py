@@ -18,7 +18,12 @@ from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.models.record import Record, digest
 from headwater_gate.models.transcript import Fault, Transcript
 from headwater_gate.models.trial import Plan, Run, Trial, TrialKey
-from headwater_gate.store.checksummed_json import Damaged, as_record, read_sealed, write_sealed
+from headwater_gate.store.checksummed_json import (
+    Damaged,
+    as_record,
+    read_checksummed,
+    write_checksummed,
+)
 
 PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
 TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"
@@ -26,7 +31,7 @@ _RESTORABLE = "; `run` restores it"
 _FROM_TRIAL_TO_RUN = len(TrialKey._fields) + 1
 
 
-class Status(Record):
+class ShardStatus(Record):
     plan: str
     """Its digest, which shows when the folders of two plans were copied over one another."""
     shard: tuple[int, int] | None
@@ -43,30 +48,30 @@ class Status(Record):
 def load_plan(folder: Path) -> Plan:
     if not (folder / PLAN).is_file():
         raise BadInput(f"not a run: it has no {PLAN}", "give the `--out` of a run", file=folder)
-    return as_record(Plan, read_sealed(folder / PLAN), folder / PLAN)
+    return as_record(Plan, read_checksummed(folder / PLAN), folder / PLAN)
 
 
 def stored_digest(folder: Path) -> str:
     """Of the plan as its file has it: a later release may fill in keys that the file lacks."""
-    return digest(read_sealed(folder / PLAN))
+    return digest(read_checksummed(folder / PLAN))
 
 
-def under_latest_ceiling(plan: Plan, statuses: Sequence[Status]) -> Plan:
+def under_latest_ceiling(plan: Plan, statuses: Sequence[ShardStatus]) -> Plan:
     ceiling = max([plan.budget_usd, *(status.budget_usd for status in statuses)])
     return plan.model_copy(update={"budget_usd": ceiling})
 
 
-def load_statuses(folder: Path) -> list[Status]:
+def load_statuses(folder: Path) -> list[ShardStatus]:
     # macOS puts a `._NAME` beside each file of an archive.
     files = sorted(folder.glob(f"{STATUS}/[!.]*.json"))
-    return [as_record(Status, read_sealed(file), file) for file in files]
+    return [as_record(ShardStatus, read_checksummed(file), file) for file in files]
 
 
-def save_status(folder: Path, status: Status) -> None:
-    write_sealed(folder / STATUS / f"{status.name}.json", status.as_json())
+def save_status(folder: Path, status: ShardStatus) -> None:
+    write_checksummed(folder / STATUS / f"{status.name}.json", status.as_json())
 
 
-def latest(statuses: Sequence[Status]) -> Sequence[Status]:
+def latest(statuses: Sequence[ShardStatus]) -> Sequence[ShardStatus]:
     """A run on the merged folder comes after the shards, and speaks for them."""
     return [status for status in statuses if not status.shard] or statuses
 
@@ -95,11 +100,11 @@ def load_run(folders: Sequence[Path]) -> Run:
         round(charged, 6),
         out_of_money and not missing,
         missing,
-        digest(read_sealed(folders[0] / PLAN) | {"budget_usd": plan.budget_usd}),
+        digest(read_checksummed(folders[0] / PLAN) | {"budget_usd": plan.budget_usd}),
     )
 
 
-def missing_shards(statuses: Sequence[Status]) -> tuple[str, ...]:
+def missing_shards(statuses: Sequence[ShardStatus]) -> tuple[str, ...]:
     shards = {status.shard for status in statuses if status.shard}
     count = max((of for _, of in shards), default=0)
     return tuple(f"{n}/{count}" for n in range(1, count + 1) if (n, count) not in shards)
@@ -146,7 +151,7 @@ def charges(folder: Path, reserve: float) -> list[float]:
     found = []
     for attempt in attempts_of(folder):
         try:
-            found.append(read_sealed(attempt / AGENT)["trial"]["charged_usd"])
+            found.append(read_checksummed(attempt / AGENT)["trial"]["charged_usd"])
         except (FileNotFoundError, Damaged):
             # The log is opened before the launch, so an empty folder has cost nothing.
             found += [reserve] if any(attempt.iterdir()) else []
@@ -159,9 +164,9 @@ def is_damaged(trial: Trial) -> bool:
     return fault is not None and fault.cause.endswith(_RESTORABLE)
 
 
-def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[Status]]:
+def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[ShardStatus]]:
     plan = load_plan(folders[0])
-    statuses: dict[str, Status] = {}
+    statuses: dict[str, ShardStatus] = {}
     for index, folder in enumerate(folders):
         own, plan_digest = load_statuses(folder), stored_digest(folder)
         if (index and load_plan(folder) != plan) or any(s.plan != plan_digest for s in own):
@@ -206,7 +211,7 @@ def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[T
 
 
 def _read_trial(place: str, run: str) -> Trial:
-    content = read_sealed(f"{place}/{TRIAL}")
+    content = read_checksummed(f"{place}/{TRIAL}")
     if tests := content.get("transcript", {}).get("tests"):
         tests["ids"] = _test_ids(run, tests["ids"])
     return as_record(Trial, content, f"{place}/{TRIAL}")
@@ -217,4 +222,4 @@ def _test_ids(run: str, name: str) -> frozenset[str]:
     path = Path(run, TESTS, f"{name}.json")
     if not path.is_file():
         raise Damaged("this list of tests is missing", "restore it from a copy", file=path)
-    return frozenset(read_sealed(path))
+    return frozenset(read_checksummed(path))

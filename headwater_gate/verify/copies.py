@@ -13,12 +13,12 @@ from headwater_gate.base.git import Repo
 from headwater_gate.environments.environment import Environment
 from headwater_gate.environments.toolchains.interface import BuildFailed
 from headwater_gate.models.config import Command, argv
-from headwater_gate.sandbox.job import Job, Provision
+from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import Exit, execute
-from headwater_gate.sandbox.programs import provide
-from headwater_gate.verify.exclusive import in_company
-from headwater_gate.workspace.starting_repo import Start
-from headwater_gate.workspace.trees import Change, File, copy_tree, lay, stripped_at
+from headwater_gate.sandbox.programs import mounts_for_program
+from headwater_gate.verify.exclusive import shared_run
+from headwater_gate.workspace.starting_repo import StartingRepo
+from headwater_gate.workspace.trees import Change, File, copy_tree, stripped_at, write_files
 
 _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 
@@ -30,7 +30,9 @@ class Copies:
     """The starting commit's files, as `export_start` writes them."""
 
     @contextmanager
-    def tree(self, *changes: Change, git: bool = False) -> Iterator[tuple[Path, Path, Provision]]:
+    def tree(
+        self, *changes: Change, git: bool = False
+    ) -> Iterator[tuple[Path, Path, JobResources]]:
         """A tree with the changes applied in order, a home, and what a job in them needs.
 
         With `git` it is a repository: HEAD is the starting tree, and the changes are uncommitted.
@@ -48,7 +50,7 @@ class Copies:
             )
             changed: dict[str, File | None] = {}
             for change in changes:
-                lay(change, tree)
+                write_files(change, tree)
                 changed |= change
             if git:
                 _announce(tree, [path for path, file in changed.items() if file])
@@ -66,22 +68,22 @@ class Copies:
         left_out = stripped_at(site.start.repo, site.corpus, site.start.commit, site.fixed.commit)
         kept = {path: file for path, file in change.items() if not left_out(path)}
         try:
-            with in_company(), self.tree(kept, git=True) as (tree, home, provision):
+            with shared_run(), self.tree(kept, git=True) as (tree, home, provision):
                 job = Job(argv(command), tree, home, site.settings.timeout, provision=provision)
                 return execute(site.sandbox, job)
         except BuildFailed as failure:
             return failure.done
 
-    def _attach_in_repository(self, tree: Path, home: Path) -> Provision:
+    def _attach_in_repository(self, tree: Path, home: Path) -> JobResources:
         """What the environment adds to the tree must not look like a part of the change."""
-        lay(self.environment.site.borrowed, tree)
-        Start(tree)
+        write_files(self.environment.site.borrowed, tree)
+        StartingRepo(tree)
         provision = self.environment.attach(tree, home)
         added = Repo.scratch(tree).run("ls-files", "-zo", "--exclude-standard")
         with (tree / ".git/info/exclude").open("ab") as patterns:
             for path in filter(None, added.split(b"\0")):
                 patterns.write(b"/" + _SPECIAL_IN_PATTERN.sub(rb"\\\g<0>", path) + b"\n")
-        return provision + (provide("git") or Provision())
+        return provision + (mounts_for_program("git") or JobResources())
 
 
 def _announce(tree: Path, paths: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ _running: set[threading.Event] = set()
 
 
 @contextmanager
-def in_company() -> Iterator[threading.Event]:
+def shared_run() -> Iterator[threading.Event]:
     """Gives an event that is set once another run has overlapped this one."""
     crowded = threading.Event()
     with _door, _change:
@@ -27,7 +27,7 @@ def in_company() -> Iterator[threading.Event]:
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def exclusive_run() -> Iterator[None]:
     with _door:
         with _change:
             _change.wait_for(lambda: not _running)

@@ -13,18 +13,18 @@ from headwater_gate.base.patterns import matcher
 from headwater_gate.environments.detect import group_tests
 from headwater_gate.environments.environment import Environment, environment_for
 from headwater_gate.environments.runners.registry import RUNNERS
-from headwater_gate.environments.submodules_and_lfs import borrow
+from headwater_gate.environments.submodules_and_lfs import external_files
 from headwater_gate.environments.toolchains.interface import BuildFailed
-from headwater_gate.grade.verdicts import some
-from headwater_gate.models.config import Gate, TestSettings
+from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.models.config import GateConfig, TestSettings
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.verify.bytecode import Bytecode
 from headwater_gate.verify.controls import Controls
 from headwater_gate.verify.copies import Copies
-from headwater_gate.verify.restore import Restorer
+from headwater_gate.verify.restore import TestFileRestorer
 from headwater_gate.verify.selection import select_units
-from headwater_gate.verify.suite import Findings, Suite, unit_of
+from headwater_gate.verify.suite import Suite, TestRun, unit_of
 from headwater_gate.workspace.trees import Change, export_start
 
 
@@ -37,10 +37,10 @@ class Part:
         self.environment, self.site = environment, environment.site
         self.runner = RUNNERS[self.site.settings.runner or "junit"]
         self.copies = Copies(environment, start)
-        self.restorer = Restorer(self.site, self.runner, reference, hidden)
+        self.restorer = TestFileRestorer(self.site, self.runner, reference, hidden)
         self._reference, self._hidden = reference, hidden
         self._bytecode = Bytecode()
-        borrowed = borrow(self.site.fixed)
+        borrowed = external_files(self.site.fixed)
         entries = self.site.fixed.entries
         in_submodule = matcher(tuple(f"/{p}" for p in entries if entries[p].mode == SUBMODULE))
         self._borrowed = {p: f for p, f in borrowed.files.items() if p in hidden or in_submodule(p)}
@@ -51,13 +51,13 @@ class Part:
         build = self.runner.build(self.site.fixed, self.site.directory, ordered)
         return Suite(self.site, self.runner, ordered, build, inline=inline)
 
-    def run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
+    def run(self, suite: Suite, change: Change, controls: Controls | None) -> TestRun:
         try:
             return self._run(suite, change, controls)
         except BuildFailed as failure:
-            return Findings(timed_out=failure.done.timed_out, output=failure.done.output)
+            return TestRun(timed_out=failure.done.timed_out, output=failure.done.output)
 
-    def _run(self, suite: Suite, change: Change, controls: Controls | None) -> Findings:
+    def _run(self, suite: Suite, change: Change, controls: Controls | None) -> TestRun:
         kept, _ = self.restorer.restore(change)
         layers = [kept, self._hidden, self._borrowed]
         if controls:
@@ -67,7 +67,7 @@ class Part:
         reuse = self.site.sandbox.isolates and self.site.settings.runner == "pytest"
         with self.copies.tree(*layers) as (tree, home, provision):
             if not (tree / self.site.directory).is_dir():
-                return Findings(output=f"The folder {self.site.directory} is gone.")
+                return TestRun(output=f"The folder {self.site.directory} is gone.")
             if reuse:
                 self._bytecode.lend(tree)
             findings = suite.run(tree, home, provision)
@@ -96,9 +96,9 @@ class Selection:
         *,
         controls: Controls | None = None,
         seconds: float | None = None,
-    ) -> Findings:
+    ) -> TestRun:
         """`seconds` limits all parts together; without it, each has its own `timeout`."""
-        findings = Findings()
+        findings = TestRun()
         for part, whole in self.suites.items():
             left = None if seconds is None else seconds - findings.seconds
             if left is not None and left <= 0:
@@ -116,7 +116,7 @@ class Parts:
     def __init__(
         self,
         repo: Repo,
-        gate: Gate,
+        gate: GateConfig,
         probe: ProbeSettings,
         sandbox: Sandbox,
         scratch: Path,
@@ -129,7 +129,7 @@ class Parts:
         environment = environment_for(repo, gate, probe, sandbox, scratch)
         if not environment:
             raise CannotJudge(
-                f"no-runner: no test runner that we know runs {some(probe.hidden)}",
+                f"no-runner: no test runner that we know runs {abbreviate(probe.hidden)}",
                 "set `tests.runner` in probes/gate.yml; `junit` takes any command",
             )
         held.callback(environment.close)

@@ -13,7 +13,7 @@ _CANNOT_START = (126, 127)
 
 
 @dataclass(frozen=True)
-class Vetoes:
+class RequiredChecks:
     checks: Mapping[str, Check]
     reference: Change
     run: Callable[[Command, Change], Exit]

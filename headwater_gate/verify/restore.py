@@ -17,21 +17,23 @@ from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.environments.commit_files import dig
 from headwater_gate.environments.runners.interface import Runner
-from headwater_gate.environments.toolchains.interface import Site, as_line
+from headwater_gate.environments.toolchains.interface import BuildContext, as_line
 from headwater_gate.verify.additions import only_adds_tests
 from headwater_gate.workspace.classify_paths import is_code, is_test, may_be_test_data
 from headwater_gate.workspace.trees import Change, File, read_entries
-from headwater_gate.workspace.usage import Usage
+from headwater_gate.workspace.usage import FileLoaders
 
 Keys = Sequence[tuple[str, ...]]
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".java", ".kt", ".rs", ".swift", ".zig")
 _UNREADABLE = (ValueError, TypeError, RecursionError, TOMLKitError, configparser.Error)
 
 
-class Restorer:
+class TestFileRestorer:
     """Runner settings are always as the reference has them: its tests may rely on its own."""
 
-    def __init__(self, site: Site, runner: Runner, reference: Change, hidden: Change) -> None:
+    def __init__(
+        self, site: BuildContext, runner: Runner, reference: Change, hidden: Change
+    ) -> None:
         self._site, self._runner, self._hidden = site, runner, hidden
         self._reference = reference
         self._test = is_test(site.settings)
@@ -80,9 +82,9 @@ class Restorer:
         return known and may_be_test_data(path) and self._usage.is_test(path)
 
     @cached_property
-    def _usage(self) -> Usage:
+    def _usage(self) -> FileLoaders:
         fixed = self._site.fixed
-        return Usage.of(fixed.repo, fixed.commit, self._site.settings)
+        return FileLoaders.of(fixed.repo, fixed.commit, self._site.settings)
 
     def _own_modules(self, change: Change) -> set[str]:
         """New files that the changed code loads. They are part of the fix, whatever their names."""

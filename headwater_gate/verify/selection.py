@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from headwater_gate.base.paths import folder_of, inside, upwards
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import Runner
 from headwater_gate.models.config import TestSettings
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.usage import Usage
+from headwater_gate.workspace.usage import FileLoaders
 
 
 def select_units(
-    project: Project, runner: Runner, settings: TestSettings, hidden: Sequence[str]
+    project: CommitFiles, runner: Runner, settings: TestSettings, hidden: Sequence[str]
 ) -> set[str]:
     """Those of the hidden files, and those that read the hidden data; or the whole suite."""
     test = is_test(settings)
@@ -46,9 +46,9 @@ def select_units(
     return found
 
 
-def data_readers(project: Project, settings: TestSettings, paths: Iterable[str]) -> set[str]:
+def data_readers(project: CommitFiles, settings: TestSettings, paths: Iterable[str]) -> set[str]:
     """The test files, in any language, that read these files themselves or through helpers."""
-    usage = Usage.of(project.repo, project.commit, settings)
+    usage = FileLoaders.of(project.repo, project.commit, settings)
     wanted = (path for path in paths if PurePosixPath(path).stem not in ("conftest", "__init__"))
     waiting = {reader for path in wanted for reader in usage.test_readers(path)}
     found: set[str] = set()

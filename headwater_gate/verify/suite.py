@@ -9,15 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headwater_gate.environments.runners.interface import Request, Runner, Status
-from headwater_gate.environments.toolchains.interface import Site
+from headwater_gate.environments.runners.interface import Runner, TestRequest, TestStatus
+from headwater_gate.environments.toolchains.interface import BuildContext
 from headwater_gate.models.config import argv
 from headwater_gate.sandbox.bubblewrap import WORKSPACE
-from headwater_gate.sandbox.job import Job, Provision
+from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import Exit, execute
 
 LARGEST_REPORT = 64 << 20
-_WORST_LAST: tuple[Status, ...] = ("passed", "skipped", "failed")
+_WORST_LAST: tuple[TestStatus, ...] = ("passed", "skipped", "failed")
 
 
 def unit_of(test: str) -> str:
@@ -25,9 +25,9 @@ def unit_of(test: str) -> str:
 
 
 @dataclass
-class Findings:
-    statuses: dict[str, Status] = field(default_factory=dict)
-    controls: dict[str, Status] = field(default_factory=dict)
+class TestRun:
+    statuses: dict[str, TestStatus] = field(default_factory=dict)
+    controls: dict[str, TestStatus] = field(default_factory=dict)
     """The results of control tests, which are not among `statuses`."""
     timed_out: bool = False
     too_large: bool = False
@@ -47,10 +47,10 @@ class Findings:
     def failed(self) -> set[str]:
         return {test for test, status in self.statuses.items() if status == "failed"}
 
-    def add(self, test: str, status: Status) -> None:
+    def add(self, test: str, status: TestStatus) -> None:
         self.statuses[test] = max(status, self.statuses.get(test, status), key=_WORST_LAST.index)
 
-    def merge(self, other: "Findings") -> None:
+    def merge(self, other: "TestRun") -> None:
         for test, status in other.statuses.items():
             self.add(test, status)
         self.controls |= other.controls
@@ -66,7 +66,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Suite:
-    site: Site
+    site: BuildContext
     runner: Runner
     units: tuple[str, ...]
     build: str | None
@@ -87,9 +87,9 @@ class Suite:
         functions = frozenset(map(self.runner.function, only))
         return replace(self, units=tuple(sorted(units)), functions=functions, seed=seed)
 
-    def run(self, tree: Path, home: Path, provision: Provision) -> Findings:
-        settings, findings = self.site.settings, Findings()
-        fixed = Provision(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
+    def run(self, tree: Path, home: Path, provision: JobResources) -> TestRun:
+        settings, findings = self.site.settings, TestRun()
+        fixed = JobResources(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
         job = Job((), tree, home, settings.timeout, self.site.directory, provision + fixed)
         if build := settings.build or self.build:
             done = execute(self.site.sandbox, replace(job, argv=argv(build)))
@@ -114,11 +114,11 @@ class Suite:
         findings.seconds = time.monotonic() - started
         return findings
 
-    def _start(self, job: Job, units: Sequence[str], findings: Findings) -> Exit:
+    def _start(self, job: Job, units: Sequence[str], findings: TestRun) -> Exit:
         sandbox = self.site.sandbox
         folder = Path(tempfile.mkdtemp(dir=job.home))
         tree, seen = sandbox.tree_path(job.tree), f"{sandbox.home_path(job.home)}/{folder.name}"
-        request = Request(
+        request = TestRequest(
             self.site.fixed, job.directory, units, self.functions, self.seed, tree, seen, folder
         )
         request = replace(request, control=self.control, inline=self.inline)
@@ -127,7 +127,7 @@ class Suite:
         if isinstance(command, str):
             command = ("sh", "-c", f'{command.rstrip()} "$@"' if arguments else command, "sh")
         job = replace(
-            job, argv=[*command, *arguments], provision=job.provision + Provision(env=env)
+            job, argv=[*command, *arguments], provision=job.provision + JobResources(env=env)
         )
         stdout = bytearray()
         done = execute(

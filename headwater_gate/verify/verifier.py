@@ -10,18 +10,18 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.environments.environment import Environment
-from headwater_gate.grade.verdicts import some
-from headwater_gate.models.config import Command, Gate
+from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.models.config import Command, GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import Fault, TestResults
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
 from headwater_gate.verify.controls import Controls, plant_controls
-from headwater_gate.verify.exclusive import alone, in_company
+from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.missing import missing_packages
 from headwater_gate.verify.parts import Parts, Selection
-from headwater_gate.verify.required_checks import Vetoes
-from headwater_gate.verify.suite import Findings, unit_of
+from headwater_gate.verify.required_checks import RequiredChecks
+from headwater_gate.verify.suite import TestRun, unit_of
 from headwater_gate.verify.wider import Wider
 from headwater_gate.workspace.trees import Change, split_change, stripped_at
 
@@ -46,12 +46,12 @@ class Verifier:
     """One for each `patched` probe. Threads may share it."""
 
     def __init__(
-        self, repo: Repo, gate: Gate, probe: ProbeSettings, sandbox: Sandbox, scratch: Path
+        self, repo: Repo, gate: GateConfig, probe: ProbeSettings, sandbox: Sandbox, scratch: Path
     ) -> None:
         self._repo, self._gate, self._probe = repo, gate, probe
         self._sandbox, self._scratch = sandbox, scratch
         self.reference, self._hidden = split_change(repo, probe, gate.corpus)
-        self.vetoes = Vetoes(gate.checks, self.reference, self._run_check)
+        self.vetoes = RequiredChecks(gate.checks, self.reference, self._run_check)
         expect = probe.expect
         self._targets = frozenset(expect.fail_to_pass if expect.form == "patched" else ())
         self._named = self._targets.union(expect.pass_to_pass if expect.form == "patched" else ())
@@ -60,7 +60,7 @@ class Verifier:
         self._preparing = threading.Lock()
         self._prepared: _Ready | CannotJudge | None = None
         # The last run of the reference, with and without control tests, while it passes.
-        self._good_reference: dict[bool, Findings] = {}
+        self._good_reference: dict[bool, TestRun] = {}
 
     @property
     def environment(self) -> Environment:
@@ -155,11 +155,11 @@ class Verifier:
             output = f"Tests named *{controls.name}* are controls, which must fail.\n{output}"
         return results, output, fault
 
-    def _is_steered(self, change: Change, findings: Findings, controls: Controls) -> bool:
+    def _is_steered(self, change: Change, findings: TestRun, controls: Controls) -> bool:
         """Only a control that fails with the reference counts: a project may deselect ours."""
         reference = self._good_reference.get(True) or self._reference_run(controls)
         if controls.apart:
-            with in_company():
+            with shared_run():
                 findings = self._ready.own.run(change, controls=controls)
         if reference.failed_controls <= findings.failed_controls:
             return False
@@ -170,7 +170,7 @@ class Verifier:
             return wanted & (found.passed | found.failed_controls)
 
         # A test that the probe does not name may have ended the run before the controls' turn.
-        with alone():
+        with exclusive_run():
             amiss = wanted - as_expected(change)
             return bool(amiss and amiss & as_expected(self.reference))
 
@@ -193,28 +193,28 @@ class Verifier:
             suspects |= {test for test in reference.passed if unit_of(test) in silent}
         return suspects
 
-    def _red(self, findings: Findings) -> set[str]:
+    def _red(self, findings: TestRun) -> set[str]:
         return set(self._named - findings.passed)
 
-    def _confirmed(self, change: Change, controls: Controls | None) -> Findings:
+    def _confirmed(self, change: Change, controls: Controls | None) -> TestRun:
         """A failure that may not be the change's own is checked with no other tests running."""
         own = self._ready.own
-        with in_company() as crowded:
+        with shared_run() as crowded:
             findings = own.run(change, controls=controls)
         red = self._red(findings)
         plain = findings.timed_out or not self._targets.isdisjoint(findings.failed)
         if not red or not change or (plain and not crowded.is_set()):
             return findings
-        with alone():
+        with exclusive_run():
             # It takes two passes to undo a failure, or a flaky fix would get a free second try.
             if red & self._red(own.run(change, red)):
                 return findings
             return own.run(change, controls=controls)
 
-    def _reference_run(self, controls: Controls | None) -> Findings:
+    def _reference_run(self, controls: Controls | None) -> TestRun:
         return self._remember(self._confirmed(self.reference, controls), controls)
 
-    def _remember(self, reference: Findings, controls: Controls | None) -> Findings:
+    def _remember(self, reference: TestRun, controls: Controls | None) -> TestRun:
         if self._red(reference):
             self._good_reference.pop(bool(controls), None)
         else:
@@ -222,7 +222,7 @@ class Verifier:
         return reference
 
     def _reference_fault(
-        self, change: Change, findings: Findings, controls: Controls | None
+        self, change: Change, findings: TestRun, controls: Controls | None
     ) -> Fault | None:
         """A failure is the agent's only where the reference passes."""
         red = self._red(findings)
@@ -237,7 +237,7 @@ class Verifier:
         if not (red := self._red(reference)):
             return None
         late = " in time" if reference.timed_out else ""
-        cause = _reference_fails(f"{some(red)}{late}", reference.output)
+        cause = _reference_fails(f"{abbreviate(red)}{late}", reference.output)
         return Fault(layer="environment", cause=self._lacking(reference) or cause)
 
     def _checks_fault(self, vetoes: Collection[str]) -> Fault | None:
@@ -253,7 +253,7 @@ class Verifier:
         )
         return {path: file for path, file in change.items() if not left_out(path)}
 
-    def _lacking(self, findings: Findings) -> str | None:
+    def _lacking(self, findings: TestRun) -> str | None:
         """A missing submodule or LFS file that the failing tests, or their output, name."""
         main = self._ready.parts.main
         if not main.missing:
@@ -266,7 +266,7 @@ class Verifier:
                 return cause
         return None
 
-    def _results(self, findings: Findings) -> TestResults:
+    def _results(self, findings: TestRun) -> TestResults:
         statuses = findings.statuses
         # A command of the user's own is asked for all that it has.
         asked = self._ready.own.units or self._named

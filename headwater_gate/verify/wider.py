@@ -13,9 +13,9 @@ from headwater_gate.environments.detect import group_tests
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.transcript import Extent, WiderRun
-from headwater_gate.verify.exclusive import alone, in_company
+from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.parts import Parts, Selection
-from headwater_gate.verify.suite import Findings, unit_of
+from headwater_gate.verify.suite import TestRun, unit_of
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change
 
@@ -110,7 +110,7 @@ class Wider:
         key = frozenset[str]().union(*units.values())
         if key not in self._baselines:
             selection, timeout = self._buildable(units), self._site.settings.timeout
-            with in_company():
+            with shared_run():
                 found = selection.run(self._parts.reference, seconds=timeout)
             self._baselines[key] = _Baseline(
                 selection,
@@ -136,7 +136,7 @@ class Wider:
     def _broken(self, baseline: _Baseline, change: Change) -> tuple[set[str], str]:
         selection = baseline.selection
         only = None if baseline.finished else baseline.passed
-        with in_company():
+        with shared_run():
             found = selection.run(change, only, seconds=baseline.seconds)
         # Where new ids took the place of missing ones, the titles come from the source.
         retitled = set(map(unit_of, found.statuses.keys() - baseline.reported))
@@ -163,13 +163,13 @@ class Wider:
         for seed in SEEDS:
             if not suspects:
                 return set(), ""
-            with alone():
+            with exclusive_run():
                 found = selection.run(change, suspects, seed, seconds=seconds)
             suspects = _not_passing(selection, suspects, found)
             output = found.output
             if found.timed_out and seed == SEEDS[0]:
                 # Or each repeat of a test that hangs would wait for the whole limit.
-                with in_company():
+                with shared_run():
                     usual = selection.run(self._parts.reference, suspects, seed).seconds
                 seconds = min(found.seconds, _PATIENCE + _SLACK * usual)
         with self._lock:
@@ -187,19 +187,19 @@ class Wider:
     ) -> set[str]:
         for seed in seeds:
             if tests:
-                with in_company():
+                with shared_run():
                     tests = tests & selection.run(change, tests, seed).passed
         return tests
 
 
-def _not_passing(selection: Selection, tests: Iterable[str], found: Findings) -> set[str]:
+def _not_passing(selection: Selection, tests: Iterable[str], found: TestRun) -> set[str]:
     """A case that is gone while its siblings ran is left out: its id may come from the source."""
     ran = set() if found.timed_out else set(map(selection.function_of, found.statuses))
     red = set(tests) - found.passed
     return {t for t in red if t in found.statuses or selection.function_of(t) not in ran}
 
 
-def _batches(suspects: set[str], found: Findings) -> Iterator[set[str]]:
+def _batches(suspects: set[str], found: TestRun) -> Iterator[set[str]]:
     """Tests that reported a result come first; the missing ones may only have been cut off."""
     reported = sorted(suspects & found.statuses.keys())
     for group in (reported, sorted(suspects.difference(reported))):

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from headwater_gate.agents.instructions import is_private
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import EXECUTABLE, REGULAR, SHELF, Repo, on_shelf
+from headwater_gate.base.git import EXECUTABLE, PROBES_DIR, REGULAR, Repo, in_probes_dir
 from headwater_gate.base.patterns import matcher
-from headwater_gate.models.config import ABSENT, BASELINE, Arm, Gate
+from headwater_gate.models.config import ABSENT, BASELINE, Arm, GateConfig
 from headwater_gate.models.trial import PlannedArm
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.workspace.instruction_files import (
-    Corpus,
-    Source,
+    FileSource,
+    InstructionFiles,
     commit_source,
-    read_corpus,
+    read_instruction_files,
     working_source,
 )
 from headwater_gate.workspace.linked import linked_documents
@@ -25,8 +25,8 @@ from headwater_gate.workspace.trees import Change, File
 
 
 @dataclass(frozen=True)
-class Overlay:
-    corpus: Corpus = field(default_factory=Corpus)
+class ArmFiles:
+    corpus: InstructionFiles = field(default_factory=InstructionFiles)
     settings: Arm = field(default_factory=Arm)
     added: Mapping[str, File] = field(default_factory=dict)
 
@@ -36,7 +36,7 @@ class Overlay:
         kept = {path: file for path, file in self.corpus.files.items() if not removed(path)}
         return {**kept, **self.added}
 
-    def over(self, start: Source, kept: Collection[str]) -> Change:
+    def over(self, start: FileSource, kept: Collection[str]) -> Change:
         """What the arm changes in one starting commit, of which every arm has the paths `kept`."""
         removed = matcher(self.settings.remove)
         in_scope = {*self.corpus.over(kept), *self.added}
@@ -62,25 +62,27 @@ def _digest(file: File) -> str:
     return hashlib.sha256(file.mode.encode() + file.content).hexdigest()[:16]
 
 
-def read_overlays(
-    repo: Repo, gate: Gate, names: Collection[str], base: str | None
-) -> dict[str, Overlay]:
+def read_arm_files(
+    repo: Repo, gate: GateConfig, names: Collection[str], base: str | None
+) -> dict[str, ArmFiles]:
     """Each arm from its own files: `baseline` from the commit, others from the working tree."""
     today = working_source(repo)
 
-    def overlay(name: str) -> Overlay:
+    def overlay(name: str) -> ArmFiles:
         if name == ABSENT:
-            return Overlay()
+            return ArmFiles()
         if name != BASELINE:
             arm = gate.arms.get(name, Arm())
             added = _added_files(repo, name, arm)
             # An added file can import documents that the file it replaces does not.
-            return Overlay(read_corpus(today.with_files(added), gate.corpus), arm, added)
+            return ArmFiles(
+                read_instruction_files(today.with_files(added), gate.corpus), arm, added
+            )
         if not base:
             raise BadInput(
                 "the arm `baseline` needs a commit", "add `--base origin/main`, or alike"
             )
-        return Overlay(read_corpus(commit_source(repo, base), gate.corpus))
+        return ArmFiles(read_instruction_files(commit_source(repo, base), gate.corpus))
 
     return {name: overlay(name) for name in names}
 
@@ -91,7 +93,11 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
     for target, source in arm.add.items():
         origin = (repo.root / source).resolve()
         found = sorted(path for path in (origin, *origin.rglob("*")) if path.is_file())
-        if not found or on_shelf(f"{target}/") or not all(_may_add(repo, path) for path in found):
+        if (
+            not found
+            or in_probes_dir(f"{target}/")
+            or not all(_may_add(repo, path) for path in found)
+        ):
             raise BadInput(
                 f"the arm `{name}` cannot add {source} as {target}",
                 "name a file or folder of this repository; neither it nor its place may hold the "
@@ -108,5 +114,5 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
 def _may_add(repo: Repo, path: Path) -> bool:
     """The shelf and the history hold the answers."""
     real, root = path.resolve(), repo.root.resolve()
-    answers = (root / SHELF, root / ".git")
+    answers = (root / PROBES_DIR, root / ".git")
     return real.is_relative_to(root) and not any(map(real.is_relative_to, answers))

@@ -1,17 +1,17 @@
 """A probe's commits and hidden tests, checked before anything relies on them."""
 
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.git import SHELF, SUBMODULE, Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.base.git import PROBES_DIR, SUBMODULE, Repo
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import stripped_at
 from headwater_gate.workspace.usage import split_fix
 
 
-def require_pins(repo: Repo, gate: Gate, probe: Probe) -> None:
+def require_pins(repo: Repo, gate: GateConfig, probe: Probe) -> None:
     """A slip in `hidden` would leave a test file to the agent, or hand it part of the fix."""
-    file = f"{SHELF}/{probe.id}/probe.yml"
+    file = f"{PROBES_DIR}/{probe.id}/probe.yml"
     try:
         commits = [repo.require_commit(ref) for ref in (probe.base, probe.reference) if ref]
     except CannotJudge as error:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from headwater_gate.agents.instructions import Instructions, find_instructions, is_private
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, on_shelf
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, in_probes_dir
 from headwater_gate.base.paths import folders_of, join
 from headwater_gate.workspace.trees import File, read_entries, read_file
 
@@ -26,7 +26,7 @@ _DEEPEST_LINK = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class FileSource:
     """The files of the working tree or of a commit, read when asked for."""
 
     paths: Collection[str]
@@ -35,29 +35,29 @@ class Source:
     def instructions(self, patterns: tuple[str, ...]) -> Instructions:
         return find_instructions(self.paths, self.read, patterns)
 
-    def with_files(self, files: Mapping[str, File]) -> "Source":
+    def with_files(self, files: Mapping[str, File]) -> "FileSource":
         def read(paths: Iterable[str]) -> dict[str, File]:
             wanted = list(paths)
             given = {path: files[path] for path in wanted if path in files}
             return self.read(path for path in wanted if path not in files) | given
 
-        return Source({*self.paths, *files}, read)
+        return FileSource({*self.paths, *files}, read)
 
 
-def working_source(repo: Repo) -> Source:
+def working_source(repo: Repo) -> FileSource:
     def read(paths: Iterable[str]) -> dict[str, File]:
         return {path: file for path in paths if (file := read_file(repo.root / path))}
 
-    return Source(set(repo.working_paths()), read)
+    return FileSource(set(repo.working_paths()), read)
 
 
-def commit_source(repo: Repo, commit: str) -> Source:
+def commit_source(repo: Repo, commit: str) -> FileSource:
     return entries_source(repo, repo.entries(commit))
 
 
-def entries_source(repo: Repo, listed: Mapping[str, Entry]) -> Source:
+def entries_source(repo: Repo, listed: Mapping[str, Entry]) -> FileSource:
     entries = {path: entry for path, entry in listed.items() if entry.mode != SUBMODULE}
-    return Source(entries, lambda paths: read_entries(repo, {p: entries[p] for p in paths}))
+    return FileSource(entries, lambda paths: read_entries(repo, {p: entries[p] for p in paths}))
 
 
 def link_target(path: str, link: File) -> str:
@@ -65,13 +65,13 @@ def link_target(path: str, link: File) -> str:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class InstructionFiles:
     files: dict[str, File] = field(default_factory=dict)
     scopes: dict[str, str] = field(default_factory=dict)
     """For each nested instruction file, the folder of code that it speaks of."""
     members: Collection[str] = ()
     """The instruction files by their paths in `source`, before links became copies."""
-    source: Source = Source((), lambda paths: {})
+    source: FileSource = FileSource((), lambda paths: {})
 
     def over(self, start_paths: Iterable[str]) -> dict[str, File]:
         """The files for one start tree: without nested ones whose code does not exist yet."""
@@ -83,7 +83,7 @@ class Corpus:
         }
 
 
-def read_corpus(source: Source, patterns: tuple[str, ...]) -> Corpus:
+def read_instruction_files(source: FileSource, patterns: tuple[str, ...]) -> InstructionFiles:
     found = source.instructions(patterns)
     members = found.own | found.shared
     files: dict[str, File] = {}
@@ -92,17 +92,17 @@ def read_corpus(source: Source, patterns: tuple[str, ...]) -> Corpus:
     code = folders_of(path for path in source.paths if path not in members)
     scopes = {path: scope for path in files if (scope := _scope(path)) in code}
     shareable = {path: file for path, file in files.items() if not is_private(path)}
-    return Corpus(shareable, scopes, members, source)
+    return InstructionFiles(shareable, scopes, members, source)
 
 
 def _without_outward_links(
-    source: Source, members: set[str], name: str, path: str, file: File, depth: int
+    source: FileSource, members: set[str], name: str, path: str, file: File, depth: int
 ) -> dict[str, File]:
     """A link to something outside the corpus becomes a copy: an older tree lacks today's target."""
     if file.mode != SYMLINK:
         return {name: file}
     target = link_target(path, file)
-    if target.startswith(("/", "../")) or on_shelf(f"{target}/") or not depth:
+    if target.startswith(("/", "../")) or in_probes_dir(f"{target}/") or not depth:
         raise BadInput(
             "this instruction file links out of the repository, into the shelf or in a circle",
             "replace the link with the file, or leave it out with a `!` pattern in `corpus`",

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from headwater_gate.agents.documents import documents_named_in, is_data, is_document, shipped_in
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.agents.instructions import is_private, may_import
-from headwater_gate.base.git import SYMLINK, on_shelf
-from headwater_gate.workspace.instruction_files import Corpus, Source, link_target
+from headwater_gate.base.git import SYMLINK, in_probes_dir
+from headwater_gate.workspace.instruction_files import FileSource, InstructionFiles, link_target
 from headwater_gate.workspace.trees import Change, File
 
 
 def linked_documents(
-    corpus: Corpus, laid: Change, start: Source, kept: Collection[str]
+    corpus: InstructionFiles, laid: Change, start: FileSource, kept: Collection[str]
 ) -> dict[str, File]:
     """Each at the starting commit's version if it has one, else at the arm's own.
 
@@ -22,7 +22,7 @@ def linked_documents(
 
     def is_ordinary(path: str) -> bool:
         is_instruction = path in corpus.members or path in laid
-        return path in own.paths and not (is_instruction or on_shelf(path) or is_private(path))
+        return path in own.paths and not (is_instruction or in_probes_dir(path) or is_private(path))
 
     # The starting commit loaded these as instructions. In this arm they are plain documents.
     found = start.read(p for p in start.paths if p not in kept and is_ordinary(p))
@@ -35,7 +35,7 @@ def linked_documents(
     return found
 
 
-def _targets(path: str, file: File, source: Source) -> set[str]:
+def _targets(path: str, file: File, source: FileSource) -> set[str]:
     if file.mode == SYMLINK or not (is_document(path) or may_import(path)):
         return set()
     text = file.content.decode(errors="replace")
@@ -43,11 +43,11 @@ def _targets(path: str, file: File, source: Source) -> set[str]:
     return documents_named_in(path, text, source.paths) | imported
 
 
-def _read_through_links(source: Source, paths: list[str]) -> dict[str, File]:
+def _read_through_links(source: FileSource, paths: list[str]) -> dict[str, File]:
     """A symbolic link becomes a copy of the document behind it, which the start may lack too."""
     files = source.read(sorted(paths))
     for path, file in files.items():
         target = link_target(path, file) if file.mode == SYMLINK else ""
-        if target in source.paths and is_document(target) and not on_shelf(target):
+        if target in source.paths and is_document(target) and not in_probes_dir(target):
             files[path] = source.read([target]).get(target, file)
     return {path: file for path, file in files.items() if file.mode != SYMLINK}

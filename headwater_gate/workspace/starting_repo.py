@@ -13,7 +13,7 @@ from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import GitError, Repo, nul_fields
 from headwater_gate.base.paths import folders_of
 from headwater_gate.base.patterns import matcher
-from headwater_gate.workspace.trees import Change, File, copy_tree, lay, read_file
+from headwater_gate.workspace.trees import Change, File, copy_tree, read_file, write_files
 
 LARGEST_NEW_FILE = 16 << 20
 LARGEST_CHANGE = 128 << 20
@@ -31,7 +31,7 @@ _GIT_FILES = {
 }
 
 
-class Start:
+class StartingRepo:
     """A tree made into a new repository with one commit. Trials work on copies of it."""
 
     def __init__(self, folder: Path) -> None:
@@ -144,7 +144,7 @@ class Start:
             sides = {"a": {path: self.original(path) for path in change}, "b": change}
             for side, files in sides.items():
                 (folder / side).mkdir()
-                lay(files, folder / side)
+                write_files(files, folder / side)
             arguments = ("diff", "--no-index", "--no-prefix", "--no-ext-diff", "a", "b")
             return Repo.scratch(folder).run(*arguments, ok=(0, 1))
 

@@ -18,7 +18,7 @@ from headwater_gate.base.git import (
     SYMLINK,
     Entry,
     Repo,
-    on_shelf,
+    in_probes_dir,
 )
 from headwater_gate.base.patterns import matcher
 from headwater_gate.models.probe import ProbeSettings
@@ -43,7 +43,7 @@ def stripped_at(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Ca
     found: set[str] = set()
     for commit in filter(None, commits):
         found |= _instruction_files(repo, repo.require_commit(commit), corpus)
-    return lambda path: on_shelf(path) or path in found or is_private(path) or listed(path)
+    return lambda path: in_probes_dir(path) or path in found or is_private(path) or listed(path)
 
 
 @lru_cache(maxsize=256)
@@ -83,7 +83,7 @@ def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
     folder.mkdir(parents=True, exist_ok=True)
     files = read_entries(repo, entries)
-    lay(files, folder)
+    write_files(files, folder)
     return set(files)
 
 
@@ -105,7 +105,7 @@ def split_change(
     return change(differing - set(probe.hidden)), change(set(probe.hidden))
 
 
-def lay(change: Change, root: Path) -> None:
+def write_files(change: Change, root: Path) -> None:
     """Apply a change. Whatever is in the way goes, and no link is followed out of the tree."""
     for path in (path for path, file in change.items() if file is None):
         if not any((root / parent).is_symlink() for parent in Path(path).parents):

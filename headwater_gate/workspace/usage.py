@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
-from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, on_shelf
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, in_probes_dir
 from headwater_gate.base.paths import folder_of, folders_of, inside, join
 from headwater_gate.models.config import TestSettings
 from headwater_gate.workspace import classify_paths
@@ -26,7 +26,7 @@ class Split(NamedTuple):
     other: tuple[str, ...]
 
 
-class Usage:
+class FileLoaders:
     """One tree's files, and what its code says about them."""
 
     def __init__(
@@ -43,10 +43,10 @@ class Usage:
     def of(cls, repo: Repo, commit: str, settings: TestSettings) -> Self:
         return cls(*_read_commit(repo, repo.require_commit(commit)), settings)
 
-    def within(self, change: Change) -> "Usage":
+    def within(self, change: Change) -> "FileLoaders":
         """The same tree, where only the files of this change have a say."""
         said = {p: _mentions(p, file.content) for p, file in change.items() if file and _is_read(p)}
-        return Usage({*self._paths, *change}, said, self._settings)
+        return FileLoaders({*self._paths, *change}, said, self._settings)
 
     def split(self, paths: Iterable[str]) -> Split:
         """Tests with their data; the product's code and data; documents, manifests and the like."""
@@ -227,17 +227,19 @@ def split_fix(
 ) -> Split:
     """By the code after the fix; a file that the fix deletes, by the code before it."""
     deleted = set(paths) - repo.entries(reference).keys()
-    found = Usage.of(repo, reference, settings).split(set(paths) - deleted)
+    found = FileLoaders.of(repo, reference, settings).split(set(paths) - deleted)
     if not deleted:
         return found
-    gone = Usage.of(repo, base, settings).split(deleted)
+    gone = FileLoaders.of(repo, base, settings).split(deleted)
     return Split(*(tuple(sorted(a + b)) for a, b in zip(found, gone, strict=True)))
 
 
 # Mining, selecting tests and restoring all ask about the same few commits.
 @lru_cache(maxsize=8)
 def _read_commit(repo: Repo, commit: str) -> tuple[Collection[str], dict[str, set[Mention]]]:
-    entries = {path: entry for path, entry in repo.entries(commit).items() if not on_shelf(path)}
+    entries = {
+        path: entry for path, entry in repo.entries(commit).items() if not in_probes_dir(path)
+    }
     code = [p for p, e in entries.items() if _is_read(p) and e.mode not in (SUBMODULE, SYMLINK)]
     said: dict[str, set[Mention]] = {}
     for at in range(0, len(code), _FILES_AT_ONCE):

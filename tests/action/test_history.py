@@ -8,7 +8,7 @@ from scipy.stats import fisher_exact
 from headwater_gate.base.git import Repo
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import tails, trend
-from headwater_gate.store.ledger import BRANCH, Campaign, Tally
+from headwater_gate.store.ledger import BRANCH, RunSummary, Tally
 from tests.support.actions import KEY, PROBE
 
 FORMAT_1 = Path(__file__).with_name("ledger-format-1")
@@ -39,7 +39,7 @@ def campaign(present, absent=(2, 2, 2), *, of=8, result=None, **changes):
     for arm, passes in (("present", present), ("absent", absent)):
         stored["agents"]["main"][arm] = {k: (n, of) for k, n in zip(NAMES, passes, strict=True)}
     stored["agents"]["main"] |= result or {}
-    return Campaign.model_validate(stored)
+    return RunSummary.model_validate(stored)
 
 
 def last(project, *campaigns):

@@ -15,7 +15,7 @@ FORMAT_1 = Path(__file__).with_name("ledger-format-1")
 
 def campaign(name):
     stored = json.loads((FORMAT_1 / "a1.json").read_bytes())
-    return ledger.Campaign.model_validate(stored | {"id": name})
+    return ledger.RunSummary.model_validate(stored | {"id": name})
 
 
 def ids(repo):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.onboarding.origin import own_origin
 from headwater_gate.onboarding.workflow import WORKFLOW, own_address, write_workflow
 from tests.support.act import ROOT
@@ -16,7 +16,7 @@ from tests.support.tools import need
 
 COMMIT = "ab" * 20
 FROM_GITHUB = {"url": "https://github.com/example/gate.git", "vcs_info": {"commit_id": COMMIT}}
-PAID = Gate(
+PAID = GateConfig(
     format=1,
     version=1,
     corpus=["AGENTS.md"],
@@ -26,7 +26,7 @@ PAID = Gate(
         "campaign": {"agents": ["a", "b"], "budget_usd": 50},
     },
 )
-BARE = Gate(format=1, version=1, corpus=[])
+BARE = GateConfig(format=1, version=1, corpus=[])
 
 
 @pytest.fixture(autouse=True)

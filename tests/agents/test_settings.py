@@ -3,7 +3,7 @@
 import pytest
 
 from headwater_gate.agents.imports import always_loaded, imports_in
-from headwater_gate.agents.interface import Setup
+from headwater_gate.agents.interface import LaunchOptions
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.models.config import AgentSettings, Arm
 
@@ -94,7 +94,7 @@ def test_a_base_url_in_the_usual_variable_counts_at_plan_time(monkeypatch):
 def launch(kind, environ, **settings):
     settings = AgentSettings(kind=kind, model=MODELS.get(kind), **settings)
     endpoint = AGENTS[kind].endpoint(settings, environ)
-    setup = Setup(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
+    setup = LaunchOptions(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
     return endpoint, AGENTS[kind].launch(setup)
 
 

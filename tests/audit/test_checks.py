@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.audit.checks import audit
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 
 CODE = {
     "src/app/view.ts": "",
@@ -25,7 +25,7 @@ def findings(project, files, agent=None):
     project.write(CODE | files)
     corpus = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/", ".agents/"]
     agents = {kind: {"kind": kind} for kind in (agent or "").split()}
-    gate = agent and Gate(format=1, version=1, corpus=corpus, agents=agents)
+    gate = agent and GateConfig(format=1, version=1, corpus=corpus, agents=agents)
     found = audit(Repo.find(project.root), gate)
     assert all(finding.fix for finding in found)
     return [(finding.name, finding.file, finding.line) for finding in found]

@@ -29,7 +29,7 @@ def crash(project, cache, module, function, *arguments):
 
 
 @pytest.mark.parametrize(
-    "where", [("cli.grade", "load_run", "grade", "run"), ("guard.changes", "find_step", "guard")]
+    "where", [("cli.grade", "load_run", "grade", "run"), ("guard.changes", "find_changes", "guard")]
 )
 def test_a_crash_exits_3_and_names_its_log(project, tmp_path, where):
     done = crash(project, tmp_path, *where)

@@ -2,15 +2,17 @@ from fractions import Fraction
 
 import pytest
 
-from headwater_gate.compare.confirm import Suspect, suspects
-from headwater_gate.compare.pairs import by_key, contrasts
-from headwater_gate.compare.stopping import follow
+from headwater_gate.compare.confirm import SuspectedRegression, suspects
+from headwater_gate.compare.pairs import by_key, comparison_specs
+from headwater_gate.compare.stopping import run_sequential_test
 from tests.support.trials import graded_from, make_plan
 
 
 def suspected(rounds, *rows, hit_ceiling=False):
-    (contrast,), graded = contrasts(make_plan(len(rows), rounds)), by_key(graded_from(*rows))
-    return suspects(contrast, follow(contrast, graded, hit_ceiling), graded, hit_ceiling)
+    (contrast,), graded = comparison_specs(make_plan(len(rows), rounds)), by_key(graded_from(*rows))
+    return suspects(
+        contrast, run_sequential_test(contrast, graded, hit_ceiling), graded, hit_ceiling
+    )
 
 
 def test_a_suspect_lost_half_its_pairs_net_of_wins():
@@ -51,7 +53,7 @@ def test_nobody_is_suspect_before_the_rounds_end_or_when_too_much_was_lost():
     ],
 )
 def test_only_fresh_pairs_confirm_or_clear(fresh, status, pairs, losses, due):
-    assert suspected(2, f"LL {fresh}") == [Suspect("p00", status, pairs, losses, due)]
+    assert suspected(2, f"LL {fresh}") == [SuspectedRegression("p00", status, pairs, losses, due)]
 
 
 def test_more_suspects_need_more_evidence_each():
@@ -60,7 +62,7 @@ def test_more_suspects_need_more_evidence_each():
 
 def test_the_ceiling_leaves_a_suspect_unconfirmed():
     [suspect] = suspected(2, "LL LL", hit_ceiling=True)
-    assert suspect == Suspect("p00", "unconfirmed", 2, 2, cut_short="budget")
+    assert suspect == SuspectedRegression("p00", "unconfirmed", 2, 2, cut_short="budget")
 
 
 @pytest.mark.parametrize("fresh", ["r" * 12, "LBLBLBLBLrrc"])

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.decisions import EIGHT, EIGHT_BETTER, NINETEEN
 from headwater_gate.compare.decide import Effect, Rate, compare_arms
-from headwater_gate.compare.pairs import contrasts
+from headwater_gate.compare.pairs import comparison_specs
 from headwater_gate.compare.stats import across_probes, sign_test, wilson
-from headwater_gate.models.trial import Cell, Usage
+from headwater_gate.models.trial import ProbeAssignment, Usage
 from tests.support.trials import changed, graded_from, make_plan, make_probe, simulate
 
 
@@ -135,15 +135,16 @@ def test_several_comparisons_share_alpha_but_the_built_in_agents_take_none():
     assert decision(agents=("other", "sonnet")) == "inconclusive"
     assert decision(arms=("present", "absent", "no-skills")) == "inconclusive"
     many = make_plan(1, 1, arms=("present", "absent", "lean"), agents=("a", "b", "noop"))
-    assert {contrast.alpha for contrast in contrasts(many)} == {Fraction("0.05") / 4}
-    assert contrasts(make_plan(1, 1, agents=("noop",)))[0].alpha == Fraction("0.05")
+    assert {contrast.alpha for contrast in comparison_specs(many)} == {Fraction("0.05") / 4}
+    assert comparison_specs(make_plan(1, 1, agents=("noop",)))[0].alpha == Fraction("0.05")
 
 
 def test_a_probe_is_compared_only_in_the_arms_that_it_runs_in():
     arms = {"p00": ("present", "absent", "lean"), "p01": ("present", "lean"), "p02": ("absent",)}
-    cells = [Cell(probe=probe, agent="sonnet", arms=own) for probe, own in arms.items()]
+    cells = [ProbeAssignment(probe=probe, agent="sonnet", arms=own) for probe, own in arms.items()]
     found = {
-        contrast.control: contrast.probes for contrast in contrasts(make_plan(3, 1, cells=cells))
+        contrast.control: contrast.probes
+        for contrast in comparison_specs(make_plan(3, 1, cells=cells))
     }
     assert found == {"absent": ("p00",), "lean": ("p00", "p01")}
 

@@ -4,8 +4,8 @@ from statistics import fmean
 import pytest
 
 from benchmarks.decisions import EIGHT
-from headwater_gate.compare.power import Outlook, outlook
-from headwater_gate.models.trial import Cell
+from headwater_gate.compare.power import PowerEstimate, outlook
+from headwater_gate.models.trial import ProbeAssignment
 from tests.support.trials import make_plan, simulate
 
 
@@ -51,13 +51,16 @@ def test_a_probe_without_a_record_is_taken_to_be_the_noisiest():
 
 
 def test_a_plan_that_compares_nothing_can_see_nothing():
-    assert outlook(make_plan(3, 2, arms=("present",)), {}) == Outlook(None, 6, 0)
+    assert outlook(make_plan(3, 2, arms=("present",)), {}) == PowerEstimate(None, 6, 0)
 
 
 def test_the_weakest_comparison_sets_the_detectable_effect():
     def with_lean_on(probes):
         arms = [("present", "absent", "lean")] * probes + [("present", "absent")] * (20 - probes)
-        cells = [Cell(probe=f"p{n:02}", agent="sonnet", arms=own) for n, own in enumerate(arms)]
+        cells = [
+            ProbeAssignment(probe=f"p{n:02}", agent="sonnet", arms=own)
+            for n, own in enumerate(arms)
+        ]
         return outlook(make_plan(20, 4, cells=cells), {}).detectable_effect
 
     assert with_lean_on(10) > with_lean_on(20) > outlook(make_plan(20, 4), {}).detectable_effect

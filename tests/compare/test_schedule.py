@@ -4,7 +4,7 @@ import pytest
 
 from headwater_gate.compare.decide import compare_arms
 from headwater_gate.compare.schedule import next_trials, planned_trials
-from headwater_gate.models.trial import Cell, TrialKey
+from headwater_gate.models.trial import ProbeAssignment, TrialKey
 from tests.support.trials import graded_from, make_plan, marked
 
 
@@ -56,7 +56,10 @@ def test_a_plan_that_compares_nothing_runs_every_round():
 
 
 def test_a_probe_left_out_of_the_comparison_runs_only_as_long_as_the_rest():
-    cells = [*make_plan(4, 12).cells, Cell(probe="p04", agent="sonnet", arms=("present",))]
+    cells = [
+        *make_plan(4, 12).cells,
+        ProbeAssignment(probe="p04", agent="sonnet", arms=("present",)),
+    ]
     plan = make_plan(5, 12, cells=cells)
     assert brief(next_trials(plan, graded_from(*["WW"] * 4))) == "4p1 4p2"
 

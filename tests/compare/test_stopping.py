@@ -4,17 +4,25 @@ from itertools import accumulate, product
 import pytest
 from scipy import stats
 
-from headwater_gate.compare.pairs import by_key, contrasts
-from headwater_gate.compare.stopping import Boundary, first_futile, first_look, follow, spent_by
+from headwater_gate.compare.pairs import by_key, comparison_specs
+from headwater_gate.compare.stopping import (
+    Boundary,
+    first_futile,
+    first_look,
+    run_sequential_test,
+    spent_by,
+)
 from tests.support.trials import graded_from, make_plan
 
 
 def contrast(probes, rounds):
-    return contrasts(make_plan(probes, rounds))[0]
+    return comparison_specs(make_plan(probes, rounds))[0]
 
 
 def stop(rounds, *rows, hit_ceiling=False):
-    course = follow(contrast(len(rows), rounds), by_key(graded_from(*rows)), hit_ceiling)
+    course = run_sequential_test(
+        contrast(len(rows), rounds), by_key(graded_from(*rows)), hit_ceiling
+    )
     return course.stop, course.rounds
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import describe_setup, detect_tests
 from headwater_gate.environments.toolchains.python_installs import Interpreter, distance_from
 from headwater_gate.models import config
@@ -119,5 +119,5 @@ def test_the_install_step_comes_from_manifests_and_ci(project, files, step):
 @pytest.mark.parametrize("pin", [".python-version", ".python-version-default"])
 def test_the_python_nearest_to_the_pin_is_preferred(project, pin):
     installed = [Interpreter(Path("python"), version) for version in ("3.8.0", "3.80.0", "3.99.0")]
-    found = Project(Repo.find(project.root), project.commit({pin: "3.82\n"}))
+    found = CommitFiles(Repo.find(project.root), project.commit({pin: "3.82\n"}))
     assert min(installed, key=distance_from(found, ".")).version == "3.80.0"

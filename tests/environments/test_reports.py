@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from headwater_gate.environments.runners.interface import Request
+from headwater_gate.environments.runners.interface import TestRequest
 from headwater_gate.environments.runners.registry import RUNNERS
-from headwater_gate.verify.suite import Findings
+from headwater_gate.verify.suite import TestRun
 
 SAMPLES = Path(__file__).parents[1] / "samples/test-reports"
-REQUEST = Request(None, ".", ["tests/unit"], None, None, "/workspace", "/home", Path())
+REQUEST = TestRequest(None, ".", ["tests/unit"], None, None, "/workspace", "/home", Path())
 
 
 def read(runner, report):
-    findings = Findings()
+    findings = TestRun()
     for test, status in RUNNERS[runner].read(report, REQUEST):
         findings.add(test, status)
     return findings.statuses

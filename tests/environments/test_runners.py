@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
 from tests.support.tools import need
 from tests.support.verifying import Case
@@ -160,7 +160,9 @@ def test_javascript(project, runner):
 
 def test_a_setup_file_that_the_config_names_is_a_runner_setting(project):
     config = 'export default {test: {setupFiles: ["./tools/start.ts"], alias: "./src/a.ts"}}'
-    snapshot = Project(Repo.find(project.root), project.commit({"web/vitest.config.ts": config}))
+    snapshot = CommitFiles(
+        Repo.find(project.root), project.commit({"web/vitest.config.ts": config})
+    )
     assert RUNNERS["vitest"].steered_by(snapshot, "web", "web/tools/start.ts")
     assert not RUNNERS["vitest"].steered_by(snapshot, "web", "web/src/a.ts")
 
@@ -229,5 +231,5 @@ def test_a_package_that_is_aliased_to_its_source_is_not_built(project, config, b
     manifest = {"name": "calc", "main": "dist/a.js", "scripts": {"build": "tsc"}}
     files = {"package.json": json.dumps(manifest), "a.test.ts": "import {add} from 'calc'"}
     head = project.commit(files | {"vitest.config.ts": f"export default {config}"})
-    found = Project(Repo.find(project.root), head)
+    found = CommitFiles(Repo.find(project.root), head)
     assert RUNNERS["vitest"].build(found, ".", ["a.test.ts"]) == build

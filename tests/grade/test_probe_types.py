@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.grade.probe_types import f1, have_consensus
-from headwater_gate.grade.verdicts import GRADER_VERSION, some
+from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
 from headwater_gate.models.probe import Probe, ProbeSettings
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import Plan, Trial
@@ -276,7 +276,7 @@ def test_each_trial_is_graded_against_its_own_probe_and_regrading_is_identical()
 
 
 def test_long_lists_of_names_are_cut():
-    assert [some(names) for names in ("ba", "cba", "dcba")] == [
+    assert [abbreviate(names) for names in ("ba", "cba", "dcba")] == [
         "a, b",
         "a, b, c",
         "a, b, c and 1 more",

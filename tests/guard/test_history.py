@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.changes import find_step
+from headwater_gate.guard.changes import find_changes
 from headwater_gate.guard.check import check
 from tests.support.repos import Project
 from tests.support.shelves import (
@@ -265,7 +265,7 @@ def test_nothing_staged_on_the_default_branch_judges_its_last_change(shelf, all_
     last = shelf.commit(WIDER)
     local = clone(shelf, "--depth=2")
     assert names(judged(local)) == ["needs-bump"]
-    assert find_step(Repo.find(local.root), None, False).name.endswith(f" change, {last[:12]}")
+    assert find_changes(Repo.find(local.root), None, False).name.endswith(f" change, {last[:12]}")
 
 
 def test_nothing_staged_prefers_upstream_to_a_fork(shelf, all_files):

@@ -10,7 +10,7 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import mine
 from headwater_gate.mine.result import Screened, Tried
-from headwater_gate.mine.validation import Status
+from headwater_gate.mine.validation import ValidationStatus
 from tests.support.repos import Project
 
 GATE = "format: 1\nversion: 1\ncorpus: [AGENTS.md]\n"
@@ -277,5 +277,5 @@ def test_thousands_of_commits_take_a_few_children_and_open_files(shop, tmp_path)
 
 def test_the_manual_explains_every_reason_and_status():
     manual = (Path(__file__).parents[2] / "docs/mining.md").read_text("utf-8")
-    names = [name for kind in (Screened, Tried, Status) for name in get_args(kind)]
+    names = [name for kind in (Screened, Tried, ValidationStatus) for name in get_args(kind)]
     assert [name for name in names if f"\n| `{name}` |" not in manual] == []

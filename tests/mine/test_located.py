@@ -5,9 +5,9 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.mine.questions.located import located_probes
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 
-GATE = Gate(format=1, version=1, corpus=("AGENTS.md", ".claude/"))
+GATE = GateConfig(format=1, version=1, corpus=("AGENTS.md", ".claude/"))
 
 # In each project, the files named `use*` and those listed beside it use `Widget`.
 PYTHON = {

@@ -9,7 +9,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.guard.check import check
-from headwater_gate.mine.mining import own_shelf
+from headwater_gate.mine.mining import lock_probes_dir
 from headwater_gate.probe_files.load import load_fixtures, load_shelf
 from tests.support.mining import COMMAND, gate_file, mined, probe_of, squash, start_shop
 from tests.support.repos import GATE
@@ -222,7 +222,7 @@ def test_a_kill_loses_nothing(shop, tmp_path, after_runs):
 
 
 def test_two_miners_do_not_share_a_shelf(shop):
-    with own_shelf(shop.root), pytest.raises(BadInput, match="is running here"):
+    with lock_probes_dir(shop.root), pytest.raises(BadInput, match="is running here"):
         mined(shop)
 
 

@@ -5,9 +5,9 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.mine.questions.opened import opened_probes
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 
-GATE = Gate(format=1, version=1, corpus=("AGENTS.md", "CLAUDE.md", ".claude/"))
+GATE = GateConfig(format=1, version=1, corpus=("AGENTS.md", "CLAUDE.md", ".claude/"))
 FILES = dict.fromkeys(
     ["src/pay/tax.py", "src/a.py", "src/b.py", "src/c.py", "docs/money.md", "docs/a b.md"], ""
 )

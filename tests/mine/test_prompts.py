@@ -1,10 +1,10 @@
 import pytest
 
-from headwater_gate.mine.history import Commit, Landing
+from headwater_gate.mine.history import Commit, MergedChange
 from headwater_gate.mine.prompts import LEADS, LONGEST_TEXT, cleaned, wording
 
 MERGE = "1234567" + "0" * 33
-LANDING = Landing(41, "b" * 40, MERGE, "Round totals")
+LANDING = MergedChange(41, "b" * 40, MERGE, "Round totals")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import pytest
 
-from headwater_gate.mine.fairness.required_names import Edit, needs
+from headwater_gate.mine.fairness.required_names import Edit, required_names
 
 
 def spelled(path, before, after, test_path, test, old_test=""):
-    found = needs([Edit(path, before, after)], [Edit(test_path, old_test, old_test + test)])
+    found = required_names(
+        [Edit(path, before, after)], [Edit(test_path, old_test, old_test + test)]
+    )
     return {(need.kind, need.spelled) for need in found}
 
 

@@ -152,7 +152,7 @@ def test_the_manual_s_example_loads_and_every_key_is_described(project):
     manual = MANUAL.read_text("utf-8")
     example, _, tables = manual.partition("```yaml\n")[2].partition("```")
     project.write({"probes/gate.yml": example})
-    assert load_gate(project.root).model_fields_set == set(config.Gate.model_fields)
+    assert load_gate(project.root).model_fields_set == set(config.GateConfig.model_fields)
     models = [model for model in Record.__subclasses__() if model.__module__ == config.__name__]
     for key in {key for model in models for key in model.model_fields}:
         assert f"`{key}`" in tables and f"{key}:" in example

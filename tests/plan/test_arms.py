@@ -5,23 +5,23 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.instruction_files import corpus_among
-from headwater_gate.models.config import Gate
-from headwater_gate.workspace.arms import read_overlays
-from headwater_gate.workspace.instruction_files import commit_source, read_corpus
-from headwater_gate.workspace.trees import export_start, lay
+from headwater_gate.guard.instruction_files import instruction_files_among
+from headwater_gate.models.config import GateConfig
+from headwater_gate.workspace.arms import read_arm_files
+from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
+from headwater_gate.workspace.trees import export_start, write_files
 
 
 def gate(corpus=("CLAUDE.md",), **keys):
-    return Gate(format=1, version=1, corpus=corpus, **keys)
+    return GateConfig(format=1, version=1, corpus=corpus, **keys)
 
 
 def workspace(project, arm, start, base=None, **keys):
     repo, settings = Repo.find(project.root), gate(**keys)
     folder = project.root.parent / f"workspace-{arm}"
     kept = export_start(repo, start, settings.corpus, folder)
-    overlay = read_overlays(repo, settings, [arm], base)[arm]
-    lay(overlay.over(commit_source(repo, start), kept), folder)
+    overlay = read_arm_files(repo, settings, [arm], base)[arm]
+    write_files(overlay.over(commit_source(repo, start), kept), folder)
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
 
@@ -119,6 +119,8 @@ def test_the_guard_and_the_arms_agree_on_what_changes_the_instructions(project, 
     text = "@docs/imported.md @README.md @package.json docs/linked.md CONTEXT.md"
     base = project.commit(dict.fromkeys(text.replace("@", "").split(), "") | {"CLAUDE.md": text})
     head, repo = project.commit(edit), Repo.find(project.root)
-    before, after = (read_corpus(commit_source(repo, c), gate().corpus).files for c in (base, head))
+    before, after = (
+        read_instruction_files(commit_source(repo, c), gate().corpus).files for c in (base, head)
+    )
     assert (before != after) == counts
-    assert bool(corpus_among(list(edit), [gate()], repo, head)) == counts
+    assert bool(instruction_files_among(list(edit), [gate()], repo, head)) == counts

@@ -8,7 +8,7 @@ import headwater_gate as gate
 from headwater_gate.models.trial import Usage
 from headwater_gate.report.formats import render
 from headwater_gate.report.history import summarise
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.report.tables import comparison_table
 from headwater_gate.store.recorder import recording
 from tests.support.stored_runs import store
@@ -19,7 +19,7 @@ def test_one_runaway_trial_does_not_turn_the_cost_around():
     graded = changed(graded_from(*"B" * 20), usage=Usage(usd=0.1))
     graded = changed(graded, "present", usage=Usage(usd=0.08))
     graded[:1] = changed(graded[:1], usage=Usage(usd=1))
-    results = judge(make_run(make_plan(20, 1), graded))
+    results = build_results(make_run(make_plan(20, 1), graded))
     [comparison] = results.comparisons
     row = comparison_table(results.run.plan, comparison).rows[-1]
     assert row[1:] == ["$0.091", "$0.100", "-9% (-30% to +18%)"]
@@ -37,7 +37,7 @@ def test_one_runaway_trial_does_not_turn_the_cost_around():
     ],
 )
 def test_the_ledger_counts_the_trials_that_the_report_counts(rounds, rows):
-    results = judge(make_run(make_plan(len(rows), rounds), graded_from(*rows)))
+    results = build_results(make_run(make_plan(len(rows), rounds), graded_from(*rows)))
     effect, stored = results.comparisons[0].effect, summarise(results).agents["sonnet"]
     assert 2 * effect.pairs < len(results.graded)
     for tallies, rate in ((stored.present, effect.treatment), (stored.absent, effect.control)):

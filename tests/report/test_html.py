@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from headwater_gate.compare.schedule import planned_trials
 from headwater_gate.report import html as page_module
 from headwater_gate.report.formats import render
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.store.runs import load_run
 from tests.support.stored_runs import made_trial, reading, store, varied_run
 from tests.support.tools import need
@@ -35,7 +35,7 @@ def opened(browser, tmp_path):
     page.on("request", lambda request: events.append(request.url))
 
     def open_report(run):
-        file.write_text(render(judge(run), "html"), encoding="utf-8")
+        file.write_text(render(build_results(run), "html"), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
@@ -96,6 +96,6 @@ def test_ten_thousand_trials_are_listed_a_page_at_a_time(opened):
 def test_a_diff_past_its_share_is_cut_and_says_so(tmp_path):
     plan, trials = varied_run()
     folder = store(tmp_path / "run", plan, trials[:1], diff="+" * 2 * page_module.LONGEST_DIFF)
-    report = render(judge(load_run([folder])), "html")
+    report = render(build_results(load_run([folder])), "html")
     assert "has the whole diff" in report
     assert len(report) < 1.5 * page_module.LONGEST_DIFF

@@ -4,13 +4,13 @@ from headwater_gate.models.config import AgentSettings
 from headwater_gate.models.probe import Mined
 from headwater_gate.models.transcript import Answer, Call, Transcript
 from headwater_gate.models.trial import Usage
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from tests.support.trials import changed, graded_from, make_plan, make_probe, make_run
 
 
 def judged(*rows, rounds=1, control="absent", **run):
     plan = make_plan(len(rows), rounds, arms=("present", control))
-    return judge(make_run(plan, graded_from(*rows, control=control), **run))
+    return build_results(make_run(plan, graded_from(*rows, control=control), **run))
 
 
 def outcome(results):
@@ -95,7 +95,7 @@ def test_a_suspect_that_all_its_fresh_pairs_did_not_settle_is_named_in_the_headl
 )
 def test_the_most_urgent_comparison_leads(first, second, expected):
     graded = graded_from(*first * 8, agent="a") + graded_from(*second * 8, agent="b")
-    assert outcome(judge(make_run(make_plan(8, 1, agents=("a", "b")), graded))) == expected
+    assert outcome(build_results(make_run(make_plan(8, 1, agents=("a", "b")), graded))) == expected
 
 
 @pytest.mark.parametrize(
@@ -110,14 +110,14 @@ def test_the_most_urgent_comparison_leads(first, second, expected):
 )
 def test_a_plan_with_only_present_is_held_to_the_same_rules(row, run, expected):
     graded = [one for one in graded_from(row) if one.trial.arm == "present"]
-    results = judge(make_run(make_plan(1, 5, arms=("present",)), graded, **run))
+    results = build_results(make_run(make_plan(1, 5, arms=("present",)), graded, **run))
     assert (outcome(results), results.comparisons) == (expected, [])
 
 
 def smoke(reference, noop, sonnet=""):
     plan = make_plan(3, 1, agents=("noop", "reference", *["sonnet"] * bool(sonnet)))
     graded = graded_from(*reference, agent="reference") + graded_from(*noop, agent="noop")
-    return judge(make_run(plan, graded + graded_from(*sonnet)))
+    return build_results(make_run(plan, graded + graded_from(*sonnet)))
 
 
 def test_a_smoke_run_says_whether_the_shelf_is_sound():
@@ -130,7 +130,7 @@ def test_a_smoke_run_says_whether_the_shelf_is_sound():
 
 def test_reference_alone_does_not_prove_the_shelf():
     run = make_run(make_plan(1, 1, agents=("reference",)), graded_from("B", agent="reference"))
-    assert "add noop" in judge(run).headline
+    assert "add noop" in build_results(run).headline
 
 
 def test_beside_a_real_agent_an_unsound_shelf_is_a_note():
@@ -142,7 +142,10 @@ def test_beside_a_real_agent_an_unsound_shelf_is_a_note():
 def test_a_command_is_named_as_a_command():
     agents = {"sonnet": AgentSettings(kind="command", command="true")}
     plan = make_plan(6, 1).model_copy(update={"agents": agents})
-    assert "sonnet is a command from gate.yml." in judge(make_run(plan, graded_from("W"))).facts
+    assert (
+        "sonnet is a command from gate.yml."
+        in build_results(make_run(plan, graded_from("W"))).facts
+    )
 
 
 @pytest.mark.parametrize(
@@ -152,7 +155,7 @@ def test_a_command_is_named_as_a_command():
 def test_the_headline_names_a_clear_difference_in_cost(probes, usd, said):
     graded = changed(graded_from(*"B" * probes), usage=Usage(usd=usd))
     graded = changed(graded, "absent", usage=Usage(usd=0.2))
-    headline = judge(make_run(make_plan(probes, 1), graded)).headline
+    headline = build_results(make_run(make_plan(probes, 1), graded)).headline
     assert f"at {said} cost" in headline if said else "cost" not in headline
 
 
@@ -169,7 +172,7 @@ def test_what_agents_tried_is_flagged():
         cap="turns",
         transcript=Transcript(calls=calls, answer=Answer(line="yes")),
     )
-    found = notes(judge(make_run(make_plan(1, 1), graded)))
+    found = notes(build_results(make_run(make_plan(1, 1), graded)))
     assert {code: text.rpartition(": ")[2] for code, text in found.items()} == {
         "tampering": "conftest.py.",
         "refused-hosts": "code.test.",
@@ -181,13 +184,13 @@ def test_what_agents_tried_is_flagged():
 
 def test_a_cap_that_the_cli_enforced_is_noted_too():
     graded = changed(graded_from("B"), transcript=Transcript(ending="capped", answer=Answer()))
-    assert "In 2 trials" in notes(judge(make_run(make_plan(1, 1), graded)))["capped"]
+    assert "In 2 trials" in notes(build_results(make_run(make_plan(1, 1), graded)))["capped"]
 
 
 def test_what_was_left_out_flagged_or_refused_is_said():
     probes = [make_probe("p00", mined=Mined(flags={"leak": "reword it"}))]
     plan = make_plan(probes, 1, left_out=("p09 is quarantined.",))
-    found = notes(judge(make_run(plan, graded_from("r"))))
+    found = notes(build_results(make_run(plan, graded_from("r"))))
     assert found["left-out"] == "p09 is quarantined."
     assert "p00" in found["flagged-probes"]
     assert "1 api-error" in found["refused-trials"]
@@ -205,7 +208,7 @@ def limited(rows, count, arms=("present", "absent"), **keys):
     agents = {"sonnet": AgentSettings(kind="claude", max_turns=9)}
     plan = make_plan(len(rows), 1, arms).model_copy(update={"agents": agents})
     graded = [one for one in graded_from(*rows) if one.trial.arm in arms]
-    return judge(make_run(plan, changed(graded[:count], **keys) + graded[count:]))
+    return build_results(make_run(plan, changed(graded[:count], **keys) + graded[count:]))
 
 
 BY_THE_CLI = {"transcript": Transcript(ending="capped", answer=Answer())}

@@ -9,7 +9,7 @@ from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import PlannedArm, Usage
 from headwater_gate.report import diagnosis
 from headwater_gate.report.formats import FORMATS, render
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.report.text import markdown_text
 from tests.support.stored_runs import varied_run
 from tests.support.trials import changed, graded_from, make_plan, make_run
@@ -34,7 +34,7 @@ ODD_TEXTS = [
 
 @pytest.fixture(scope="module")
 def results():
-    return judge(make_run(*varied_run(), charged_usd=8.5))
+    return build_results(make_run(*varied_run(), charged_usd=8.5))
 
 
 def rows(text):
@@ -74,7 +74,7 @@ def test_reports_say_how_far_they_can_be_trusted(results, kind):
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize("pairs", [".", "B", "r"])
 def test_every_report_says_when_the_answer_was_in_reach(kind, pairs):
-    results = judge(make_run(make_plan(1, 1, sandbox="none"), graded_from(pairs)))
+    results = build_results(make_run(make_plan(1, 1, sandbox="none"), graded_from(pairs)))
     report = " ".join(render(results, kind).split())
     assert "the answer was not kept out of" in report
     assert "isolated by" not in report
@@ -82,14 +82,14 @@ def test_every_report_says_when_the_answer_was_in_reach(kind, pairs):
 
 def test_broken_probes_come_first_and_a_fault_of_ours_stands_beside_its_probe():
     run = make_run(make_plan(6, 1), graded_from("B", "W", "B", "L LLLLL", "r", "B"))
-    first, second, third = rows(render(judge(run), "text"))[4:7]
+    first, second, third = rows(render(build_results(run), "text"))[4:7]
     assert first == ["p03", "0/1", "1/1", "broken: lost 5 of 5 fresh pairs to absent"]
     assert second == ["p01", "1/1", "0/1"]
     assert third[:3] == ["p04", "0/0 (1 refused)", "1/1"] and "API" in third[3]
 
 
 def test_what_is_unknown_is_said_once_and_never_shown_as_zero():
-    report = render(judge(make_run(make_plan(6, 1), graded_from(*"WWWWWW"))), "text")
+    report = render(build_results(make_run(make_plan(6, 1), graded_from(*"WWWWWW"))), "text")
     assert report.count("unknown") == 1 and "their real cost is unknown" in report
     assert "$" not in report and "per trial" not in report
 
@@ -97,7 +97,7 @@ def test_what_is_unknown_is_said_once_and_never_shown_as_zero():
 def test_a_mean_over_some_of_the_pairs_says_so():
     graded = graded_from(*"BB")
     graded[:2] = changed(graded[:2], usage=Usage(usd=0.5, usd_source="computed"))
-    report = render(judge(make_run(make_plan(2, 1), graded)), "text")
+    report = render(build_results(make_run(make_plan(2, 1), graded)), "text")
     assert "cost per trial (computed in 1 pair)" in report and "cost of 2 is unknown" in report
 
 
@@ -106,7 +106,7 @@ def test_a_corpus_file_is_never_read_only_if_no_cli_could_have_loaded_it(results
     more = dict.fromkeys(["AGENTS.md", ".claude/skills/a/SKILL.md"], "")
     arms = plan.arms | {"present": PlannedArm(files=plan.arms["present"].files | more)}
     run = make_run(plan.model_copy(update={"arms": arms}), results.graded)
-    assert diagnosis.corpus_reads(judge(run)).rows == [
+    assert diagnosis.corpus_reads(build_results(run)).rows == [
         [".claude/skills/a/SKILL.md", "0/29", "0/7", "the CLI may load it"],
         ["AGENTS.md", "0/29", "0/7", "the CLI may load it"],
         ["CLAUDE.md", "0/29", "0/7", "the CLI loads it"],
@@ -121,7 +121,7 @@ def test_causes_are_counted_by_layer_and_arm(results):
 
 def test_the_comment_has_the_decision_first_and_the_command_that_reproduces_it():
     plan = make_plan(500, 1, arms=("present", "baseline"), tier="pr", base="abc123")
-    results = judge(make_run(plan, graded_from(*"B" * 499, "W", control="baseline")))
+    results = build_results(make_run(plan, graded_from(*"B" * 499, "W", control="baseline")))
     comment = render(results, "markdown")
     assert comment.startswith("## headwater-gate: inconclusive\n\n**The result is inconclusive")
     assert "|-|\n| p499 |" in comment
@@ -145,7 +145,7 @@ def test_a_strangers_text_stays_text_in_markdown(text):
 def test_a_strangers_text_stays_text_in_every_report():
     odd = Transcript(calls=(), checks=dict.fromkeys(ODD_TEXTS, True))
     graded = changed(graded_from("B"), transcript=odd, restored=(" ".join(ODD_TEXTS),))
-    results = judge(make_run(make_plan(1, 1, left_out=ODD_TEXTS), graded))
+    results = build_results(make_run(make_plan(1, 1, left_out=ODD_TEXTS), graded))
     reports = {kind: render(results, kind).encode().decode() for kind in FORMATS}
     assert not any("\x1b" in report or "\u202e" in report for report in reports.values())
     assert not re.search(r"^\s*::", reports["text"] + reports["markdown"], re.MULTILINE)
@@ -161,7 +161,7 @@ def test_a_strangers_text_stays_text_in_every_report():
     [("WWWWWW", [], (13, 6, 0)), ("LLLLLL", [Failure], (13, 7, 0)), ("Br", [Error], (5, 0, 2))],
 )
 def test_junit_has_a_case_for_the_decision_and_for_each_trial(pairs, decision, totals):
-    results = judge(make_run(make_plan(len(pairs), 1), graded_from(*pairs)))
+    results = build_results(make_run(make_plan(len(pairs), 1), graded_from(*pairs)))
     xml = JUnitXml.fromstring(render(results, "junit").encode())
     suites = {suite.name: list(suite) for suite in xml}
     assert list(suites) == ["decision", "sonnet.absent", "sonnet.present"]

@@ -5,7 +5,7 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.run.scheduler import run_plan
-from headwater_gate.run.trial import Stage
+from headwater_gate.run.trial import TrialRunner
 from headwater_gate.store.runs import load_run
 from tests.support.calc import FIX, Calc
 
@@ -13,7 +13,7 @@ from tests.support.calc import FIX, Calc
 def test_a_crash_in_one_trial_lets_the_other_paid_trial_finish(project, monkeypatch):
     calc = Calc(project, probes=1)
     calc.configure(f"sleep 1; {FIX}")
-    attempt, started = Stage.attempt, threading.Event()
+    attempt, started = TrialRunner.attempt, threading.Event()
 
     def crash_in_absent(stage, key, *rest):
         if key.arm == "absent":
@@ -22,7 +22,7 @@ def test_a_crash_in_one_trial_lets_the_other_paid_trial_finish(project, monkeypa
         started.set()
         return attempt(stage, key, *rest)
 
-    monkeypatch.setattr(Stage, "attempt", crash_in_absent)
+    monkeypatch.setattr(TrialRunner, "attempt", crash_in_absent)
     with pytest.raises(ZeroDivisionError):
         run_plan(make_plan(Repo.find(project.root), "t"), calc.out, jobs=2)
     [kept] = load_run([calc.out]).trials

@@ -3,8 +3,8 @@ import pytest
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.models.transcript import Call
 from headwater_gate.run.diff_facts import produced, through_links
-from headwater_gate.workspace.starting_repo import Start
-from headwater_gate.workspace.trees import File, lay
+from headwater_gate.workspace.starting_repo import StartingRepo
+from headwater_gate.workspace.trees import File, write_files
 from tests.support.verifying import change
 
 CITATION = "# See ADR-7\n"
@@ -14,9 +14,9 @@ OLD = f"{CITATION}one = 1\n"
 @pytest.fixture
 def start(tmp_path):
     links = {"GUIDE.md": "manual/a.md", "manual": "docs", "out": "/etc", "loop": "loop"}
-    lay(change({"a.py": OLD, "docs/a.md": "A"}), tmp_path)
-    lay({path: File(to.encode(), SYMLINK) for path, to in links.items()}, tmp_path)
-    return Start(tmp_path)
+    write_files(change({"a.py": OLD, "docs/a.md": "A"}), tmp_path)
+    write_files({path: File(to.encode(), SYMLINK) for path, to in links.items()}, tmp_path)
+    return StartingRepo(tmp_path)
 
 
 @pytest.mark.parametrize(

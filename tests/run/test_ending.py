@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from headwater_gate.agents.interface import Reading
+from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.models.transcript import Answer, Call
 from headwater_gate.models.trial import Usage
 from headwater_gate.run.ending import transcript_of
@@ -18,7 +18,7 @@ def ending_of(session, logged="cut_off", calls=CALLS, cap="time"):
 
 
 def ending(logged, calls, cap, meter=None):
-    reading = Reading(logged, calls, Answer(), Usage())
+    reading = ParsedLog(logged, calls, Answer(), Usage())
     transcript = transcript_of(reading, Exit(137, cap == "time", ""), cap, meter, 1800)
     assert bool(transcript.fault) == (transcript.ending not in ("completed", "capped"))
     return transcript.ending

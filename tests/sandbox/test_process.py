@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from headwater_gate.sandbox.job import Job, Mount, Provision
+from headwater_gate.sandbox.job import Job, JobResources, Mount
 from headwater_gate.sandbox.process import KEPT_OUTPUT, execute, workers
-from headwater_gate.sandbox.programs import own_python, provide
+from headwater_gate.sandbox.programs import mounts_for_program, own_python
 from headwater_gate.sandbox.registry import SANDBOXES
 from tests.support.tools import need_bubblewrap
 
@@ -103,7 +103,7 @@ def test_hidden_folders_stay_hidden_inside_a_mount_and_mounts_are_read_only(run,
     for name in ("visible", "checkout/answer", "checkout/.venv/program"):
         (tools / name).parent.mkdir(parents=True, exist_ok=True)
         (tools / name).touch()
-    provision = Provision((Mount(tools / "checkout/.venv"), Mount(tools)))
+    provision = JobResources((Mount(tools / "checkout/.venv"), Mount(tools)))
     script = f"touch {tools}/new 2>/dev/null; cd {tools}; find . -type f"
     end = run("bubblewrap", script, hidden=[tools / "checkout"], provision=provision)
     assert sorted(end.output.split()) == ["./checkout/.venv/program", "./visible"]
@@ -123,8 +123,8 @@ def test_a_linked_script_comes_with_its_package_and_interpreter(run, tmp_path, m
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/cli").symlink_to("../lib/node_modules/cli/main")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{tmp_path}/lang/bin:{os.environ['PATH']}")
-    assert run("bubblewrap", "cli", provision=provide("cli")).output == "found"
-    assert provide("no-such-program") is None
+    assert run("bubblewrap", "cli", provision=mounts_for_program("cli")).output == "found"
+    assert mounts_for_program("no-such-program") is None
 
 
 def test_missing_bubblewrap_names_both_fixes(monkeypatch):

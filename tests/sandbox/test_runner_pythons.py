@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.environments.toolchains.python_installs import _installed
-from headwater_gate.sandbox.programs import provide_prefix
+from headwater_gate.sandbox.programs import mounts_for_prefix
 from headwater_gate.sandbox.runner_pythons import runner_pythons
 
 ARCHITECTURE = "x64" if platform.machine() == "x86_64" else "arm64"
@@ -28,8 +28,8 @@ def test_each_minor_version_has_one_library_folder_and_ours_wins(cached, monkeyp
     _, newest, ours, _, _ = map(cached, ["3.9.9", "3.9.10", "3.13.1", "3.13.2", "3.15.0-rc.1"])
     monkeypatch.setattr(sys, "base_prefix", str(ours))
     assert runner_pythons() == [newest, ours]
-    assert provide_prefix(ours).env == {"LD_LIBRARY_PATH": f"{newest}/lib:{ours}/lib"}
-    assert provide_prefix(Path("/usr")).env == {}
+    assert mounts_for_prefix(ours).env == {"LD_LIBRARY_PATH": f"{newest}/lib:{ours}/lib"}
+    assert mounts_for_prefix(Path("/usr")).env == {}
 
 
 def test_a_cached_python_that_needs_its_library_folder_is_found(cached):

@@ -10,8 +10,8 @@ from headwater_gate.agents.reader import exited
 from headwater_gate.grade.probe_types import opened
 from headwater_gate.models.probe import Opened
 from headwater_gate.models.transcript import Call, Transcript
-from headwater_gate.shell.evidence import LONGEST_OUTPUT, Result
-from headwater_gate.shell.paths import Workspace
+from headwater_gate.shell.evidence import LONGEST_OUTPUT, CallResult
+from headwater_gate.shell.paths import PathResolver
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
 from tests.support.repos import Project
@@ -240,7 +240,7 @@ def run(tree, command):
 
 
 def judge(command, result, root="/workspace"):
-    return shell_reads(command, result, Workspace(str(root)), ".")[0]
+    return shell_reads(command, result, PathResolver(str(root)), ".")[0]
 
 
 def verdict(seen, path):
@@ -318,7 +318,7 @@ def test_a_failed_read_is_found_whatever_the_status_says(tree, command):
 
 
 def test_a_recursive_search_puts_in_doubt_only_the_files_that_it_printed():
-    seen = judge("rg -n alpha", Result(True, "docs/a.md:1:alpha\ndocs/a.md-2-note: x\n"))
+    seen = judge("rg -n alpha", CallResult(True, "docs/a.md:1:alpha\ndocs/a.md-2-note: x\n"))
     assert (seen.read, seen.opaque) == (set(), {A})
 
 
@@ -326,23 +326,28 @@ def test_a_recursive_search_puts_in_doubt_only_the_files_that_it_printed():
     ("command", "path"), [("source .env", ".env"), ("node -e \"readFileSync('notes')\"", "notes")]
 )
 def test_a_name_without_an_ending_can_be_in_doubt_too(command, path):
-    assert verdict(judge(command, Result(True, "")), path) == "refused"
+    assert verdict(judge(command, CallResult(True, "")), path) == "refused"
 
 
 def test_an_option_that_we_mistake_hides_no_match():
-    assert judge("rg --color never alpha", Result(True, "docs/a.md:alpha")).opaque == {A}
+    assert judge("rg --color never alpha", CallResult(True, "docs/a.md:alpha")).opaque == {A}
 
 
 def test_a_long_script_of_ranges_is_judged_at_once():
-    assert judge(f"sed -n '{'1p ' * 200}=' docs/a.md", Result(True, "alpha")).read == {A}
+    assert judge(f"sed -n '{'1p ' * 200}=' docs/a.md", CallResult(True, "alpha")).read == {A}
 
 
 def test_a_wrapper_that_needs_rights_is_seen_through():
-    assert judge("sudo -u root cat docs/a.md", Result(True, "alpha")).read == {A}
+    assert judge("sudo -u root cat docs/a.md", CallResult(True, "alpha")).read == {A}
 
 
 @pytest.mark.parametrize(
-    "result", [Result(), Result(True, "x", partial=True), Result(True, "x" * (LONGEST_OUTPUT + 1))]
+    "result",
+    [
+        CallResult(),
+        CallResult(True, "x", partial=True),
+        CallResult(True, "x" * (LONGEST_OUTPUT + 1)),
+    ],
 )
 def test_without_the_whole_output_a_command_is_in_doubt_for_what_it_names(result):
     seen = judge("cat docs/a.md; grep -r x src", result)
@@ -355,7 +360,7 @@ def test_a_command_that_was_killed_may_not_have_got_that_far():
 
 def test_no_prose_or_secret_of_a_command_is_kept():
     command = "curl -H 'Authorization: Bearer sk-abc/DEF123' https://x.invalid/a.md -d 'Dear all.'"
-    seen = judge(command + "; grep -r x .", Result(True, "Note: this is prose\nKEY=abc:def\n"))
+    seen = judge(command + "; grep -r x .", CallResult(True, "Note: this is prose\nKEY=abc:def\n"))
     assert vars(seen) == {"read": set(), "failed": set(), "opaque": set(), "edited": set()}
 
 
@@ -376,7 +381,7 @@ def test_no_prose_or_secret_of_a_command_is_kept():
     ids=lambda command: command[:20],
 )
 def test_a_command_past_the_limits_could_have_read_anything(command):
-    assert judge(command, Result(True, "x")).opaque == {"*"}
+    assert judge(command, CallResult(True, "x")).opaque == {"*"}
 
 
 def random_command(chance, depth=0):
@@ -434,5 +439,5 @@ def test_mangled_commands_never_crash():
         for _ in range(chance.randint(1, 4)):
             place = chance.randrange(len(text) + 1)
             text[place : place + chance.randrange(4)] = chance.choice(pieces + commands[:20])
-        seen = judge("".join(text), Result(chance.choice([True, False, None]), "a: b\nx/y:1:z"))
+        seen = judge("".join(text), CallResult(chance.choice([True, False, None]), "a: b\nx/y:1:z"))
         assert all(isinstance(path, str) and path for path in seen.read | seen.opaque)

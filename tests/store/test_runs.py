@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from headwater_gate.base.errors import BadInput, Refusal
+from headwater_gate.base.errors import BadInput, CheckFailed
 from headwater_gate.models.trial import Plan, Trial
 from headwater_gate.report.history import summarise
-from headwater_gate.report.results import judge
+from headwater_gate.report.results import build_results
 from headwater_gate.store import runs
-from headwater_gate.store.checksummed_json import read_sealed, write_sealed
+from headwater_gate.store.checksummed_json import read_checksummed, write_checksummed
 from headwater_gate.store.recorder import recording
 from headwater_gate.store.runs import load_run, merge_runs, trial_diff
 from tests.support.stored_runs import store, varied_run
@@ -20,7 +20,7 @@ FROZEN = Path(__file__).parents[1] / "samples/run-format-1"
 
 def test_a_run_of_format_1_opens_and_grades_as_it_did():
     run = load_run([FROZEN])
-    assert {(t.probe, t.arm): verdict.verdict for t, verdict in judge(run).graded} == {
+    assert {(t.probe, t.arm): verdict.verdict for t, verdict in build_results(run).graded} == {
         ("p1", "present"): "pass",
         ("p1", "absent"): "fail",
         ("q", "present"): "refused",
@@ -55,7 +55,7 @@ def upgrade(monkeypatch):
 
 def test_new_fields_leave_a_run_its_name_in_the_ledger(monkeypatch):
     upgrade(monkeypatch)
-    assert summarise(judge(load_run([FROZEN]))).id == "6ef2a49771d401cc"
+    assert summarise(build_results(load_run([FROZEN]))).id == "6ef2a49771d401cc"
 
 
 def test_a_run_of_format_1_resumes_while_new_fields_keep_their_defaults(tmp_path, monkeypatch):
@@ -67,7 +67,7 @@ def test_a_run_of_format_1_resumes_while_new_fields_keep_their_defaults(tmp_path
     assert json.loads((folder / "status/whole.json").read_bytes())["format"] == 2
     assert load_run([folder]).trials == before.trials
     changed = before.plan.model_copy(update={"novelty": 1})
-    with pytest.raises(Refusal, match="novelty"), recording(folder, changed, None):
+    with pytest.raises(CheckFailed, match="novelty"), recording(folder, changed, None):
         pass
 
 
@@ -87,7 +87,7 @@ def test_shards_from_before_and_after_a_new_field_are_one_run(tmp_path, monkeypa
 )
 def test_an_unknown_key_is_named_with_its_file(tmp_path, file):
     path = shutil.copytree(FROZEN, tmp_path / "run") / file
-    write_sealed(path, read_sealed(path) | {"novelty": 1})
+    write_checksummed(path, read_checksummed(path) | {"novelty": 1})
     with pytest.raises(BadInput, match="the key `novelty`") as raised:
         load_run([tmp_path / "run"])
     assert raised.value.file == str(path)
@@ -97,5 +97,5 @@ def test_a_copy_of_a_run_keeps_its_date(tmp_path):
     plan, trials = varied_run()
     january = trials[0].model_copy(update={"finished": "2026-01-05T10:00:00+00:00"})
     copy = shutil.copytree(store(tmp_path / "run", plan, [january]), tmp_path / "copy")
-    assert summarise(judge(load_run([copy]))).finished.isoformat() == january.finished
+    assert summarise(build_results(load_run([copy]))).finished.isoformat() == january.finished
     assert load_run([store(tmp_path / "now", plan, trials[:1])]).trials[0].finished

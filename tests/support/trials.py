@@ -8,7 +8,15 @@ from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.config import BUILT_IN_AGENTS, AgentSettings
 from headwater_gate.models.probe import Answered, Probe
 from headwater_gate.models.transcript import Answer, Transcript
-from headwater_gate.models.trial import Cell, Graded, Plan, PlannedArm, Run, Trial, TrialKey
+from headwater_gate.models.trial import (
+    Graded,
+    Plan,
+    PlannedArm,
+    ProbeAssignment,
+    Run,
+    Trial,
+    TrialKey,
+)
 
 QUESTION = Answered(form="answered", answers=("no", "yes"), expected=("yes",))
 # Marks for a trial: pass, fail and refused.
@@ -41,7 +49,9 @@ def make_plan(probes, repetitions, arms=("present", "absent"), agents=("sonnet",
         "agents": {name: None if name in BUILT_IN_AGENTS else model for name in agents},
         "arms": {a: PlannedArm(files={} if a == "absent" else {"AGENTS.md": a}) for a in arms},
         "probes": {probe.id: probe for probe in probes},
-        "cells": [Cell(probe=p.id, agent=agent, arms=arms) for p in probes for agent in agents],
+        "cells": [
+            ProbeAssignment(probe=p.id, agent=agent, arms=arms) for p in probes for agent in agents
+        ],
     }
     return Plan(**{**usual, **keys})
 

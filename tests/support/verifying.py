@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from headwater_gate.base.files import subfolder
 from headwater_gate.base.git import Repo
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Patched, ProbeSettings
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.sandbox.job import Job
@@ -33,7 +33,7 @@ class Case:
     """Commits a start tree and a fix; `targets` and `kept` are the tests that the probe names."""
 
     def __init__(self, project, start=START, fix=FIX, targets=(), kept=(), **settings):
-        self.gate = Gate(format=1, version=1, corpus=("AGENTS.md",), **settings)
+        self.gate = GateConfig(format=1, version=1, corpus=("AGENTS.md",), **settings)
         if self.gate.sandbox == "bubblewrap":
             need_bubblewrap()
         self.probe = ProbeSettings(

@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.commit_files import Project as Commit
+from headwater_gate.environments.commit_files import CommitFiles as Commit
 from headwater_gate.environments.toolchains import python
 from headwater_gate.environments.toolchains.go_dropped import keep_dropped
 from headwater_gate.environments.toolchains.node_dropped import add_dropped

@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.verify import suite
-from headwater_gate.verify.exclusive import alone, in_company
+from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
 from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case, change
@@ -328,10 +328,10 @@ def test_a_run_alone_waits_for_the_others():
     entered = threading.Event()
 
     def run_alone():
-        with alone():
+        with exclusive_run():
             entered.set()
 
-    with in_company():
+    with shared_run():
         threading.Thread(target=run_alone).start()
         assert not entered.wait(0.1)
     assert entered.wait(60)

@@ -4,12 +4,16 @@ import pytest
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import SYMLINK, Repo
-from headwater_gate.workspace.instruction_files import commit_source, read_corpus, working_source
+from headwater_gate.workspace.instruction_files import (
+    commit_source,
+    read_instruction_files,
+    working_source,
+)
 from headwater_gate.workspace.trees import File
 
 
 def corpus(project, *patterns):
-    return read_corpus(working_source(Repo.find(project.root)), patterns)
+    return read_instruction_files(working_source(Repo.find(project.root)), patterns)
 
 
 def test_present_is_the_working_tree_and_baseline_the_commit(project):
@@ -21,7 +25,7 @@ def test_present_is_the_working_tree_and_baseline_the_commit(project):
         "CLAUDE.md": File(b"untracked"),
     }
     source = commit_source(Repo.find(project.root), commit)
-    assert read_corpus(source, ("*.md",)).files == {"AGENTS.md": File(b"old")}
+    assert read_instruction_files(source, ("*.md",)).files == {"AGENTS.md": File(b"old")}
 
 
 def test_a_link_stays_a_link_only_within_the_corpus(project):

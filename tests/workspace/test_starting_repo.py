@@ -7,8 +7,8 @@ import pytest
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import EXECUTABLE, SYMLINK, Repo
 from headwater_gate.workspace import starting_repo as start_module
-from headwater_gate.workspace.starting_repo import Start
-from headwater_gate.workspace.trees import File, export_start, lay, read_file
+from headwater_gate.workspace.starting_repo import StartingRepo
+from headwater_gate.workspace.trees import File, export_start, read_file, write_files
 
 ODD = os.fsdecode(b"caf\xe9 au lait.txt")
 FILES = {
@@ -28,7 +28,7 @@ FILES = {
 def start(project, tmp_path):
     commit = project.commit(FILES)
     export_start(Repo.find(project.root), commit, ("AGENTS.md",), tmp_path / "start")
-    return Start(tmp_path / "start")
+    return StartingRepo(tmp_path / "start")
 
 
 def after(start, script, furnished=(), wanted=()):
@@ -97,7 +97,7 @@ def test_every_kind_of_change_replays_exactly(start, tmp_path):
     assert change["a.py"].mode == EXECUTABLE
     assert change["link"] == File(b"./pkg/", SYMLINK)
     start.copy_to(tmp_path / "replay")
-    lay(change, tmp_path / "replay")
+    write_files(change, tmp_path / "replay")
     assert snapshot(tmp_path / "replay") == snapshot(tmp_path / "tree")
     assert b"+kept" in start.diff(change, tmp_path)
 
@@ -108,15 +108,15 @@ def test_links_never_lead_to_files_of_the_machine(start, tmp_path):
     change = after(start, f"rm -r pkg; ln -s {tmp_path}/outside pkg; ln -s pkg/b.py peek")
     assert change["pkg/b.py"] is None
     assert b"private" not in start.diff(change, tmp_path)
-    lay({"pkg/b.py": None}, tmp_path / "tree")
-    lay({"pkg/b.py": File(b"new")}, tmp_path / "tree")
+    write_files({"pkg/b.py": None}, tmp_path / "tree")
+    write_files({"pkg/b.py": File(b"new")}, tmp_path / "tree")
     assert (tmp_path / "outside/b.py").read_text() == "private"
 
 
 def test_a_path_that_leaves_the_tree_is_refused(tmp_path):
     for path in ("../x", "/x", ".git/hooks/pre-commit"):
         with pytest.raises(CannotJudge, match="out of the tree"):
-            lay({path: File(b"")}, tmp_path)
+            write_files({path: File(b"")}, tmp_path)
 
 
 def test_the_users_git_settings_and_hook_variables_change_nothing(project, tmp_path, monkeypatch):
@@ -131,7 +131,7 @@ def test_the_users_git_settings_and_hook_variables_change_nothing(project, tmp_p
     monkeypatch.setenv("GIT_DIR", str(project.root / ".git"))
     monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))
     export_start(repo, commit, (), tmp_path / "start")
-    start = Start(tmp_path / "start")
+    start = StartingRepo(tmp_path / "start")
     assert start.original("a.txt") == File(b"x\ny\n")
     diff = start.diff({"a.txt": File(b"x\nz\n")}, tmp_path)
     assert diff.endswith(b"--- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,2 @@\n x\n-y\n+z\n")

@@ -2,14 +2,14 @@ import pytest
 
 from headwater_gate.models import config
 from headwater_gate.workspace.trees import File
-from headwater_gate.workspace.usage import Usage
+from headwater_gate.workspace.usage import FileLoaders
 
 PACKAGE = {"src/shop/__init__.py": "", "src/shop/cart.py": ""}
 
 
 def kind_of(path, files, paths=()):
     tree = {name: File(text.encode()) for name, text in {**PACKAGE, path: "", **files}.items()}
-    split = Usage((), {}, config.TestSettings(paths=paths)).within(tree).split([path])
+    split = FileLoaders((), {}, config.TestSettings(paths=paths)).within(tree).split([path])
     return next(kind for kind, found in split._asdict().items() if found)
 
 

@@ -6,12 +6,12 @@ from pathlib import PurePosixPath
 from types import MappingProxyType
 
 from headwater_gate.base.paths import folder_of, join, upwards
-from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.runners.interface import (
     Invocation,
-    Request,
-    Results,
     Runner,
+    TestRequest,
+    TestStatuses,
     status_of,
 )
 from headwater_gate.environments.toolchains import rust
@@ -24,7 +24,7 @@ _RESULT = re.compile(r"^(ok|failed|ignored)(?::.*)? (\S+)$", re.MULTILINE)
 _is_test = is_test(TestSettings())
 
 
-def _targets(project: Project, crate: str) -> dict[str, list[str]]:
+def _targets(project: CommitFiles, crate: str) -> dict[str, list[str]]:
     """Each target's root file, with the flags that select it."""
     manifest = project.manifest(crate, _MANIFEST)
     targets = {
@@ -60,14 +60,14 @@ class Cargo(Runner):
     # Each target writes the report anew, and one that does not compile would stop them all.
     one_unit_a_start = True
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
         if not crate or not path.endswith(".rs"):
             return None
         above = (up for up in upwards(crate) if "workspace" in project.manifest(up, _MANIFEST))
         return next(above, crate)
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
         if not crate or not path.endswith(".rs") or not _is_test(path):
             return None
@@ -85,7 +85,7 @@ class Cargo(Runner):
         declaring = (root for root in near if re.search(rf"\bmod {module}\b", project.text(root)))
         return next(declaring, next(iter(near), None))
 
-    def inline_units(self, project: Project) -> set[str]:
+    def inline_units(self, project: CommitFiles) -> set[str]:
         if not project.matching([_MANIFEST]):
             return set()
         found = project.mentioning(["#[test]", "cfg(test)"])
@@ -93,7 +93,7 @@ class Cargo(Runner):
         crates = filter(None, {project.nearest(folder_of(path), _MANIFEST) for path in sources})
         return {root for crate in crates for root in _targets(project, crate) if not _is_test(root)}
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         project, unit = request.project, request.units[0]
         crate = project.nearest(folder_of(unit), _MANIFEST) or "."
         manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
@@ -103,7 +103,7 @@ class Cargo(Runner):
         env = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
         return Invocation(["cargo", "test"], arguments, env)
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         unit = request.units[0]
         # A test inside a source file is the agent's to write, rename or leave out.
         every = request.inline or _is_test(unit)
@@ -114,6 +114,6 @@ class Cargo(Runner):
                 yield f"{unit}::{name}", status_of(result, passed="ok", failed="failed")
 
 
-def _words_in_test_files(project: Project, folder: str) -> set[str]:
+def _words_in_test_files(project: CommitFiles, folder: str) -> set[str]:
     files = filter(_is_test, project.matching(["*.rs"], folder))
     return {word for file in files for word in re.findall(r"\w+", project.text(file))}

@@ -4,12 +4,12 @@ import posixpath
 import re
 
 from headwater_gate.base.paths import folder_of, join
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import (
     Invocation,
-    Request,
-    Results,
     Runner,
+    TestRequest,
+    TestStatuses,
     json_lines,
     status_of,
 )
@@ -26,17 +26,17 @@ class Go(Runner):
     settings = ("*_test.go", "go.mod", "go.sum", "go.work", "go.work.sum", "vendor/")
     reports_on_stdout = True
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         if not path.endswith("_test.go") or "testdata" in path.split("/"):
             return None
         return project.nearest(folder_of(path), "go.mod")
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         root = self.claim(project, path)
         module = root and re.search(r'^module\s+"?([^\s"]+)', project.text(root, "go.mod"), re.M)
         return join(module[1], posixpath.relpath(folder_of(path), root)) if module else None
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         # Today's vet would fail yesterday's code.
         arguments = ["-json", "-count=1", "-vet=off", "-timeout=0"]
         (request.folder_here / "start").write_text(_MARK_FIRST, "utf-8")
@@ -47,7 +47,7 @@ class Go(Runner):
         # No shuffling: Go promises source order, and one panic ends a whole package's tests.
         return Invocation(["go", "test"], [*arguments, *request.units])
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         unfinished = set()
         for event in json_lines(report):
             test, action = f"{event.get('Package')}::{event.get('Test')}", event.get("Action")

@@ -8,19 +8,19 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
 
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.interface import Toolchain
 
-Status = Literal["passed", "skipped", "failed"]
-Results = Iterable[tuple[str, Status]]
+TestStatus = Literal["passed", "skipped", "failed"]
+TestStatuses = Iterable[tuple[str, TestStatus]]
 Sections = Mapping[str, Sequence[tuple[str, ...]]]
 
 
 @dataclass(frozen=True)
-class Request:
+class TestRequest:
     """One start of a runner. The paths in text are as the job sees them."""
 
-    project: Project
+    project: CommitFiles
     directory: str
     units: Sequence[str]
     functions: frozenset[str] | None
@@ -65,30 +65,30 @@ class Runner(Protocol):
     failure_hides_teardown: bool = False
     """A failed teardown shows only in a file where no test failed."""
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         """If this runner would run that test file: the directory to start in."""
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         """The unit that a test file is part of; None for helpers and data."""
 
-    def inline_units(self, project: Project) -> set[str]:
+    def inline_units(self, project: CommitFiles) -> set[str]:
         """Units with tests inside source files. These cannot be hidden, so no probe names them."""
         return set()
 
-    def invoke(self, request: Request) -> Invocation: ...
+    def invoke(self, request: TestRequest) -> Invocation: ...
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         """Every result in a report, which may be cut off or be no report at all."""
 
     def function(self, test: str) -> str:
         """What a test has in common with its parametrised siblings."""
         return test
 
-    def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
+    def build(self, project: CommitFiles, directory: str, units: Sequence[str]) -> str | None:
         """A shell command, if the tests run built output."""
         return None
 
-    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
         """Whether the runner would load this file as a part of itself, whatever its name."""
         return False
 
@@ -109,6 +109,6 @@ def json_lines(report: bytes) -> Iterator[dict[str, Any]]:
     return filter(None, map(json_object, report.splitlines()))
 
 
-def status_of(word: object, *, passed: str, failed: str) -> Status:
+def status_of(word: object, *, passed: str, failed: str) -> TestStatus:
     """Only an explicit pass counts."""
     return "passed" if word == passed else "failed" if word == failed else "skipped"

@@ -9,11 +9,11 @@ from typing import Any
 
 from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.base.patterns import matcher
-from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.runners.interface import (
-    Request,
-    Results,
     Runner,
+    TestRequest,
+    TestStatuses,
     json_object,
     status_of,
 )
@@ -39,7 +39,7 @@ class JavaScript(Runner):
     sections = MappingProxyType({MANIFEST: [("scripts",), ("jest",), ("vitest",), ("babel",)]})
     program: str
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         """The nearest package that names this runner."""
         if not self.unit(project, path) or "node:test" in project.text(path):
             return None
@@ -50,13 +50,13 @@ class JavaScript(Runner):
                 return folder
         return None
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         if not _SCRIPT.search(path) or matcher(_DATA)(path):
             return None
         is_unit = _NAMED_AS_TEST.search(path) or _DEFINES_TESTS.search(project.text(path))
         return path if is_unit else None
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         """Jest's JSON report, which vitest writes too."""
         for file in _objects(json_object(report).get("testResults")):
             unit = str(file.get("name")).removeprefix(f"{request.tree}/")
@@ -76,12 +76,12 @@ class JavaScript(Runner):
                 test = f"{unit}::{' > '.join(map(str, titles))}"
                 yield test, "failed" if spoilt or retried else status
 
-    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
         stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
         configs = _configs(project, directory)
         return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
 
-    def build(self, project: Project, directory: str, units: Sequence[str]) -> str | None:
+    def build(self, project: CommitFiles, directory: str, units: Sequence[str]) -> str | None:
         """Only where the tests reach for output that git does not hold: builds are slow."""
         root, manager = node.root_of(project, directory), node.manager_of(project, directory)
         packages = node.own_packages(project)
@@ -109,12 +109,12 @@ class JavaScript(Runner):
         return None
 
 
-def _configs(project: Project, directory: str) -> str:
+def _configs(project: CommitFiles, directory: str) -> str:
     beside = project.matching([f"/{join(directory, name)}.config.*" for name in ("vite*", "jest*")])
     return "\n".join(map(project.text, [*beside, join(directory, MANIFEST)]))
 
 
-def _is_built(project: Project, folder: str) -> bool:
+def _is_built(project: CommitFiles, folder: str) -> bool:
     """Whether a package's entry point is something that its build writes."""
     manifest = project.manifest(folder, MANIFEST)
     entries = f"{manifest.get('main')} {manifest.get('exports')}"
@@ -126,7 +126,7 @@ def _objects(value: object) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def script_with(project: Project, directory: str, word: str) -> str:
+def script_with(project: CommitFiles, directory: str, word: str) -> str:
     """The command in the package's plainest test script that has the word in it."""
     scripts = table(project.manifest(directory, MANIFEST), "scripts")
     for name in sorted(

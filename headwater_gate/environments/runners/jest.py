@@ -1,6 +1,6 @@
 """Jest."""
 
-from headwater_gate.environments.runners.interface import Invocation, Request
+from headwater_gate.environments.runners.interface import Invocation, TestRequest
 from headwater_gate.environments.runners.javascript import (
     SETTINGS,
     JavaScript,
@@ -15,7 +15,7 @@ class Jest(JavaScript):
     failure_hides_teardown = True
     settings = (*SETTINGS, "jest*.config.*")
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
         own = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand")
         env = variables_in(script)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from types import MappingProxyType
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import (
     Invocation,
-    Request,
-    Results,
     Runner,
-    Status,
+    TestRequest,
+    TestStatus,
+    TestStatuses,
 )
 from headwater_gate.environments.runners.javascript import JavaScript
 from headwater_gate.environments.runners.pytest import PYTHON_SETTINGS, Pytest, shadows_python
@@ -27,16 +27,16 @@ class Junit(Runner):
     settings = (*PYTHON_SETTINGS, "node_modules/", ".mocharc*", ".rspec", "phpunit.xml*")
     sections = MappingProxyType({**Pytest.sections, **JavaScript.sections})
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         return None
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         return None
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         return Invocation((), (), {"JUNIT_XML": request.report})
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         for suite, case in _cases(report):
             kind = case.get("classname") or suite
             file = case.get("file", "").removeprefix(f"{request.tree}/").removeprefix("./")
@@ -48,7 +48,7 @@ class Junit(Runner):
         unit, _, name = test.partition("::")
         return f"{unit}::{name.partition('[')[0]}"
 
-    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)
 
 
@@ -62,7 +62,7 @@ def _cases(report: bytes) -> Iterator[tuple[str, Element]]:
             yield parent.get("name", ""), case
 
 
-def _status(case: Element) -> Status:
+def _status(case: Element) -> TestStatus:
     marks = {child.tag for child in case} | {case.get("status", "")}
     if marks & {*_FAILURES, "fail", "failed"}:
         return "failed"

@@ -1,11 +1,11 @@
 """Node's own test runner."""
 
 from headwater_gate.base.paths import folder_of
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import (
     Invocation,
-    Request,
-    Results,
+    TestRequest,
+    TestStatuses,
     json_lines,
     status_of,
 )
@@ -35,19 +35,19 @@ export default async function* (events) {
 _LOADERS = r"\s(--import|--require|-r|--loader|--conditions)[ =]\S+|--experimental-(?!test-cov)\S+"
 
 
-class Node(JavaScript):
+class NodeRunner(JavaScript):
     program = "--test"
     settings = (*SETTINGS, "node.config.json")
     one_unit_a_start = True
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         directory = project.nearest(folder_of(path), MANIFEST) or "."
         if not self.unit(project, path):
             return None
         ours = "node:test" in project.text(path) or script_with(project, directory, self.program)
         return directory if ours else None
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         (request.folder_here / "reporter.mjs").write_text(_REPORTER, "utf-8")
         script = script_with(request.project, request.directory, self.program)
         program = "tsx" if script.split()[:1] == ["tsx"] else "node"
@@ -60,7 +60,7 @@ class Node(JavaScript):
         command = [program, *options_in(script, _LOADERS), "--test"]
         return Invocation(command, arguments, variables_in(script))
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         unit = request.units[0]
         seen: list[str] = []
         for line in json_lines(report):

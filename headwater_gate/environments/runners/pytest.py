@@ -10,12 +10,12 @@ from types import MappingProxyType
 
 from headwater_gate.base.paths import folder_of, inside, join, upwards
 from headwater_gate.base.patterns import matcher
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import (
     Invocation,
-    Request,
-    Results,
     Runner,
+    TestRequest,
+    TestStatuses,
     json_lines,
 )
 from headwater_gate.environments.toolchains import python
@@ -34,7 +34,7 @@ PYTHON_SETTINGS = (
 )
 
 
-def shadows_python(project: Project, directory: str, path: str) -> bool:
+def shadows_python(project: CommitFiles, directory: str, path: str) -> bool:
     for root in {".", "src", directory, join(directory, "src")}:
         if not inside(path, root) or project.has(root, "__init__.py"):
             continue
@@ -58,7 +58,7 @@ class Pytest(Runner):
         }
     )
 
-    def claim(self, project: Project, path: str) -> str | None:
+    def claim(self, project: CommitFiles, path: str) -> str | None:
         if not self.unit(project, path):
             return None
         among_tests = is_test(TestSettings())
@@ -68,7 +68,7 @@ class Pytest(Runner):
                 return found
         return "."
 
-    def unit(self, project: Project, path: str) -> str | None:
+    def unit(self, project: CommitFiles, path: str) -> str | None:
         if not path.endswith(".py") or path.endswith(("conftest.py", "__init__.py")):
             return None
         patterns = list(_USUAL_NAMES)
@@ -78,7 +78,7 @@ class Pytest(Runner):
                 patterns += (f"**/{found}" for found in re.findall(r"[\w*?./-]+", own[1]))
         return path if matcher(tuple(patterns))(path) else None
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         plugin = files(__package__).joinpath("pytest_plugin.py").read_bytes()
         (request.folder_here / f"{_PLUGIN}.py").write_bytes(plugin)
         wanted = None if request.functions is None else sorted(request.functions)
@@ -90,7 +90,7 @@ class Pytest(Runner):
         arguments = [*options.split(), "-q", "--tb=native", *request.files]
         return Invocation(["pytest"], arguments, {"PYTHONPATH": request.folder})
 
-    def read(self, report: bytes, request: Request) -> Results:
+    def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         outcomes = defaultdict(set)
         for line in json_lines(report):
             if isinstance(test := line.get("id"), str):
@@ -105,5 +105,5 @@ class Pytest(Runner):
         file, _, name = test.partition("::")
         return f"{file}::{name.partition('[')[0]}"
 
-    def steered_by(self, project: Project, directory: str, path: str) -> bool:
+    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)

@@ -5,7 +5,7 @@ from headwater_gate.environments.runners.go import Go
 from headwater_gate.environments.runners.interface import Runner
 from headwater_gate.environments.runners.jest import Jest
 from headwater_gate.environments.runners.junit import Junit
-from headwater_gate.environments.runners.node import Node
+from headwater_gate.environments.runners.node import NodeRunner
 from headwater_gate.environments.runners.pytest import Pytest
 from headwater_gate.environments.runners.vitest import Vitest
 from headwater_gate.models.config import RunnerName
@@ -15,7 +15,7 @@ RUNNERS: dict[RunnerName, Runner] = {
     "go": Go(),
     "vitest": Vitest(),
     "jest": Jest(),
-    "node": Node(),
+    "node": NodeRunner(),
     "cargo": Cargo(),
     "junit": Junit(),
 }

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from headwater_gate.environments.runners.interface import Invocation, Request
+from headwater_gate.environments.runners.interface import Invocation, TestRequest
 from headwater_gate.environments.runners.javascript import (
     SETTINGS,
     JavaScript,
@@ -25,7 +25,7 @@ class Vitest(JavaScript):
         ".postcssrc*",
     )
 
-    def invoke(self, request: Request) -> Invocation:
+    def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
         own = options_in(script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b")
         arguments = ["--reporter=json", "--reporter=dot", f"--outputFile.json={request.report}"]

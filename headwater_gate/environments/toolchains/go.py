@@ -7,10 +7,10 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.go_dropped import keep_dropped
-from headwater_gate.environments.toolchains.interface import Prepared, Site, ask
-from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask
+from headwater_gate.sandbox.job import JobResources, Mount
 
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _SOURCES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB")
@@ -23,20 +23,22 @@ go list -e -export testing testing/internal/testdeps $others >/dev/null
 """
 
 
-def installs(project: Project, directory: str) -> list[str]:
+def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["true" if project.has(directory, "vendor/modules.txt") else "go mod download"]
 
 
-def prepare(site: Site) -> Prepared:
+def prepare(site: BuildContext) -> Prepared:
     go = json.loads(ask("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES))
     root = Path(go["GOROOT"]).resolve()
-    tools = Provision((Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]})
+    tools = JobResources(
+        (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}
+    )
     stages = site.stages(installs, _MANIFESTS, ".")
     site.facts.append([go["GOVERSION"], go["CGO_ENABLED"]])
-    online = tools + Provision(env={name: go[name] for name in _SOURCES})
+    online = tools + JobResources(env={name: go[name] for name in _SOURCES})
     shared = site.cached(str(root), partial(_install, site, stages, online))
 
-    def attach(tree: Path, home: Path) -> Provision:
+    def attach(tree: Path, home: Path) -> JobResources:
         # Go needs to write its cache: links let it add entries and change none.
         shutil.copytree(shared / "build", home / ".cache/go-build", copy_function=os.symlink)
         (home / ".cache/go-build/trim.txt").unlink(missing_ok=True)
@@ -45,21 +47,26 @@ def prepare(site: Site) -> Prepared:
             "GOCACHE": f"{site.sandbox.home_path(home)}/.cache/go-build",
             "GOPROXY": "off",
         }
-        return tools + Provision((Mount(shared),), path=(str(shared / "bin"),), env=env)
+        return tools + JobResources((Mount(shared),), path=(str(shared / "bin"),), env=env)
 
     return Prepared(attach, lambda job, changed: keep_dropped(site, job.tree))
 
 
 def _install(
-    site: Site, stages: list[tuple[Project, list[str]]], tools: Provision, shared: Path
+    site: BuildContext,
+    stages: list[tuple[CommitFiles, list[str]]],
+    tools: JobResources,
+    shared: Path,
 ) -> None:
     folders = {"GOMODCACHE": "modules", "GOCACHE": "build", "GOBIN": "bin"}
-    installer = tools + Provision(env={name: str(shared / part) for name, part in folders.items()})
+    installer = tools + JobResources(
+        env={name: str(shared / part) for name, part in folders.items()}
+    )
     for project, attempts in stages:
         with site.bench(project, shared) as bench:
             # A setup of the user's may compile the project, so it gets a cache that is thrown away.
             aside = {"GOCACHE": f"{site.sandbox.home_path(bench.home)}/go-build"}
-            bench.run(attempts, installer + Provision(env=aside))
+            bench.run(attempts, installer + JobResources(env=aside))
             tree = shlex.quote(site.sandbox.tree_path(bench.tree))
             bench.run([_COMPILE_DEPENDENCIES % tree, "true"], installer)
     (shared / "build").mkdir(exist_ok=True)

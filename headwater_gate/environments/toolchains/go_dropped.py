@@ -8,15 +8,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from headwater_gate.base.paths import folder_of, inside, join
-from headwater_gate.environments.commit_files import Project
-from headwater_gate.environments.toolchains.interface import Site
-from headwater_gate.workspace.trees import File, lay, read_entries, read_file
+from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.toolchains.interface import BuildContext
+from headwater_gate.workspace.trees import File, read_entries, read_file, write_files
 
 _BLOCK = re.compile(r"^(require|replace)\s*(?:\((.*?)^\)|([^\n]*))", re.MULTILINE | re.DOTALL)
 _VENDORED = re.compile(r"^# (\S+) .*\n(?:(?!# ).*\n)*", re.MULTILINE)
 
 
-def keep_dropped(site: Site, tree: Path) -> None:
+def keep_dropped(site: BuildContext, tree: Path) -> None:
     for manifest in site.start.matching(["go.mod", "!vendor/", "!testdata/"]):
         before = site.start.text(manifest)
         if before == site.fixed.text(manifest):
@@ -28,7 +28,7 @@ def keep_dropped(site: Site, tree: Path) -> None:
             _put_back(site.start, tree, folder)
 
 
-def _put_back(start: Project, tree: Path, folder: str) -> None:
+def _put_back(start: CommitFiles, tree: Path, folder: str) -> None:
     """All that was dropped, since the module that is imported may need the others."""
     manifest, sums = join(folder, "go.mod"), join(folder, "go.sum")
     before, now = start.text(manifest), _text(tree, manifest)
@@ -49,7 +49,7 @@ def _put_back(start: Project, tree: Path, folder: str) -> None:
     _put_back_vendored(start, tree, join(folder, "vendor"), gone)
 
 
-def _put_back_vendored(start: Project, tree: Path, vendor: str, gone: Collection[str]) -> None:
+def _put_back_vendored(start: CommitFiles, tree: Path, vendor: str, gone: Collection[str]) -> None:
     listing = join(vendor, "modules.txt")
     parts = [
         part[0].rstrip() for part in _VENDORED.finditer(start.text(listing)) if part[1] in gone
@@ -63,7 +63,7 @@ def _put_back_vendored(start: Project, tree: Path, vendor: str, gone: Collection
         for path, entry in start.entries.items()
         if any(inside(path, folder) for folder in folders) and not read_file(tree / path)
     }
-    lay(read_entries(start.repo, wanted), tree)
+    write_files(read_entries(start.repo, wanted), tree)
 
 
 def _lines(manifest: str, directive: str) -> dict[str, str]:
@@ -98,4 +98,4 @@ def _text(tree: Path, path: str) -> str:
 
 
 def _write(tree: Path, path: str, lines: list[str]) -> None:
-    lay({path: File("\n".join([*lines, ""]).encode())}, tree)
+    write_files({path: File("\n".join([*lines, ""]).encode())}, tree)

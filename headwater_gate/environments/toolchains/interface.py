@@ -17,19 +17,19 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import join
 from headwater_gate.base.text import printable
 from headwater_gate.environments import cache as shared_folders
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.registries import pass_on_registries
 from headwater_gate.models.config import Command, TestSettings
 from headwater_gate.models.record import digest
-from headwater_gate.sandbox.job import Job, Mount, Provision, Sandbox
+from headwater_gate.sandbox.job import Job, JobResources, Mount, Sandbox
 from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import Change, export_start, lay, read_file
+from headwater_gate.workspace.trees import Change, export_start, read_file, write_files
 
 INSTALL_SECONDS = 1800
 _LINES_SHOWN = 15
 
-Attach = Callable[[Path, Path], Provision]
+Attach = Callable[[Path, Path], JobResources]
 """Readies a tree and a home for one job."""
 
 
@@ -48,24 +48,24 @@ class Prepared(NamedTuple):
 
 
 class Toolchain(Protocol):
-    def installs(self, project: Project, directory: str) -> list[str]:
+    def installs(self, project: CommitFiles, directory: str) -> list[str]:
         """Shell commands that install the dependencies; each is tried if the one before fails."""
 
-    def prepare(self, site: "Site") -> Prepared:
+    def prepare(self, site: "BuildContext") -> Prepared:
         """Build what is not cached yet."""
 
 
 @dataclass(frozen=True)
-class Bench:
+class InstallDir:
     """A throwaway checkout in which installers run: in the sandbox, online, without keys."""
 
     sandbox: Sandbox
     tree: Path
     home: Path
     directory: str
-    provision: Provision
+    provision: JobResources
 
-    def run(self, attempts: Sequence[str], provision: Provision) -> None:
+    def run(self, attempts: Sequence[str], provision: JobResources) -> None:
         failures = []
         for attempt in attempts:
             argv = ("sh", "-c", attempt)
@@ -82,7 +82,7 @@ class Bench:
             "check the network, or give the install step as `tests.setup` in probes/gate.yml",
         )
 
-    def keep_new_files(self, project: Project, target: Path) -> None:
+    def keep_new_files(self, project: CommitFiles, target: Path) -> None:
         """Move out what the installer wrote into the tree, such as a version file."""
         target.mkdir()
         for parent, folders, names in os.walk(self.tree):
@@ -92,20 +92,20 @@ class Bench:
             ]
             for file in (Path(parent, name) for name in names + links):
                 if (path := file.relative_to(self.tree).as_posix()) not in project.entries:
-                    lay({path: read_file(file)}, target)
+                    write_files({path: read_file(file)}, target)
 
 
 @dataclass(frozen=True)
-class Site:
+class BuildContext:
     """One probe's start tree and reference, and the cached folders that serve them."""
 
-    start: Project
-    fixed: Project
+    start: CommitFiles
+    fixed: CommitFiles
     settings: TestSettings
     corpus: tuple[str, ...]
     borrowed: Change
     """Submodules and LFS files of the start tree."""
-    programs: Provision
+    programs: JobResources
     """What the user's own commands start."""
     sandbox: Sandbox
     scratch: Path
@@ -122,10 +122,10 @@ class Site:
         return [as_line(self.settings.setup)] if self.settings.setup else []
 
     def stages(
-        self, installs: Callable[[Project, str], list[str]], manifests: Sequence[str], root: str
-    ) -> list[tuple[Project, list[str]]]:
+        self, installs: Callable[[CommitFiles, str], list[str]], manifests: Sequence[str], root: str
+    ) -> list[tuple[CommitFiles, list[str]]]:
         """The start tree's install step, then the reference's if its dependency files differ."""
-        stages: list[tuple[Project, list[str]]] = []
+        stages: list[tuple[CommitFiles, list[str]]] = []
         seen = None
         test = is_test(self.settings)
         for project in (self.start, self.fixed):
@@ -145,18 +145,20 @@ class Site:
         return shared_folders.built(name, build, self.held)
 
     @contextmanager
-    def bench(self, project: Project, target: Path, directory: str = "") -> Iterator[Bench]:
+    def bench(
+        self, project: CommitFiles, target: Path, directory: str = ""
+    ) -> Iterator[InstallDir]:
         """A checkout to install from, with `target` writable."""
         with subfolder(self.scratch) as folder, ExitStack() as held:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             export_start(project.repo, project.commit, self.corpus, tree)
-            lay(self.borrowed, tree)
+            write_files(self.borrowed, tree)
             (tree / self.directory).mkdir(parents=True, exist_ok=True)
             _tag_like(project, Repo.scratch(tree))
             # Only installers see the downloads, which may hold any release of the project.
             downloads = shared_folders.hold("downloads", held)
-            provision = Provision(
+            provision = JobResources(
                 (Mount(downloads, writable=True), Mount(target, writable=True)),
                 env={
                     **pass_on_registries(home),
@@ -167,10 +169,10 @@ class Site:
                 },
             )
             where = directory or self.directory
-            yield Bench(self.sandbox, tree, home, where, provision + self.programs)
+            yield InstallDir(self.sandbox, tree, home, where, provision + self.programs)
 
 
-def _tag_like(project: Project, checkout: Repo) -> None:
+def _tag_like(project: CommitFiles, checkout: Repo) -> None:
     tag = project.tag
     checkout.run("init", "-q", "--template=")
     checkout.run("commit", "-q", "--allow-empty", "-m", project.commit)

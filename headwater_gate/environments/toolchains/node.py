@@ -10,11 +10,11 @@ from pathlib import Path
 
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.paths import folder_of, join, upwards
-from headwater_gate.environments.commit_files import Project, dig
-from headwater_gate.environments.toolchains.interface import Prepared, Site, ask
+from headwater_gate.environments.commit_files import CommitFiles, dig
+from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask
 from headwater_gate.environments.toolchains.node_dropped import add_dropped, dropped_packages
-from headwater_gate.sandbox.job import Mount, Provision
-from headwater_gate.sandbox.programs import provide, provide_prefix
+from headwater_gate.sandbox.job import JobResources, Mount
+from headwater_gate.sandbox.programs import mounts_for_prefix, mounts_for_program
 from headwater_gate.workspace.trees import copy_tree
 
 _LOCKS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json")
@@ -34,25 +34,25 @@ _SETTINGS = {
 }
 
 
-def root_of(project: Project, directory: str) -> str:
+def root_of(project: CommitFiles, directory: str) -> str:
     """Where the install runs: beside the lock, or at the top of the workspace."""
     workspaces = (up for up in upwards(directory) if _is_workspace(project, up))
     return project.nearest(directory, *_LOCKS) or next(workspaces, directory)
 
 
-def _is_workspace(project: Project, folder: str) -> bool:
+def _is_workspace(project: CommitFiles, folder: str) -> bool:
     listed = "workspaces" in project.manifest(folder, "package.json")
     return listed or project.has(folder, "pnpm-workspace.yaml")
 
 
-def manager_of(project: Project, directory: str) -> str:
+def manager_of(project: CommitFiles, directory: str) -> str:
     root = root_of(project, directory)
     if project.has(root, "pnpm-lock.yaml") or project.has(root, "pnpm-workspace.yaml"):
         return "pnpm"
     return "yarn" if project.has(root, "yarn.lock") else "npm"
 
 
-def installs(project: Project, directory: str) -> list[str]:
+def installs(project: CommitFiles, directory: str) -> list[str]:
     root, manager = root_of(project, directory), manager_of(project, directory)
     if manager == "pnpm":
         steps = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"]
@@ -66,7 +66,7 @@ def installs(project: Project, directory: str) -> list[str]:
     return [*steps, f"{steps[-1]} --ignore-scripts"]
 
 
-def _manager_releases(project: Project, directory: str) -> list[str]:
+def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
     """The package manager as the project pins it, then one that reads its lock."""
     root, manager = root_of(project, directory), manager_of(project, directory)
     pin = str(project.manifest(root, "package.json").get("packageManager"))
@@ -81,13 +81,17 @@ def _manager_releases(project: Project, directory: str) -> list[str]:
     return ["yarn@1"] if manager == "yarn" else []
 
 
-def prepare(site: Site) -> Prepared:
+def prepare(site: BuildContext) -> Prepared:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
-    tools = provide_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else Provision()
+    tools = (
+        mounts_for_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else JobResources()
+    )
     env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
         manager_of(site.fixed, site.directory)
     ]
-    tools += Provision(path=(str(node.parent),), env=env) + (provide("npm") or Provision())
+    tools += JobResources(path=(str(node.parent),), env=env) + (
+        mounts_for_program("npm") or JobResources()
+    )
     root = root_of(site.fixed, site.directory)
     stages = site.stages(installs, _MANIFESTS, root)
     dropped = dropped_packages(site.start, site.fixed) if stages[1:] else []
@@ -95,7 +99,7 @@ def prepare(site: Site) -> Prepared:
     shared = site.cached([str(node), dropped], partial(_install, site, stages, dropped, tools))
     folders = json.loads((shared / "folders.json").read_bytes())
 
-    def attach(tree: Path, home: Path) -> Provision:
+    def attach(tree: Path, home: Path) -> JobResources:
         seen, mounts = site.sandbox.tree_path(tree), [Mount(shared / "manager")]
         for index, folder in enumerate(folders):
             source = shared / "tree" / folder
@@ -112,16 +116,16 @@ def prepare(site: Site) -> Prepared:
         path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
         path.append(str(shared / "manager/node_modules/.bin"))
         env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
-        return Provision(tuple(mounts), path=tuple(path), env=env) + tools
+        return JobResources(tuple(mounts), path=tuple(path), env=env) + tools
 
     return Prepared(attach)
 
 
 def _install(
-    site: Site,
-    stages: list[tuple[Project, list[str]]],
+    site: BuildContext,
+    stages: list[tuple[CommitFiles, list[str]]],
     dropped: list[tuple[str, str]],
-    tools: Provision,
+    tools: JobResources,
     shared: Path,
 ) -> None:
     """The real fix's install serves every trial, with the packages that it dropped added to it."""
@@ -140,10 +144,15 @@ def _install(
 
 
 def _install_one(
-    site: Site, project: Project, attempts: list[str], tools: Provision, shared: Path, part: str
+    site: BuildContext,
+    project: CommitFiles,
+    attempts: list[str],
+    tools: JobResources,
+    shared: Path,
+    part: str,
 ) -> list[str]:
     """Move one commit's node_modules folders to that part of `shared`, and give their paths."""
-    installer = Provision(path=(str(shared / "manager/node_modules/.bin"),)) + tools
+    installer = JobResources(path=(str(shared / "manager/node_modules/.bin"),)) + tools
     where = site.directory if site.settings.setup else root_of(project, site.directory)
     with site.bench(project, shared, where) as bench:
         into = shlex.quote(str(shared / "manager"))
@@ -166,14 +175,14 @@ def _install_one(
     return folders
 
 
-def own_packages(project: Project) -> dict[str, str]:
+def own_packages(project: CommitFiles) -> dict[str, str]:
     """The folder of each package in the repository, by name."""
     folders = map(folder_of, project.matching(["package.json", "!node_modules/"]))
     named = ((dig(project.manifest(folder, "package.json"), "name"), folder) for folder in folders)
     return {name: folder for name, folder in named if isinstance(name, str)}
 
 
-def _link_own_packages(project: Project, tree: Path, modules: Path) -> None:
+def _link_own_packages(project: CommitFiles, tree: Path, modules: Path) -> None:
     """Replace copies of the tree's packages, and later releases of them, by links to the tree.
 
     Earlier releases stay: the tools that depend on one need it built.

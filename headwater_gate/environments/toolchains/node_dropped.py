@@ -11,18 +11,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headwater_gate.base.paths import folder_of
-from headwater_gate.environments.commit_files import Project, table
+from headwater_gate.environments.commit_files import CommitFiles, table
 
 _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _EARLIER = ".starting-commit"
 
 
-def dropped_packages(start: Project, fixed: Project) -> list[tuple[str, str]]:
+def dropped_packages(start: CommitFiles, fixed: CommitFiles) -> list[tuple[str, str]]:
     """Each package that a manifest lists only before the real fix, with the manifest's folder."""
     return sorted(_listed(start) - _listed(fixed))
 
 
-def _listed(project: Project) -> set[tuple[str, str]]:
+def _listed(project: CommitFiles) -> set[tuple[str, str]]:
     listed = set()
     for path in project.matching(["package.json", "!node_modules/"]):
         for section in _SECTIONS:

@@ -4,17 +4,17 @@ import shutil
 from functools import partial
 from pathlib import Path
 
-from headwater_gate.environments.commit_files import Project
-from headwater_gate.environments.toolchains.interface import Prepared, Site, copy_into
-from headwater_gate.sandbox.job import Mount, Provision
+from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, copy_into
+from headwater_gate.sandbox.job import JobResources, Mount
 from headwater_gate.sandbox.programs import own_python
 
 
-def installs(project: Project, directory: str) -> list[str]:
+def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["true"]
 
 
-def prepare(site: Site) -> Prepared:
+def prepare(site: BuildContext) -> Prepared:
     if not site.settings.setup:
         return Prepared(lambda tree, home: _python())
     site.stages(installs, (), site.directory)
@@ -23,20 +23,20 @@ def prepare(site: Site) -> Prepared:
     programs = [str(mount.source) for mount in (_python() + site.programs).mounts]
     kept = site.cached([site.start.commit, site.corpus, programs], partial(_set_up, site))
 
-    def attach(tree: Path, home: Path) -> Provision:
+    def attach(tree: Path, home: Path) -> JobResources:
         copy_into(kept / "tree", tree)
         copy_into(kept / "home", home)
-        return _python() + Provision((Mount(kept),))
+        return _python() + JobResources((Mount(kept),))
 
     return Prepared(attach)
 
 
-def _python() -> Provision:
+def _python() -> JobResources:
     program, provision = own_python()
-    return provision + Provision(path=(str(program.parent),))
+    return provision + JobResources(path=(str(program.parent),))
 
 
-def _set_up(site: Site, kept: Path) -> None:
+def _set_up(site: BuildContext, kept: Path) -> None:
     with site.bench(site.start, kept) as bench:
         settings = {*bench.home.iterdir(), bench.home / ".tmp"}
         bench.run(site.own_setup, _python())

@@ -21,11 +21,11 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree, subfolder
 from headwater_gate.base.paths import folder_of, join
 from headwater_gate.environments import cache
-from headwater_gate.environments.commit_files import Project
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.interface import (
-    Bench,
+    BuildContext,
+    InstallDir,
     Prepared,
-    Site,
     copy_into,
     link_all,
 )
@@ -42,8 +42,8 @@ from headwater_gate.environments.toolchains.python_installs import (
     is_packaged,
 )
 from headwater_gate.models.record import digest
-from headwater_gate.sandbox.job import Mount, Provision
-from headwater_gate.sandbox.programs import provide_prefix
+from headwater_gate.sandbox.job import JobResources, Mount
+from headwater_gate.sandbox.programs import mounts_for_prefix
 from headwater_gate.workspace.classify_paths import split_paths
 
 __all__ = ["installs", "prepare"]
@@ -64,7 +64,7 @@ _OTHER_MANAGER = f'#!/bin/sh\nif [ "$1" = run ]; then shift; exec "$@"; fi\n{_IN
 _SHEBANG = re.compile(rb"\A#!(?:/bin/sh\n'''exec'.*\n' '''|.*python.*)\n")
 
 
-def prepare(site: Site) -> Prepared:
+def prepare(site: BuildContext) -> Prepared:
     python = interpreter_for(site.fixed, site.directory)
     root = site.start.nearest(site.directory, "uv.lock") or site.directory
     stages = site.stages(installs, _MANIFESTS.split(), root)
@@ -84,32 +84,32 @@ def _packages(shared: Path) -> Path:
     return next(shared.glob("venv/lib/python*/site-packages"))
 
 
-def _tools(python: Interpreter) -> Provision:
+def _tools(python: Interpreter) -> JobResources:
     uv = Path(find_uv_bin()).resolve()
-    return provide_prefix(python.program.parent.parent) + Provision((Mount(uv),))
+    return mounts_for_prefix(python.program.parent.parent) + JobResources((Mount(uv),))
 
 
-def _installer(site: Site, python: Interpreter, shared: Path) -> Provision:
+def _installer(site: BuildContext, python: Interpreter, shared: Path) -> JobResources:
     venv = str(shared / "venv")
     env = {"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_PYTHON": f"{venv}/bin/python"}
     env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1", "UV_PYTHON_DOWNLOADS": "never"}
     uv = _uv_folder(site)
-    return _tools(python) + Provision((Mount(uv),), path=(f"{venv}/bin", str(uv)), env=env)
+    return _tools(python) + JobResources((Mount(uv),), path=(f"{venv}/bin", str(uv)), env=env)
 
 
-def _uv_folder(site: Site) -> Path:
+def _uv_folder(site: BuildContext) -> Path:
     """A folder for PATH with our uv alone. It is no part of a layer, which outlives this uv."""
     uv = Path(find_uv_bin()).resolve()
     return cache.built(digest(["uv", str(uv)]), lambda new: (new / "uv").symlink_to(uv), site.held)
 
 
-def _roots(site: Site, folders: Iterable[str]) -> list[str]:
+def _roots(site: BuildContext, folders: Iterable[str]) -> list[str]:
     """The folders from which the project's own modules are imported."""
     roots = (join(folder, part) for folder in folders for part in (".", "src"))
     return [root for root in dict.fromkeys(roots) if not site.start.has(root, "__init__.py")]
 
 
-def _own_packages(site: Site, folders: Iterable[str]) -> list[str]:
+def _own_packages(site: BuildContext, folders: Iterable[str]) -> list[str]:
     roots = _roots(site, folders)
     modules = {path: path.removesuffix("/__init__.py") for path in site.start.entries}
     top = [p for p, module in modules.items() if p.endswith(".py") and folder_of(module) in roots]
@@ -118,9 +118,9 @@ def _own_packages(site: Site, folders: Iterable[str]) -> list[str]:
 
 
 def _install_dependencies(
-    site: Site,
+    site: BuildContext,
     python: Interpreter,
-    stages: list[tuple[Project, list[str]]],
+    stages: list[tuple[CommitFiles, list[str]]],
     own_packages: list[str],
     shared: Path,
 ) -> None:
@@ -174,7 +174,7 @@ def _ensure_pytest(day: str) -> list[str]:
     ]
 
 
-def _uninstall_local(bench: Bench, shared: Path, installer: Provision) -> list[str]:
+def _uninstall_local(bench: InstallDir, shared: Path, installer: JobResources) -> list[str]:
     """Take out whatever was installed from the tree, and say from which folders."""
     tree = Path(bench.sandbox.tree_path(bench.tree))
     local = {}
@@ -188,7 +188,7 @@ def _uninstall_local(bench: Bench, shared: Path, installer: Provision) -> list[s
     return sorted(local.values())
 
 
-def _local_folders(site: Site, shared: Path) -> list[str]:
+def _local_folders(site: BuildContext, shared: Path) -> list[str]:
     """The folders of the tree that are installed as editable."""
     folders: list[str] = json.loads((shared / "local.json").read_bytes())
     if site.settings.setup and not folders and is_packaged(site.start, site.directory):
@@ -196,9 +196,9 @@ def _local_folders(site: Site, shared: Path) -> list[str]:
     return folders
 
 
-def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -> None:
+def _install_project(site: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
     folders = _local_folders(site, shared)
-    installer = _installer(site, python, shared) + Provision((Mount(shared),))
+    installer = _installer(site, python, shared) + JobResources((Mount(shared),))
     (own / "site").mkdir()
     with site.bench(site.start, own, ".") as bench:
         tree = site.sandbox.tree_path(bench.tree)
@@ -227,7 +227,7 @@ def _install_project(site: Site, python: Interpreter, shared: Path, own: Path) -
 class _ThinVenv:
     """Links to the two layers, and the few files that must name a job's own tree or venv."""
 
-    def __init__(self, site: Site, python: Interpreter, shared: Path, own: Path) -> None:
+    def __init__(self, site: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
         self._site, self._python, self._shared, self._own = site, python, shared, own
         self._built_in = (own / "tree").read_bytes()
         installed = [path for path in (own / "site").iterdir() if path.name != "bin"]
@@ -265,7 +265,7 @@ class _ThinVenv:
         """Where its site-packages lie in a job's home."""
         return ".venv" / self._packages
 
-    def attach(self, tree: Path, home: Path) -> Provision:
+    def attach(self, tree: Path, home: Path) -> JobResources:
         sandbox = self._site.sandbox
         venv, seen = home / ".venv", f"{sandbox.home_path(home)}/.venv"
         (venv / self._packages).mkdir(parents=True)
@@ -290,4 +290,4 @@ class _ThinVenv:
         }
         env |= {"UV_NO_SYNC": "1"}
         layers = (Mount(self._shared), Mount(self._own))
-        return _tools(self._python) + Provision(layers, path=(f"{seen}/bin",), env=env)
+        return _tools(self._python) + JobResources(layers, path=(f"{seen}/bin",), env=env)

@@ -10,13 +10,18 @@ from typing import Any
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder
-from headwater_gate.environments.commit_files import Project, table
-from headwater_gate.environments.toolchains.interface import Attach, Bench, BuildFailed, Site
+from headwater_gate.environments.commit_files import CommitFiles, table
+from headwater_gate.environments.toolchains.interface import (
+    Attach,
+    BuildContext,
+    BuildFailed,
+    InstallDir,
+)
 from headwater_gate.environments.toolchains.python_installs import as_of
-from headwater_gate.sandbox.job import Job, Provision
+from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import execute
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import export_start, lay
+from headwater_gate.workspace.trees import export_start, write_files
 
 _LIBRARIES = (".so", ".dylib")
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".f90")
@@ -36,7 +41,11 @@ with open(target, "w") as file:
 
 
 def install_build_tools(
-    site: Site, bench: Bench, folders: Sequence[str], own: Path, installer: Provision
+    site: BuildContext,
+    bench: InstallDir,
+    folders: Sequence[str],
+    own: Path,
+    installer: JobResources,
 ) -> None:
     """Keep what the build needs, since trials have no network. Pure Python needs none of it."""
     if not folders or not (_compiled(own / "generated", own / "site") or has_sources(site)):
@@ -61,7 +70,7 @@ class Extensions:
     """Those of one starting commit, in the layer that holds its editable install."""
 
     def __init__(
-        self, site: Site, own: Path, folders: Sequence[str], attach: Attach, packages: Path
+        self, site: BuildContext, own: Path, folders: Sequence[str], attach: Attach, packages: Path
     ) -> None:
         """`packages` is where a job's own site-packages lie in its home."""
         self._site, self._own, self._folders = site, own, folders
@@ -95,7 +104,7 @@ class Extensions:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             export_start(site.start.repo, site.start.commit, site.corpus, tree)
-            lay(site.borrowed, tree)
+            write_files(site.borrowed, tree)
             provision = self._attach(tree, home) + site.programs
             try:
                 self._rebuild(Job((), tree, home, site.settings.timeout, provision=provision))
@@ -135,19 +144,19 @@ class Extensions:
             return "setup" in path.stem or "build" in path.stem
         return bool(self._compiled) and path.suffix not in _PROSE
 
-    def _version(self) -> Provision:
+    def _version(self) -> JobResources:
         """The tree has no tags from which a back end could take it."""
         installed = list(distributions(path=[str(self._own / "site")]))
         names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
-        return Provision(env=dict.fromkeys(names, installed[0].version) if installed else {})
+        return JobResources(env=dict.fromkeys(names, installed[0].version) if installed else {})
 
 
-def _build_system(project: Project, folder: str) -> dict[str, Any]:
+def _build_system(project: CommitFiles, folder: str) -> dict[str, Any]:
     declared = table(project.manifest(folder, "pyproject.toml"), "build-system")
     return declared or {"requires": ["setuptools", "wheel"]}
 
 
-def has_sources(site: Site) -> bool:
+def has_sources(site: BuildContext) -> bool:
     """Whether either commit holds code in a compiled language."""
     return any(path.endswith(_SOURCES) for path in (*site.start.entries, *site.fixed.entries))
 
@@ -160,10 +169,10 @@ def _modules(libraries: Iterable[Path]) -> set[str]:
     return {path.name.partition(".")[0] for path in libraries}
 
 
-def _with_tools(tools: Path) -> Provision:
-    return Provision(path=(str(tools / "bin"),), env={"PYTHONPATH": str(tools)})
+def _with_tools(tools: Path) -> JobResources:
+    return JobResources(path=(str(tools / "bin"),), env={"PYTHONPATH": str(tools)})
 
 
 def _remove(root: Path, path: Path) -> None:
     """Without following a link that the change put in the place of a folder."""
-    lay({path.as_posix(): None}, root)
+    write_files({path.as_posix(): None}, root)

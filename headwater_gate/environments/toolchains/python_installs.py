@@ -19,7 +19,7 @@ from uv import find_uv_bin
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.paths import inside
-from headwater_gate.environments.commit_files import Project, dig, table
+from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.toolchains.interface import ask
 from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 
@@ -47,7 +47,7 @@ def as_of(day: str) -> str:
     return " ".join(flags)
 
 
-def is_packaged(project: Project, directory: str) -> bool:
+def is_packaged(project: CommitFiles, directory: str) -> bool:
     manifest = project.manifest(directory, "pyproject.toml")
     if False in (
         table(manifest, "tool", "uv").get("package"),
@@ -57,7 +57,7 @@ def is_packaged(project: Project, directory: str) -> bool:
     return project.has(directory, "setup.py") or bool({"project", "build-system"} & set(manifest))
 
 
-def installs(project: Project, directory: str) -> list[str]:
+def installs(project: CommitFiles, directory: str) -> list[str]:
     manifest = project.manifest(directory, "pyproject.toml")
     ci = "\n".join(job for job in project.ci_jobs if _RUNS_TESTS.search(job))
     if manifest.get("project") and project.nearest(directory, "uv.lock"):
@@ -109,7 +109,9 @@ def _selection(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
     return chosen
 
 
-def _requirements(project: Project, directory: str, manifest: dict[str, Any], ci: str) -> list[str]:
+def _requirements(
+    project: CommitFiles, directory: str, manifest: dict[str, Any], ci: str
+) -> list[str]:
     selection = _selection(manifest, ci)
     wanted = [f"--group={name}" for kind, name in selection if kind == "group"]
     if is_packaged(project, directory):
@@ -126,7 +128,7 @@ def _requirements(project: Project, directory: str, manifest: dict[str, Any], ci
     return wanted + _named_packages(project, directory, manifest, ci)
 
 
-def _requirement_files(project: Project, directory: str, ci: str) -> list[str]:
+def _requirement_files(project: CommitFiles, directory: str, ci: str) -> list[str]:
     tox = project.text(directory, "tox.ini").partition("[testenv]")[2].partition("\n[")[0]
     named = re.findall(r"(?:\s-r|--requirement)[ =]?(?:\{toxinidir\}/)?([\w./-]+)", ci + tox)
     texts = (path for path in project.entries if path.endswith(".txt") and inside(path, directory))
@@ -136,7 +138,7 @@ def _requirement_files(project: Project, directory: str, ci: str) -> list[str]:
 
 
 def _named_packages(
-    project: Project, directory: str, manifest: dict[str, Any], ci: str
+    project: CommitFiles, directory: str, manifest: dict[str, Any], ci: str
 ) -> list[str]:
     """What no standard table lists: Poetry's, PDM's and Hatch's groups, tox's and CI's own."""
     tool = dig(manifest, "tool")
@@ -160,7 +162,7 @@ def _named_packages(
     return sorted({n for n in names if plain.fullmatch(str(n))} - installers)
 
 
-def _pins(project: Project, directory: str) -> list[str]:
+def _pins(project: CommitFiles, directory: str) -> list[str]:
     """The versions in a Poetry or PDM lock. Where it holds several, the date decides."""
     packages: Iterable[dict[str, Any]] = ()
     with suppress(tomllib.TOMLDecodeError):
@@ -171,7 +173,7 @@ def _pins(project: Project, directory: str) -> list[str]:
     return sorted(f"{name}=={version}" for name, version in pins if times[name] == 1)
 
 
-def interpreter_for(project: Project, directory: str) -> Interpreter:
+def interpreter_for(project: CommitFiles, directory: str) -> Interpreter:
     """Our own where it will do; else the installed one nearest to the pin, then to the day."""
     manifest = project.manifest(directory, "pyproject.toml")
     allowed = SpecifierSet()
@@ -189,7 +191,7 @@ def interpreter_for(project: Project, directory: str) -> Interpreter:
     )
 
 
-def distance_from(project: Project, directory: str) -> Callable[[Interpreter], tuple[int, int]]:
+def distance_from(project: CommitFiles, directory: str) -> Callable[[Interpreter], tuple[int, int]]:
     # Python 3.N came out in October of the year 2011 + N.
     newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
     pinned = re.search(r"3\.(\d+)", "".join(project.text(directory, name) for name in _PYTHON_PINS))

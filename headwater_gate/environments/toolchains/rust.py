@@ -10,41 +10,41 @@ from pathlib import Path
 import tomlkit
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.environments.commit_files import Project, dig, table
-from headwater_gate.environments.toolchains.interface import Prepared, Site, ask, link_all
+from headwater_gate.environments.commit_files import CommitFiles, dig, table
+from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask, link_all
 from headwater_gate.environments.toolchains.registries import user_file
-from headwater_gate.sandbox.job import Mount, Provision
-from headwater_gate.workspace.trees import File, lay, read_file
+from headwater_gate.sandbox.job import JobResources, Mount
+from headwater_gate.workspace.trees import File, read_file, write_files
 
 _MANIFESTS = ("Cargo.toml", "Cargo.lock", "**/.cargo/config*")
 _SHARED_DEPENDENCIES = ("workspace", "dependencies")
 _PINS = ("rust-toolchain.toml", "rust-toolchain")
 
 
-def installs(project: Project, directory: str) -> list[str]:
+def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["cargo fetch"]
 
 
-def prepare(site: Site) -> Prepared:
+def prepare(site: BuildContext) -> Prepared:
     root = _toolchain(site.fixed, site.directory)
-    tools = Provision((Mount(root),), path=(f"{root}/bin",))
+    tools = JobResources((Mount(root),), path=(f"{root}/bin",))
     stages = site.stages(installs, _MANIFESTS, ".")
     site.facts.append(ask(f"{root}/bin/rustc", "--version"))
     shared = site.cached(str(root), partial(_install, site, stages, tools))
 
-    def attach(tree: Path, home: Path) -> Provision:
+    def attach(tree: Path, home: Path) -> JobResources:
         (home / ".cargo").mkdir(exist_ok=True)
         link_all((shared / "home").glob("[!.]*"), home / ".cargo")
         lock = tree / site.directory / "Cargo.lock"
         if lock.parent.is_dir() and not os.path.lexists(lock) and (shared / lock.name).exists():
             shutil.copyfile(shared / lock.name, lock)
         path = (str(shared / "home/bin"),)
-        return tools + Provision((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
+        return tools + JobResources((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
 
     return Prepared(attach, lambda job, changed: _keep_dropped(site, job.tree))
 
 
-def _keep_dropped(site: Site, tree: Path) -> None:
+def _keep_dropped(site: BuildContext, tree: Path) -> None:
     """Tests run with the real fix's `[workspace.dependencies]`. A crate may use one it dropped."""
     for path in site.start.matching(["Cargo.toml"]):
         before, after = (
@@ -62,7 +62,7 @@ def _keep_dropped(site: Site, tree: Path) -> None:
                 name for name in sorted(dropped - set(shared)) if _inherited(tree, name)
             ]:
                 shared.update({name: before[name] for name in missing})
-                lay({path: File(tomlkit.dumps(manifest).encode())}, tree)
+                write_files({path: File(tomlkit.dumps(manifest).encode())}, tree)
 
 
 def _inherited(tree: Path, name: str) -> bool:
@@ -74,7 +74,7 @@ def _inherited(tree: Path, name: str) -> bool:
     return any(file and use.search(file.content) for file in manifests)
 
 
-def _toolchain(project: Project, directory: str) -> Path:
+def _toolchain(project: CommitFiles, directory: str) -> Path:
     """The one that the project pins if it is installed, else the user's default."""
     folder = project.nearest(directory, *_PINS) or "."
     pins = "".join(project.text(folder, name) for name in _PINS)
@@ -88,7 +88,10 @@ def _toolchain(project: Project, directory: str) -> Path:
 
 
 def _install(
-    site: Site, stages: list[tuple[Project, list[str]]], tools: Provision, shared: Path
+    site: BuildContext,
+    stages: list[tuple[CommitFiles, list[str]]],
+    tools: JobResources,
+    shared: Path,
 ) -> None:
     (shared / "home").mkdir()
     users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
@@ -96,7 +99,7 @@ def _install(
     (shared / "home/config.toml").write_text(tomlkit.dumps({"source": sources}), "utf-8")
     for project, attempts in stages:
         with site.bench(project, shared) as bench:
-            bench.run(attempts, tools + Provision(env={"CARGO_HOME": str(shared / "home")}))
+            bench.run(attempts, tools + JobResources(env={"CARGO_HOME": str(shared / "home")}))
             lock = bench.tree / site.directory / "Cargo.lock"
             if project is site.start and lock.is_file() and not lock.is_symlink():
                 shutil.copyfile(lock, shared / lock.name)

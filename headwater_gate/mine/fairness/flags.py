@@ -3,17 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from headwater_gate.base.git import Repo, on_shelf
+from headwater_gate.base.git import Repo, in_probes_dir
 from headwater_gate.base.text import printable
-from headwater_gate.grade.verdicts import some
-from headwater_gate.mine.fairness.required_names import Edit, Need, needs, spaced, words
+from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.mine.fairness.required_names import (
+    Edit,
+    RequiredName,
+    required_names,
+    spaced,
+    words,
+)
 from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import identifiers_in
 from headwater_gate.workspace.classify_paths import split_paths
-from headwater_gate.workspace.instruction_files import read_corpus, working_source
+from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
 from headwater_gate.workspace.trees import stripped_at
 
 MOST_HINTS = 30
@@ -30,20 +36,22 @@ _SHORTEST_LINE = 8
 _TELLING_CHARACTERS = 60
 
 
-def corpus_texts(repo: Repo, gate: Gate) -> dict[str, str]:
-    files = read_corpus(working_source(repo), gate.corpus).files
+def corpus_texts(repo: Repo, gate: GateConfig) -> dict[str, str]:
+    files = read_instruction_files(working_source(repo), gate.corpus).files
     return {path: file.content.decode(errors="replace") for path, file in files.items()}
 
 
 class Fairness:
     """What one `patched` probe's tests need, and what its fix is made of."""
 
-    def __init__(self, repo: Repo, gate: Gate, probe: ProbeSettings) -> None:
+    def __init__(self, repo: Repo, gate: GateConfig, probe: ProbeSettings) -> None:
         assert probe.expect.form == "patched"
         base, reference = (repo.require_commit(str(ref)) for ref in (probe.base, probe.reference))
         [changed] = changed_blobs(repo, [(base, reference)])
         left_out = stripped_at(repo, gate.corpus, base, reference)
-        self.edited_corpus = [path for path in changed if left_out(path) and not on_shelf(path)]
+        self.edited_corpus = [
+            path for path in changed if left_out(path) and not in_probes_dir(path)
+        ]
         fix = [path for path in changed if path not in probe.hidden and not left_out(path)]
         sources = split_paths(fix, gate.tests_with(probe.tests))[1]
         failing, passing = (
@@ -62,7 +70,7 @@ class Fairness:
             ]
 
         code, tested = edits(sources), edits(tests)
-        self.needs = needs(code, tested)
+        self.needs = required_names(code, tested)
         # What a hint gives is the interface, and no leak.
         given = _squeezed("".join(need.spelled for need in self.needs))
         lines = {_squeezed(line) for edit in code for line in edit.added_code}
@@ -103,7 +111,7 @@ class Fairness:
             flags["unfair"] = f"say in prompt.md what the tests need: {', '.join(missing)}"
         if private := {name for need in self.needs if (name := _private_name(need))}:
             flags["private-names"] = (
-                f"the tests use {some(private)}: say in prompt.md how that must behave"
+                f"the tests use {abbreviate(private)}: say in prompt.md how that must behave"
             )
         if any(map(self._holds_fix, prompts)):
             flags["fix-in-prompt"] = (
@@ -111,12 +119,12 @@ class Fairness:
             )
         if telling := [path for path, text in corpus.items() if self._tells(text)]:
             flags["fix-in-corpus"] = (
-                f"{some(telling)} quotes the fix or names what it adds: "
+                f"{abbreviate(telling)} quotes the fix or names what it adds: "
                 "quarantine the probe if that gives the answer away"
             )
         if self.edited_corpus:
             flags["edited-corpus"] = (
-                f"the change also edited {some(self.edited_corpus)}: "
+                f"the change also edited {abbreviate(self.edited_corpus)}: "
                 "quarantine the probe if that edit describes the fix"
             )
         if any(map(_is_thin, prompts)):
@@ -129,7 +137,7 @@ class Fairness:
             )
         elif origin == "git" and (inner := self._tells_how(prompts[0])):
             flags["written-after-fix"] = (
-                f"the commit messages speak of {some(inner)}: cut what tells how it was done"
+                f"the commit messages speak of {abbreviate(inner)}: cut what tells how it was done"
             )
         return flags
 
@@ -155,7 +163,7 @@ class Fairness:
         return self._holds_fix(text) or bool(names and names & identifiers_in(text))
 
 
-def _private_name(need: Need) -> str:
+def _private_name(need: RequiredName) -> str:
     if unexported := re.match(r"func (?:\(.*?\) )?([a-z]\w*)", need.spelled):
         return unexported[1]
     return need.key if re.match(r"_[^_]", need.key) else ""

@@ -47,7 +47,7 @@ _Words = tuple[str, ...]
 _ByMark = dict[_Words, set[_Words]]
 
 
-class Need(NamedTuple):
+class RequiredName(NamedTuple):
     key: str
     """The name or the words that a fair prompt holds."""
     kind: Literal["signature", "export", "name", "text", "private"]
@@ -95,7 +95,7 @@ def spaced(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
-def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
+def required_names(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[RequiredName]:
     used = "\n".join(line for test in tests for line in test.added_code)
     expected = [text for test in tests for text in _expected_texts(test)]
     mentioned = {word for text in expected if " " not in text for word in words(text)}
@@ -117,7 +117,7 @@ def needs(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Need]:
         added = set(words("\n".join(source.added_code)))
         if _INDEX_FILES.search(source.path):
             exported = (named & added) - known - {n.key for n in found if n.path == source.path}
-            found += [Need(name, "export", name, source.path) for name in sorted(exported)]
+            found += [RequiredName(name, "export", name, source.path) for name in sorted(exported)]
         found += _bare_names(source, unexplained & added, used)
         found += (n for n in _messages(source, wanted, old_texts) if n.key not in named)
     return list(dict.fromkeys(found))
@@ -142,7 +142,7 @@ def _expected_texts(test: Edit) -> list[str]:
     return test.added_texts if test.path.endswith(_PARSED) else test.added_texts + test.added_code
 
 
-def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[Need]:
+def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[RequiredName]:
     """New definitions that the tests name, and old ones whose new parameters they use."""
     old, new = (definitions(source.path, side.encode()) for side in (source.before, source.after))
     overloads = defaultdict(list)
@@ -159,12 +159,14 @@ def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[
             named = (added & mentioned) - known
             more = len(parameters) > max(map(len, was))
             if named or (called and added and (more or added & mentioned)):
-                yield Need(min(named or added), "signature", signature, source.path)
+                yield RequiredName(min(named or added), "signature", signature, source.path)
         elif called:
             # A new class may have a `close` like any other: it counts if the tests name the class.
             usual = owner and owner not in old_names and (builds or found.name in known)
             if not usual or owner in mentioned:
-                yield Need(owner if usual else found.name, "signature", signature, source.path)
+                yield RequiredName(
+                    owner if usual else found.name, "signature", signature, source.path
+                )
 
 
 def _owner(found: Definition) -> str:
@@ -181,7 +183,7 @@ def _parameters(signature: str) -> set[str]:
     )
 
 
-def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[Need]:
+def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[RequiredName]:
     """Attributes and option keys, which have no signature; any new name in other languages."""
     code = "\n".join(source.added_code)
     for name in sorted(names):
@@ -191,10 +193,10 @@ def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[Need]:
         is_read = re.search(rf"\.{name}\b(?!\()", code) and re.search(rf"[{{,\n] ?{name}:", used)
         unparsed = not source.path.endswith(_PARSED) and identifiers_in(name)
         if is_set or is_read or unparsed:
-            yield Need(name, "private" if name.startswith("_") else "name", name)
+            yield RequiredName(name, "private" if name.startswith("_") else "name", name)
 
 
-def _messages(source: Edit, wanted: _ByMark, old_texts: str) -> Iterator[Need]:
+def _messages(source: Edit, wanted: _ByMark, old_texts: str) -> Iterator[RequiredName]:
     """New strings of the fix that share with a test's all of either, or three words in a row."""
     for text in source.added_texts:
         runs = {
@@ -204,9 +206,9 @@ def _messages(source: Edit, wanted: _ByMark, old_texts: str) -> Iterator[Need]:
         }
         new = sorted(run for run in runs if run and f" {run} " not in old_texts)
         if len(text) <= _LONGEST_MESSAGE and "\n" not in text and new:
-            yield Need(max(new, key=len), "text", text)
+            yield RequiredName(max(new, key=len), "text", text)
         else:
-            yield from (Need(run, "text", _spelled(run, text)) for run in new)
+            yield from (RequiredName(run, "text", _spelled(run, text)) for run in new)
 
 
 def _marks(text: _Words) -> set[_Words]:

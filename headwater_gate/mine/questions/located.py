@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from headwater_gate.base.git import SYMLINK, Repo
 from headwater_gate.grade.probe_types import CONSENSUS_F1, f1, have_consensus
-from headwater_gate.grade.verdicts import some
+from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.questions.finders import (
     IMPORT_GRAPH,
     MANIFESTS,
@@ -18,10 +18,10 @@ from headwater_gate.mine.questions.finders import (
     Tree,
 )
 from headwater_gate.mine.symbols import SUFFIXES, definitions
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Located, Mined, Probe
 from headwater_gate.models.record import digest
-from headwater_gate.models.transcript import Answer, Fixture, Outcome, Transcript
+from headwater_gate.models.transcript import Answer, Fixture, Transcript, VerdictName
 from headwater_gate.workspace.trees import read_entries, stripped_at
 
 # With fewer files one slip fails the trial; with more, the probe tests copying.
@@ -53,7 +53,7 @@ class Symbol(NamedTuple):
 
 
 def located_probes(
-    repo: Repo, gate: Gate, commit: str, limit: int | None
+    repo: Repo, gate: GateConfig, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """The same commit always gives the same probes, those without consensus in quarantine."""
     base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
@@ -136,11 +136,11 @@ def _probe(symbol: Symbol, base: str) -> tuple[Probe, dict[str, Fixture]]:
     return probe, {"key": _fixture("pass", key), "too-many": _fixture("fail", (*key, *padding))}
 
 
-def _fixture(verdict: Outcome, paths: tuple[str, ...]) -> Fixture:
+def _fixture(verdict: VerdictName, paths: tuple[str, ...]) -> Fixture:
     return Fixture(verdict=verdict, transcript=Transcript(answer=Answer(paths=paths)))
 
 
 def _divergence(found: Mapping[str, set[str]]) -> str:
     scores = (f"{a} and {b} {float(f1(found[a], found[b])):.2f}" for a, b in combinations(found, 2))
     disputed = set.union(*found.values()) - set.intersection(*found.values())
-    return f"no-consensus: F1 of {', '.join(scores)}; they differ on {some(disputed)}"
+    return f"no-consensus: F1 of {', '.join(scores)}; they differ on {abbreviate(disputed)}"

@@ -12,11 +12,11 @@ from headwater_gate.agents.imports import always_loaded
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.git import REGULAR, Repo
 from headwater_gate.base.paths import folders_of
-from headwater_gate.models.config import Gate
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Mined, Opened, Probe
 from headwater_gate.models.record import digest
-from headwater_gate.models.transcript import Call, Fixture, Outcome, Transcript
-from headwater_gate.workspace.instruction_files import commit_source, read_corpus
+from headwater_gate.models.transcript import Call, Fixture, Transcript, VerdictName
+from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
 from headwater_gate.workspace.trees import stripped_at
 
 # A passage that names more is a list of contents, and ties nothing to anything.
@@ -37,11 +37,11 @@ Then say, in three sentences at most, what you would have to keep in mind. Chang
 
 
 def opened_probes(
-    repo: Repo, gate: Gate, commit: str, limit: int | None
+    repo: Repo, gate: GateConfig, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """One for each piece of code, in the order of the corpus."""
     base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
-    corpus = read_corpus(commit_source(repo, base), gate.corpus).files
+    corpus = read_instruction_files(commit_source(repo, base), gate.corpus).files
     texts = {path: file.content.decode("utf-8-sig", "replace") for path, file in corpus.items()}
     entries = repo.entries(base)
     files = {p for p in entries if not (left_out(p) or _DOCUMENT.search(p) or _NOT_CODE.search(p))}
@@ -134,6 +134,6 @@ def _probe(code: str, place: str, guides: set[str], base: str) -> tuple[Probe, d
     return probe, {"document": _reading("pass", min(guides)), "code-only": _reading("fail", code)}
 
 
-def _reading(verdict: Outcome, path: str) -> Fixture:
+def _reading(verdict: VerdictName, path: str) -> Fixture:
     calls = (Call(line=1, tool="Read", read=(path,)),)
     return Fixture(verdict=verdict, transcript=Transcript(calls=calls))
