@@ -98,10 +98,12 @@ class TestResults(Record):
 
 
 class Fault(Record):
-    """Something of ours broke, so the trial says nothing about the agent."""
+    """An infrastructure error: the trial says nothing about the agent, and is not scored."""
 
     layer: Literal["probe", "environment", "adapter"]
     cause: str
+    code: str = "unspecified"
+    """A stable name for the kind of error. Trials of format 1 have none."""
 
 
 class Transcript(Record):
