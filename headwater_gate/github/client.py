@@ -27,7 +27,7 @@ _ADDRESS = re.compile(
 )
 _FIXES = {
     401: "renew the token: GH_TOKEN, GITHUB_TOKEN or `gh auth login`",
-    403: "give the token the permissions that docs/action.md lists",
+    403: "give the token the permissions that docs/reference/action.md lists",
     404: "check the repository's name, and that the token may read it",
 }
 

@@ -121,7 +121,7 @@ class Transcript(Record):
 class Verdict(Record):
     verdict: VerdictName
     code: str
-    """A stable name for the reason; docs/reasons.md lists them."""
+    """A stable name for the reason; docs/reference/reasons.md lists them."""
     reason: str
     witness: dict[str, str | int | float] | None = None
     """For a pass: the event that earned it."""

@@ -145,7 +145,7 @@ def _environment(
         return DoctorCheck("environment", "warn", "not built", "put right the failures above")
     probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
     if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
-        fix = "set `tests` in probes/gate.yml; see docs/settings.md"
+        fix = "set `tests` in probes/gate.yml; see docs/reference/settings.md"
         return DoctorCheck("environment", "warn", "no project with tests was detected", fix)
     environment.close()
     return DoctorCheck(

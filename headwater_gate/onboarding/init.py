@@ -105,7 +105,10 @@ def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
     }
     runners = sorted({name for name, _ in claims})
     if not runners:
-        return TestSettings(), "none detected at HEAD; docs/settings.md says how to name a runner"
+        return (
+            TestSettings(),
+            "none detected at HEAD; docs/reference/settings.md says how to name a runner",
+        )
     if len(runners) > 1:
         return TestSettings(), f"{', '.join(runners)}; detected for each pull request"
     tests = TestSettings(runner=runners[0], directory=min(claims)[1] if len(claims) == 1 else None)

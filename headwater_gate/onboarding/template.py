@@ -12,8 +12,8 @@ from headwater_gate.models.config import CliKind, TestSettings
 from headwater_gate.probe_files.schema import GATE_MODELINE
 
 _MOST_CANDIDATES = 20
-# Few real trials reach these limits (docs/settings.md). Lower ones punish an agent that checks its
-# work, since it is graded half done.
+# Few real trials reach these limits (docs/reference/settings.md). Lower ones punish an agent that
+# checks its work, since it is graded half done.
 _TRIAL_USD = 6
 _MAX_TURNS = 150
 # A dated model gets retired, so these are aliases or the CLI's default where that is possible.

@@ -13,7 +13,7 @@ from headwater_gate.store.summaries import recall
 
 # Fewer trials than this do not show that a probe always ends the same way.
 ENOUGH_TRIALS = 8
-# The mean of 288 published runs of Claude Code and Codex; docs/settings.md has the source.
+# The mean of 288 published runs of Claude Code and Codex (docs/reference/settings.md).
 USUAL_TRIAL_USD = 1.3
 
 

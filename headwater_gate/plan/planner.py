@@ -159,7 +159,7 @@ def _shelf_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, list[
         return at_base, []
     shelf = load_shelf(repo.root)
     if tier not in shelf.gate.tiers:
-        known = ", ".join(shelf.gate.tiers) or "none yet; see docs/settings.md"
+        known = ", ".join(shelf.gate.tiers) or "none yet; see docs/reference/settings.md"
         raise BadInput(
             f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
         )

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the decision. docs/reports.md lists the notes."""
+"""What a reader must know before trusting the decision (docs/reference/reports.md)."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator

@@ -155,6 +155,6 @@ def test_the_docs_list_every_input_output_and_permission(project):
     rights = {
         f"{name}: {level}" for job in jobs for name, level in job.get("permissions", {}).items()
     }
-    docs = (ROOT / "docs/action.md").read_text(encoding="utf-8")
+    docs = (ROOT / "docs/reference/action.md").read_text(encoding="utf-8")
     assert [n for n in (*action["inputs"], *action["outputs"]) if f"| `{n}` |" not in docs] == []
     assert [right for right in rights if f"`{right}`" not in docs] == []

@@ -299,5 +299,7 @@ def test_every_finding_is_in_the_manual():
     root = Path(__file__).parents[2]
     code = "".join(path.read_text("utf-8") for path in root.glob("headwater_gate/audit/*.py"))
     names = set(re.findall(r'(?:Finding\(|name = |else )"([a-z-]+)"', code))
-    listed = re.findall(r"^\| `([a-z-]+)`", (root / "docs/audit.md").read_text("utf-8"), re.M)
+    listed = re.findall(
+        r"^\| `([a-z-]+)`", (root / "docs/reference/audit.md").read_text("utf-8"), re.M
+    )
     assert names == set(listed)

@@ -276,6 +276,6 @@ def test_thousands_of_commits_take_a_few_children_and_open_files(shop, tmp_path)
 
 
 def test_the_manual_explains_every_reason_and_status():
-    manual = (Path(__file__).parents[2] / "docs/mining.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/mining.md").read_text("utf-8")
     names = [name for kind in (Screened, Tried, ValidationStatus) for name in get_args(kind)]
     assert [name for name in names if f"\n| `{name}` |" not in manual] == []

@@ -15,7 +15,7 @@ from headwater_gate.probe_files.load import load_gate
 
 PYTHON = {"pyproject.toml": '[project]\nname = "a"\nversion = "1"\n', "tests/test_a.py": ""}
 GO = {"go.mod": "module a\n", "a_test.go": "package a\n"}
-MANUAL = Path(__file__).parents[2] / "docs/settings.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/settings.md"
 
 
 def init(project):

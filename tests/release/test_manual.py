@@ -16,7 +16,7 @@ from headwater_gate.onboarding.demo_repository import AGENT, make_sample
 from tests.support.repos import Project
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def fenced(language):
@@ -69,7 +69,7 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert page.name == "README.md" or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page.name == "README.md" or page.relative_to(ROOT).as_posix() in PAGES[0].read_text()
 
 
 def test_every_command_is_in_the_manual_and_has_help(project):
@@ -83,7 +83,7 @@ def test_every_verdict_and_objection_has_its_row():
     plan = "".join(path.read_text() for path in ROOT.glob("headwater_gate/plan/*.py"))
     names = re.findall(r'(?:failed|refused)\(\s*"([a-z1-]+)"', grader)
     names += re.findall(r'"([a-z]+(?:-[a-z]+)+): ', plan)
-    page = (ROOT / "docs/reasons.md").read_text()
+    page = (ROOT / "docs/reference/reasons.md").read_text()
     assert len(names) > 30 and [name for name in names if f"| `{name}` |" not in page] == []
 
 
