@@ -44,6 +44,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "headwater-gate"
 
 
+def new_log_file(kind: str) -> Path:
+    """Create an empty log in the cache folder. Only this user can read it."""
+    folder = cache_folder() / "logs"
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(prefix=f"{kind}-", suffix=".log", dir=folder)
+    os.close(descriptor)
+    return Path(name)
+
+
 @contextmanager
 def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Lock an existing file or folder; raises BlockingIOError if it is taken and we won't wait.

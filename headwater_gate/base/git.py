@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from headwater_gate.base.debug_log import debug
 from headwater_gate.base.errors import BadInput, CannotJudge
 
 PROBES_DIR = "probes"
@@ -104,6 +105,7 @@ class Repo:
             )
         except FileNotFoundError as error:
             raise GitError(f"cannot start git: {error}", "install git") from None
+        debug(f"git {' '.join(args)} in {self.root}: exit {done.returncode}")
         if done.returncode not in ok:
             raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout

@@ -1,12 +1,13 @@
-"""Report a fault in our own code. This imports no library, since loading one may be the fault."""
+"""Report a bug in our own code. This imports no library, since loading one may be what failed."""
 
 import platform
 import shlex
 import sys
-import tempfile
 import traceback
+from pathlib import Path
 
-from headwater_gate.base.files import cache_folder
+from headwater_gate.base.debug_log import debug
+from headwater_gate.base.files import new_log_file
 from headwater_gate.base.text import printable
 
 
@@ -17,27 +18,24 @@ def report_crash(error: Exception) -> None:
         f"Python {platform.python_version()} on {platform.platform()}\n"
         + "".join(traceback.format_exception(error))
     )
+    debug(details)
     log = _write_log(details)
     # The Action's runner is thrown away with its files, so the job's own log needs the details.
     if log is None or sys.argv[1:2] == ["action"]:
         print(printable(details), file=sys.stderr)
     message = (
-        f"error: headwater-gate crashed with {type(error).__name__}. This is a bug of ours, and no"
-        " verdict on your files. Finished trials are kept.\n"
-        f"  fix: give the same command again; if it crashes again, report it with the log"
+        f"error: headwater-gate crashed with {type(error).__name__}. This is a bug in"
+        " headwater-gate, and says nothing about your files. Finished trials are kept.\n"
+        "  fix: run the same command again; if it crashes again, report the bug with the log"
         f" {log or 'above'}"
     )
     print(printable(message), file=sys.stderr)
 
 
-def _write_log(details: str) -> str | None:
+def _write_log(details: str) -> Path | None:
     try:
-        folder = cache_folder() / "logs"
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(
-            prefix="crash-", suffix=".log", dir=folder, delete=False
-        ) as log:
-            log.write(details.encode(errors="backslashreplace"))
+        log = new_log_file("crash")
+        log.write_text(details, encoding="utf-8", errors="backslashreplace")
     except OSError:
         return None
-    return log.name
+    return log

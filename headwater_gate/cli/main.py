@@ -8,31 +8,57 @@ import sys
 import click
 
 from headwater_gate.base.console import note
+from headwater_gate.base.debug_log import debug, start_debug_log
 from headwater_gate.base.errors import CannotJudge, GateError
 
 INTERRUPTED = 130
 
-# Each is the function `command` in the module of the same name, in the order of a first use.
+# Each is the function `command` in the module of the same name. They are listed in the order in
+# which a new user needs them.
 COMMANDS = {
-    "demo": "Go from a small repository to a decision, with no key.",
-    "init": "Find the corpus and the tests, and write probes/gate.yml.",
-    "doctor": "Check history, sandbox, agents, keys and environment.",
-    "mine": "Turn merged pull requests into validated probes.",
-    "validate": "Prove probes red and green again.",
-    "list": "Show the probes, their flags and what to edit.",
-    "plan": "Say what a tier would run, cost and be able to see.",
-    "run": "Run a tier and decide; the same command resumes.",
-    "grade": "Grade stored runs, or a log recorded elsewhere.",
+    "demo": "Try it on a small made-up repository, with no API key.",
+    "init": "Set up this repository: write probes/gate.yml and a workflow.",
+    "doctor": "Check that this clone and machine are ready for a run.",
+    "mine": "Turn merged pull requests into probes (tasks for the agent).",
+    "validate": "Check that probes still fail without their fix and pass with it.",
+    "list": "List the probes, and which of them need your attention.",
+    "plan": "Show what a run would do, cost and be able to detect.",
+    "run": "Run the trials and decide. Repeat the command to resume.",
+    "grade": "Grade stored runs, or an agent's log recorded elsewhere.",
     "report": "Write the report of stored runs.",
-    "guard": "Refuse a change of meaning that has no version bump.",
-    "bump": "Raise a version and accept the verdicts that flip.",
-    "quarantine": "Retire a probe with a reason, or bring it back.",
-    "fixture": "Pin a recorded trial or log to its verdict.",
-    "audit": "Find faults in the corpus without running an agent.",
-    "history": "Show the ledger of campaigns and their trend.",
+    "guard": "Reject edits that affect grading without raising a version.",
+    "bump": "Raise a version after an edit that affects grading.",
+    "quarantine": "Take a probe out of use, or bring it back.",
+    "fixture": "Save a trial with its verdict, as a test of the grading.",
+    "audit": "Find problems in the instruction files, without an agent.",
+    "history": "Show the results of past campaigns and their trend.",
     "export": "Write probes as SWE-bench JSONL or Harbor tasks.",
 }
 HIDDEN_COMMANDS = {"action"}
+
+
+def _start_log(_context: click.Context, _option: click.Parameter, verbose: bool) -> None:
+    if verbose and (path := start_debug_log()):
+        note(f"Writing a debug log to {path}")
+        debug(f"headwater-gate {' '.join(sys.argv[1:])}")
+
+
+_VERBOSE = click.Option(
+    ["--verbose"],
+    is_flag=True,
+    expose_value=False,
+    callback=_start_log,
+    help="Write a debug log, and say where it is.",
+)
+
+
+def _accept_verbose(command: click.Command) -> None:
+    """Add `--verbose` to a command and its subcommands, so that it can be typed anywhere."""
+    if _VERBOSE not in command.params:
+        command.params.append(_VERBOSE)
+    if isinstance(command, click.Group):
+        for subcommand in command.commands.values():
+            _accept_verbose(subcommand)
 
 
 class LazyGroup(click.Group):
@@ -44,6 +70,7 @@ class LazyGroup(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__package__}.{cmd_name}").command
         command.name = cmd_name
+        _accept_verbose(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -54,19 +81,22 @@ class LazyGroup(click.Group):
         try:
             super().invoke(ctx)
         except GateError as error:
+            debug(f"error {error.code}: {error}")
             note(f"error: {error}")
             raise SystemExit(error.exit_code) from None
         except KeyboardInterrupt:
-            note("Interrupted. What was finished is kept.")
+            note("Interrupted. Finished work is kept.")
             raise SystemExit(INTERRUPTED) from None
         except BrokenPipeError:
             raise
         except OSError as error:
-            note(f"error: {error}\n  fix: put that right and run the same command")
+            note(f"error: {error}\n  fix: correct that, then run the same command again")
             raise SystemExit(CannotJudge.exit_code) from None
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=LazyGroup, params=[_VERBOSE], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="headwater-gate")
 def commands() -> None:
     """Measure whether a repository's instructions for coding agents help."""
@@ -76,6 +106,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # CI and `kill` send this; it must end children and clean up as Ctrl-C does.
+    # CI and `kill` send SIGTERM. It must end child processes and clean up, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     commands(prog_name="headwater-gate")

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from headwater_gate.base.debug_log import debug
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 
@@ -100,6 +101,7 @@ class GitHub:
                     raise GitHubError(f"cannot reach {url}: {error}", "try again later") from None
                 time.sleep(attempt)
                 continue
+            debug(f"GitHub {method} {url}: {response.status_code}")
             if (wait := _rate_limit_wait(response, attempt)) is not None:
                 if attempt == ATTEMPTS or wait > LONGEST_WAIT_SECONDS:
                     raise GitHubError("GitHub's rate limit does not lift", "try again later")
