@@ -14,7 +14,7 @@ FOLDER = Path(headwater_gate.grade.__file__).parent
 # It explains a verdict that is already given, and cannot change it.
 NOT_GRADING = {"attribution.py"}
 # The constructors of verdicts, and the wording of a list of names.
-TRUSTED = {"passed", "failed", "refused", "some"}
+TRUSTED = {"passed", "failed", "refused", "abbreviate"}
 NUMBER = re.compile(r"[\d.]*\d([/e]-?\d+)?")
 
 
