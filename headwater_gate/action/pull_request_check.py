@@ -86,7 +86,7 @@ class PullRequestCheck:
             return ActionResult.unmeasured(trials.NO_PROBE.cause)
         if obstacle:
             return conclude_unmeasured(step, obstacle)
-        if proposal.refusals:
+        if proposal.errors:
             return ActionResult("the base's plan is refused", CheckFailed.exit_code)
         return None
 

@@ -51,7 +51,7 @@ def obstacle(proposal: PreparedRun, control: str) -> Obstacle | None:
 
 def offer_shards(proposal: PreparedRun) -> None:
     """Shards cannot stop early, so a plan that fits one runner gets none."""
-    if (count := proposal.shards) > 1 and not proposal.refusals:
+    if (count := proposal.shards) > 1 and not proposal.errors:
         set_outputs(shards=json.dumps([f"{n}/{count}" for n in range(1, count + 1)]))
 
 

@@ -23,5 +23,5 @@ def command(tier: str, base: str | None, as_json: bool) -> None:
         say_json(view.as_json())
     else:
         say("\n".join(view.lines()))
-    if view.proposal.refusals:
+    if view.prepared.errors:
         raise SystemExit(CheckFailed.exit_code)

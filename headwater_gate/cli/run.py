@@ -39,7 +39,7 @@ def command(
     proposal = make_plan(Repo.find(), tier, base)
     view = forecast(proposal)
     note("\n".join(view.lines()))
-    if proposal.refusals:
+    if proposal.errors:
         if as_json:
             say_json(view.as_json())
         raise SystemExit(CheckFailed.exit_code)

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from headwater_gate.compare.pairs import ByKey, ComparisonSpec, gains_by_probe
+from headwater_gate.compare.pairs import ComparisonSpec, TrialsByKey, scores_by_probe
 from headwater_gate.compare.stopping import MOST_LOST, SIGN_TEST_SHARE, SequentialResult
 
 MOST_SUSPECTS = 3
 MOST_FRESH_PAIRS = 12
-SOUND_LOSES, BROKEN_LOSES = Fraction(1, 4), Fraction(4, 5)
-LOSS_ODDS = BROKEN_LOSES / SOUND_LOSES
-OTHER_ODDS = (1 - BROKEN_LOSES) / (1 - SOUND_LOSES)
+HEALTHY_LOSES, BROKEN_LOSES = Fraction(1, 4), Fraction(4, 5)
+LOSS_ODDS = BROKEN_LOSES / HEALTHY_LOSES
+OTHER_ODDS = (1 - BROKEN_LOSES) / (1 - HEALTHY_LOSES)
 CLEARED_ODDS = Fraction(1, 20)
 
 SuspectStatus = Literal["broken", "cleared", "unconfirmed", "pending"]
@@ -37,26 +37,26 @@ class SuspectedRegression:
 
 
 def suspects(
-    contrast: ComparisonSpec, course: SequentialResult, graded: ByKey, hit_ceiling: bool = False
+    spec: ComparisonSpec, result: SequentialResult, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> list[SuspectedRegression]:
     """The worst probes among those whose losses exceed their wins by half their pairs or more."""
-    if course.stop in ("unfinished", "too-many-lost"):
+    if result.stop in ("unfinished", "too-many-lost"):
         return []
-    gains = gains_by_probe(course.pairs)
-    worst = sorted((sum(own), probe) for probe, own in gains.items() if -2 * sum(own) >= len(own))
+    scores = scores_by_probe(result.pairs)
+    worst = sorted((sum(own), probe) for probe, own in scores.items() if -2 * sum(own) >= len(own))
     chosen = [probe for _, probe in worst[:MOST_SUSPECTS]]
-    needed = len(chosen) / (contrast.alpha * (1 - SIGN_TEST_SHARE))
-    return [_confirm(contrast, probe, graded, needed, hit_ceiling) for probe in chosen]
+    needed = len(chosen) / (spec.alpha * (1 - SIGN_TEST_SHARE))
+    return [_confirm(spec, probe, graded, needed, hit_ceiling) for probe in chosen]
 
 
 def _confirm(
-    contrast: ComparisonSpec, probe: str, graded: ByKey, needed: Fraction, hit_ceiling: bool
+    spec: ComparisonSpec, probe: str, graded: TrialsByKey, needed: Fraction, hit_ceiling: bool
 ) -> SuspectedRegression:
     odds, pairs, losses = Fraction(1), 0, 0
     unpaid = False
-    fresh = range(contrast.rounds + 1, contrast.rounds + MOST_FRESH_PAIRS + 1)
+    fresh = range(spec.rounds + 1, spec.rounds + MOST_FRESH_PAIRS + 1)
     for done, repetition in enumerate(fresh):
-        pair = contrast.pair(graded, probe, repetition)
+        pair = spec.pair(graded, probe, repetition)
         if pair.lost == "missing" and not hit_ceiling:
             due = fresh[done:][: _fewest_to_settle(odds, needed)]
             return SuspectedRegression(probe, "pending", pairs, losses, tuple(due))
@@ -64,8 +64,8 @@ def _confirm(
             unpaid = unpaid or pair.lost == "missing"
             continue
         pairs += 1
-        losses += pair.gain < 0
-        odds *= LOSS_ODDS if pair.gain < 0 else OTHER_ODDS
+        losses += pair.score < 0
+        odds *= LOSS_ODDS if pair.score < 0 else OTHER_ODDS
         if odds >= needed:
             return SuspectedRegression(probe, "broken", pairs, losses)
         if odds <= CLEARED_ODDS:

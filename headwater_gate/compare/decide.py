@@ -10,13 +10,13 @@ from typing import Literal
 from headwater_gate.compare.confirm import SuspectedRegression, SuspectStatus, suspects
 from headwater_gate.compare.limits import Limit, count_limits, too_many
 from headwater_gate.compare.pairs import (
-    ByKey,
     ComparisonSpec,
     Pair,
+    TrialsByKey,
     by_key,
     comparison_specs,
-    gains_by_probe,
     passed,
+    scores_by_probe,
     trials_in,
 )
 from headwater_gate.compare.power import detectable_effect
@@ -100,39 +100,41 @@ def compare_arms(
     With `hit_ceiling`, trials that are missing are lost; without, they are still to come.
     """
     done = by_key(graded)
-    return [_compare(plan, contrast, done, hit_ceiling) for contrast in comparison_specs(plan)]
+    return [_compare(plan, spec, done, hit_ceiling) for spec in comparison_specs(plan)]
 
 
-def _compare(plan: Plan, contrast: ComparisonSpec, graded: ByKey, hit_ceiling: bool) -> Comparison:
-    course = run_sequential_test(contrast, graded, hit_ceiling)
-    suspected = suspects(contrast, course, graded, hit_ceiling)
-    kept = contrast.counted(graded, course.rounds)
-    lost = [pair for pair in course.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
+def _compare(
+    plan: Plan, spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool
+) -> Comparison:
+    result = run_sequential_test(spec, graded, hit_ceiling)
+    suspected = suspects(spec, result, graded, hit_ceiling)
+    kept = spec.counted(graded, result.rounds)
+    lost = [pair for pair in result.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
     categories: dict[str, list[Pair]] = {}
     for pair in kept:
         categories.setdefault(plan.probes[pair.probe].category, []).append(pair)
     effect = _effect(kept) if kept else None
-    one_sided = _lost_in_one_arm(contrast, course)
+    one_sided = _lost_in_one_arm(spec, result)
     limits = count_limits(plan, (one.trial for one in trials_in(kept)))
-    decision, rule = _decide(course, suspected, one_sided)
+    decision, rule = _decide(result, suspected, one_sided)
     if decision == "inconclusive" and too_many(limits, 2 * len(kept)):
         decision, rule = "no_verdict", "too-many-at-limit"
     usage = paired_usage(kept)
     return Comparison(
-        agent=contrast.agent,
+        agent=spec.agent,
         treatment=PRESENT,
-        control=contrast.control,
+        control=spec.control,
         decision=decision,
         rule=rule,
-        rounds=course.rounds,
+        rounds=result.rounds,
         effect=effect,
-        detectable_effect=_could_have_seen(contrast, effect) if effect else None,
+        detectable_effect=_could_have_seen(spec, effect) if effect else None,
         categories={name: _effect(pairs) for name, pairs in sorted(categories.items())},
         suspects=tuple(suspected),
         lost=dict(sorted(Counter(str(pair.lost) for pair in lost).items())),
         lost_trials={
             PRESENT: sum(_unscored(pair.treatment) for pair in lost),
-            contrast.control: sum(_unscored(pair.control) for pair in lost),
+            spec.control: sum(_unscored(pair.control) for pair in lost),
         },
         lost_in_one_arm=one_sided,
         limits=limits,
@@ -142,12 +144,12 @@ def _compare(plan: Plan, contrast: ComparisonSpec, graded: ByKey, hit_ceiling: b
 
 
 def _decide(
-    course: SequentialResult, suspected: list[SuspectedRegression], one_sided: Mapping[str, str]
+    result: SequentialResult, suspected: list[SuspectedRegression], one_sided: Mapping[str, str]
 ) -> tuple[Decision, Rule]:
     statuses = {suspect.status for suspect in suspected}
-    if course.stop in ("unfinished", "too-many-lost"):
-        return "no_verdict", course.stop
-    if course.stop == "boundary" and sum(pair.gain for pair in course.pairs) < 0:
+    if result.stop in ("unfinished", "too-many-lost"):
+        return "no_verdict", result.stop
+    if result.stop == "boundary" and sum(pair.score for pair in result.pairs) < 0:
         return "hurts", "boundary"
     if "broken" in statuses:
         return "hurts", "broken-probe"
@@ -155,18 +157,18 @@ def _decide(
         return "no_verdict", "suspects-pending"
     if one_sided:
         return "no_verdict", "lost-in-one-arm"
-    return "helps" if course.stop == "boundary" else "inconclusive", course.stop
+    return "helps" if result.stop == "boundary" else "inconclusive", result.stop
 
 
-def _lost_in_one_arm(contrast: ComparisonSpec, course: SequentialResult) -> dict[str, str]:
+def _lost_in_one_arm(spec: ComparisonSpec, result: SequentialResult) -> dict[str, str]:
     """Such a probe drops out of the rates, though the arm may be what broke it."""
     ran, excess = Counter[str](), Counter[str]()
-    for pair in course.pairs:
+    for pair in result.pairs:
         if pair.lost != "missing":
             ran[pair.probe] += 1
             excess[pair.probe] += _unscored(pair.treatment) - _unscored(pair.control)
     return {
-        probe: PRESENT if count > 0 else contrast.control
+        probe: PRESENT if count > 0 else spec.control
         for probe, count in excess.items()
         if abs(count) >= FEWEST_ONE_SIDED and abs(count) >= ONE_SIDED_SHARE * ran[probe]
     }
@@ -174,12 +176,12 @@ def _lost_in_one_arm(contrast: ComparisonSpec, course: SequentialResult) -> dict
 
 def _effect(pairs: list[Pair]) -> Effect:
     count = len(pairs)
-    wins, losses = (sum(pair.gain == gain for pair in pairs) for gain in (1, -1))
+    wins, losses = (sum(pair.score == score for pair in pairs) for score in (1, -1))
     ours = sum(passed(pair.treatment) for pair in pairs)
     treatment, control = (
         Rate(n, n / count, wilson(n, count)) for n in (ours, ours - wins + losses)
     )
-    differences = [fmean(gains) for gains in gains_by_probe(pairs).values()]
+    differences = [fmean(scores) for scores in scores_by_probe(pairs).values()]
     return Effect(
         probes=len(differences),
         pairs=count,
@@ -193,11 +195,11 @@ def _effect(pairs: list[Pair]) -> Effect:
     )
 
 
-def _could_have_seen(contrast: ComparisonSpec, effect: Effect) -> float | None:
+def _could_have_seen(spec: ComparisonSpec, effect: Effect) -> float | None:
     # Smoothed, since a few pairs that agree do not show that there is no noise.
     noise = min(1 / 4, (effect.wins + effect.losses + 1) / (2 * (effect.pairs + 2)))
-    rounds = effect.pairs / len(contrast.probes)
-    return detectable_effect(contrast, rounds, effect.control.rate, noise)
+    rounds = effect.pairs / len(spec.probes)
+    return detectable_effect(spec, rounds, effect.control.rate, noise)
 
 
 def _unscored(graded: Graded | None) -> bool:

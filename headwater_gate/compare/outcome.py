@@ -50,7 +50,7 @@ class RunOutcome:
     def exit_code(self) -> int:
         if self.decision == "no_verdict":
             return CannotJudge.exit_code
-        return CheckFailed.exit_code if any(map(_blocks, self.comparisons)) else 0
+        return CheckFailed.exit_code if any(map(_fails_the_check, self.comparisons)) else 0
 
 
 def decide_run(run: Run, graded: Sequence[Graded]) -> RunOutcome:
@@ -90,24 +90,24 @@ def _decide_finished(
     return RunOutcome("inconclusive", "nothing-compared", comparisons)
 
 
-def _blocks(comparison: Comparison) -> bool:
+def _fails_the_check(comparison: Comparison) -> bool:
     """A declared arm that does better is a finding, not a regression."""
     return comparison.decision == "hurts" and comparison.control in (ABSENT, BASELINE)
 
 
 def _stops_the_gate(comparison: Comparison) -> bool:
-    return _blocks(comparison) or comparison.decision == "no_verdict"
+    return _fails_the_check(comparison) or comparison.decision == "no_verdict"
 
 
 def _urgency(comparison: Comparison) -> tuple[bool, bool, int]:
     only_proves_probes = comparison.agent in BUILT_IN_AGENTS and not _stops_the_gate(comparison)
     rank = _MOST_URGENT_FIRST.index(comparison.decision)
-    return not _blocks(comparison), only_proves_probes, rank
+    return not _fails_the_check(comparison), only_proves_probes, rank
 
 
 def _uncompared(run: Run, graded: Sequence[Graded], agent: str) -> Uncompared:
     plan = run.plan
-    each_round = sum(len(cell.arms) for cell in plan.cells if cell.agent == agent)
+    each_round = sum(len(assignment.arms) for assignment in plan.cells if assignment.agent == agent)
     own = [one for one in graded if one.trial.agent == agent]
     scored = [one.trial for one in own if one.verdict.verdict != "refused"]
     return Uncompared(agent, plan.repetitions * each_round, len(scored), count_limits(plan, scored))

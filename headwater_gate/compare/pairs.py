@@ -13,7 +13,7 @@ from headwater_gate.models.trial import Graded, Plan, TrialKey
 ALPHA = Fraction("0.05")
 MUST_MATCH = ("model", "cli_version", "environment", "wording")
 
-ByKey = Mapping[TrialKey, Graded]
+TrialsByKey = Mapping[TrialKey, Graded]
 
 
 class Pair(NamedTuple):
@@ -22,7 +22,7 @@ class Pair(NamedTuple):
     control: Graded | None
     lost: str | None
     """Why it does not count: `missing`, `refused`, or the setting that differs between the arms."""
-    gain: int = 0
+    score: int = 0
     """1 if only the treatment passed, -1 if only the control did."""
 
 
@@ -36,7 +36,7 @@ class ComparisonSpec:
     rounds: int
     alpha: Fraction
 
-    def pair(self, graded: ByKey, probe: str, repetition: int) -> Pair:
+    def pair(self, graded: TrialsByKey, probe: str, repetition: int) -> Pair:
         one = graded.get(TrialKey(probe, self.agent, PRESENT, repetition))
         other = graded.get(TrialKey(probe, self.agent, self.control, repetition))
         if one is None or other is None:
@@ -45,7 +45,7 @@ class ComparisonSpec:
             return Pair(probe, one, other, lost)
         return Pair(probe, one, other, None, passed(one) - passed(other))
 
-    def counted(self, graded: ByKey, rounds: int) -> list[Pair]:
+    def counted(self, graded: TrialsByKey, rounds: int) -> list[Pair]:
         """The pairs behind every figure: those up to the deciding round that were not lost."""
         pairs = []
         for repetition in range(1, rounds + 1):
@@ -56,10 +56,10 @@ class ComparisonSpec:
 def comparison_specs(plan: Plan) -> list[ComparisonSpec]:
     """They share ALPHA equally. The built-in agents, which prove the shelf, take none."""
     probes: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for cell in plan.cells:
-        for arm in cell.arms:
-            if arm != PRESENT and PRESENT in cell.arms:
-                probes[cell.agent, arm].append(cell.probe)
+    for assignment in plan.cells:
+        for arm in assignment.arms:
+            if arm != PRESENT and PRESENT in assignment.arms:
+                probes[assignment.agent, arm].append(assignment.probe)
     shares = sum(agent not in BUILT_IN_AGENTS for agent, _ in probes) or 1
     return [
         ComparisonSpec(agent, control, tuple(sorted(ids)), plan.repetitions, ALPHA / shares)
@@ -67,7 +67,7 @@ def comparison_specs(plan: Plan) -> list[ComparisonSpec]:
     ]
 
 
-def by_key(graded: Iterable[Graded]) -> ByKey:
+def by_key(graded: Iterable[Graded]) -> TrialsByKey:
     return {one.trial.key: one for one in graded}
 
 
@@ -79,12 +79,12 @@ def trials_in(pairs: Iterable[Pair]) -> list[Graded]:
     return [one for pair in pairs for one in (pair.treatment, pair.control) if one]
 
 
-def gains_by_probe(pairs: Iterable[Pair]) -> dict[str, list[int]]:
-    gains: dict[str, list[int]] = {}
+def scores_by_probe(pairs: Iterable[Pair]) -> dict[str, list[int]]:
+    scores: dict[str, list[int]] = {}
     for pair in pairs:
         if not pair.lost:
-            gains.setdefault(pair.probe, []).append(pair.gain)
-    return gains
+            scores.setdefault(pair.probe, []).append(pair.score)
+    return scores
 
 
 def _why_lost(one: Graded, other: Graded) -> str | None:

@@ -11,7 +11,7 @@ from headwater_gate.compare.stopping import (
     FUTILE_EFFECT,
     SMALLEST_EFFECT,
     Boundary,
-    first_futile,
+    first_futility_check,
     spent_by,
 )
 from headwater_gate.models.config import PRESENT
@@ -34,17 +34,17 @@ class PowerEstimate:
     """At worst, beyond the planned rounds."""
 
 
-def outlook(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
+def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
     """`rates` holds the recorded pass rate of each probe that has one."""
     effects: list[float | None] = []
     rounds: dict[tuple[str, str], float] = {}
     expected, worst = 0.0, 0
-    for contrast in comparison_specs(plan):
-        own = [rates.get(probe, UNKNOWN_RATE) for probe in contrast.probes]
+    for spec in comparison_specs(plan):
+        own = [rates.get(probe, UNKNOWN_RATE) for probe in spec.probes]
         noise = fmean(rate * (1 - rate) for rate in own)
-        effects.append(detectable_effect(contrast, contrast.rounds, fmean(own), noise))
-        mean = rounds[contrast.agent, contrast.control] = _expected_rounds(contrast, noise)
-        rounds[contrast.agent, PRESENT] = max(mean, rounds.get((contrast.agent, PRESENT), 0))
+        effects.append(detectable_effect(spec, spec.rounds, fmean(own), noise))
+        mean = rounds[spec.agent, spec.control] = _expected_rounds(spec, noise)
+        rounds[spec.agent, PRESENT] = max(mean, rounds.get((spec.agent, PRESENT), 0))
         expected += 2 * PAIRS_TO_CLEAR * _expected_suspects(own, mean)
         worst += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own))
     expected += sum(rounds.get((c.agent, a), plan.repetitions) for c in plan.cells for a in c.arms)
@@ -53,16 +53,16 @@ def outlook(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
 
 
 def detectable_effect(
-    contrast: ComparisonSpec, rounds: float, rate: float, noise: float
+    spec: ComparisonSpec, rounds: float, rate: float, noise: float
 ) -> float | None:
     """The smallest effect, in whole points, that this many rounds find with POWER.
 
     `noise` is the chance that a pair is a loss when the arms are alike. Each probe is taken to move
     the same share of the way to always passing, or to always failing if there is more room there.
     """
-    pairs, room = rounds * len(contrast.probes), max(rate, 1 - rate)
+    pairs, room = rounds * len(spec.probes), max(rate, 1 - rate)
     # Looking often costs about as much as one look at two thirds of the level.
-    level = float(spent_by(contrast, contrast.rounds)) * (1 if contrast.rounds == 1 else 2 / 3)
+    level = float(spent_by(spec, spec.rounds)) * (1 if spec.rounds == 1 else 2 / 3)
     z_level, z_power = NormalDist().inv_cdf(1 - level / 2), NormalDist().inv_cdf(POWER)
     for points in range(1, int(100 * room) + 1):
         effect = points / 100
@@ -73,15 +73,17 @@ def detectable_effect(
     return None
 
 
-def _expected_rounds(contrast: ComparisonSpec, noise: float) -> float:
+def _expected_rounds(spec: ComparisonSpec, noise: float) -> float:
     """Walks the real boundaries, with the usual number of discordant pairs in each round."""
-    boundary, futile, mean = Boundary(), first_futile(contrast), 1.0
-    probes = len(contrast.probes)
-    for round_ in range(1, contrast.rounds):
-        tosses = round(2 * noise * probes * round_) - round(2 * noise * probes * (round_ - 1))
-        boundary.look(tosses, spent_by(contrast, round_))
-        if round_ >= futile:
-            stops, widest = int(FUTILE_EFFECT * probes * round_), boundary.widest
+    boundary, futile, mean = Boundary(), first_futility_check(spec), 1.0
+    probes = len(spec.probes)
+    for repetition in range(1, spec.rounds):
+        discordant = round(2 * noise * probes * repetition) - round(
+            2 * noise * probes * (repetition - 1)
+        )
+        boundary.advance(discordant, spent_by(spec, repetition))
+        if repetition >= futile:
+            stops, widest = int(FUTILE_EFFECT * probes * repetition), boundary.widest
             leads = zip(range(-widest, widest + 1, 2), boundary.ways, strict=True)
             boundary.ways = [0 if abs(lead) <= stops else ways for lead, ways in leads]
         if not any(boundary.ways):

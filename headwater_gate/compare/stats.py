@@ -12,12 +12,12 @@ Interval = tuple[float, float]
 
 def sign_test(wins: int, losses: int) -> float:
     """The exact two-sided p-value of one look at these discordant pairs."""
-    tosses = wins + losses
+    discordant = wins + losses
     ways = tail = 1
     for fewer in range(min(wins, losses)):
-        ways = ways * (tosses - fewer) // (fewer + 1)
+        ways = ways * (discordant - fewer) // (fewer + 1)
         tail += ways
-    return min(1.0, 2 * tail / (1 << tosses))
+    return min(1.0, 2 * tail / (1 << discordant))
 
 
 def wilson(passes: int, trials: int) -> Interval:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from operator import add
 from typing import Literal
 
-from headwater_gate.compare.pairs import ByKey, ComparisonSpec, Pair
+from headwater_gate.compare.pairs import ComparisonSpec, Pair, TrialsByKey
 
 # Of a comparison's alpha. The rest is for confirming broken probes.
 SIGN_TEST_SHARE = Fraction(9, 10)
@@ -35,12 +35,12 @@ class Boundary:
         """A greater lead, either way, has crossed."""
         return len(self.ways) - 1
 
-    def look(self, tosses: int, allowed: Fraction) -> None:
+    def advance(self, discordant: int, allowed: Fraction) -> None:
         """Take in new discordant pairs, then cut until all looks together spend `allowed`."""
-        for _ in range(tosses):
+        for _ in range(discordant):
             self.ways = list(map(add, [0, *self.ways], [*self.ways, 0]))
-        self.crossed <<= tosses
-        self.total <<= tosses
+        self.crossed <<= discordant
+        self.total <<= discordant
         most = self.total * allowed.numerator // allowed.denominator
         while self.crossed + 2 * self.ways[0] <= most:
             self.crossed += 2 * self.ways[0]
@@ -56,58 +56,58 @@ class SequentialResult:
     """Of those rounds, lost ones included."""
 
 
-def spent_by(contrast: ComparisonSpec, round_: int) -> Fraction:
+def spent_by(spec: ComparisonSpec, repetition: int) -> Fraction:
     """Alpha is spent early, much as by Pocock's boundary: a clear effect should cost little."""
-    return contrast.alpha * SIGN_TEST_SHARE * Fraction(2 * round_, contrast.rounds + round_)
+    return spec.alpha * SIGN_TEST_SHARE * Fraction(2 * repetition, spec.rounds + repetition)
 
 
-def first_look(contrast: ComparisonSpec) -> int:
+def first_check(spec: ComparisonSpec) -> int:
     """The first round in which winning every pair would be enough; else the last."""
-    early = range(1, contrast.rounds)
-    enough = (r for r in early if spent_by(contrast, r) * 2 ** (r * len(contrast.probes)) >= 2)
-    return next(enough, contrast.rounds)
+    early = range(1, spec.rounds)
+    enough = (r for r in early if spent_by(spec, r) * 2 ** (r * len(spec.probes)) >= 2)
+    return next(enough, spec.rounds)
 
 
-def first_futile(contrast: ComparisonSpec) -> int:
-    return max((contrast.rounds + 1) // 2, FEWEST_FUTILE_ROUNDS, first_look(contrast))
+def first_futility_check(spec: ComparisonSpec) -> int:
+    return max((spec.rounds + 1) // 2, FEWEST_FUTILE_ROUNDS, first_check(spec))
 
 
 def run_sequential_test(
-    contrast: ComparisonSpec, graded: ByKey, hit_ceiling: bool = False
+    spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> SequentialResult:
     """Rounds after the one that decides are never read, so it does not matter whether they ran."""
-    boundary, first, futile = Boundary(), first_look(contrast), first_futile(contrast)
+    boundary, first, futile = Boundary(), first_check(spec), first_futility_check(spec)
     pairs: list[Pair] = []
-    lead = lost = round_ = 0
+    lead = lost = repetition = 0
     complete = True
     while True:
-        round_ += 1
-        new = [contrast.pair(graded, probe, round_) for probe in contrast.probes]
+        repetition += 1
+        new = [spec.pair(graded, probe, repetition) for probe in spec.probes]
         pairs += new
-        lead += sum(pair.gain for pair in new)
+        lead += sum(pair.score for pair in new)
         lost += sum(pair.lost is not None for pair in new)
-        boundary.look(sum(pair.gain != 0 for pair in new), spent_by(contrast, round_))
+        boundary.advance(sum(pair.score != 0 for pair in new), spent_by(spec, repetition))
         complete = complete and all(pair.lost != "missing" for pair in new)
-        if round_ < first:
+        if repetition < first:
             continue
         if not complete and not hit_ceiling:
-            return SequentialResult("unfinished", round_, pairs)
-        if not complete and round_ < contrast.rounds:
+            return SequentialResult("unfinished", repetition, pairs)
+        if not complete and repetition < spec.rounds:
             continue
-        if stop := _stop(contrast, round_, lead, lost, boundary.widest, round_ >= futile):
-            return SequentialResult(stop, round_, pairs)
+        if stop := _stop(spec, repetition, lead, lost, boundary.widest, repetition >= futile):
+            return SequentialResult(stop, repetition, pairs)
 
 
 def _stop(
-    contrast: ComparisonSpec, round_: int, lead: int, lost: int, widest: int, late: bool
+    spec: ComparisonSpec, repetition: int, lead: int, lost: int, widest: int, late: bool
 ) -> Stop | None:
-    so_far = round_ * len(contrast.probes)
+    so_far = repetition * len(spec.probes)
     if lost > MOST_LOST * so_far:
-        beyond_repair = lost > MOST_LOST * contrast.rounds * len(contrast.probes)
+        beyond_repair = lost > MOST_LOST * spec.rounds * len(spec.probes)
         return "too-many-lost" if beyond_repair else None
     effect = Fraction(abs(lead), so_far - lost)
     if abs(lead) > widest and effect >= SMALLEST_EFFECT:
         return "boundary"
-    if round_ == contrast.rounds:
+    if repetition == spec.rounds:
         return "last-round"
     return "futility" if late and effect <= FUTILE_EFFECT else None

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from headwater_gate.base.text import pluralize
-from headwater_gate.compare.power import outlook
+from headwater_gate.compare.power import estimate_power
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.store.ledger import settings_digest
 from headwater_gate.store.summaries import recall
@@ -19,7 +19,7 @@ USUAL_TRIAL_USD = 1.3
 
 @dataclass(frozen=True)
 class Forecast:
-    proposal: PreparedRun
+    prepared: PreparedRun
     detectable_effect: float | None
     expected_trials: float
     """Paid ones."""
@@ -35,13 +35,13 @@ class Forecast:
         return None if known is None else round(known * self.expected_trials, 2)
 
     def as_json(self) -> dict[str, Any]:
-        proposal, plan = self.proposal, self.proposal.plan
+        prepared, plan = self.prepared, self.prepared.plan
         return {
             "trials": plan.trials,
             "projected_usd": plan.projected_usd,
-            "shards": proposal.shards,
-            "refusals": proposal.refusals,
-            "warnings": proposal.warnings,
+            "shards": prepared.shards,
+            "refusals": prepared.errors,
+            "warnings": prepared.warnings,
             "left_out": plan.left_out,
             "probes": list(plan.probes),
             "budget_usd": plan.budget_usd,
@@ -54,7 +54,7 @@ class Forecast:
         }
 
     def lines(self) -> list[str]:
-        proposal, plan = self.proposal, self.proposal.plan
+        prepared, plan = self.prepared, self.prepared.plan
         size = (
             f"{plan.tier}: {pluralize(plan.trials, 'trial')} "
             f"on {pluralize(len(plan.probes), 'probe')} "
@@ -65,12 +65,12 @@ class Forecast:
             size,
             *(self._money() if any(plan.agents.values()) else ["It costs nothing."]),
             *(f"note: {reason}" for reason in plan.left_out),
-            *(f"warning: {warning}" for warning in proposal.warnings),
-            *(f"refused: {refusal}" for refusal in proposal.refusals),
+            *(f"warning: {warning}" for warning in prepared.warnings),
+            *(f"refused: {error}" for error in prepared.errors),
         ]
 
     def _money(self) -> list[str]:
-        plan = self.proposal.plan
+        plan = self.prepared.plan
         lines = [
             f"At the cap of ${plan.trial_usd:.2f} a trial that is ${plan.projected_usd:.2f}, "
             f"and at worst ${self.worst_usd:.2f} with the confirmation of suspect probes. "
@@ -104,7 +104,7 @@ class Forecast:
 
     def _usual_price(self) -> list[str]:
         """The worst case is several times the likely price, so it must not be the only figure."""
-        plan = self.proposal.plan
+        plan = self.prepared.plan
         uses_a_cli = any(agent and agent.kind != "command" for agent in plan.agents.values())
         if not uses_a_cli or plan.trial_usd <= USUAL_TRIAL_USD:
             return []
@@ -115,11 +115,11 @@ class Forecast:
         ]
 
 
-def forecast(proposal: PreparedRun) -> Forecast:
-    plan = proposal.plan
+def forecast(prepared: PreparedRun) -> Forecast:
+    plan = prepared.plan
     agents = {settings_digest(settings) for settings in plan.agents.values() if settings}
     passed, graded, costs = Counter[str](), Counter[str](), []
-    for campaign in recall(proposal.repo):
+    for campaign in recall(prepared.repo):
         current = {i for i, p in plan.probes.items() if campaign.probe_versions.get(i) == p.version}
         for result in (r for r in campaign.agents.values() if r.settings in agents):
             costs += [] if result.usd_per_trial is None else [result.usd_per_trial]
@@ -127,11 +127,11 @@ def forecast(proposal: PreparedRun) -> Forecast:
                 passed.update({probe: tallies[probe].passed for probe in current & tallies.keys()})
                 graded.update({probe: tallies[probe].graded for probe in current & tallies.keys()})
     rates = {probe: passed[probe] / n for probe, n in sorted(graded.items()) if n >= ENOUGH_TRIALS}
-    paid_cells = tuple(cell for cell in plan.cells if plan.agents[cell.agent])
-    view = outlook(plan.model_copy(update={"cells": paid_cells}), rates)
+    paid_cells = tuple(assignment for assignment in plan.cells if plan.agents[assignment.agent])
+    view = estimate_power(plan.model_copy(update={"cells": paid_cells}), rates)
     with_confirmation = round(plan.projected_usd + view.confirmation_trials * plan.trial_usd, 2)
     return Forecast(
-        proposal,
+        prepared,
         view.detectable_effect,
         view.expected_trials,
         fmean(costs) if costs else None,

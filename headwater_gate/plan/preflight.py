@@ -16,7 +16,7 @@ from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
-from headwater_gate.plan.workspace_preview import Scenes
+from headwater_gate.plan.workspace_preview import PreviewsByArm
 
 # Words in an MCP server's settings that betray the kind of finder it offers.
 _FINDER_TOOLS = {
@@ -28,9 +28,9 @@ _LITTLE_WORDS = frozenset({"a", "i", "all", "both", "false", "no", "none", "one"
 _FAULTS_OF_A_PROBE = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
 
 
-def why_not_comparable(probe: Probe, scenes: Scenes, arm: str) -> str | None:
+def why_not_comparable(probe: Probe, previews: PreviewsByArm, arm: str) -> str | None:
     """Why this probe says nothing about `present` against the arm."""
-    present, other = scenes[PRESENT], scenes[arm]
+    present, other = previews[PRESENT], previews[arm]
     if not present.differing_files(other) and not present.differs_beyond_files(other):
         return "both arms give it the same workspace"
     if probe.expect.form in ("opened", "not_opened", "located"):
@@ -40,21 +40,27 @@ def why_not_comparable(probe: Probe, scenes: Scenes, arm: str) -> str | None:
     return None
 
 
-def probe_refusals(probe: Probe, scenes: Scenes, agents: Mapping[str, Agent]) -> Iterator[str]:
+def probe_errors(
+    probe: Probe, previews: PreviewsByArm, agents: Mapping[str, Agent]
+) -> Iterator[str]:
     for prompt in probe.prompts:
         if told := _given_away(probe, prompt):
             yield f"answer-in-prompt: the prompt of {probe.id} names {abbreviate(told)}; reword it"
     if probe.expect.form != "opened" and probe.expect.form != "not_opened":
         return
     named = probe.expect.paths
-    paths = {path for scene in scenes.values() for path in scene.files_at(*named)}
-    if unknown := [n for n in named if not any(scene.files_at(n) for scene in scenes.values())]:
+    paths = {path for preview in previews.values() for path in preview.files_at(*named)}
+    if unknown := [
+        n for n in named if not any(preview.files_at(n) for preview in previews.values())
+    ]:
         yield f"no-such-path: {probe.id} names {abbreviate(unknown)}, which no arm has; correct it"
-    files = ((name, scene.file(name)) for name in named for scene in scenes.values())
+    files = ((name, preview.file(name)) for name in named for preview in previews.values())
     if links := {name for name, file in files if file and file.mode == SYMLINK}:
         yield f"path-is-link: {probe.id} names the link {abbreviate(links)}; name its target"
     for name, agent in agents.items():
-        if loaded := {p for scene in scenes.values() for p in scene.loaded_unasked(agent) & paths}:
+        if loaded := {
+            p for preview in previews.values() for p in preview.loaded_unasked(agent) & paths
+        }:
             yield (
                 f"loaded-unasked: {name} loads {abbreviate(loaded)} without a call, so {probe.id} "
                 "cannot see it read; expect a document that it links to"
@@ -92,7 +98,7 @@ def _telling_names(path: str) -> list[str]:
     return [f"{path}/", f"`{path}`"]
 
 
-def agent_refusals(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
+def agent_errors(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
     for arm in arms.values():
         if cli := cli_of(settings):
             reasons = cli.cannot_honour(settings, arm)
@@ -131,24 +137,24 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
         )
 
 
-def loading_warnings(name: str, agent: Agent, scenes: Scenes) -> Iterator[str]:
-    for arm, scene in scenes.items():
-        always, limit = scene.always_loaded(agent), scene.loading(agent).max_bytes
-        if stray := [path for path in scene.loading(agent).always if path not in scene.laid]:
+def loading_warnings(name: str, agent: Agent, previews: PreviewsByArm) -> Iterator[str]:
+    for arm, preview in previews.items():
+        always, limit = preview.always_loaded(agent), preview.loading(agent).max_bytes
+        if stray := [path for path in preview.loading(agent).always if path not in preview.laid]:
             yield (
                 f"outside-corpus: {name} loads {abbreviate(stray)} in every arm; "
                 "to measure it, list it "
                 "in `corpus` and remove any `!` pattern that leaves it out"
             )
-        if limit and sum(len(scene.text(path).encode()) for path in always) > limit:
+        if limit and sum(len(preview.text(path).encode()) for path in always) > limit:
             yield f"cut-short: {name} loads only {limit:,} bytes of {abbreviate(always)} in {arm}"
-        present = scenes.get(PRESENT, scene)
-        if not present.differs_beyond_files(scene) and (
-            differing := present.differing_files(scene)
+        present = previews.get(PRESENT, preview)
+        if not present.differs_beyond_files(preview) and (
+            differing := present.differing_files(preview)
         ):
-            obeyed = {p for s in (present, scene) for p in s.loading(agent).settings}
+            obeyed = {p for s in (present, preview) for p in s.loading(agent).settings}
             if not differing & (
-                obeyed | present.loaded_unasked(agent) | scene.loaded_unasked(agent)
+                obeyed | present.loaded_unasked(agent) | preview.loaded_unasked(agent)
             ):
                 yield (
                     f"not-loaded: present and {arm} differ only in {abbreviate(differing)}, "

@@ -21,10 +21,10 @@ class PreparedRun:
     repo: Repo
     gate: GateConfig
     plan: Plan
-    overlays: Mapping[str, ArmFiles]
-    laid: Mapping[str, Mapping[str, Change]]
+    arm_files: Mapping[str, ArmFiles]
+    arm_changes: Mapping[str, Mapping[str, Change]]
     """By probe and arm, what is laid over the starting tree."""
-    refusals: list[str]
+    errors: list[str]
     warnings: list[str]
     given_away: frozenset[str] = frozenset()
     """The arms whose comparison lost a probe because instructions give its fix away."""

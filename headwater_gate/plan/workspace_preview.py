@@ -65,5 +65,5 @@ class WorkspacePreview:
         return mine.model_dump(include=keys) != theirs.model_dump(include=keys)
 
 
-Scenes = Mapping[str, WorkspacePreview]
+PreviewsByArm = Mapping[str, WorkspacePreview]
 """By arm."""

@@ -109,12 +109,12 @@ def _counted(results: Results, agent: str) -> list[Graded]:
     if not own:
         return [one for one in results.graded if one.trial.agent == agent]
     comparison = min(own, key=lambda each: each.control != ABSENT)
-    [contrast] = (
+    [spec] = (
         each
         for each in comparison_specs(results.run.plan)
         if (each.agent, each.control) == (agent, comparison.control)
     )
-    return trials_in(contrast.counted(by_key(results.graded), comparison.rounds))
+    return trials_in(spec.counted(by_key(results.graded), comparison.rounds))
 
 
 def _tallies(graded: Sequence[Graded], arm: str) -> dict[str, Tally]:

@@ -58,8 +58,8 @@ def run_plan(
     No trial starts after `deadline`, a value of `time.monotonic`. Those under way are finished.
     """
     plan = proposal.plan
-    if proposal.refusals:
-        raise CheckFailed("the plan is refused:\n  " + "\n  ".join(proposal.refusals))
+    if proposal.errors:
+        raise CheckFailed("the plan is refused:\n  " + "\n  ".join(map(str, proposal.errors)))
     jobs = jobs or (PAID_JOBS if any(plan.agents.values()) else os.cpu_count() or 1)
     with ExitStack() as stack:
         workshop = RunResources(proposal, out, stack)

@@ -135,7 +135,7 @@ class TrialRunner:
         folder: Path,
         space: Space,
     ) -> Trial:
-        prompts, arm = self._probe.prompts, self._proposal.overlays[key.arm].settings
+        prompts, arm = self._probe.prompts, self._proposal.arm_files[key.arm].settings
         wording = (int(digest(key.probe), 16) + key.repetition) % len(prompts)
         if driver:
             prompt = prompt_for(arm.preamble, prompts[wording], self._hosts)
@@ -153,7 +153,7 @@ class TrialRunner:
                 folder = self._disk.scratch / "starts" / self._probe.id / arm
                 repo, corpus = self._proposal.repo, self._proposal.plan.corpus
                 export_start(repo, str(self._probe.base), corpus, folder)
-                write_files(self._proposal.laid[self._probe.id][arm], folder)
+                write_files(self._proposal.arm_changes[self._probe.id][arm], folder)
                 self._starts[arm] = StartingRepo(folder)
             return self._starts[arm]
 

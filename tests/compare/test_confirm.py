@@ -9,10 +9,8 @@ from tests.support.trials import graded_from, make_plan
 
 
 def suspected(rounds, *rows, hit_ceiling=False):
-    (contrast,), graded = comparison_specs(make_plan(len(rows), rounds)), by_key(graded_from(*rows))
-    return suspects(
-        contrast, run_sequential_test(contrast, graded, hit_ceiling), graded, hit_ceiling
-    )
+    (spec,), graded = comparison_specs(make_plan(len(rows), rounds)), by_key(graded_from(*rows))
+    return suspects(spec, run_sequential_test(spec, graded, hit_ceiling), graded, hit_ceiling)
 
 
 def test_a_suspect_lost_half_its_pairs_net_of_wins():
@@ -72,7 +70,7 @@ def test_losing_many_fresh_pairs_cuts_a_suspect_short(fresh):
 
 
 def test_a_sound_probe_is_called_broken_within_the_share_of_alpha_left_for_it():
-    """Walks every course of fresh pairs, at the rate at which a sound probe loses most."""
+    """Walks every result of fresh pairs, at the rate at which a sound probe loses most."""
     courses, broken = {"": Fraction(1)}, Fraction()
     while courses:
         fresh, chance = courses.popitem()

@@ -135,17 +135,14 @@ def test_several_comparisons_share_alpha_but_the_built_in_agents_take_none():
     assert decision(agents=("other", "sonnet")) == "inconclusive"
     assert decision(arms=("present", "absent", "no-skills")) == "inconclusive"
     many = make_plan(1, 1, arms=("present", "absent", "lean"), agents=("a", "b", "noop"))
-    assert {contrast.alpha for contrast in comparison_specs(many)} == {Fraction("0.05") / 4}
+    assert {spec.alpha for spec in comparison_specs(many)} == {Fraction("0.05") / 4}
     assert comparison_specs(make_plan(1, 1, agents=("noop",)))[0].alpha == Fraction("0.05")
 
 
 def test_a_probe_is_compared_only_in_the_arms_that_it_runs_in():
     arms = {"p00": ("present", "absent", "lean"), "p01": ("present", "lean"), "p02": ("absent",)}
     cells = [ProbeAssignment(probe=probe, agent="sonnet", arms=own) for probe, own in arms.items()]
-    found = {
-        contrast.control: contrast.probes
-        for contrast in comparison_specs(make_plan(3, 1, cells=cells))
-    }
+    found = {spec.control: spec.probes for spec in comparison_specs(make_plan(3, 1, cells=cells))}
     assert found == {"absent": ("p00",), "lean": ("p00", "p01")}
 
 

@@ -4,19 +4,19 @@ from statistics import fmean
 import pytest
 
 from benchmarks.decisions import EIGHT
-from headwater_gate.compare.power import PowerEstimate, outlook
+from headwater_gate.compare.power import PowerEstimate, estimate_power
 from headwater_gate.models.trial import ProbeAssignment
 from tests.support.trials import make_plan, simulate
 
 
 def at(rate, plan):
-    return outlook(plan, dict.fromkeys(plan.probes, rate))
+    return estimate_power(plan, dict.fromkeys(plan.probes, rate))
 
 
 @pytest.mark.parametrize(("rates", "rounds"), [(EIGHT, 12), ([0.5] * 40, 1), ([0.2] * 6, 4)])
 def test_the_outlook_agrees_with_simulated_runs(rates, rounds):
     plan, chance = make_plan(len(rates), rounds), random.Random(1)
-    seen = outlook(plan, dict(zip(plan.probes, rates, strict=True)))
+    seen = estimate_power(plan, dict(zip(plan.probes, rates, strict=True)))
     share = seen.detectable_effect / (1 - fmean(rates))
     better = {"present": [rate + share * (1 - rate) for rate in rates], "absent": rates}
     found = fmean(simulate(plan, better, chance)[0][0].decision == "helps" for _ in range(150))
@@ -47,11 +47,11 @@ def test_known_plans_keep_their_outlook(probes, rounds, rate, expected):
 
 
 def test_a_probe_without_a_record_is_taken_to_be_the_noisiest():
-    assert outlook(make_plan(8, 12), {}) == at(0.5, make_plan(8, 12))
+    assert estimate_power(make_plan(8, 12), {}) == at(0.5, make_plan(8, 12))
 
 
 def test_a_plan_that_compares_nothing_can_see_nothing():
-    assert outlook(make_plan(3, 2, arms=("present",)), {}) == PowerEstimate(None, 6, 0)
+    assert estimate_power(make_plan(3, 2, arms=("present",)), {}) == PowerEstimate(None, 6, 0)
 
 
 def test_the_weakest_comparison_sets_the_detectable_effect():
@@ -61,9 +61,11 @@ def test_the_weakest_comparison_sets_the_detectable_effect():
             ProbeAssignment(probe=f"p{n:02}", agent="sonnet", arms=own)
             for n, own in enumerate(arms)
         ]
-        return outlook(make_plan(20, 4, cells=cells), {}).detectable_effect
+        return estimate_power(make_plan(20, 4, cells=cells), {}).detectable_effect
 
-    assert with_lean_on(10) > with_lean_on(20) > outlook(make_plan(20, 4), {}).detectable_effect
+    assert (
+        with_lean_on(10) > with_lean_on(20) > estimate_power(make_plan(20, 4), {}).detectable_effect
+    )
     assert with_lean_on(1) is None
 
 

@@ -7,47 +7,45 @@ from scipy import stats
 from headwater_gate.compare.pairs import by_key, comparison_specs
 from headwater_gate.compare.stopping import (
     Boundary,
-    first_futile,
-    first_look,
+    first_check,
+    first_futility_check,
     run_sequential_test,
     spent_by,
 )
 from tests.support.trials import graded_from, make_plan
 
 
-def contrast(probes, rounds):
+def spec(probes, rounds):
     return comparison_specs(make_plan(probes, rounds))[0]
 
 
 def stop(rounds, *rows, hit_ceiling=False):
-    course = run_sequential_test(
-        contrast(len(rows), rounds), by_key(graded_from(*rows)), hit_ceiling
-    )
-    return course.stop, course.rounds
+    result = run_sequential_test(spec(len(rows), rounds), by_key(graded_from(*rows)), hit_ceiling)
+    return result.stop, result.rounds
 
 
-@pytest.mark.parametrize("tosses", [0, 1, 5, 6, 7, 20, 101])
-def test_one_look_is_scipys_sign_test(tosses):
+@pytest.mark.parametrize("discordant", [0, 1, 5, 6, 7, 20, 101])
+def test_one_look_is_scipys_sign_test(discordant):
     boundary = Boundary()
-    boundary.look(tosses, Fraction("0.045"))
-    for wins in range(tosses + 1):
-        significant = tosses > 0 and stats.binomtest(wins, tosses).pvalue <= 0.045
-        assert (abs(2 * wins - tosses) > boundary.widest) == significant
+    boundary.advance(discordant, Fraction("0.045"))
+    for wins in range(discordant + 1):
+        significant = discordant > 0 and stats.binomtest(wins, discordant).pvalue <= 0.045
+        assert (abs(2 * wins - discordant) > boundary.widest) == significant
 
 
 def test_a_tail_of_exactly_the_allowed_size_is_cut():
     exact, short = Boundary(), Boundary()
-    exact.look(5, Fraction(2, 32))
-    short.look(5, Fraction(199, 3200))
+    exact.advance(5, Fraction(2, 32))
+    short.advance(5, Fraction(199, 3200))
     assert (exact.widest, short.widest) == (3, 5)
 
 
 @pytest.mark.parametrize("rounds", [(7, 3, 4), (2, 0, 6, 1, 5), (1,) * 13, (14,)])
 def test_looking_after_every_round_spends_no_more_than_alpha(rounds):
     """Every way in which the discordant pairs could fall is tried."""
-    planned, boundary, widest = contrast(1, len(rounds)), Boundary(), []
-    for number, tosses in enumerate(rounds, 1):
-        boundary.look(tosses, spent_by(planned, number))
+    planned, boundary, widest = spec(1, len(rounds)), Boundary(), []
+    for number, discordant in enumerate(rounds, 1):
+        boundary.advance(discordant, spent_by(planned, number))
         widest.append(boundary.widest)
     looks = list(zip(accumulate(rounds), widest, strict=True))
     falls = list(product((1, -1), repeat=sum(rounds)))
@@ -57,7 +55,7 @@ def test_looking_after_every_round_spends_no_more_than_alpha(rounds):
 
 
 def test_alpha_is_spent_early_and_in_full_by_the_last_round():
-    spent = [spent_by(contrast(8, 12), number) for number in (4, 6, 12)]
+    spent = [spent_by(spec(8, 12), number) for number in (4, 6, 12)]
     assert spent == [Fraction("0.0225"), Fraction("0.03"), Fraction("0.045")]
 
 
@@ -74,8 +72,8 @@ def test_alpha_is_spent_early_and_in_full_by_the_last_round():
     ],
 )
 def test_the_first_look_is_the_first_that_could_decide(probes, rounds, first, futile):
-    planned = contrast(probes, rounds)
-    assert (first_look(planned), first_futile(planned)) == (first, futile)
+    planned = spec(probes, rounds)
+    assert (first_check(planned), first_futility_check(planned)) == (first, futile)
 
 
 def test_a_plan_of_one_or_two_rounds_decides_at_its_last():

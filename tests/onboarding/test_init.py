@@ -6,7 +6,7 @@ import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.patterns import matcher
-from headwater_gate.compare.power import outlook
+from headwater_gate.compare.power import estimate_power
 from headwater_gate.models import config
 from headwater_gate.models.record import Record
 from headwater_gate.onboarding.init import initialise
@@ -124,7 +124,7 @@ def test_the_agent_fits_the_corpus_and_the_machine(project, installed, corpus, p
     installed(programs)
     gate, _ = init(project)
     assert [agent.kind for agent in gate.agents.values()] == [kind]
-    assert make_plan(Repo.find(project.root), "campaign").refusals == []
+    assert make_plan(Repo.find(project.root), "campaign").errors == []
 
 
 def test_without_bubblewrap_it_tells_the_user_and_keeps_the_sandbox(project, installed):
@@ -142,9 +142,9 @@ def test_the_paid_tiers_fit_their_budgets_on_a_large_shelf(project):
     project.write({"AGENTS.md": "b"})
     for name in ("pr", "campaign"):
         proposal, tier = make_plan(Repo.find(project.root), name, base), gate.tiers[name]
-        assert proposal.refusals == []
+        assert proposal.errors == []
         assert len(proposal.plan.probes) == tier.max_probes
-        worst = proposal.plan.trials + outlook(proposal.plan, {}).confirmation_trials
+        worst = proposal.plan.trials + estimate_power(proposal.plan, {}).confirmation_trials
         assert worst * tier.trial_usd <= tier.budget_usd
 
 

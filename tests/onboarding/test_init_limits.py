@@ -10,6 +10,6 @@ def test_init_s_limits_leave_room_for_real_work_and_plan_gives_the_likely_price(
     project.commit({"probes/p/probe.yml": probe, "probes/p/prompt.md": "Go."})
     proposal = make_plan(Repo.find(project.root), "campaign")
     [agent] = proposal.plan.agents.values()
-    assert (proposal.plan.trial_usd, agent.max_turns, proposal.refusals) == (6, 150, [])
+    assert (proposal.plan.trial_usd, agent.max_turns, proposal.errors) == (6, 150, [])
     view = forecast(proposal)
     assert f"and ${1.3 * view.expected_trials:.0f}." in " ".join(view.lines())

@@ -47,7 +47,7 @@ def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(
 
 
 @pytest.mark.parametrize(
-    ("settings", "refusal"),
+    ("settings", "error"),
     [
         ({"tier": {"budget_usd": None}}, "no-ceiling"),
         ({"tier": {"trial_usd": None}}, "no-ceiling"),
@@ -64,21 +64,21 @@ def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(
         ({"grader": 2}, "other-grader"),
     ],
 )
-def test_refusals(calc, settings, refusal):
+def test_errors(calc, settings, error):
     calc.configure(**settings)
-    assert names(propose(calc).refusals)[0] == refusal
+    assert names(propose(calc).errors)[0] == error
 
 
 def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
     calc.probe("doc", {"form": "opened", "paths": [DOC]})
     calc.configure(corpus=["!AGENTS.md"], tier={"agents": ["reference", "noop"], "arms": None})
-    proposal = propose(calc)
-    assert (proposal.refusals, list(proposal.plan.arms)) == ([], ["present"])
-    assert (proposal.plan.trials, proposal.plan.projected_usd) == (2, 0)
+    prepared = propose(calc)
+    assert (prepared.errors, list(prepared.plan.arms)) == ([], ["present"])
+    assert (prepared.plan.trials, prepared.plan.projected_usd) == (2, 0)
 
 
 @pytest.mark.parametrize(
-    ("expect", "prompt", "refusal"),
+    ("expect", "prompt", "error"),
     [
         ({"form": "opened", "paths": [DOC]}, "See Contract.md.", "answer-in-prompt"),
         ({"form": "opened", "paths": [DOC]}, "Honour the contract.", None),
@@ -100,19 +100,19 @@ def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
         ({"form": "located", "paths": ["calc.py"], "min_f1": 0.8}, "calc.py?", "answer-in-prompt"),
     ],
 )
-def test_probes_that_could_not_show_anything(calc, expect, prompt, refusal):
+def test_probes_that_could_not_show_anything(calc, expect, prompt, error):
     calc.probe("q", expect, prompt)
     calc.configure()
-    assert names(propose(calc).refusals) == ([refusal] if refusal else [])
+    assert names(propose(calc).errors) == ([error] if error else [])
 
 
 def test_a_path_that_the_agent_loads_through_an_import_is_refused(calc):
     calc.project.write({"CLAUDE.md": f"@{DOC}\n"})
     calc.probe("q", {"form": "opened", "paths": [DOC]})
     calc.configure(agent=CLAUDE)
-    assert names(propose(calc).refusals) == ["loaded-unasked"]
+    assert names(propose(calc).errors) == ["loaded-unasked"]
     calc.configure(agent=CODEX)
-    assert propose(calc).refusals == []
+    assert propose(calc).errors == []
 
 
 def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(calc):
@@ -121,7 +121,7 @@ def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(c
         arms={"bare": {"remove": ["docs/"]}}, tier={"arms": ["present", "absent", "bare"]}
     )
     plan = propose(calc).plan
-    assert {cell.probe: cell.arms for cell in plan.cells} == {
+    assert {assignment.probe: assignment.arms for assignment in plan.cells} == {
         "p1": ("present", "absent", "bare"),
         "q": ("present", "absent"),
     }
@@ -167,7 +167,7 @@ def test_with_a_base_the_shelf_and_its_budget_are_the_bases(calc):
     base = calc.project.commit()
     with pytest.raises(BadInput, match="--base"):
         propose(calc)
-    assert names(propose(calc, base).refusals)[0] == "identical-arms"
+    assert names(propose(calc, base).errors)[0] == "identical-arms"
     calc.project.write({"AGENTS.md": "Worse."})
     calc.probe("flattering", {"form": "opened", "paths": [DOC]})
     calc.configure(tier={"arms": ["present", "baseline"], "budget_usd": 2})
@@ -184,8 +184,8 @@ def test_a_new_tier_brings_no_probe_to_judge_the_edit_that_it_comes_with(calc):
     calc.project.write({"AGENTS.md": "Worse."})
     calc.probe("flattering", {"form": "opened", "paths": [DOC]})
     calc.configure(tier={"arms": ["present", "baseline"]})
-    proposal = propose(calc, base)
-    assert (list(proposal.plan.probes), names(proposal.warnings)) == (["p1"], ["own-tier"])
+    prepared = propose(calc, base)
+    assert (list(prepared.plan.probes), names(prepared.warnings)) == (["p1"], ["own-tier"])
     assert "own-shelf" in names(propose(calc, unshelved).warnings)
 
 
@@ -205,7 +205,7 @@ def test_a_probe_names_a_links_target_and_not_the_link(calc):
     calc.project.commit()
     calc.probe("q", {"form": "opened", "paths": ["GUIDE.md"]})
     calc.configure(agent={"log": "claude"})
-    assert names(propose(calc).refusals) == ["path-is-link"]
+    assert names(propose(calc).errors) == ["path-is-link"]
 
 
 def test_a_missing_commit_does_not_keep_other_probes_from_being_validated(calc):
