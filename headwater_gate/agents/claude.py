@@ -13,6 +13,7 @@ from headwater_gate.agents.interface import (
     LaunchOptions,
     LogReader,
     ReadFile,
+    SettingsFormat,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -32,6 +33,8 @@ from headwater_gate.shell.paths import PathResolver
 
 PROGRAM = "claude"
 PACKAGE = "@anthropic-ai/claude-code@2.1.358"
+SUGGESTED_MODEL: str | None = "sonnet"
+NEEDS_RIPGREP = False
 LOGIN_HELP = (
     "set ANTHROPIC_API_KEY to a key from the Claude Console, or for a subscription run "
     "`claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
@@ -46,6 +49,14 @@ PRIVATE: tuple[str, ...] = (
 )
 FILE_RULES = FileRules(
     signs=("/CLAUDE.md", "/.claude/"),
+    instruction_names=("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
+    main_files=("CLAUDE.md",),
+    usual_patterns=("CLAUDE.md", ".claude/", ".mcp.json"),
+    settings_formats={
+        ".mcp.json": SettingsFormat("mcpServers", typed_urls=True),
+        ".claude/settings.json": SettingsFormat(None),
+    },
+    importing_patterns=("CLAUDE.md", "CLAUDE.local.md", "**/.claude/rules/"),
     skill_folders=(".claude",),
     importing_file="CLAUDE.md",
 )

@@ -15,6 +15,7 @@ from headwater_gate.agents.interface import (
     LaunchOptions,
     LogReader,
     ReadFile,
+    SettingsFormat,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -32,12 +33,20 @@ from headwater_gate.shell.evidence import CallResult, FileAccess
 
 PROGRAM = "codex"
 PACKAGE = "@openai/codex@0.177.3"
+# Its other models call tools in a way that the log does not show.
+SUGGESTED_MODEL: str | None = "gpt-5.5"
+NEEDS_RIPGREP = False
 LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT login cannot be used"
 OWN_CAPS: frozenset[str] = frozenset()
 LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
 PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)
 FILE_RULES = FileRules(
     signs=("/.codex/", "/AGENTS.override.md"),
+    instruction_names=("AGENTS.md", "AGENTS.override.md"),
+    main_files=("AGENTS.md",),
+    usual_patterns=("AGENTS.md", ".agents/", ".codex/"),
+    rare_patterns=("AGENTS.override.md",),
+    settings_formats={".codex/config.toml": SettingsFormat("mcp_servers", partial_servers=True)},
     skill_folders=(".agents", ".codex"),
     longest_skill_values={"name": 64},
     reads_skill_with_bom=False,

@@ -14,6 +14,7 @@ from headwater_gate.agents.interface import (
     LaunchOptions,
     LogReader,
     ReadFile,
+    SettingsFormat,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -32,6 +33,8 @@ from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "copilot"
 PACKAGE = "@github/copilot@1.0.102"
+SUGGESTED_MODEL: str | None = None
+NEEDS_RIPGREP = False
 LOGIN_HELP = (
     "set COPILOT_GITHUB_TOKEN to a fine-grained token with only the Copilot Requests permission, "
     "or set `base_url` and COPILOT_PROVIDER_API_KEY for a provider of your own"
@@ -57,6 +60,18 @@ LOADABLE: tuple[str, ...] = (
 PRIVATE: tuple[str, ...] = ("**/.github/copilot/settings.local.json",)
 FILE_RULES = FileRules(
     signs=("/.github/copilot-instructions.md", "/.github/instructions/", "/.github/skills/"),
+    instruction_names=("AGENTS.md", "CLAUDE.md", "GEMINI.md", "agents.md", "claude.md"),
+    main_files=("AGENTS.md", ".github/copilot-instructions.md"),
+    usual_patterns=(".github/copilot-instructions.md", ".github/instructions/"),
+    rare_patterns=(
+        ".github/agents/",
+        ".github/chatmodes/",
+        ".github/hooks/*.json",
+        ".github/mcp.json",
+        ".github/prompts/",
+        ".github/skills/",
+    ),
+    settings_formats={".github/mcp.json": SettingsFormat("mcpServers")},
     skill_folders=(".github",),
     longest_skill_values={"name": 64, "description": 1024},
     forgives_unquoted_colon=False,

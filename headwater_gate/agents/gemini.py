@@ -15,6 +15,7 @@ from headwater_gate.agents.interface import (
     LaunchOptions,
     LogReader,
     ReadFile,
+    SettingsFormat,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -32,6 +33,8 @@ from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "gemini"
 PACKAGE = "@google/gemini-cli@0.72.0"
+SUGGESTED_MODEL: str | None = "pro"
+NEEDS_RIPGREP = False
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
 # It has a cap on turns, but the repository under test could raise it.
 OWN_CAPS: frozenset[str] = frozenset()
@@ -40,6 +43,11 @@ PRIVATE: tuple[str, ...] = ("**/.gemini/.env",)
 FILE_RULES = FileRules(
     # Other files in .gemini/ configure Gemini Code Assist, the review bot.
     signs=("/GEMINI.md", "/.gemini/settings.json", "/.gemini/skills/", "/.gemini/commands/"),
+    instruction_names=("GEMINI.md",),
+    main_files=("GEMINI.md",),
+    usual_patterns=("GEMINI.md", ".gemini/"),
+    settings_formats={".gemini/settings.json": SettingsFormat("mcpServers", comments=True)},
+    importing_patterns=("GEMINI.md",),
     skill_folders=(".gemini",),
     importing_file="GEMINI.md",
     skill_needs_name=True,

@@ -64,6 +64,21 @@ class AutoLoadedFiles:
     """Where it cuts its instructions short."""
 
 
+class SettingsFormat(NamedTuple):
+    """How one settings file of a CLI is written."""
+
+    servers: str | None
+    """The key that holds the MCP servers. None if the CLI reads no servers from this file."""
+    comments: bool = False
+    """It is JSON that may hold comments and trailing commas."""
+    typed_urls: bool = False
+    """A remote server must state its `type`."""
+    partial_servers: bool = False
+    """An entry may be incomplete, because the CLI merges it with the user's own settings."""
+    command_is_list: bool = False
+    """A server's `command` holds the arguments too."""
+
+
 @dataclass(frozen=True)
 class FileRules:
     """Which files are a CLI's own, and which ways of writing them it does not forgive.
@@ -75,6 +90,18 @@ class FileRules:
     """Patterns for the files that show that a repository is set up for this CLI."""
     skill_folders: tuple[str, ...]
     """A skill below one of these is meant for this CLI."""
+    instruction_names: tuple[str, ...]
+    """The names of the instruction files that apply to the folder they are in."""
+    main_files: tuple[str, ...]
+    """Where a repository usually keeps its top-level instructions for this CLI."""
+    usual_patterns: tuple[str, ...] = ()
+    """Patterns that `init` always lists under `corpus`."""
+    rare_patterns: tuple[str, ...] = ()
+    """Patterns that `init` lists only if the repository has such files, or once had."""
+    settings_formats: Mapping[str, SettingsFormat] = field(default_factory=dict)
+    """The settings files that `audit` checks, by the end of their path."""
+    importing_patterns: tuple[str, ...] = ()
+    """Patterns for the files in which it replaces `@path` with that file's text."""
     importing_file: str | None = None
     """Its own instruction file, if that can import another."""
     skill_needs_name: bool = False
@@ -125,6 +152,10 @@ class Agent(Protocol):
     """The npm package, at the version that the tests run."""
     LOGIN_HELP: str
     """How to get a key, or a subscription token where the CLI takes one."""
+    SUGGESTED_MODEL: str | None
+    """What `init` writes. Prefer an alias, or None for the default: dated models get retired."""
+    NEEDS_RIPGREP: bool
+    """Its search tool fails unless `rg` is installed."""
     OWN_CAPS: frozenset[str]
     """Which of `turns` and `cost` the CLI enforces itself; we enforce the rest."""
     LOADABLE: tuple[str, ...]

@@ -16,6 +16,7 @@ from headwater_gate.agents.interface import (
     LogReader,
     ParsedLog,
     ReadFile,
+    SettingsFormat,
     unread,
 )
 from headwater_gate.agents.reader import (
@@ -35,6 +36,9 @@ from headwater_gate.shell.evidence import CallResult
 
 PROGRAM = "opencode"
 PACKAGE = "opencode-ai@1.19.5"
+# It has neither aliases nor a default model.
+SUGGESTED_MODEL: str | None = "anthropic/claude-sonnet-5-5"
+NEEDS_RIPGREP = True
 LOGIN_HELP = (
     "set the key of the provider in `model`: ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or "
     "OPENROUTER_API_KEY; a subscription login cannot be used"
@@ -53,6 +57,13 @@ LOADABLE: tuple[str, ...] = (
 PRIVATE: tuple[str, ...] = ()
 FILE_RULES = FileRules(
     signs=("/opencode.json", "/opencode.jsonc", "/.opencode/"),
+    instruction_names=("AGENTS.md", "CLAUDE.md", "CONTEXT.md"),
+    main_files=("AGENTS.md",),
+    rare_patterns=(".opencode/", "/opencode.json", "/opencode.jsonc"),
+    settings_formats=dict.fromkeys(
+        ("opencode.json", "opencode.jsonc"),
+        SettingsFormat("mcp", comments=True, partial_servers=True, command_is_list=True),
+    ),
     skill_folders=(".opencode",),
     skill_needs_name=True,
     forgives_unquoted_brackets=False,

@@ -1,11 +1,16 @@
-"""The table of agent CLIs."""
+"""The table of agent CLIs, and what is gathered from all of their adapters.
 
-from collections.abc import Mapping
+To add a CLI, write a module that offers `interface.Agent`, list it in `AGENTS`, and add its name
+to `CliKind` in models/config.py.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 
 from headwater_gate.agents import claude, codex, copilot, gemini, opencode
-from headwater_gate.agents.interface import Agent
+from headwater_gate.agents.interface import Agent, FileRules
 from headwater_gate.models.config import AgentSettings, CliKind
 
+# Where several CLIs suit a repository equally well, `init` chooses the first.
 AGENTS: dict[CliKind, Agent] = {
     "claude": claude,
     "codex": codex,
@@ -15,23 +20,45 @@ AGENTS: dict[CliKind, Agent] = {
 }
 
 
+def _from_all(field: Callable[[FileRules], Iterable[str]]) -> tuple[str, ...]:
+    """Join one field of every adapter's file rules, in order and without repeats."""
+    values: list[str] = []
+    for agent in AGENTS.values():
+        values += field(agent.FILE_RULES)
+    return tuple(dict.fromkeys(values))
+
+
+# `FileRules` explains each of these.
+INSTRUCTION_NAMES = _from_all(lambda rules: rules.instruction_names)
+MAIN_FILES = _from_all(lambda rules: rules.main_files)
+USUAL_PATTERNS = _from_all(lambda rules: rules.usual_patterns)
+RARE_PATTERNS = _from_all(lambda rules: rules.rare_patterns)
+IMPORTING_PATTERNS = _from_all(lambda rules: rules.importing_patterns)
+SETTINGS_FORMATS = {
+    path: settings_format
+    for agent in AGENTS.values()
+    for path, settings_format in agent.FILE_RULES.settings_formats.items()
+}
+
+
 def cli_of(settings: AgentSettings | None) -> Agent | None:
-    """The CLI that we start; None for a command or a built-in agent."""
+    """Return the adapter of the CLI to start, or None for a command or a built-in agent."""
     return AGENTS[settings.kind] if settings and settings.kind != "command" else None
 
 
 def secrets_of(settings: AgentSettings | None, environ: Mapping[str, str]) -> dict[str, str]:
-    """Each variable that the agent needs, with what to do if it is not set."""
+    """Return each variable that the agent needs, with what to do if it is not set."""
     if not settings:
         return {}
-    cli = cli_of(settings)
-    key = {cli.endpoint(settings, environ).key_variable: cli.LOGIN_HELP} if cli else {}
-    return key | {
-        name: "set it, or take it out of `env`" for name in settings.env if name not in key
-    }
+    advice = {}
+    if cli := cli_of(settings):
+        advice[cli.endpoint(settings, environ).key_variable] = cli.LOGIN_HELP
+    for name in settings.env:
+        advice.setdefault(name, "set it, or take it out of `env`")
+    return advice
 
 
 def install_advice(package: str) -> str:
-    """Some CLIs need their install script, which npm 12 runs only for a package that is named."""
+    """Say how to install a CLI. npm 12 runs its install script only if the package is named."""
     name = package.rpartition("@")[0]
     return f"run `npm install -g --allow-scripts={name} {package}`"

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from pathlib import Path
 
+from headwater_gate.agents.registry import INSTRUCTION_NAMES
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.models.transcript import Fault
@@ -14,7 +15,6 @@ from headwater_gate.run.disk import Disk
 from headwater_gate.run.driver import AgentRunner
 from headwater_gate.run.trial import TrialRunner
 from headwater_gate.sandbox.registry import open_sandbox
-from headwater_gate.workspace.instruction_files import INSTRUCTION_NAMES
 
 
 class RunResources:

@@ -7,21 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from headwater_gate.agents.instructions import Instructions, find_instructions, is_private
+from headwater_gate.agents.registry import INSTRUCTION_NAMES
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, in_probes_dir
 from headwater_gate.base.paths import folders_of, join
 from headwater_gate.workspace.trees import File, read_entries, read_file
 
-INSTRUCTION_NAMES = {
-    "AGENTS.md",
-    "AGENTS.override.md",
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    "GEMINI.md",
-    "CONTEXT.md",
-    "agents.md",
-    "claude.md",
-}
 _DEEPEST_LINK = 8
 
 
