@@ -81,7 +81,7 @@ class Meter:
             sent = time.monotonic()
             with self._listening(is_turn):
                 response = send()
-            if not waiting.may_pass(response):
+            if not waiting.is_worth_retrying(response):
                 return response
             self._backoff.turned_away(waiting.retry_after(response))
             if is_turn:

@@ -20,7 +20,7 @@ from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.programs import own_python
 
 LARGEST_REQUEST = 64 << 20
-MOST_REFUSED_HOSTS = 100
+MOST_BLOCKED_HOSTS = 100
 # A shorter value is no key, and replacing it would mangle ordinary text.
 SHORTEST_SECRET = 10
 _WEB_PORTS = (80, 443)
@@ -131,7 +131,7 @@ class Proxy:
         names = [f"{host}:{port}", *([host] if port in _WEB_PORTS else [])]
         if any(fnmatchcase(name, pattern) for name in names for pattern in self.allowed):
             return True
-        if len(self.refused) < MOST_REFUSED_HOSTS:
+        if len(self.refused) < MOST_BLOCKED_HOSTS:
             self.refused.add(names[-1][:255])
         return False
 

@@ -24,7 +24,7 @@ def is_busy(status: int) -> bool:
     return status in _BUSY
 
 
-def may_pass(response: httpx.Response) -> bool:
+def is_worth_retrying(response: httpx.Response) -> bool:
     """Whether the same request could succeed after a wait. A used-up quota has status 429 too."""
     if not is_busy(response.status_code) or response.headers.get("x-should-retry") == "false":
         return False

@@ -22,7 +22,7 @@ from headwater_gate.guard.changes import git_path
 from headwater_gate.models.config import AgentSettings, GateConfig
 from headwater_gate.models.probe import Patched, ProbeSettings
 from headwater_gate.probe_files.load import load_gate, load_shelf
-from headwater_gate.run.launcher import ask_version, command_of, provide_agent, require_program
+from headwater_gate.run.agent import ask_version, command_of, require_program, resources_for_agent
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
@@ -122,7 +122,7 @@ def _program(
     # Outside a sandbox a CLI may call home, even for its version.
     if not (cli and sandbox and sandbox.isolates):
         return DoctorCheck("agent", "ok", f"{name}: runs {program}; its version was not asked")
-    version = ask_version(cli, sandbox, provide_agent(name, settings, sandbox), scratch)
+    version = ask_version(cli, sandbox, resources_for_agent(name, settings, sandbox), scratch)
     if version != (tested := cli.PACKAGE.rpartition("@")[2]):
         fix = install_advice(cli.PACKAGE)
         return DoctorCheck("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)

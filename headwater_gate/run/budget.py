@@ -48,7 +48,7 @@ class Budget:
             self._dearest[key.agent] = max(self._dearest[key.agent], usd)
 
 
-def take_higher_ceiling(plan: Plan, recorder: Recorder) -> None:
+def accept_higher_budget(plan: Plan, recorder: Recorder) -> None:
     """More money may finish a run, but must not buy a second look at a decided comparison."""
     if plan.budget_usd == recorder.stored_ceiling:
         return

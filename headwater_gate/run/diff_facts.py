@@ -9,7 +9,7 @@ from headwater_gate.workspace.starting_repo import StartingRepo
 from headwater_gate.workspace.trees import Change, File
 
 
-def produced(start: StartingRepo, change: Change) -> dict[str, tuple[str, ...]]:
+def added_identifiers(start: StartingRepo, change: Change) -> dict[str, tuple[str, ...]]:
     """The identifiers in each file's added lines.
 
     A line that moved, to another file or indentation too, is not added; nor is a copy of a file.

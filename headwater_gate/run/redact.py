@@ -24,7 +24,7 @@ class ValueChanged(Exception):
     """A stored change held the value of a variable that has another value now."""
 
 
-def private(values: Iterable[str], plan: Plan) -> list[str]:
+def private_values(values: Iterable[str], plan: Plan) -> list[str]:
     """A value that a probe holds is no secret, and may be the answer or part of a test's id."""
     probes = json.dumps([probe.as_json() for probe in plan.probes.values()])
     return [value for value in values if json.dumps(value)[1:-1] not in probes]

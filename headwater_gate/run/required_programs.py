@@ -19,7 +19,7 @@ _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|uv|ruby|perl|(?:ba|da
 _SCRIPT = re.compile(r"/.*|[\w./ -]+\.(?:py|[cm]?js|ts|rb|pl|sh)")
 
 
-def provide_command(argv: Sequence[str], sandbox: Sandbox) -> JobResources:
+def resources_for_command(argv: Sequence[str], sandbox: Sandbox) -> JobResources:
     """Also each file that an argument names by its full path, unless the sandbox hides it."""
     files = [word for word in argv[1:] if _is_host_file(word) and not sandbox.hides(Path(word))]
     provision = JobResources()

@@ -11,8 +11,8 @@ from headwater_gate.base.files import scratch_folder
 from headwater_gate.models.transcript import Fault
 from headwater_gate.models.trial import TrialKey
 from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.run.agent import AgentRunner
 from headwater_gate.run.disk import Disk
-from headwater_gate.run.driver import AgentRunner
 from headwater_gate.run.trial import TrialRunner
 from headwater_gate.sandbox.registry import open_sandbox
 

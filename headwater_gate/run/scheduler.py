@@ -17,7 +17,7 @@ from headwater_gate.grade.grader import grade_trials
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import Graded, Plan, Trial, TrialKey
 from headwater_gate.plan.prepared_run import PAID_JOBS, PreparedRun
-from headwater_gate.run.budget import Budget, take_higher_ceiling
+from headwater_gate.run.budget import Budget, accept_higher_budget
 from headwater_gate.run.faults import (
     ConsecutiveFaults,
     lost_to_crashes,
@@ -64,9 +64,9 @@ def run_plan(
     with ExitStack() as stack:
         workshop = RunResources(proposal, out, stack)
         recorder = stack.enter_context(recording(out, plan, shard))
-        take_higher_ceiling(plan, recorder)
+        accept_higher_budget(plan, recorder)
         own_trials = shard and _trials_of(plan, shard)
-        campaign = _Scheduler(workshop, recorder, own_trials, progress, deadline)
+        campaign = Scheduler(workshop, recorder, own_trials, progress, deadline)
         campaign.run(stack.enter_context(workers(jobs)), jobs)
 
 
@@ -79,7 +79,7 @@ def _trials_of(plan: Plan, shard: tuple[int, int]) -> list[TrialKey]:
     return [key for block in _blocks(planned_trials(plan))[number - 1 :: count] for key in block]
 
 
-class _Scheduler:
+class Scheduler:
     def __init__(
         self,
         workshop: RunResources,

@@ -14,10 +14,9 @@ from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Fault, Transcript
 from headwater_gate.models.trial import Trial, TrialKey, Usage
 from headwater_gate.plan.prepared_run import PreparedRun
-from headwater_gate.run.diff_facts import produced, through_links
+from headwater_gate.run.agent import AgentRunner, TrialInput
+from headwater_gate.run.diff_facts import added_identifiers, through_links
 from headwater_gate.run.disk import Disk, Space
-from headwater_gate.run.driver import AgentRunner
-from headwater_gate.run.launcher import TrialInput
 from headwater_gate.run.prompt import prompt_for
 from headwater_gate.run.redact import Redactor, ValueChanged
 from headwater_gate.sandbox.job import JobResources, Sandbox
@@ -94,7 +93,7 @@ class TrialRunner:
             (folder / DIFF).write_bytes(start.diff(change, self._disk.scratch))
         if start.links and (calls := trial.transcript.calls):
             trial = _with(trial, calls=through_links(calls, start.links))
-        return Attempt(folder, _with(trial, produced=produced(start, change)), stored)
+        return Attempt(folder, _with(trial, produced=added_identifiers(start, change)), stored)
 
     def verify(self, attempt: Attempt, driver: AgentRunner | None) -> Trial:
         """Test the change as the agent wrote it, and redact what comes of that."""

@@ -41,8 +41,8 @@ class Recorder:
         self._shard = shard
         self._stored_lists: set[str] = set()
         statuses = runs.load_statuses(folder)
-        self.was_halted = any(status.halted for status in runs.latest(statuses))
-        self.stored_ceiling = runs.under_latest_ceiling(runs.load_plan(folder), statuses).budget_usd
+        self.was_halted = any(status.halted for status in runs.current_statuses(statuses))
+        self.stored_ceiling = runs.with_latest_budget(runs.load_plan(folder), statuses).budget_usd
         is_new = shard not in (status.shard for status in statuses)
         if is_new and plan.budget_usd == self.stored_ceiling:
             self.save_status(halted=self.was_halted)
@@ -137,7 +137,7 @@ def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterat
 
 def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> list[str]:
     """A higher ceiling is none, except for a shard: the others have had their shares of the old."""
-    stored = runs.under_latest_ceiling(runs.load_plan(folder), runs.load_statuses(folder))
+    stored = runs.with_latest_budget(runs.load_plan(folder), runs.load_statuses(folder))
     before, now = (each.model_dump(exclude=_FOR_PEOPLE) for each in (stored, plan))
     if not shard and plan.budget_usd > stored.budget_usd:
         now["budget_usd"] = stored.budget_usd

@@ -56,7 +56,7 @@ def stored_digest(folder: Path) -> str:
     return digest(read_checksummed(folder / PLAN))
 
 
-def under_latest_ceiling(plan: Plan, statuses: Sequence[ShardStatus]) -> Plan:
+def with_latest_budget(plan: Plan, statuses: Sequence[ShardStatus]) -> Plan:
     ceiling = max([plan.budget_usd, *(status.budget_usd for status in statuses)])
     return plan.model_copy(update={"budget_usd": ceiling})
 
@@ -71,7 +71,7 @@ def save_status(folder: Path, status: ShardStatus) -> None:
     write_checksummed(folder / STATUS / f"{status.name}.json", status.as_json())
 
 
-def latest(statuses: Sequence[ShardStatus]) -> Sequence[ShardStatus]:
+def current_statuses(statuses: Sequence[ShardStatus]) -> Sequence[ShardStatus]:
     """A run on the merged folder comes after the shards, and speaks for them."""
     return [status for status in statuses if not status.shard] or statuses
 
@@ -89,10 +89,12 @@ def load_run(folders: Sequence[Path]) -> Run:
             trial, cost = _load_or_account(plan, key, place, str(folder))
             trials += [trial] if trial else []
             charged += cost
-    plan = under_latest_ceiling(plan, statuses)
+    plan = with_latest_budget(plan, statuses)
     missing = missing_shards(statuses)
     # While any shard has money left or is missing, its trials are still to come.
-    out_of_money = bool(statuses) and all(status.hit_ceiling for status in latest(statuses))
+    out_of_money = bool(statuses) and all(
+        status.hit_ceiling for status in current_statuses(statuses)
+    )
     return Run(
         plan,
         tuple(sorted(trials, key=lambda trial: trial.key)),

@@ -5,7 +5,7 @@ import pytest
 from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.models.transcript import Answer, Call
 from headwater_gate.models.trial import Usage
-from headwater_gate.run.ending import transcript_of
+from headwater_gate.run.agent import classify_ending
 from headwater_gate.sandbox.process import Exit
 from tests.support.calc import Calc
 from tests.support.metering import PING, WORD, Clock, Session
@@ -19,7 +19,7 @@ def ending_of(session, logged="cut_off", calls=CALLS, cap="time"):
 
 def ending(logged, calls, cap, meter=None):
     reading = ParsedLog(logged, calls, Answer(), Usage())
-    transcript = transcript_of(reading, Exit(137, cap == "time", ""), cap, meter, 1800)
+    transcript = classify_ending(reading, Exit(137, cap == "time", ""), cap, meter, 1800)
     assert bool(transcript.fault) == (transcript.ending not in ("completed", "capped"))
     return transcript.ending
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.models.config import argv
-from headwater_gate.run.required_programs import missing_script, provide_command
+from headwater_gate.run.required_programs import missing_script, resources_for_command
 from headwater_gate.sandbox.bubblewrap import Bubblewrap
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
@@ -54,7 +54,7 @@ def run(root, tmp_path, monkeypatch):
     def run(command):
         words = [word.replace("@", str(root)) for word in argv(command)]
         sandbox = Bubblewrap([root / "checkout"])
-        job = Job(words, tmp_path, tmp_path, 60, provision=provide_command(words, sandbox))
+        job = Job(words, tmp_path, tmp_path, 60, provision=resources_for_command(words, sandbox))
         return execute(sandbox, job).output
 
     return run
