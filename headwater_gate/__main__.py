@@ -9,12 +9,12 @@ def _guard_ends_early() -> bool:
     from headwater_gate.base.errors import GateError
     from headwater_gate.base.git import Repo
     from headwater_gate.guard.changes import find_changes, in_commit
-    from headwater_gate.guard.check import needs_judging
+    from headwater_gate.guard.check import needs_checking
 
     try:
         repo = Repo.find()
         step = find_changes(repo, None, False)
-        if needs_judging(repo, step):
+        if needs_checking(repo, step):
             return False
     except (GateError, OSError):
         return False  # The command meets the same error, and reports it.

@@ -102,7 +102,7 @@ def _audit_at(repo: Repo, commit: str, gate: GateConfig | None) -> list[Finding]
 def _not_among(findings: list[Finding], older: list[Finding]) -> list[Finding]:
     def gist(finding: Finding) -> tuple[str, str, str]:
         """Without its line and sizes, which move with any edit."""
-        return finding.name, finding.file, re.sub(r"[\d,]+", "", finding.message)
+        return finding.code, finding.file, re.sub(r"[\d,]+", "", finding.message)
 
     allowed, new = Counter(map(gist, older)), []
     for finding in findings:

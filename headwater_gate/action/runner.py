@@ -31,7 +31,7 @@ def commands_stopped() -> Iterator[None]:
 
 
 def annotate(finding: Finding) -> None:
-    place = {"file": finding.file, "line": finding.line, "title": finding.name}
+    place = {"file": finding.file, "line": finding.line, "title": finding.code}
     properties = (f"{k}={str(v).translate(_IN_PROPERTY)}" for k, v in place.items() if v)
     message = f"{finding.message}\nfix: {finding.fix}" if finding.fix else finding.message
     say(f"::error {','.join(properties)}::{message.translate(_IN_MESSAGE)}")

@@ -117,7 +117,7 @@ def _silenced(finding: Finding, text: str) -> bool:
         following = (at for at in range(first + 1, len(lines)) if lines[at].strip())
         on_its_own = not re.search(r"\w", lines[first].partition(comment[0])[0])
         covered = next(following, first) if on_its_own else first
-        named = finding.name in re.findall(r"[a-z]+(?:-[a-z]+)*", comment[2].lower())
+        named = finding.code in re.findall(r"[a-z]+(?:-[a-z]+)*", comment[2].lower())
         if named and (comment[1] or finding.line - 1 in (first, covered)):
             return True
     return False

@@ -27,7 +27,7 @@ def command(staged: bool, as_json: bool) -> None:
     findings = audit.findings()
     if as_json:
         loads = [load.as_json() for load in audit.loads]
-        rows = [finding._asdict() for finding in findings]
+        rows = [finding.as_json() for finding in findings]
         say_json({"findings": rows, "corpus": audit.files, "loaded": loads})
     else:
         for line in (*findings, *audit.loads):

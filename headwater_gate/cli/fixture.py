@@ -8,7 +8,7 @@ import click
 from headwater_gate.agents.log import read_log
 from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.add_fixture import pin
+from headwater_gate.guard.add_fixture import add_fixture
 from headwater_gate.models.config import CliKind
 from headwater_gate.store.runs import load_trial
 
@@ -40,5 +40,5 @@ def add(
         transcript = read_log(agent, log, workspace)
     else:
         raise click.UsageError("give either --trial, or --agent and --log")
-    path, verdict = pin(Repo.find().root, probe_id, name, transcript)
+    path, verdict = add_fixture(Repo.find().root, probe_id, name, transcript)
     say(f"{path}: {verdict.verdict} ({verdict.reason})")

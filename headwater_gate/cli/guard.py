@@ -46,5 +46,5 @@ def command(base: str | None, everything: bool, push: bool, install: bool) -> No
     if findings or not (push or in_commit()):
         note(f"The guard judged {scope}: {pluralize(len(findings), 'problem')}.")
     if findings:
-        unreadable = any(finding.name == UNREADABLE for finding in findings)
+        unreadable = any(finding.code == UNREADABLE for finding in findings)
         raise SystemExit(BadInput.exit_code if unreadable else CheckFailed.exit_code)

@@ -17,7 +17,9 @@ from headwater_gate.probe_files.write import write_fixture
 _LIKE_A_KEY = re.compile(r"[\w.-]{20,}")
 
 
-def pin(root: Path, probe_id: str, name: str, transcript: Transcript) -> tuple[str, Verdict]:
+def add_fixture(
+    root: Path, probe_id: str, name: str, transcript: Transcript
+) -> tuple[str, Verdict]:
     """Returns the new file's path, and the verdict that it must keep."""
     probe = load_probe(root, probe_id)
     for other, path in find_probe(root, probe_id).fixtures.items():

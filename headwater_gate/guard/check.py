@@ -15,19 +15,19 @@ def check(repo: Repo, base: str | None = None, everything: bool = False) -> list
     return check_changes(repo, find_changes(repo, base, everything))
 
 
-def needs_judging(repo: Repo, step: ChangeSet) -> bool:
+def needs_checking(repo: Repo, step: ChangeSet) -> bool:
     if step.regrade or all(any(map(in_probes_dir, paths)) for paths in step.changes):
         return True
     return all(step.changes) and _may_change_an_arm(repo, step)
 
 
 def check_changes(repo: Repo, step: ChangeSet) -> list[Finding]:
-    if not needs_judging(repo, step):
+    if not needs_checking(repo, step):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
-    from headwater_gate.guard.requirements import judge
+    from headwater_gate.guard.requirements import find_problems
 
-    return judge(repo, step)
+    return find_problems(repo, step)
 
 
 def _may_change_an_arm(repo: Repo, step: ChangeSet) -> bool:

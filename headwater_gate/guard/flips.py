@@ -34,7 +34,7 @@ def fixture_flips(probe: Probe, fixtures: Mapping[str, Fixture]) -> list[Flip]:
     return [flip for flip in graded if flip.recorded != flip.now.verdict]
 
 
-def witnesses(old: Expectation, new: Probe) -> list[str]:
+def example_flips(old: Expectation, new: Probe) -> list[str]:
     """Such as "one that reads docs/b.md: fail -> pass"."""
     if old == new.expect:
         return []

@@ -39,7 +39,7 @@ def _check_push(repo: Repo, push: Push) -> list[Finding]:
         return []
     olds = _published_starts(repo, new, repo.commit(push.remote))
     whole = make_change_set(repo, new, olds, "the push")._replace(is_push=True)
-    findings = [finding for finding in check_changes(repo, whole) if finding.name != MIXED]
+    findings = [finding for finding in check_changes(repo, whole) if finding.code != MIXED]
     return findings + _mixed_commits(repo, new, olds)
 
 
@@ -66,7 +66,7 @@ def _mixed_commits(repo: Repo, new: str, olds: list[str]) -> list[Finding]:
     ).split():
         parents = repo.text("rev-parse", f"{commit}^@").split()
         for finding in check_changes(repo, make_change_set(repo, commit, parents, commit)):
-            if finding.name == MIXED:
+            if finding.code == MIXED:
                 fix = f"split commit {commit[:12]} in two, with `git rebase -i {commit[:12]}~`"
                 findings.append(finding._replace(fix=fix))
     return findings

@@ -9,7 +9,7 @@ from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
 from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
 from headwater_gate.guard.changes import MIXED, UNREADABLE, ChangeSet, possible_defaults
-from headwater_gate.guard.flips import fixture_flips, witnesses
+from headwater_gate.guard.flips import example_flips, fixture_flips
 from headwater_gate.guard.published import GATE, past_versions
 from headwater_gate.guard.semantic_diff import Difference, gate_changes, probe_changes
 from headwater_gate.guard.snapshot import LoadedProbe, Snapshot, git_snapshot, working_snapshot
@@ -29,7 +29,7 @@ class Earlier(NamedTuple):
     flips: list[str]
 
 
-def judge(repo: Repo, step: ChangeSet) -> list[Finding]:
+def find_problems(repo: Repo, step: ChangeSet) -> list[Finding]:
     ids = set.intersection(
         *({probe_of(p) for p in c if in_probes_dir(p)} for c in step.changes)
     ) - {""}
@@ -165,7 +165,7 @@ class _Comparison:
         then, gate = old.probes[now.probe.id], self.new.gate
         new_grader = bool(old.gate and gate and old.gate.grader != gate.grader)
         changes = probe_changes(then, now, gate, new_grader)
-        return Earlier(then.probe.version, changes, witnesses(then.probe.expect, now.probe))
+        return Earlier(then.probe.version, changes, example_flips(then.probe.expect, now.probe))
 
     def _version(
         self, id: str, path: str, version: int, earlier: list[Earlier]

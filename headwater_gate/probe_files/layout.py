@@ -61,8 +61,8 @@ def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:
         raise BadInput("this probe has a prompt but no probe.yml", "write one", file=folder)
     if "" not in prompts:
         raise BadInput("this probe has no prompt.md", "write the agent's task in it", file=folder)
-    wordings = tuple(prompts[name] for name in sorted(prompts))
-    return ProbeFiles(probe_id, settings, wordings, _named(_FIXTURE, folder, paths))
+    variants = tuple(prompts[name] for name in sorted(prompts))
+    return ProbeFiles(probe_id, settings, variants, _named(_FIXTURE, folder, paths))
 
 
 def require_name(name: str, file: str | None = None) -> None:

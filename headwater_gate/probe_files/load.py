@@ -76,13 +76,13 @@ def load_fixtures(root: Path, probe_id: str) -> dict[str, Fixture]:
 
 
 def find_gate(root: Path) -> str:
-    if path := gate_file(f"{PROBES_DIR}/{name}" for name in _shelf_names(root)):
+    if path := gate_file(f"{PROBES_DIR}/{name}" for name in _names_in_probes_dir(root)):
         return path
     raise BadInput("this repository has no shelf", "run `headwater-gate init`", file=GATE_FILE)
 
 
 def find_probe(root: Path, probe_id: str) -> ProbeFiles:
-    names = _shelf_names(root)
+    names = _names_in_probes_dir(root)
     paths = _paths_below(root, f"{PROBES_DIR}/{probe_id}") if probe_id in names else []
     if files := probe_files(probe_id, paths):
         return files
@@ -96,14 +96,14 @@ def find_probe(root: Path, probe_id: str) -> ProbeFiles:
 def read_gate(path: str, read: FileReader) -> GateConfig:
     text = clean_text(read(path), path)
     gate = from_yaml(GateConfig, text, path)
-    _refuse(gate_problems(gate), text, path)
+    _raise_first(gate_problems(gate), text, path)
     return gate
 
 
 def read_probe(files: ProbeFiles, read: FileReader) -> Probe:
     text = clean_text(read(files.settings), files.settings)
     settings = from_yaml(ProbeSettings, text, files.settings)
-    _refuse(probe_problems(settings), text, files.settings)
+    _raise_first(probe_problems(settings), text, files.settings)
     prompts = tuple(clean_text(read(path), path).strip("\n") for path in files.prompts)
     if "" in prompts:
         empty = files.prompts[prompts.index("")]
@@ -148,7 +148,7 @@ def _is_link(path: str) -> BadInput:
     return BadInput(cause, "replace it with what it points to", file=path)
 
 
-def _shelf_names(root: Path) -> list[str]:
+def _names_in_probes_dir(root: Path) -> list[str]:
     if (root / PROBES_DIR).is_symlink():
         raise _is_link(PROBES_DIR)
     return (
@@ -173,6 +173,6 @@ def _all_probes(paths: Collection[str]) -> list[ProbeFiles]:
     return [files for files in found if files]
 
 
-def _refuse(slips: Iterator[ConfigProblem], text: str, path: str) -> None:
-    for location, cause, fix in slips:
+def _raise_first(problems: Iterator[ConfigProblem], text: str, path: str) -> None:
+    for location, cause, fix in problems:
         raise BadInput(cause, fix, file=path, line=locate(text, location).line)

@@ -31,19 +31,19 @@ def gate_problems(gate: GateConfig) -> Iterator[ConfigProblem]:
             for name in sorted(set(getattr(tier, key) or ()) - known):
                 cause = f"the tier `{tier_name}` names `{name}`, which is not among the {key}"
                 yield ConfigProblem(("tiers", tier_name, key, name), cause, nearest(name, known))
-    yield from _pattern_slips(gate.corpus, "corpus")
-    yield from _pattern_slips(gate.tests.paths, "tests", "paths")
+    yield from _pattern_problems(gate.corpus, "corpus")
+    yield from _pattern_problems(gate.tests.paths, "tests", "paths")
     for name, check in gate.checks.items():
-        yield from _pattern_slips(check.unchanged, "checks", name, "unchanged")
+        yield from _pattern_problems(check.unchanged, "checks", name, "unchanged")
     for name, arm in gate.arms.items():
-        yield from _pattern_slips(arm.remove, "arms", name, "remove")
+        yield from _pattern_problems(arm.remove, "arms", name, "remove")
     for name, tier in gate.tiers.items():
-        yield from _pattern_slips(tier.probes, "tiers", name, "probes")
+        yield from _pattern_problems(tier.probes, "tiers", name, "probes")
 
 
 def probe_problems(probe: ProbeSettings) -> Iterator[ConfigProblem]:
     if probe.tests:
-        yield from _pattern_slips(probe.tests.paths, "tests", "paths")
+        yield from _pattern_problems(probe.tests.paths, "tests", "paths")
     for word in probe.expect.identifiers if probe.expect.form == "cited" else ():
         if word not in identifiers_in(word):
             yield ConfigProblem(
@@ -53,7 +53,7 @@ def probe_problems(probe: ProbeSettings) -> Iterator[ConfigProblem]:
             )
 
 
-def _pattern_slips(patterns: tuple[str, ...], *location: str) -> Iterator[ConfigProblem]:
+def _pattern_problems(patterns: tuple[str, ...], *location: str) -> Iterator[ConfigProblem]:
     for pattern in patterns:
         if pattern.startswith("./"):
             cause = f"`{pattern}` matches nothing: a gitignore pattern cannot start with `./`"

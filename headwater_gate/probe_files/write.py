@@ -31,8 +31,8 @@ def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> No
     folder = f"{PROBES_DIR}/{probe.id}"
     if (root / folder).exists():
         raise BadInput("this folder already exists", "choose another id", file=folder)
-    wordings = ["", *(f"-{number:02}" for number in range(2, len(probe.prompts) + 1))]
-    prompts = tuple(f"{folder}/prompt{wording}.md" for wording in wordings)
+    variants = ["", *(f"-{number:02}" for number in range(2, len(probe.prompts) + 1))]
+    prompts = tuple(f"{folder}/prompt{variant}.md" for variant in variants)
     files = ProbeFiles(probe.id, f"{folder}/probe.yml", prompts, {})
     modeline = f"{PROBE_MODELINE}\n" if (root / PROBES_DIR / PROBE_SCHEMA).exists() else ""
     contents = {files.settings: (modeline + _settings_text(probe)).encode()}

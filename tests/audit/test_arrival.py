@@ -28,7 +28,7 @@ BOM = "\ufeff"
         ("project_doc_max_bytes = 64000", None),
     ],
 )
-def test_codex_is_judged_by_its_own_settings_even_outside_the_gate(project, settings, line):
+def test_codex_is_checked_by_its_own_settings_even_outside_the_gate(project, settings, line):
     expected = [("cut-short", "AGENTS.md", line)] if line else []
     assert findings(project, {"AGENTS.md": LONG, CODEX: settings}, "claude") == expected
 
@@ -95,7 +95,7 @@ def audited(checkout):
     return audit.findings(), audit.loads, audit.files
 
 
-def test_the_index_is_judged_like_a_clean_working_tree_whatever_happens_to_that(project):
+def test_the_index_is_checked_like_a_clean_working_tree_whatever_happens_to_that(project):
     files = {
         "probes/gate.yml": "format: 1\nversion: 1\ncorpus: ['*.md']\nagents: {a: {kind: codex}}\n",
         "AGENTS.md": f"{BOM}[a](docs/a.md) [b](gone.md) [c](lib/c.md) [d](.)\r\n{LONG}",

@@ -28,7 +28,7 @@ def findings(project, files, agent=None):
     gate = agent and GateConfig(format=1, version=1, corpus=corpus, agents=agents)
     found = audit(Repo.find(project.root), gate)
     assert all(finding.fix for finding in found)
-    return [(finding.name, finding.file, finding.line) for finding in found]
+    return [(finding.code, finding.file, finding.line) for finding in found]
 
 
 FAULTS = {
@@ -79,7 +79,7 @@ def test_each_fault_is_found_on_its_line(project):
 
 
 @pytest.mark.parametrize("text", SOUND)
-def test_sound_text_gives_no_finding(project, text):
+def test_valid_text_gives_no_finding(project, text):
     assert findings(project, {"CLAUDE.md": text}) == []
 
 

@@ -83,7 +83,7 @@ def test_what_a_build_may_need_is_not_taken_in(project):
     assert sorted(found.left_out) == ["README.md", "cli/embedded.md"]
 
 
-def test_files_named_in_settings_are_corpus(project):
+def test_files_named_in_settings_are_instruction_files(project):
     files = {
         "opencode.jsonc": '{"instructions": ["./rules/*.md"], // ours\n}',
         ".gemini/settings.json": '{"context": {"fileName": "CONTEXT.md"}}',

@@ -18,6 +18,6 @@ def all_files(monkeypatch):
 
 
 @pytest.fixture
-def shelf(project):
+def probe_repo(project):
     project.commit(SHELF)
     return project

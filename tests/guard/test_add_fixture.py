@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.guard.add_fixture import pin
+from headwater_gate.guard.add_fixture import add_fixture
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.probe_files.load import load_fixtures
 from tests.support.shelves import FIND, GATE_YML, SHELF, add, staged, swap
@@ -67,36 +67,38 @@ def calls(**lists):
 def test_a_fixture_keeps_its_verdict_and_no_prose_or_key(project, expect, facts, verdict, kept):
     project.write({p: t for p, t in SHELF.items() if "fixtures" not in p})
     project.write({FIND: f"version: 1\nexpect: {expect}\n"})
-    path, graded = pin(project.root, "find", "new", Transcript(**LEAKY | facts))
+    path, graded = add_fixture(project.root, "find", "new", Transcript(**LEAKY | facts))
     text = (project.root / path).read_text()
     assert (graded.verdict, kept in text, KEY in text) == (verdict, True, False)
     assert staged(project, {}) == []
 
 
-def test_a_patched_fixture_keeps_tests_and_checks(shelf):
-    start = load_fixtures(shelf.root, "fix")["start"].transcript
+def test_a_patched_fixture_keeps_tests_and_checks(probe_repo):
+    start = load_fixtures(probe_repo.root, "fix")["start"].transcript
     whole = Transcript(**LEAKY, tests=start.tests, checks={"lint": False})
-    pin(shelf.root, "fix", "again", whole)
+    add_fixture(probe_repo.root, "fix", "again", whole)
     with pytest.raises(BadInput, match="already exists"):
-        pin(shelf.root, "fix", "Again", start)
-    kept = load_fixtures(shelf.root, "fix")["again"].transcript
+        add_fixture(probe_repo.root, "fix", "Again", start)
+    kept = load_fixtures(probe_repo.root, "fix")["again"].transcript
     assert kept == Transcript(tests=start.tests, checks={"lint": False})
 
 
-def test_from_a_log_and_never_over_another(shelf):
-    shelf.commit(swap(FIND, "docs/c.md", "docs/contract.md"))
+def test_from_a_log_and_never_over_another(probe_repo):
+    probe_repo.commit(swap(FIND, "docs/c.md", "docs/contract.md"))
     args = ("fixture", "add", "find", "--agent", "claude", "--log", LOG, "--name")
-    assert shelf.gate(*args, "real").stdout.startswith("probes/find/fixtures/real.json: pass (Read")
-    assert staged(shelf, {}) == []
-    assert "already exists" in shelf.gate(*args, "Reads", code=2).stderr
-    assert "either" in shelf.gate(*args, "both", "--trial", ".", code=2).stderr
+    assert probe_repo.gate(*args, "real").stdout.startswith(
+        "probes/find/fixtures/real.json: pass (Read"
+    )
+    assert staged(probe_repo, {}) == []
+    assert "already exists" in probe_repo.gate(*args, "Reads", code=2).stderr
+    assert "either" in probe_repo.gate(*args, "both", "--trial", ".", code=2).stderr
 
 
-def test_from_a_trial(shelf, tmp_path):
+def test_from_a_trial(probe_repo, tmp_path):
     tier = "  free: {agents: [own], probes: [find], trial_usd: 0, budget_usd: 0}\nsandbox: none\n"
-    shelf.commit(add(GATE_YML, tier) | {"docs/a.md": "A", "docs/c.md": "C"})
-    shelf.gate("run", "--tier", "free", "--out", tmp_path / "run", code=3)
+    probe_repo.commit(add(GATE_YML, tier) | {"docs/a.md": "A", "docs/c.md": "C"})
+    probe_repo.gate("run", "--tier", "free", "--out", tmp_path / "run", code=3)
     trial = tmp_path / "run/trials/find/own/present/1"
-    said = shelf.gate("fixture", "add", "find", "--name", "blind", "--trial", trial).stdout
+    said = probe_repo.gate("fixture", "add", "find", "--name", "blind", "--trial", trial).stdout
     assert "blind.json: refused" in said
-    assert staged(shelf, {}) == []
+    assert staged(probe_repo, {}) == []

@@ -32,46 +32,47 @@ def content(project, path):
 
 
 @pytest.fixture
-def repo(shelf):
-    return Repo.find(shelf.root)
+def repo(probe_repo):
+    return Repo.find(probe_repo.root)
 
 
-def test_bump_accepts_the_flips_and_changes_nothing_else(shelf):
+def test_bump_accepts_the_flips_and_changes_nothing_else(probe_repo):
     edit = {p: t.replace("\n", "\r\n") for p, t in (SHELF | swap(FIND, "a.md", "z.md")).items()}
-    shelf.write({path: edit[path] for path in (FIND, READS, MISSES)})
-    said = shelf.gate("bump", "find", cwd="probes").stdout.splitlines()
+    probe_repo.write({path: edit[path] for path in (FIND, READS, MISSES)})
+    said = probe_repo.gate("bump", "find", cwd="probes").stdout.splitlines()
     assert [line.partition(" (")[0] for line in said] == [
         "probe find: version 2 -> 3",
         "  accepted: probe find, fixture misses: fail -> pass",
         "  accepted: probe find, fixture reads: pass -> fail",
     ]
-    assert content(shelf, FIND) == edit[FIND].replace("version: 2", "version: 3")
-    assert content(shelf, READS) == edit[READS].replace('"pass"', '"fail"')
-    assert staged(shelf, {}) == []
+    assert content(probe_repo, FIND) == edit[FIND].replace("version: 2", "version: 3")
+    assert content(probe_repo, READS) == edit[READS].replace('"pass"', '"fail"')
+    assert staged(probe_repo, {}) == []
 
 
-def test_bump_without_an_id_raises_the_gate(shelf):
-    shelf.write(SHARED_TESTS)
-    assert shelf.gate("bump").stdout == "probes/gate.yml: version 2 -> 3\n"
-    assert content(shelf, GATE_YML) == bumped(SHARED_TESTS, GATE_YML)[GATE_YML]
+def test_bump_without_an_id_raises_the_gate(probe_repo):
+    probe_repo.write(SHARED_TESTS)
+    assert probe_repo.gate("bump").stdout == "probes/gate.yml: version 2 -> 3\n"
+    assert content(probe_repo, GATE_YML) == bumped(SHARED_TESTS, GATE_YML)[GATE_YML]
 
 
-def test_bump_mends_a_lowered_version(shelf, repo):
+def test_bump_mends_a_lowered_version(probe_repo, repo):
     assert (
-        names(staged(shelf, bumped(bumped({}, FIND, -1), GATE_YML, -1))) == ["version-lowered"] * 2
+        names(staged(probe_repo, bumped(bumped({}, FIND, -1), GATE_YML, -1)))
+        == ["version-lowered"] * 2
     )
     assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (3, 3)
     assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (4, 4)
 
 
-def test_what_bump_writes_passes_the_guard(shelf, repo):
-    shelf.write(swap(FIND, "a.md", "z.md") | SHARED_TESTS)
+def test_what_bump_writes_passes_the_guard(probe_repo, repo):
+    probe_repo.write(swap(FIND, "a.md", "z.md") | SHARED_TESTS)
     assert len(bump_probe(repo, "find").flips) == 2
     assert str(bump_gate(repo)) == f"{GATE_YML}: version 2 -> 3"
-    assert staged(shelf, {}) == []
+    assert staged(probe_repo, {}) == []
 
 
-def test_only_setting_or_lifting_a_quarantine_raises_the_version(shelf, repo):
+def test_only_setting_or_lifting_a_quarantine_raises_the_version(probe_repo, repo):
     assert [str(quarantine(repo, "find", reason)) for reason in ("flaky", "slow", None)] == [
         "probe find is in quarantine: version 2 -> 3",
         "probe find is in quarantine: version 3 -> 3",
@@ -86,29 +87,31 @@ def test_bump_before_the_first_commit(project):
     assert bump_probe(Repo.find(project.root), "fix").new == 2
 
 
-def test_quarantine_is_set_reworded_and_lifted(shelf, repo):
-    said = shelf.gate("quarantine", "find", "--reason", "flaky: see #4").stdout
+def test_quarantine_is_set_reworded_and_lifted(probe_repo, repo):
+    said = probe_repo.gate("quarantine", "find", "--reason", "flaky: see #4").stdout
     assert said == "probe find is in quarantine: version 2 -> 3\n"
-    assert content(shelf, FIND) == bumped(add(FIND, 'quarantined: "flaky: see #4"\n'), FIND)[FIND]
-    assert staged(shelf, {}) == []
-    shelf.commit()
+    assert (
+        content(probe_repo, FIND) == bumped(add(FIND, 'quarantined: "flaky: see #4"\n'), FIND)[FIND]
+    )
+    assert staged(probe_repo, {}) == []
+    probe_repo.commit()
     assert quarantine(repo, "find", "slow").new == 3
-    assert "out of quarantine" in shelf.gate("quarantine", "find", "--lift").stdout
-    assert content(shelf, FIND) == bumped({}, FIND, by=2)[FIND]
+    assert "out of quarantine" in probe_repo.gate("quarantine", "find", "--lift").stdout
+    assert content(probe_repo, FIND) == bumped({}, FIND, by=2)[FIND]
 
 
 @pytest.mark.parametrize("args", [["find"], ["find", "--reason", " "], ["fnd", "--lift"]])
-def test_quarantine_needs_a_probe_and_a_reason(shelf, args):
-    shelf.gate("quarantine", *args, code=2)
-    assert shelf.git("status", "--porcelain") == ""
+def test_quarantine_needs_a_probe_and_a_reason(probe_repo, args):
+    probe_repo.gate("quarantine", *args, code=2)
+    assert probe_repo.git("status", "--porcelain") == ""
 
 
-def test_a_new_grader_is_accepted_once_for_all_probes(shelf, repo, monkeypatch):
-    shelf.commit({READS: reading("fail", "docs/a.md")})  # As an older grader saw it.
+def test_a_new_grader_is_accepted_once_for_all_probes(probe_repo, repo, monkeypatch):
+    probe_repo.commit({READS: reading("fail", "docs/a.md")})  # As an older grader saw it.
     for module in (bump, requirements):
         monkeypatch.setattr(module, "GRADER_VERSION", NEXT_GRADER)
-    findings = staged(shelf, add(GATE_YML, "# Any edit.\n"))
-    assert [(f.name, f.file) for f in findings] == [
+    findings = staged(probe_repo, add(GATE_YML, "# Any edit.\n"))
+    assert [(f.code, f.file) for f in findings] == [
         ("grader-changed", GATE_YML),
         ("fixture-flips", READS),
     ]
@@ -117,24 +120,26 @@ def test_a_new_grader_is_accepted_once_for_all_probes(shelf, repo, monkeypatch):
         bump_probe(repo, "find")
 
     assert [flip.fixture for flip in bump_gate(repo).flips] == ["reads"]
-    assert content(shelf, FIND) == SHELF[FIND]
-    assert staged(shelf, {}) == []
-    [finding] = staged(shelf, {MISSES: reading("pass", "docs/c.md")})
-    assert (finding.name, "misses: fail -> pass" in finding.message) == ("needs-bump", True)
-    unbumped = content(shelf, GATE_YML).replace("version: 3", "version: 2")
-    [finding] = staged(shelf, {GATE_YML: unbumped, MISSES: SHELF[MISSES]})
+    assert content(probe_repo, FIND) == SHELF[FIND]
+    assert staged(probe_repo, {}) == []
+    [finding] = staged(probe_repo, {MISSES: reading("pass", "docs/c.md")})
+    assert (finding.code, "misses: fail -> pass" in finding.message) == ("needs-bump", True)
+    unbumped = content(probe_repo, GATE_YML).replace("version: 3", "version: 2")
+    [finding] = staged(probe_repo, {GATE_YML: unbumped, MISSES: SHELF[MISSES]})
     assert f"grader: {GRADER_VERSION} -> {NEXT_GRADER}" in finding.message
 
 
-def test_a_recorded_verdict_is_not_corrected_without_a_bump(shelf):
-    shelf.commit({READS: reading("fail", "docs/a.md")})
-    assert names(staged(shelf, SHELF)) == ["needs-bump"]
+def test_a_recorded_verdict_is_not_corrected_without_a_bump(probe_repo):
+    probe_repo.commit({READS: reading("fail", "docs/a.md")})
+    assert names(staged(probe_repo, SHELF)) == ["needs-bump"]
 
 
-def test_a_shelf_of_a_newer_grader_asks_for_an_upgrade(shelf, repo):
-    shelf.commit(add(GATE_YML, f"grader: {NEXT_GRADER}\n") | {READS: reading("fail", "docs/a.md")})
-    [finding] = staged(shelf, add(FIND, "title: T\n"))
-    assert (finding.name, finding.line, finding.fix) == (
+def test_a_probe_set_of_a_newer_grader_asks_for_an_upgrade(probe_repo, repo):
+    probe_repo.commit(
+        add(GATE_YML, f"grader: {NEXT_GRADER}\n") | {READS: reading("fail", "docs/a.md")}
+    )
+    [finding] = staged(probe_repo, add(FIND, "title: T\n"))
+    assert (finding.code, finding.line, finding.fix) == (
         "grader-too-old",
         17,
         "upgrade headwater-gate",
@@ -149,9 +154,9 @@ def test_bump_of_a_gate_that_was_never_committed(project):
     assert bump_gate(Repo.find(project.root)).new == 3
 
 
-def test_pinning_a_new_grader_by_hand_regrades_every_fixture(shelf, monkeypatch):
-    shelf.commit({START: results("pass", red=["t.py::new"])})
+def test_setting_a_new_grader_by_hand_regrades_every_fixture(probe_repo, monkeypatch):
+    probe_repo.commit({START: results("pass", red=["t.py::new"])})
     monkeypatch.setattr(requirements, "GRADER_VERSION", NEXT_GRADER)
     pinned = bumped(add(GATE_YML, f"grader: {NEXT_GRADER}\n"), GATE_YML)
-    [finding] = staged(shelf, {GATE_YML: pinned[GATE_YML]})
-    assert (finding.name, finding.file) == ("fixture-flips", START)
+    [finding] = staged(probe_repo, {GATE_YML: pinned[GATE_YML]})
+    assert (finding.code, finding.file) == ("fixture-flips", START)

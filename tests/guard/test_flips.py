@@ -1,6 +1,6 @@
 import pytest
 
-from headwater_gate.guard.flips import witnesses
+from headwater_gate.guard.flips import example_flips
 from headwater_gate.models.probe import Probe
 
 MANY = [f"t.py::{number}" for number in range(300)]
@@ -58,4 +58,4 @@ def probe(form, keys):
     ],
 )
 def test_a_trial_that_would_flip_is_shown(form, old, change, shown):
-    assert witnesses(probe(form, old).expect, probe(form, old | change)) == shown
+    assert example_flips(probe(form, old).expect, probe(form, old | change)) == shown

@@ -35,7 +35,7 @@ from tests.support.shelves import (
 WIDER_3, REWORDED_3 = bumped(WIDER, FIND), bumped(REWORDED, FIND)
 
 
-def judged(project, base=None):
+def checked(project, base=None):
     return check(Repo.find(project.root), base)
 
 
@@ -58,233 +58,237 @@ def clone(project, *options):
 
 
 @pytest.mark.parametrize("row", TABLE)
-def test_base_catches_a_commit_that_skipped_the_hook(shelf, row):
+def test_base_catches_a_commit_that_skipped_the_hook(probe_repo, row):
     files, finding = TABLE[row]
-    diverge(shelf, {"code.py": ""}, files)
-    shelf.commit({"later.py": ""})
-    assert names(judged(shelf, "main")) == ([finding] if finding else [])
+    diverge(probe_repo, {"code.py": ""}, files)
+    probe_repo.commit({"later.py": ""})
+    assert names(checked(probe_repo, "main")) == ([finding] if finding else [])
 
 
-def test_base_ignores_the_index(shelf):
-    staged(shelf, WIDER)
-    assert judged(shelf, "main") == []
+def test_base_ignores_the_index(probe_repo):
+    staged(probe_repo, WIDER)
+    assert checked(probe_repo, "main") == []
 
 
-def test_a_pull_request_is_one_step(shelf):
-    diverge(shelf, {}, WIDER_3)
-    shelf.commit(CORPUS_EDIT)
-    [finding] = judged(shelf, "main")
-    assert (finding.name, finding.fix) == ("mixed-with-corpus", "split it into two pull requests")
+def test_a_pull_request_is_one_change(probe_repo):
+    diverge(probe_repo, {}, WIDER_3)
+    probe_repo.commit(CORPUS_EDIT)
+    [finding] = checked(probe_repo, "main")
+    assert (finding.code, finding.fix) == ("mixed-with-corpus", "split it into two pull requests")
 
 
 @pytest.mark.parametrize("on_branch", [CORPUS_EDIT, add(FIND, "title: T\n") | add(GATE_YML, "#")])
-def test_a_branch_that_is_behind_is_not_blamed(shelf, on_branch):
-    diverge(shelf, bumped(WIDER_3 | SHARED_TESTS, GATE_YML) | NEW_PROBE, on_branch | CORPUS_EDIT)
-    assert judged(shelf, "main") == []
+def test_a_branch_that_is_behind_is_not_blamed(probe_repo, on_branch):
+    diverge(
+        probe_repo, bumped(WIDER_3 | SHARED_TESTS, GATE_YML) | NEW_PROBE, on_branch | CORPUS_EDIT
+    )
+    assert checked(probe_repo, "main") == []
 
 
-def test_the_targets_corpus_edit_is_not_the_branchs(shelf):
-    diverge(shelf, CORPUS_EDIT, WIDER_3)
-    assert judged(shelf, "main") == []
+def test_the_targets_instruction_edit_is_not_the_branchs(probe_repo):
+    diverge(probe_repo, CORPUS_EDIT, WIDER_3)
+    assert checked(probe_repo, "main") == []
 
 
-def test_two_branches_cannot_take_the_same_version(shelf):
-    diverge(shelf, WIDER_3, REWORDED_3)
-    [finding] = judged(shelf, "main")
-    assert (finding.name, finding.line) == ("version-taken", 1)
+def test_two_branches_cannot_take_the_same_version(probe_repo):
+    diverge(probe_repo, WIDER_3, REWORDED_3)
+    [finding] = checked(probe_repo, "main")
+    assert (finding.code, finding.line) == ("version-taken", 1)
     assert "version 3" in finding.message
     assert finding.fix.startswith("merge the target")
-    shelf.commit(bumped(REWORDED, FIND, by=2))
-    assert judged(shelf, "main") == []
+    probe_repo.commit(bumped(REWORDED, FIND, by=2))
+    assert checked(probe_repo, "main") == []
 
 
-def test_an_unbumped_change_behind_a_bump_is_not_a_lower_version(shelf):
-    diverge(shelf, WIDER_3, REWORDED)
-    [finding] = judged(shelf, "main")
-    assert finding.name == "needs-bump"
+def test_an_unbumped_change_behind_a_bump_is_not_a_lower_version(probe_repo):
+    diverge(probe_repo, WIDER_3, REWORDED)
+    [finding] = checked(probe_repo, "main")
+    assert finding.code == "needs-bump"
     assert "docs/b.md" not in finding.message
 
 
-def test_the_same_change_on_both_branches_is_one_content(shelf):
-    diverge(shelf, WIDER_3, WIDER_3 | {FIND: WIDER_3[FIND] + "title: T\n"})
-    assert judged(shelf, "main") == []
+def test_the_same_change_on_both_branches_is_one_content(probe_repo):
+    diverge(probe_repo, WIDER_3, WIDER_3 | {FIND: WIDER_3[FIND] + "title: T\n"})
+    assert checked(probe_repo, "main") == []
 
 
-def test_a_missing_base_cannot_be_judged(shelf):
-    assert "fetch" in shelf.gate("guard", "--base", "origin/main", code=3).stderr
-    shelf.git("checkout", "-q", "--orphan", "apart")
-    shelf.commit(message="Apart")
+def test_a_missing_base_cannot_be_checked(probe_repo):
+    assert "fetch" in probe_repo.gate("guard", "--base", "origin/main", code=3).stderr
+    probe_repo.git("checkout", "-q", "--orphan", "apart")
+    probe_repo.commit(message="Apart")
     with pytest.raises(CannotJudge, match="share"):
-        judged(shelf, "main")
+        checked(probe_repo, "main")
 
 
 def test_the_first_commit_has_only_its_fixtures_checked(project):
-    assert judged(project) == []
+    assert checked(project) == []
     assert staged(project, SHELF) == []
     assert names(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
 
 
-def test_a_merge_brings_in_what_the_other_side_did(shelf):
+def test_a_merge_brings_in_what_the_other_side_did(probe_repo):
     diverge(
-        shelf,
+        probe_repo,
         WIDER | CORPUS_EDIT | deleted("probes/fix/"),
         add(GATE_YML, "#") | {MISSES: " " + SHELF[MISSES]},
     )
-    merge(shelf)
-    assert judged(shelf) == []
+    merge(probe_repo)
+    assert checked(probe_repo) == []
 
 
-def test_a_merge_answers_for_what_neither_parent_had(shelf):
-    diverge(shelf, WIDER_3 | CORPUS_EDIT, {"code.py": ""})
-    merge(shelf)
-    [finding] = staged(shelf, REWORDED)
-    assert finding.name == "version-taken"
+def test_a_merge_answers_for_what_neither_parent_had(probe_repo):
+    diverge(probe_repo, WIDER_3 | CORPUS_EDIT, {"code.py": ""})
+    merge(probe_repo)
+    [finding] = staged(probe_repo, REWORDED)
+    assert finding.code == "version-taken"
     assert finding.fix.startswith("headwater-gate bump find")
-    assert staged(shelf, swap(FIND, "version: 3", "version: 4", WIDER_3)) == []
-    assert names(staged(shelf, {"AGENTS.md": "Neither."})) == ["mixed-with-corpus"]
+    assert staged(probe_repo, swap(FIND, "version: 3", "version: 4", WIDER_3)) == []
+    assert names(staged(probe_repo, {"AGENTS.md": "Neither."})) == ["mixed-with-corpus"]
 
 
-def test_a_merge_may_not_join_two_meanings_under_one_version(shelf):
-    diverge(shelf, WIDER_3, REWORDED_3)
-    merge(shelf, "-Xtheirs")
-    assert names(judged(shelf)) == ["needs-bump"]
+def test_a_merge_may_not_join_two_contents_under_one_version(probe_repo):
+    diverge(probe_repo, WIDER_3, REWORDED_3)
+    merge(probe_repo, "-Xtheirs")
+    assert names(checked(probe_repo)) == ["needs-bump"]
 
 
-def test_a_merge_that_keeps_one_sides_meaning_under_a_lower_version_mixes_nothing(shelf):
-    diverge(shelf, WIDER_3, {FIND: SHELF[FIND] + "title: T\n"})
-    merge(shelf)
-    assert names(staged(shelf, bumped({}, FIND, by=-1) | CORPUS_EDIT)) == ["version-lowered"]
+def test_a_merge_that_keeps_one_sides_content_under_a_lower_version_mixes_nothing(probe_repo):
+    diverge(probe_repo, WIDER_3, {FIND: SHELF[FIND] + "title: T\n"})
+    merge(probe_repo)
+    assert names(staged(probe_repo, bumped({}, FIND, by=-1) | CORPUS_EDIT)) == ["version-lowered"]
 
 
-def test_a_merge_that_leaves_the_shelf_as_one_side_had_it_is_not_judged(shelf):
-    diverge(shelf, {GATE_YML: "["}, {"code.py": ""})
-    merge(shelf)
-    assert judged(shelf) == []
+def test_a_merge_that_leaves_the_probe_set_as_one_side_had_it_is_not_checked(probe_repo):
+    diverge(probe_repo, {GATE_YML: "["}, {"code.py": ""})
+    merge(probe_repo)
+    assert checked(probe_repo) == []
 
 
-def test_a_merge_regrades_one_sides_fixture_by_the_others_probe(shelf):
-    diverge(shelf, WIDER_3, {"probes/find/fixtures/b.json": reading("fail", "docs/b.md")})
-    merge(shelf)
-    assert names(judged(shelf)) == ["fixture-flips"]
+def test_a_merge_regrades_one_sides_fixture_by_the_others_probe(probe_repo):
+    diverge(probe_repo, WIDER_3, {"probes/find/fixtures/b.json": reading("fail", "docs/b.md")})
+    merge(probe_repo)
+    assert names(checked(probe_repo)) == ["fixture-flips"]
 
 
-def test_a_merge_does_not_answer_for_the_other_sides_deletion(shelf):
-    diverge(shelf, {FIND: None, "probes/find/prompt.md": None}, {"probes/find/NOTES.md": "Mine."})
-    merge(shelf)
-    assert judged(shelf) == []
+def test_a_merge_does_not_answer_for_the_other_sides_deletion(probe_repo):
+    diverge(
+        probe_repo, {FIND: None, "probes/find/prompt.md": None}, {"probes/find/NOTES.md": "Mine."}
+    )
+    merge(probe_repo)
+    assert checked(probe_repo) == []
 
 
-def test_an_open_conflict_cannot_be_judged(shelf):
-    diverge(shelf, REWORDED, {"probes/find/prompt.md": "Mine.\n"})
-    merge(shelf)
+def test_an_open_conflict_cannot_be_checked(probe_repo):
+    diverge(probe_repo, REWORDED, {"probes/find/prompt.md": "Mine.\n"})
+    merge(probe_repo)
     with pytest.raises(CannotJudge, match="md: this file has a conflict"):
-        judged(shelf)
+        checked(probe_repo)
 
 
 @pytest.mark.parametrize("knows_head", [True, False])
-def test_only_a_probe_that_was_never_published_may_be_deleted(shelf, knows_head):
-    local = clone(shelf)
+def test_only_a_probe_that_was_never_published_may_be_deleted(probe_repo, knows_head):
+    local = clone(probe_repo)
     if not knows_head:
         local.git("remote", "set-head", "origin", "-d")
     local.commit(NEW_PROBE)
     assert staged(local, dict.fromkeys(NEW_PROBE) | CORPUS_EDIT) == []
     local.git("push", "-q", "origin", "HEAD:topic")
-    assert names(judged(local)) == ([] if knows_head else ["probe-deleted"])
+    assert names(checked(local)) == ([] if knows_head else ["probe-deleted"])
     local.git("reset", "-q", "--hard")
     assert names(staged(local, deleted("probes/find/"))) == ["probe-deleted"]
 
 
-def test_a_shallow_clone_does_not_know_what_was_published(shelf):
-    shelf.commit()
-    local = clone(shelf, "--depth=1")
+def test_a_shallow_clone_does_not_know_what_was_published(probe_repo):
+    probe_repo.commit()
+    local = clone(probe_repo, "--depth=1")
     local.commit(NEW_PROBE)
     assert names(staged(local, dict.fromkeys(NEW_PROBE))) == ["probe-deleted"]
 
 
-def test_a_shelf_that_was_never_published_may_be_deleted(project):
+def test_a_probe_set_that_was_never_published_may_be_deleted(project):
     project.commit({"code.py": ""})
     local = clone(project)
     local.commit(SHELF)
     assert staged(local, deleted("probes/")) == []
 
 
-def test_each_remote_has_its_own_default_branch(shelf):
-    local = clone(shelf)
+def test_each_remote_has_its_own_default_branch(probe_repo):
+    local = clone(probe_repo)
     local.commit(NEW_PROBE)
     local.git("update-ref", "refs/remotes/origin/master", "HEAD")
     assert staged(local, dict.fromkeys(NEW_PROBE)) == []
     local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
-    assert names(judged(local)) == ["probe-deleted"]
+    assert names(checked(local)) == ["probe-deleted"]
 
 
-def test_by_hand_and_with_nothing_staged_it_says_so(shelf):
-    shelf.commit(WIDER | {READS: reading("fail", "docs/a.md")})
-    assert "Nothing is staged" in shelf.gate("guard").stderr
-    assert "every fixture: 1 problem" in shelf.gate("guard", "--all", code=1).stderr
-    assert "HEAD against HEAD: 0 problems" in shelf.gate("guard", "--base", "HEAD").stderr
-    assert shelf.gate("guard", env={"GIT_INDEX_FILE": ".git/index"}).stderr == ""
-    shelf.write(add(GATE_YML, "#"))
-    shelf.git("add", "-A")
-    assert "the index against HEAD: 0 problems" in shelf.gate("guard").stderr
+def test_by_hand_and_with_nothing_staged_it_says_so(probe_repo):
+    probe_repo.commit(WIDER | {READS: reading("fail", "docs/a.md")})
+    assert "Nothing is staged" in probe_repo.gate("guard").stderr
+    assert "every fixture: 1 problem" in probe_repo.gate("guard", "--all", code=1).stderr
+    assert "HEAD against HEAD: 0 problems" in probe_repo.gate("guard", "--base", "HEAD").stderr
+    assert probe_repo.gate("guard", env={"GIT_INDEX_FILE": ".git/index"}).stderr == ""
+    probe_repo.write(add(GATE_YML, "#"))
+    probe_repo.git("add", "-A")
+    assert "the index against HEAD: 0 problems" in probe_repo.gate("guard").stderr
 
 
-def test_what_is_staged_is_judged_in_place_of_history(shelf, all_files):
-    assert names(staged(shelf, WIDER)) == ["needs-bump"]
+def test_what_is_staged_is_checked_in_place_of_history(probe_repo, all_files):
+    assert names(staged(probe_repo, WIDER)) == ["needs-bump"]
 
 
-def test_a_committed_lower_version_is_given_the_number_that_mends_it(shelf):
-    diverge(shelf, {}, bumped(WIDER, FIND, by=-1))
-    [finding] = judged(shelf, "main")
+def test_a_committed_lower_version_is_given_the_number_that_mends_it(probe_repo):
+    diverge(probe_repo, {}, bumped(WIDER, FIND, by=-1))
+    [finding] = checked(probe_repo, "main")
     assert finding.fix == f"set `version: 3` in {FIND}\n  then commit that"
-    shelf.commit(WIDER)
-    assert judged(shelf, "main")[0].fix.startswith("headwater-gate bump find")
+    probe_repo.commit(WIDER)
+    assert checked(probe_repo, "main")[0].fix.startswith("headwater-gate bump find")
 
 
-def test_nothing_staged_judges_the_shelfs_last_change(shelf, all_files):
-    assert judged(shelf) == []
-    shelf.commit(WIDER)
-    shelf.commit({"code.py": ""})
-    assert names(judged(shelf)) == ["needs-bump"]
+def test_nothing_staged_checks_the_probe_sets_last_change(probe_repo, all_files):
+    assert checked(probe_repo) == []
+    probe_repo.commit(WIDER)
+    probe_repo.commit({"code.py": ""})
+    assert names(checked(probe_repo)) == ["needs-bump"]
 
 
-def test_nothing_staged_judges_the_whole_branch(shelf, all_files, monkeypatch):
-    local = clone(shelf)
+def test_nothing_staged_checks_the_whole_branch(probe_repo, all_files, monkeypatch):
+    local = clone(probe_repo)
     local.commit(WIDER)
     local.commit(add(GATE_YML, "#"))
-    assert names(judged(local)) == ["needs-bump"]
+    assert names(checked(local)) == ["needs-bump"]
     local.git("push", "-q", "origin", "HEAD:release")
     monkeypatch.delenv("PRE_COMMIT")
     monkeypatch.setenv("GITHUB_BASE_REF", "release")
-    assert judged(local) == []
+    assert checked(local) == []
     local.commit(REWORDED)
-    assert names(judged(local)) == ["needs-bump"]
+    assert names(checked(local)) == ["needs-bump"]
 
 
-def test_nothing_staged_on_the_default_branch_judges_its_last_change(shelf, all_files):
-    shelf.commit({"code.py": ""})
-    last = shelf.commit(WIDER)
-    local = clone(shelf, "--depth=2")
-    assert names(judged(local)) == ["needs-bump"]
+def test_nothing_staged_on_the_default_branch_checks_its_last_change(probe_repo, all_files):
+    probe_repo.commit({"code.py": ""})
+    last = probe_repo.commit(WIDER)
+    local = clone(probe_repo, "--depth=2")
+    assert names(checked(local)) == ["needs-bump"]
     assert find_changes(Repo.find(local.root), None, False).name.endswith(f" change, {last[:12]}")
 
 
-def test_nothing_staged_prefers_upstream_to_a_fork(shelf, all_files):
-    local = clone(shelf)
+def test_nothing_staged_prefers_upstream_to_a_fork(probe_repo, all_files):
+    local = clone(probe_repo)
     local.commit(CORPUS_EDIT)
     local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
     local.commit({FIND: WIDER_3[FIND]})
-    assert judged(local) == []
+    assert checked(local) == []
 
 
-def test_nothing_staged_regrades_every_fixture(shelf, all_files):
-    shelf.commit({START: results("pass", red=["t.py::new"])})
-    shelf.commit(add(GATE_YML, "#"))
-    assert names(judged(shelf)) == ["fixture-flips"]
+def test_nothing_staged_regrades_every_fixture(probe_repo, all_files):
+    probe_repo.commit({START: results("pass", red=["t.py::new"])})
+    probe_repo.commit(add(GATE_YML, "#"))
+    assert names(checked(probe_repo)) == ["fixture-flips"]
 
 
-def test_nothing_staged_and_no_history_cannot_be_judged(shelf, monkeypatch):
-    shelf.commit(WIDER)
-    repo = Repo.find(clone(shelf, "--depth=1").root)
+def test_nothing_staged_and_no_history_cannot_be_checked(probe_repo, monkeypatch):
+    probe_repo.commit(WIDER)
+    repo = Repo.find(clone(probe_repo, "--depth=1").root)
     assert check(repo) == check(repo, everything=True) == []
     monkeypatch.setenv("PRE_COMMIT", "1")
     with pytest.raises(CannotJudge, match="fetch-depth"):
@@ -293,33 +297,33 @@ def test_nothing_staged_and_no_history_cannot_be_judged(shelf, monkeypatch):
         check(repo, everything=True)
 
 
-def test_nothing_staged_and_no_shelf_passes(project, all_files):
-    assert judged(project) == []
+def test_nothing_staged_and_no_probe_set_passes(project, all_files):
+    assert checked(project) == []
     project.commit({"code.py": ""})
-    assert judged(project) == []
+    assert checked(project) == []
 
 
-def test_an_empty_commit_does_not_answer_for_history(shelf, all_files, monkeypatch):
-    shelf.commit(WIDER)
+def test_an_empty_commit_does_not_answer_for_history(probe_repo, all_files, monkeypatch):
+    probe_repo.commit(WIDER)
     monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
-    assert judged(shelf) == []
+    assert checked(probe_repo) == []
 
 
-def test_the_range_that_pre_commit_names_is_judged(shelf, monkeypatch):
-    diverge(shelf, {}, WIDER)
-    shelf.git("checkout", "-q", "main")
+def test_the_range_that_pre_commit_names_is_checked(probe_repo, monkeypatch):
+    diverge(probe_repo, {}, WIDER)
+    probe_repo.git("checkout", "-q", "main")
     monkeypatch.setenv("PRE_COMMIT_FROM_REF", "main")
     monkeypatch.setenv("PRE_COMMIT_TO_REF", "topic")
-    assert names(judged(shelf)) == ["needs-bump"]
+    assert names(checked(probe_repo)) == ["needs-bump"]
 
 
-def test_a_file_that_is_only_announced_is_not_part_of_the_commit(shelf):
-    staged(shelf, add(FIND, "title: T\n"))
-    shelf.write({"probes/find/fixtures/later.json": "{"})
-    shelf.git("add", "-N", ".")
-    assert judged(shelf) == []
+def test_a_file_that_is_only_announced_is_not_part_of_the_commit(probe_repo):
+    staged(probe_repo, add(FIND, "title: T\n"))
+    probe_repo.write({"probes/find/fixtures/later.json": "{"})
+    probe_repo.git("add", "-N", ".")
+    assert checked(probe_repo) == []
 
 
-def test_literal_pathspecs_do_not_blind_the_guard(shelf, monkeypatch):
+def test_literal_pathspecs_do_not_blind_the_guard(probe_repo, monkeypatch):
     monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
-    assert names(staged(shelf, WIDER)) == ["needs-bump"]
+    assert names(staged(probe_repo, WIDER)) == ["needs-bump"]

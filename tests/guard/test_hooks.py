@@ -134,7 +134,7 @@ def test_a_linked_worktree(hooked, tmp_path):
     assert not refusal(linked, "commit", "-am", "Change")
 
 
-def test_an_amended_commit_is_judged_whole(hooked):
+def test_an_amended_commit_is_checked_whole(hooked):
     need("ps")
     hooked.commit({"code.py": ""})
     assert "needs-bump" in commit(hooked, WIDER, "--amend")
@@ -144,13 +144,13 @@ def test_an_amended_commit_is_judged_whole(hooked):
 
 
 @pytest.mark.parametrize("has_ps", [True, False])
-def test_the_date_alone_is_no_amend(shelf, monkeypatch, tmp_path, has_ps):
-    shelf.commit(WIDER_3)
-    monkeypatch.setenv("GIT_AUTHOR_DATE", shelf.git("log", "-1", "--format=@%at +0000"))
+def test_the_date_alone_is_no_amend(probe_repo, monkeypatch, tmp_path, has_ps):
+    probe_repo.commit(WIDER_3)
+    monkeypatch.setenv("GIT_AUTHOR_DATE", probe_repo.git("log", "-1", "--format=@%at +0000"))
     if not has_ps:
         (tmp_path / "git").symlink_to(shutil.which("git"))
         monkeypatch.setenv("PATH", str(tmp_path))
-    assert [finding.name for finding in staged(shelf, REWORDED)] == ["needs-bump"]
+    assert [finding.code for finding in staged(probe_repo, REWORDED)] == ["needs-bump"]
 
 
 def test_a_reword_or_an_empty_commit_does_not_answer_for_history(hooked):
@@ -159,9 +159,9 @@ def test_a_reword_or_an_empty_commit_does_not_answer_for_history(hooked):
     assert not commit(hooked, {}, "--allow-empty")
 
 
-def test_a_shallow_clone_commits_and_amends_against_head(shelf, tmp_path):
-    shelf.commit(WIDER)
-    shelf.git("clone", "-q", "--depth=1", shelf.root.as_uri(), str(tmp_path / "clone"))
+def test_a_shallow_clone_commits_and_amends_against_head(probe_repo, tmp_path):
+    probe_repo.commit(WIDER)
+    probe_repo.git("clone", "-q", "--depth=1", probe_repo.root.as_uri(), str(tmp_path / "clone"))
     local = Project(tmp_path / "clone")
     install_hooks(Repo.find(local.root))
     assert "needs-bump" in commit(local, REWORDED, "--amend")
@@ -169,11 +169,11 @@ def test_a_shallow_clone_commits_and_amends_against_head(shelf, tmp_path):
 
 
 @pytest.mark.parametrize("row", [name for name, row in TABLE.items() if row.finding])
-def test_the_printed_command_mends_it_from_any_folder(shelf, row):
-    [finding] = staged(shelf, TABLE[row].files)
+def test_the_printed_command_mends_it_from_any_folder(probe_repo, row):
+    [finding] = staged(probe_repo, TABLE[row].files)
     command = finding.fix.split("`")[1] if "`" in finding.fix else finding.fix.splitlines()[0]
-    assert run(shelf.root / "probes", "sh", "-c", command).returncode == 0
-    assert check(Repo.find(shelf.root)) == []
+    assert run(probe_repo.root / "probes", "sh", "-c", command).returncode == 0
+    assert check(Repo.find(probe_repo.root)) == []
 
 
 def test_a_commit_in_the_same_second_is_no_amend(hooked, monkeypatch):
@@ -226,55 +226,57 @@ def test_the_audit_hook(project, published):
 
 
 @pytest.mark.parametrize("knows_its_url", [False, True])
-def test_the_advised_settings_work_as_printed(shelf, published, knows_its_url):
+def test_the_advised_settings_work_as_printed(probe_repo, published, knows_its_url):
     (entry,) = yaml.safe_load(published)["repos"]
     origin = (entry["repo"], entry["rev"]) if knows_its_url else None
-    lines = hook_advice(Repo.find(shelf.root), origin).splitlines()
+    lines = hook_advice(Repo.find(probe_repo.root), origin).splitlines()
     config = "\n".join(line for line in lines if line[0] == " ")
     assert ("language: system" in config) != knows_its_url
-    shelf.write({CONFIG: config})
-    assert run(shelf.root, *PRE_COMMIT, "install").returncode == 0
-    assert all((shelf.root / ".git/hooks" / hook).exists() for hook in HOOKS)
-    assert "needs-bump" in commit(shelf, WIDER)
+    probe_repo.write({CONFIG: config})
+    assert run(probe_repo.root, *PRE_COMMIT, "install").returncode == 0
+    assert all((probe_repo.root / ".git/hooks" / hook).exists() for hook in HOOKS)
+    assert "needs-bump" in commit(probe_repo, WIDER)
 
 
-def test_a_commit_that_touches_no_probe_loads_no_parser(shelf):
-    shelf.write(CORPUS_EDIT)
-    shelf.git("add", "-A")
-    imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+def test_a_commit_that_touches_no_probe_loads_no_parser(probe_repo):
+    probe_repo.write(CORPUS_EDIT)
+    probe_repo.git("add", "-A")
+    imports = probe_repo.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == []
 
 
-def test_an_edit_of_one_probe_loads_no_matcher_for_the_corpus(shelf):
-    shelf.commit({"probes/gate.yml": "format: 1\nversion: 1\ncorpus: [AGENTS.md, .claude/]\n"})
-    staged(shelf, {FIND: WIDER_3[FIND]})
-    imports = shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+def test_an_edit_of_one_probe_loads_no_matcher_for_the_instruction_files(probe_repo):
+    probe_repo.commit({"probes/gate.yml": "format: 1\nversion: 1\ncorpus: [AGENTS.md, .claude/]\n"})
+    staged(probe_repo, {FIND: WIDER_3[FIND]})
+    imports = probe_repo.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert [name for name in ("pathspec", "yaml") if f" {name}\n" in imports] == ["yaml"]
 
 
-def test_exit_codes(shelf):
+def test_exit_codes(probe_repo):
     for files, code in ((CORPUS_EDIT, 0), (WIDER, 1), ({READS: "{"}, 2)):
-        shelf.write(files)
-        shelf.git("add", "-A")
-        shelf.gate("guard", code=code, cwd="probes/find")
+        probe_repo.write(files)
+        probe_repo.git("add", "-A")
+        probe_repo.gate("guard", code=code, cwd="probes/find")
 
 
 @pytest.mark.parametrize("folder", [".git/hooks", ".githooks"])
-def test_installing_keeps_an_existing_hook_working(shelf, folder):
+def test_installing_keeps_an_existing_hook_working(probe_repo, folder):
     if folder == ".githooks":
-        shelf.git("config", "core.hooksPath", folder)
-    hook = shelf.root / folder / "pre-commit"
-    shelf.write({f"{folder}/pre-commit": "#!/usr/bin/env bash\nexec test ! -e stop\n"})
+        probe_repo.git("config", "core.hooksPath", folder)
+    hook = probe_repo.root / folder / "pre-commit"
+    probe_repo.write({f"{folder}/pre-commit": "#!/usr/bin/env bash\nexec test ! -e stop\n"})
     hook.chmod(0o755)
-    shelf.gate("guard", "--install")
+    probe_repo.gate("guard", "--install")
     once = hook.read_text()
     assert (sys.executable in once) == (folder == ".git/hooks")
-    assert [os.access(path, os.X_OK) for path in install_hooks(Repo.find(shelf.root))] == [True] * 3
+    assert [os.access(path, os.X_OK) for path in install_hooks(Repo.find(probe_repo.root))] == [
+        True
+    ] * 3
     assert hook.read_text() == once
-    assert not commit(shelf, {"code.py": ""})
-    assert "needs-bump" in commit(shelf, WIDER)
-    shelf.write(SHELF | {"stop": ""})
-    assert run(shelf.root, "git", "commit", "-am", "Stopped by the user's own hook").returncode
+    assert not commit(probe_repo, {"code.py": ""})
+    assert "needs-bump" in commit(probe_repo, WIDER)
+    probe_repo.write(SHELF | {"stop": ""})
+    assert run(probe_repo.root, "git", "commit", "-am", "Stopped by the user's own hook").returncode
 
 
 @pytest.mark.parametrize("script, mode", [("#!/usr/bin/python3\n", 0o755), ("#!/bin/sh\n", 0o644)])

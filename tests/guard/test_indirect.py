@@ -23,30 +23,30 @@ def adding(add):
         ('["my notes.md"]', "my notes.md"),
     ],
 )
-def test_an_edit_of_an_arms_source_needs_a_bump(shelf, add, source):
+def test_an_edit_of_an_arms_source_needs_a_bump(probe_repo, add, source):
     gate = adding(add)
-    shelf.commit(gate | {source: "One.\n"})
-    assert names(staged(shelf, {source: "Two.\n"})) == ["needs-bump"]
+    probe_repo.commit(gate | {source: "One.\n"})
+    assert names(staged(probe_repo, {source: "Two.\n"})) == ["needs-bump"]
     raised = {GATE_YML: bumped(gate, GATE_YML)[GATE_YML]}
-    assert names(staged(shelf, raised)) == []
-    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"]
+    assert names(staged(probe_repo, raised)) == []
+    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"]
 
 
-def test_a_source_behind_a_link_is_caught_on_the_branch(shelf):
-    shelf.commit(adding("[short.md]") | {"short.md": Path("real.md"), "real.md": "One.\n"})
-    shelf.commit({"real.md": "Two.\n"})
-    assert names(check(Repo.find(shelf.root), "HEAD~1")) == ["needs-bump"]
+def test_a_source_behind_a_link_is_caught_on_the_branch(probe_repo):
+    probe_repo.commit(adding("[short.md]") | {"short.md": Path("real.md"), "real.md": "One.\n"})
+    probe_repo.commit({"real.md": "Two.\n"})
+    assert names(check(Repo.find(probe_repo.root), "HEAD~1")) == ["needs-bump"]
 
 
-def test_an_arm_that_copies_the_instructions_follows_their_edits(shelf):
-    shelf.commit(adding("{CLAUDE.md: AGENTS.md}"))
-    assert staged(shelf, CORPUS_EDIT) == []
+def test_an_arm_that_copies_the_instructions_follows_their_edits(probe_repo):
+    probe_repo.commit(adding("{CLAUDE.md: AGENTS.md}"))
+    assert staged(probe_repo, CORPUS_EDIT) == []
 
 
-def test_other_commits_still_load_no_parser(shelf):
-    shelf.commit(adding("{AGENTS.md: variants/short.md}"))
-    staged(shelf, {"code.py": ""})
-    assert " yaml\n" not in shelf.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+def test_other_commits_still_load_no_parser(probe_repo):
+    probe_repo.commit(adding("{AGENTS.md: variants/short.md}"))
+    staged(probe_repo, {"code.py": ""})
+    assert " yaml\n" not in probe_repo.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
 
 
 @pytest.mark.parametrize(
@@ -58,13 +58,13 @@ def test_other_commits_still_load_no_parser(shelf):
         ("smoke: {agents: [noop], probes: [f*], max_probes: 2, repetitions: 3}", False),
     ],
 )
-def test_a_tier_is_not_narrowed_together_with_the_instructions(shelf, tier, is_narrower):
-    assert staged(shelf, swap(GATE_YML, "smoke: {agents: [noop]}", tier)) == []
-    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"] * is_narrower
+def test_a_tier_is_not_narrowed_together_with_the_instructions(probe_repo, tier, is_narrower):
+    assert staged(probe_repo, swap(GATE_YML, "smoke: {agents: [noop]}", tier)) == []
+    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"] * is_narrower
 
 
 @pytest.mark.parametrize("path", [READS, GATE_YML, "probes/find/notes.bin"])
-def test_a_file_over_the_limit_is_never_loaded(shelf, monkeypatch, path):
+def test_a_file_over_the_limit_is_never_loaded(probe_repo, monkeypatch, path):
     loaded, blobs = [], Repo.blobs
 
     def watched(repo, oids):
@@ -73,6 +73,6 @@ def test_a_file_over_the_limit_is_never_loaded(shelf, monkeypatch, path):
         return found
 
     monkeypatch.setattr(Repo, "blobs", watched)
-    found = staged(shelf, {path: bytes(LARGEST_FILE + 1)})
+    found = staged(probe_repo, {path: bytes(LARGEST_FILE + 1)})
     assert ["16 MB" in finding.message for finding in found] == [True] * (path in SHELF)
     assert max(loaded) < LARGEST_FILE

@@ -35,26 +35,28 @@ def seen_by_the_hook(project, *command):
         (["-a", "--amend", "--date=2020-01-01T00:00:00Z"], 0),
     ],
 )
-def test_only_an_amend_that_changes_files_answers_to_the_parent(shelf, monkeypatch, options, back):
+def test_only_an_amend_that_changes_files_answers_to_the_parent(
+    probe_repo, monkeypatch, options, back
+):
     need("ps")
     monkeypatch.setenv("GIT_AUTHOR_DATE", "2024-01-01T00:00:00Z")
-    shelf.commit(WIDER)
-    expected = shelf.git("rev-parse", f"HEAD~{back}")
-    shelf.write(REWORDED)
-    assert seen_by_the_hook(shelf, "commit", *options) == [expected]
+    probe_repo.commit(WIDER)
+    expected = probe_repo.git("rev-parse", f"HEAD~{back}")
+    probe_repo.write(REWORDED)
+    assert seen_by_the_hook(probe_repo, "commit", *options) == [expected]
 
 
 @pytest.mark.parametrize("is_shallow", [False, True])
-def test_an_amend_with_no_parent_in_the_clone(shelf, is_shallow):
+def test_an_amend_with_no_parent_in_the_clone(probe_repo, is_shallow):
     need("ps")
-    head = shelf.git("rev-parse", "HEAD")
-    shelf.write(REWORDED | {".git/shallow": f"{head}\n" if is_shallow else None})
-    assert seen_by_the_hook(shelf, "commit", "-a", "--amend") == ([head] if is_shallow else [])
+    head = probe_repo.git("rev-parse", "HEAD")
+    probe_repo.write(REWORDED | {".git/shallow": f"{head}\n" if is_shallow else None})
+    assert seen_by_the_hook(probe_repo, "commit", "-a", "--amend") == ([head] if is_shallow else [])
 
 
-def test_a_clean_merge_has_both_parents(shelf):
-    shelf.git("branch", "topic")
-    theirs = shelf.commit(WIDER)
-    shelf.git("checkout", "-q", "topic")
-    ours = shelf.commit({"code.py": ""})
-    assert seen_by_the_hook(shelf, "merge", "main") == [ours, theirs]
+def test_a_clean_merge_has_both_parents(probe_repo):
+    probe_repo.git("branch", "topic")
+    theirs = probe_repo.commit(WIDER)
+    probe_repo.git("checkout", "-q", "topic")
+    ours = probe_repo.commit({"code.py": ""})
+    assert seen_by_the_hook(probe_repo, "merge", "main") == [ours, theirs]

@@ -102,7 +102,7 @@ def files(probes, spell=json.dumps, prompt=lambda text: text):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_what_flips_a_verdict_is_refused_and_what_keeps_the_meaning_passes(project, seed):
+def test_what_flips_a_verdict_is_rejected_and_what_keeps_grading_passes(project, seed):
     random = Random(seed)
     old = [random_probe(random) for _ in range(PROBES)]
     project.commit(files(old) | {GATE_YML: SHELF[GATE_YML]})
@@ -114,7 +114,7 @@ def test_what_flips_a_verdict_is_refused_and_what_keeps_the_meaning_passes(proje
 
     new = [edited(random, probe) for probe in old]
     flipping = {f"probes/p{n}/probe.yml" for n in range(PROBES) if flips(old[n], new[n])}
-    refused = {f.file for f in staged(project, rewritten(new)) if f.name == "needs-bump"}
+    refused = {f.file for f in staged(project, rewritten(new)) if f.code == "needs-bump"}
     assert len(flipping) > PROBES / 4
     assert refused >= flipping
     assert staged(project, rewritten([probe | {"version": 2} for probe in new])) == []

@@ -30,12 +30,12 @@ OTHER_CHECK = swap(GATE_YML, "ruff check", "flake8")
 
 
 @pytest.fixture
-def local(shelf, tmp_path):
-    shelf.git("clone", "-q", "--bare", ".", str(tmp_path / "origin"))
-    shelf.git("remote", "add", "origin", str(tmp_path / "origin"))
-    shelf.git("fetch", "-q", "origin")
-    shelf.git("remote", "set-head", "origin", "main")
-    return shelf
+def local(probe_repo, tmp_path):
+    probe_repo.git("clone", "-q", "--bare", ".", str(tmp_path / "origin"))
+    probe_repo.git("remote", "add", "origin", str(tmp_path / "origin"))
+    probe_repo.git("fetch", "-q", "origin")
+    probe_repo.git("remote", "set-head", "origin", "main")
+    return probe_repo
 
 
 def publish(project, files, branch="main"):
@@ -49,16 +49,16 @@ def pushing(project, branch="main"):
 
 
 @pytest.mark.parametrize("first, second", [(WIDER, REWORDED), (SHARED_TESTS, OTHER_CHECK)])
-def test_a_reverted_version_is_not_given_out_again(shelf, first, second):
+def test_a_reverted_version_is_not_given_out_again(probe_repo, first, second):
     path = GATE_YML if GATE_YML in first else FIND
-    shelf.commit(bumped(first, path))
-    shelf.git("revert", "--no-edit", "HEAD")
-    assert names(staged(shelf, bumped(first, path))) == []
-    assert names(staged(shelf, bumped(second, path))) == ["version-taken"]
-    shelf.commit()
-    repo = Repo.find(shelf.root)
+    probe_repo.commit(bumped(first, path))
+    probe_repo.git("revert", "--no-edit", "HEAD")
+    assert names(staged(probe_repo, bumped(first, path))) == []
+    assert names(staged(probe_repo, bumped(second, path))) == ["version-taken"]
+    probe_repo.commit()
+    repo = Repo.find(probe_repo.root)
     assert names(check(repo, "HEAD~1")) == ["version-taken"]
-    shelf.git("reset", "-q", "--hard", "HEAD~1")
+    probe_repo.git("reset", "-q", "--hard", "HEAD~1")
     assert (bump_gate(repo) if path == GATE_YML else bump_probe(repo, "find")).new == 4
 
 
@@ -83,10 +83,10 @@ def test_only_an_unpublished_id_may_start_again(local, was_published):
     assert names(found) == ["version-taken"] * was_published
 
 
-def test_a_broken_file_in_the_history_takes_no_version(shelf):
+def test_a_broken_file_in_the_history_takes_no_version(probe_repo):
     for text in ("version: [\n", "version: 3\nunknown: key\n", SHELF[FIND]):
-        shelf.commit({FIND: text})
-    assert staged(shelf, WIDER_3) == []
+        probe_repo.commit({FIND: text})
+    assert staged(probe_repo, WIDER_3) == []
 
 
 @pytest.mark.parametrize("command", [("rebase", "main"), ("cherry-pick", "main")])
@@ -136,7 +136,7 @@ def test_a_push_may_hold_both_kinds_of_change_but_not_in_one_commit(local):
     assert pushing(local) == ["mixed-with-corpus"]
 
 
-def test_the_hook_judges_every_branch_and_leaves_the_list_to_the_rest_of_the_hook(local):
+def test_the_hook_checks_every_branch_and_leaves_the_list_to_the_rest_of_the_hook(local):
     local.write({".git/hooks/pre-push": "#!/bin/sh\ncat > .git/seen\n"})
     (local.root / ".git/hooks/pre-push").chmod(0o755)
     install_hooks(Repo.find(local.root))

@@ -110,23 +110,25 @@ CHANGES = [
 
 
 @pytest.mark.parametrize("row", TABLE)
-def test_table(shelf, row):
+def test_table(probe_repo, row):
     files, finding = TABLE[row]
-    assert names(staged(shelf, files)) == ([finding] if finding else [])
+    assert names(staged(probe_repo, files)) == ([finding] if finding else [])
 
 
 @pytest.mark.parametrize("edit", HARMLESS)
-def test_a_harmless_edit_passes_even_with_the_corpus(shelf, edit):
-    assert staged(shelf, HARMLESS[edit] | CORPUS_EDIT) == []
+def test_a_harmless_edit_passes_even_with_the_instruction_files(probe_repo, edit):
+    assert staged(probe_repo, HARMLESS[edit] | CORPUS_EDIT) == []
 
 
 @pytest.mark.parametrize("path, files, said", CHANGES, ids=[said for *_, said in CHANGES])
-def test_a_change_of_meaning_needs_a_bump_and_its_own_commit(shelf, path, files, said):
-    [finding] = staged(shelf, files)
-    assert (finding.name, finding.file) == ("needs-bump", path)
+def test_a_change_that_affects_grading_needs_a_bump_and_its_own_commit(
+    probe_repo, path, files, said
+):
+    [finding] = staged(probe_repo, files)
+    assert (finding.code, finding.file) == ("needs-bump", path)
     assert said in finding.message + "\n"
-    assert staged(shelf, bumped(files, path)) == []
-    assert names(staged(shelf, CORPUS_EDIT)) == ["mixed-with-corpus"]
+    assert staged(probe_repo, bumped(files, path)) == []
+    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"]
 
 
 @pytest.mark.parametrize(
@@ -168,19 +170,21 @@ def test_the_order_of_a_fixtures_paths_is_harmless(project):
     assert staged(project, {MISSES: reading("fail", "docs/y.md", "docs/x.md")}) == []
 
 
-def test_wordings_may_change_names(project):
+def test_prompt_variants_may_change_names(project):
     project.commit(SHELF | {"probes/find/prompt-a.md": "A\n", "probes/find/prompt-b.md": "B\n"})
     assert staged(project, {"probes/find/prompt-a.md": None, "probes/find/prompt-c.md": "A"}) == []
 
 
-def test_a_bump_elsewhere_does_not_count(shelf):
+def test_a_bump_elsewhere_does_not_count(probe_repo):
     assert names(
-        staged(shelf, bumped(WIDER, GATE_YML) | swap(FIX, "version: 1", "version: 2"))
+        staged(probe_repo, bumped(WIDER, GATE_YML) | swap(FIX, "version: 1", "version: 2"))
     ) == ["needs-bump"]
 
 
-def test_a_refusal_says_what_changed_what_flips_and_what_to_run(shelf):
-    assert [str(finding) for finding in staged(shelf, swap(FIND, "docs/a.md", "docs/b.md"))] == [
+def test_a_rejection_says_what_changed_what_flips_and_what_to_run(probe_repo):
+    assert [
+        str(finding) for finding in staged(probe_repo, swap(FIND, "docs/a.md", "docs/b.md"))
+    ] == [
         f"{READS}:2: fixture-flips: probe find, fixture reads: pass -> fail "
         "(none of 1 calls read docs/b.md, docs/c.md)\n"
         "  fix: headwater-gate bump find && git add -u :/probes/find",
@@ -192,32 +196,36 @@ def test_a_refusal_says_what_changed_what_flips_and_what_to_run(shelf):
     ]
 
 
-def test_a_refusal_for_the_gate_stages_only_the_gate(shelf):
-    assert [str(finding) for finding in staged(shelf, swap(GATE_YML, "[AGENTS.md, ", "["))] == [
+def test_a_rejection_for_the_gate_stages_only_the_gate(probe_repo):
+    assert [
+        str(finding) for finding in staged(probe_repo, swap(GATE_YML, "[AGENTS.md, ", "["))
+    ] == [
         f"{GATE_YML}:4: needs-bump: gate.yml changed in meaning, and its version is still 2\n"
         "    corpus: removed AGENTS.md\n"
         "  fix: headwater-gate bump && git add :/probes/gate.yml"
     ]
 
 
-def test_validate_is_named_only_where_tests_matter(shelf):
-    findings = staged(shelf, swap(FIX, "aaa", "ccc") | SHARED_TESTS | add(FIND, "base: abc\n"))
+def test_validate_is_named_only_where_tests_matter(probe_repo):
+    findings = staged(probe_repo, swap(FIX, "aaa", "ccc") | SHARED_TESTS | add(FIND, "base: abc\n"))
     assert {f.file: re.findall("headwater-gate validate[ a-z]*", f.fix) for f in findings} == {
         START: ["headwater-gate validate fix"],
         FIX: ["headwater-gate validate fix"],
         GATE_YML: ["headwater-gate validate"],
         FIND: [],
     }
-    findings = staged(shelf, SHELF | {"probes/fix/prompt.md": "Mend."} | swap(GATE_YML, "Be", "Do"))
+    findings = staged(
+        probe_repo, SHELF | {"probes/fix/prompt.md": "Mend."} | swap(GATE_YML, "Be", "Do")
+    )
     assert ["validate" in finding.fix for finding in findings] == [False, False]
 
 
-def test_all_problems_come_at_once_and_no_file_changes(shelf):
+def test_all_problems_come_at_once_and_no_file_changes(probe_repo):
     broken = {"probes/new/probe.yml": "version: [", "probes/new/prompt.md": "x", MISSES: "{"}
-    shelf.write(WIDER | SHARED_TESTS | deleted("probes/fix/") | CORPUS_EDIT | broken)
-    shelf.git("add", "-A")
-    before = {path: path.read_bytes() for path in shelf.root.rglob("*") if path.is_file()}
-    assert [(f.name, f.file) for f in check(Repo.find(shelf.root))] == [
+    probe_repo.write(WIDER | SHARED_TESTS | deleted("probes/fix/") | CORPUS_EDIT | broken)
+    probe_repo.git("add", "-A")
+    before = {path: path.read_bytes() for path in probe_repo.root.rglob("*") if path.is_file()}
+    assert [(f.code, f.file) for f in check(Repo.find(probe_repo.root))] == [
         ("unreadable", MISSES),
         ("unreadable", "probes/new/probe.yml"),
         ("needs-bump", GATE_YML),
@@ -225,43 +233,45 @@ def test_all_problems_come_at_once_and_no_file_changes(shelf):
         ("probe-deleted", FIX),
         ("mixed-with-corpus", "AGENTS.md"),
     ]
-    assert before == {path: path.read_bytes() for path in shelf.root.rglob("*") if path.is_file()}
+    assert before == {
+        path: path.read_bytes() for path in probe_repo.root.rglob("*") if path.is_file()
+    }
 
 
-def test_a_broken_file_is_not_taken_for_a_deleted_one(shelf):
-    findings = staged(shelf, {FIND: "\nversion: [", GATE_YML: "format: 2", FIX: None})
-    assert [(f.name, f.file, f.line) for f in findings] == [
+def test_a_broken_file_is_not_taken_for_a_deleted_one(probe_repo):
+    findings = staged(probe_repo, {FIND: "\nversion: [", GATE_YML: "format: 2", FIX: None})
+    assert [(f.code, f.file, f.line) for f in findings] == [
         ("unreadable", GATE_YML, 1),
         ("unreadable", FIND, 2),
         ("unreadable", "probes/fix/", 1),
     ]
 
 
-def test_a_broken_gate_hides_no_change_to_a_probe(shelf):
-    assert names(staged(shelf, {GATE_YML: "["} | WIDER)) == ["unreadable", "needs-bump"]
+def test_a_broken_gate_hides_no_change_to_a_probe(probe_repo):
+    assert names(staged(probe_repo, {GATE_YML: "["} | WIDER)) == ["unreadable", "needs-bump"]
 
 
-def test_a_file_that_was_committed_broken_can_be_mended(shelf):
-    shelf.commit({FIND: "version: [", GATE_YML: "[", START: "{"})
-    assert staged(shelf, SHELF) == []
+def test_a_file_that_was_committed_broken_can_be_mended(probe_repo):
+    probe_repo.commit({FIND: "version: [", GATE_YML: "[", START: "{"})
+    assert staged(probe_repo, SHELF) == []
 
 
-def test_a_link_cannot_stand_in_for_a_prompt(shelf):
-    [finding] = staged(shelf, {PROMPT: Path("../../AGENTS.md")})
-    assert (finding.name, finding.file) == ("unreadable", PROMPT)
+def test_a_link_cannot_stand_in_for_a_prompt(probe_repo):
+    [finding] = staged(probe_repo, {PROMPT: Path("../../AGENTS.md")})
+    assert (finding.code, finding.file) == ("unreadable", PROMPT)
 
 
-def test_a_rename_is_named_and_the_fix_restores_the_probe(shelf):
-    [finding] = staged(shelf, moved("probes/find/", "probes/seek/") | NEW_PROBE)
+def test_a_rename_is_named_and_the_fix_restores_the_probe(probe_repo):
+    [finding] = staged(probe_repo, moved("probes/find/", "probes/seek/") | NEW_PROBE)
     assert "renamed to seek" in finding.message
-    shelf.git(*finding.fix.splitlines()[0].split()[1:])
-    assert check(Repo.find(shelf.root)) == []
+    probe_repo.git(*finding.fix.splitlines()[0].split()[1:])
+    assert check(Repo.find(probe_repo.root)) == []
 
 
-def test_an_older_probe_with_the_same_prompt_is_no_new_name(shelf):
-    shelf.commit({"probes/fix/prompt.md": SHELF[PROMPT]})
-    head = shelf.git("rev-parse", "HEAD")[:12]
-    [finding] = staged(shelf, deleted("probes/find/") | add(FIX, "title: T\n"))
+def test_an_older_probe_with_the_same_prompt_is_no_new_name(probe_repo):
+    probe_repo.commit({"probes/fix/prompt.md": SHELF[PROMPT]})
+    head = probe_repo.git("rev-parse", "HEAD")[:12]
+    [finding] = staged(probe_repo, deleted("probes/find/") | add(FIX, "title: T\n"))
     assert str(finding).splitlines()[:2] == [
         f"{FIND}:1: probe-deleted: probe find was deleted or moved, "
         "and its results would lose their meaning",
@@ -269,30 +279,30 @@ def test_an_older_probe_with_the_same_prompt_is_no_new_name(shelf):
     ]
 
 
-def test_a_folder_of_that_name_without_a_gate_is_not_a_shelf(project):
+def test_a_folder_of_that_name_without_a_gate_is_not_a_probe_set(project):
     project.commit({"probes/liveness/check.sh": "true"})
     assert staged(project, {"probes/liveness/check.sh": "false"}) == []
     with pytest.raises(BadInput, match="no shelf"):
         check(Repo.find(project.root), everything=True)
 
 
-def test_leftover_fixtures_do_not_keep_a_probe_alive(shelf):
-    [finding] = staged(shelf, {FIND: None, PROMPT: None})
-    assert (finding.name, "deleted" in finding.message) == ("probe-deleted", True)
+def test_leftover_fixtures_do_not_keep_a_probe_alive(probe_repo):
+    [finding] = staged(probe_repo, {FIND: None, PROMPT: None})
+    assert (finding.code, "deleted" in finding.message) == ("probe-deleted", True)
 
 
 @pytest.mark.parametrize("files", [{GATE_YML: None}, moved("probes/", "evals/")])
-def test_the_shelf_cannot_be_deleted(shelf, files):
-    [finding] = staged(shelf, files)
-    assert (finding.name, finding.line) == ("shelf-deleted", 1)
-    shelf.git(*finding.fix.split()[1:])
-    assert staged(shelf, {}) == []
+def test_the_probe_set_cannot_be_deleted(probe_repo, files):
+    [finding] = staged(probe_repo, files)
+    assert (finding.code, finding.line) == ("shelf-deleted", 1)
+    probe_repo.git(*finding.fix.split()[1:])
+    assert staged(probe_repo, {}) == []
 
 
-def test_restoring_the_gate_keeps_edits_to_probes(shelf):
-    [finding] = staged(shelf, {GATE_YML: None} | REWORDED)
-    shelf.git(*finding.fix.split()[1:])
-    assert names(staged(shelf, {})) == ["needs-bump"]
+def test_restoring_the_gate_keeps_edits_to_probes(probe_repo):
+    [finding] = staged(probe_repo, {GATE_YML: None} | REWORDED)
+    probe_repo.git(*finding.fix.split()[1:])
+    assert names(staged(probe_repo, {})) == ["needs-bump"]
 
 
 @pytest.mark.parametrize(
@@ -306,14 +316,14 @@ def test_restoring_the_gate_keeps_edits_to_probes(shelf):
         | swap(GATE_YML, "version: 2", "version: 3", SHELF | swap(GATE_YML, "AGENTS", "RULES")),
     ],
 )
-def test_the_corpus_is_known_by_the_old_list_and_the_new(shelf, files):
-    [finding] = staged(shelf, bumped(WIDER, FIND) | files)
-    assert finding.name == "mixed-with-corpus"
-    shelf.git(*shlex.split(finding.fix.split("`")[1])[1:])
-    assert check(Repo.find(shelf.root)) == []
+def test_the_instruction_files_are_known_by_the_old_list_and_the_new(probe_repo, files):
+    [finding] = staged(probe_repo, bumped(WIDER, FIND) | files)
+    assert finding.code == "mixed-with-corpus"
+    probe_repo.git(*shlex.split(finding.fix.split("`")[1])[1:])
+    assert check(Repo.find(probe_repo.root)) == []
 
 
-def test_what_a_corpus_link_points_to_is_corpus_too(project):
+def test_what_an_instruction_link_points_to_is_an_instruction_file_too(project):
     links = {"AGENTS.md": Path("docs/agents.md"), "README.md": Path("code.py")}
     project.commit(SHELF | links | {"docs/agents.md": "One.", ".claude/no-link": "../code.py"})
     change = {FIND: bumped(WIDER, FIND)[FIND]}
@@ -321,7 +331,7 @@ def test_what_a_corpus_link_points_to_is_corpus_too(project):
     assert names(staged(project, {"docs/agents.md": "Two."})) == ["mixed-with-corpus"]
 
 
-def test_the_shelf_is_never_corpus(project):
+def test_the_probe_set_is_never_instructions(project):
     project.commit(SHELF | swap(GATE_YML, "AGENTS.md", '"*.md"'))
     assert (
         staged(project, REWORDED | swap(FIND, "version: 2", "version: 3") | {"code.py": ""}) == []
@@ -334,21 +344,21 @@ def test_without_a_gate_before_only_fixtures_are_checked(project):
     assert names(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
 
 
-def test_only_changed_probes_are_read_unless_all_are_asked_for(shelf):
-    shelf.commit({START: results("pass", red=["t.py::new"])})
-    assert staged(shelf, add(FIND, "title: T\n") | {"src/fix/code.py": ""}) == []
-    assert [f.file for f in check(Repo.find(shelf.root), everything=True)] == [START]
-    assert [f.file for f in check(Repo.find(shelf.root), "HEAD", everything=True)] == [START]
+def test_only_changed_probes_are_read_unless_all_are_asked_for(probe_repo):
+    probe_repo.commit({START: results("pass", red=["t.py::new"])})
+    assert staged(probe_repo, add(FIND, "title: T\n") | {"src/fix/code.py": ""}) == []
+    assert [f.file for f in check(Repo.find(probe_repo.root), everything=True)] == [START]
+    assert [f.file for f in check(Repo.find(probe_repo.root), "HEAD", everything=True)] == [START]
 
 
-def test_all_by_hand_also_grades_what_is_not_staged(shelf, monkeypatch):
-    shelf.write({"probes/find/fixtures/new.json": reading("fail", "docs/a.md")})
-    assert names(check(Repo.find(shelf.root), everything=True)) == ["fixture-flips"]
+def test_all_by_hand_also_grades_what_is_not_staged(probe_repo, monkeypatch):
+    probe_repo.write({"probes/find/fixtures/new.json": reading("fail", "docs/a.md")})
+    assert names(check(Repo.find(probe_repo.root), everything=True)) == ["fixture-flips"]
     monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
-    assert check(Repo.find(shelf.root), everything=True) == []
+    assert check(Repo.find(probe_repo.root), everything=True) == []
 
 
-def test_a_commit_of_many_probes_is_judged_like_one_of_few(shelf):
-    shelf.commit({START: results("pass", red=["t.py::new"])})
+def test_a_commit_of_many_probes_is_checked_like_one_of_few(probe_repo):
+    probe_repo.commit({START: results("pass", red=["t.py::new"])})
     many = {p.replace("new", f"n{n}"): text for n in range(101) for p, text in NEW_PROBE.items()}
-    assert names(staged(shelf, many | WIDER)) == ["needs-bump"]
+    assert names(staged(probe_repo, many | WIDER)) == ["needs-bump"]

@@ -31,68 +31,70 @@ FIXTURES = {"reference": Fixture(verdict="pass", transcript={"tests": RESULTS})}
 
 
 @pytest.fixture
-def shelf(project):
+def probe_repo(project):
     project.write(SHELF)
     write_probe(project.root, AWKWARD, FIXTURES)
     return project
 
 
-def format_with(shelf, *argv, suffixes=(".yml", ".json", ".md")):
-    files = [path for path in (shelf.root / "probes").rglob("*") if path.suffix in suffixes]
-    done = subprocess.run([*argv, *files], cwd=shelf.root, capture_output=True)
+def format_with(probe_repo, *argv, suffixes=(".yml", ".json", ".md")):
+    files = [path for path in (probe_repo.root / "probes").rglob("*") if path.suffix in suffixes]
+    done = subprocess.run([*argv, *files], cwd=probe_repo.root, capture_output=True)
     assert not done.stderr
 
 
-def test_what_is_written_loads_the_same(shelf):
-    probe = load_probe(shelf.root, "pr-7")
-    assert (probe, load_fixtures(shelf.root, "pr-7")) == (AWKWARD, FIXTURES)
+def test_what_is_written_loads_the_same(probe_repo):
+    probe = load_probe(probe_repo.root, "pr-7")
+    assert (probe, load_fixtures(probe_repo.root, "pr-7")) == (AWKWARD, FIXTURES)
     assert probe.tests.model_fields_set == {"scope", "setup"}
-    assert 'reference: "1234e56"' in (shelf.root / "probes/pr-7/probe.yml").read_text()
+    assert 'reference: "1234e56"' in (probe_repo.root / "probes/pr-7/probe.yml").read_text()
 
 
-def test_white_space_hooks_change_nothing_that_we_wrote(shelf):
-    shelf.commit()
+def test_white_space_hooks_change_nothing_that_we_wrote(probe_repo):
+    probe_repo.commit()
     for hook in ("trailing_whitespace_fixer", "end_of_file_fixer", "mixed_line_ending"):
-        format_with(shelf, sys.executable, "-m", f"pre_commit_hooks.{hook}")
-    assert shelf.git("status", "--porcelain") == ""
+        format_with(probe_repo, sys.executable, "-m", f"pre_commit_hooks.{hook}")
+    assert probe_repo.git("status", "--porcelain") == ""
 
 
-def test_formatters_keep_the_meaning_of_what_people_wrote(shelf):
+def test_formatters_keep_the_content_of_what_people_wrote(probe_repo):
     block = "tests:\n  setup: |\n    make  \r\n    make all"
-    shelf.commit({FIND: SHELF[FIND] + block, "probes/find/prompt.md": "A  \r\nB\n\n\n"})
+    probe_repo.commit({FIND: SHELF[FIND] + block, "probes/find/prompt.md": "A  \r\nB\n\n\n"})
     for hook in ("trailing_whitespace_fixer", "end_of_file_fixer", "mixed_line_ending"):
-        format_with(shelf, sys.executable, "-m", f"pre_commit_hooks.{hook}")
-    format_with(shelf, need("prettier"), "--write", suffixes=(".yml", ".json"))
-    assert "probes/gate.yml" in shelf.git("status", "--porcelain")
-    assert staged(shelf, {}) == []
-    assert load_probe(shelf.root, "pr-7") == AWKWARD
+        format_with(probe_repo, sys.executable, "-m", f"pre_commit_hooks.{hook}")
+    format_with(probe_repo, need("prettier"), "--write", suffixes=(".yml", ".json"))
+    assert "probes/gate.yml" in probe_repo.git("status", "--porcelain")
+    assert staged(probe_repo, {}) == []
+    assert load_probe(probe_repo.root, "pr-7") == AWKWARD
 
 
-def test_a_probe_is_never_overwritten_or_half_written(shelf):
+def test_a_probe_is_never_overwritten_or_half_written(probe_repo):
     with pytest.raises(BadInput, match="already exists"):
-        write_probe(shelf.root, AWKWARD, {})
+        write_probe(probe_repo.root, AWKWARD, {})
     with pytest.raises(BadInput, match="cannot be a name"):
         write_probe(
-            shelf.root, AWKWARD.model_copy(update={"id": "x"}), {"../y": FIXTURES["reference"]}
+            probe_repo.root, AWKWARD.model_copy(update={"id": "x"}), {"../y": FIXTURES["reference"]}
         )
-    shelf.write({"probes/.x.partial/fixtures/stale.json": "{"})
-    write_probe(shelf.root, AWKWARD.model_copy(update={"id": "x"}), {})
-    assert load_fixtures(shelf.root, "x") == {}
-    assert not list(shelf.root.glob("probes/.*"))
+    probe_repo.write({"probes/.x.partial/fixtures/stale.json": "{"})
+    write_probe(probe_repo.root, AWKWARD.model_copy(update={"id": "x"}), {})
+    assert load_fixtures(probe_repo.root, "x") == {}
+    assert not list(probe_repo.root.glob("probes/.*"))
 
 
-def test_an_update_that_would_not_load_is_not_written(shelf):
+def test_an_update_that_would_not_load_is_not_written(probe_repo):
     with pytest.raises(BadInput, match="version"):
-        update_probe(shelf.root, "find", version=0)
-    assert (shelf.root / FIND).read_text() == SHELF[FIND]
+        update_probe(probe_repo.root, "find", version=0)
+    assert (probe_repo.root / FIND).read_text() == SHELF[FIND]
 
 
-def test_records_and_prompts_can_be_set(shelf):
-    update_probe(shelf.root, "pr-7", mined=Mined(environment="e"), title=None, hidden=("\udcff",))
-    write_prompt(shelf.root, "pr-7", "\nNew  \r\n<<<<<<< HEAD")
-    probe = load_probe(shelf.root, "pr-7")
+def test_records_and_prompts_can_be_set(probe_repo):
+    update_probe(
+        probe_repo.root, "pr-7", mined=Mined(environment="e"), title=None, hidden=("\udcff",)
+    )
+    write_prompt(probe_repo.root, "pr-7", "\nNew  \r\n<<<<<<< HEAD")
+    probe = load_probe(probe_repo.root, "pr-7")
     assert (probe.mined, probe.title, probe.hidden) == (Mined(environment="e"), "", ("\udcff",))
-    assert (shelf.root / "probes/pr-7/prompt.md").read_bytes() == b"New\n <<<<<<< HEAD\n"
+    assert (probe_repo.root / "probes/pr-7/prompt.md").read_bytes() == b"New\n <<<<<<< HEAD\n"
 
 
 @pytest.mark.parametrize(
@@ -121,6 +123,6 @@ def test_an_edit_keeps_comments_layout_and_line_ends(before, keys, after):
 
 
 @pytest.mark.parametrize("text", ["v: &n 1\nw: *n\n", "w: &n 1\nv: *n\n"])
-def test_an_edit_that_would_reach_through_an_alias_is_refused(text):
+def test_an_edit_that_would_reach_through_an_alias_is_rejected(text):
     with pytest.raises(BadInput, match="anchor"):
         with_keys(text.encode(), "f", {"v": 2})

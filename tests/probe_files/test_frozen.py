@@ -13,13 +13,13 @@ ROOT = Path(__file__).parents[2]
 SHELF_OF_FORMAT_1 = ROOT / "tests/samples/shelf-format-1"
 
 
-def test_a_shelf_of_format_1_opens():
-    shelf = load_shelf(SHELF_OF_FORMAT_1)
-    assert shelf.gate.arms["terse"].add == {"AGENTS.md": "drafts/terse.md"}
-    assert shelf.probes["patched"].hidden == ("caf\udce9.py", "t.py")
-    assert shelf.probes["not-opened"].prompts == ("Do it.", "Get it done.")
+def test_a_probe_set_of_format_1_opens():
+    loaded = load_shelf(SHELF_OF_FORMAT_1)
+    assert loaded.gate.arms["terse"].add == {"AGENTS.md": "drafts/terse.md"}
+    assert loaded.probes["patched"].hidden == ("caf\udce9.py", "t.py")
+    assert loaded.probes["not-opened"].prompts == ("Do it.", "Get it done.")
     [fixture] = load_fixtures(SHELF_OF_FORMAT_1, "patched").values()
-    assert fixture.transcript.tests.digest == shelf.probes["patched"].tests_digest
+    assert fixture.transcript.tests.digest == loaded.probes["patched"].tests_digest
 
 
 def test_no_verdict_changes_while_the_graders_version_stays():
@@ -35,10 +35,10 @@ def test_no_verdict_changes_while_the_graders_version_stays():
         assert now == then, f"`{row['name']}` is graded differently: raise GRADER_VERSION"
 
 
-def test_our_own_shelf_grades_as_recorded():
-    shelf = load_shelf(ROOT)
-    assert shelf.gate.grader == GRADER_VERSION
-    for probe in shelf.probes.values():
+def test_our_own_probe_set_grades_as_recorded():
+    loaded = load_shelf(ROOT)
+    assert loaded.gate.grader == GRADER_VERSION
+    for probe in loaded.probes.values():
         fixtures = load_fixtures(ROOT, probe.id)
         assert {fixture.verdict for fixture in fixtures.values()} >= {"pass", "fail"}
         assert fixture_flips(probe, fixtures) == []

@@ -89,21 +89,21 @@ BAD = [
 
 
 def everything(root):
-    shelf = load_shelf(root)
-    return shelf, {name: load_fixtures(root, name) for name in shelf.probes}
+    loaded = load_shelf(root)
+    return probe_repo, {name: load_fixtures(root, name) for name in loaded.probes}
 
 
 @pytest.fixture
-def shelf(project):
+def probe_repo(project):
     project.write(SHELF)
     return project
 
 
 @pytest.mark.parametrize("files, start, rest", BAD, ids=[f"{s} {r}" for _, s, r in BAD])
-def test_bad_input_is_told_by_file_line_cause_and_fix(shelf, files, start, rest):
-    shelf.write(files)
+def test_bad_input_is_told_by_file_line_cause_and_fix(probe_repo, files, start, rest):
+    probe_repo.write(files)
     with pytest.raises(BadInput) as caught:
-        everything(shelf.root)
+        everything(probe_repo.root)
     [path] = files
     assert str(caught.value).startswith(path + start)
     assert rest in str(caught.value)
@@ -122,10 +122,10 @@ def test_bad_input_is_told_by_file_line_cause_and_fix(shelf, files, start, rest)
         ({"probes/twin": Path("find")}, "probes/twin: this is a link"),
     ],
 )
-def test_a_slip_in_the_layout_is_named(shelf, files, message):
-    shelf.write(files)
+def test_a_mistake_in_the_layout_is_named(probe_repo, files, message):
+    probe_repo.write(files)
     with pytest.raises(BadInput, match=message):
-        load_shelf(shelf.root)
+        load_shelf(probe_repo.root)
 
 
 @pytest.mark.parametrize(
@@ -142,17 +142,17 @@ def test_a_slip_in_the_layout_is_named(shelf, files, message):
         swap(FIND, "  form: opened", "  <<: {form: opened}"),
     ],
 )
-def test_files_as_people_save_them_read_like_clean_ones(shelf, files):
-    clean = everything(shelf.root)
-    shelf.write(files)
-    assert everything(shelf.root) == clean
-    assert load_shelf_at(Repo.find(shelf.root), shelf.commit()) == clean[0]
+def test_files_as_people_save_them_read_like_clean_ones(probe_repo, files):
+    clean = everything(probe_repo.root)
+    probe_repo.write(files)
+    assert everything(probe_repo.root) == clean
+    assert load_shelf_at(Repo.find(probe_repo.root), probe_repo.commit()) == clean[0]
 
 
-def test_a_probe_has_its_id_and_wordings(shelf):
-    shelf.write({"probes/find/prompt-b.md": "B\n", "probes/find/prompt-a.md": "  A\n"})
-    shelf.write(add(FIND, "source: 2024-02-30\n"))
-    probe = load_probe(shelf.root, "find")
+def test_a_probe_has_its_id_and_prompt_variants(probe_repo):
+    probe_repo.write({"probes/find/prompt-b.md": "B\n", "probes/find/prompt-a.md": "  A\n"})
+    probe_repo.write(add(FIND, "source: 2024-02-30\n"))
+    probe = load_probe(probe_repo.root, "find")
     assert (probe.id, probe.prompts) == ("find", ("Find the rule.\n\nThen stop.", "  A", "B"))
     assert probe.source == "2024-02-30"
     json.dumps(probe.as_json())
@@ -161,12 +161,12 @@ def test_a_probe_has_its_id_and_wordings(shelf):
 @pytest.mark.parametrize(
     "name, fix", [("fnd", "`find`"), ("../probes/find", "`find`"), ("", "ids")]
 )
-def test_an_unknown_probe(shelf, name, fix):
+def test_an_unknown_probe(probe_repo, name, fix):
     with pytest.raises(BadInput, match=f"no probe.*\n.*{fix}"):
-        load_probe(shelf.root, name)
+        load_probe(probe_repo.root, name)
 
 
-def test_a_commits_shelf_is_its_own(project):
+def test_a_commits_probe_set_is_its_own(project):
     repo = Repo.find(project.root)
     before, first, broken = project.commit(), project.commit(SHELF), project.commit({FIND: "["})
     assert load_shelf_at(repo, before) is None

@@ -22,15 +22,15 @@ def test_the_published_schemas_are_current(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "schema, good, slip",
+    "schema, good, mistake",
     [
         (GATE_SCHEMA, [GATE_YML], swap(GATE_YML, "kind:", "knd:")),
         (PROBE_SCHEMA, [FIND, FIX], swap(FIND, "paths", "identifiers")),
     ],
 )
-def test_a_validator_takes_a_good_file_and_marks_a_slip(project, schema, good, slip):
+def test_a_validator_takes_a_good_file_and_marks_a_mistake(project, schema, good, mistake):
     argv = [sys.executable, "-m", "check_jsonschema", "--schemafile", SCHEMAS / schema, *good]
-    for files, code in ((SHELF, 0), (slip, 1)):
+    for files, code in ((SHELF, 0), (mistake, 1)):
         project.write(files)
         assert subprocess.run(argv, cwd=project.root, capture_output=True).returncode == code
 

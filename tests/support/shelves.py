@@ -106,7 +106,7 @@ def staged(project, files):
 
 
 def names(findings):
-    return [finding.name for finding in findings]
+    return [finding.code for finding in findings]
 
 
 class Row(NamedTuple):
