@@ -18,16 +18,16 @@ _BEFORE_REPORT = "<!-- headwater-gate report -->\n\n"
 _MOST_RESULTS = 20
 
 
-class Paid(NamedTuple):
+class PaidResult(NamedTuple):
     decision: str
     exit_code: int
     headline: str
     url: str
 
 
-class Stored(Record):
+class StoredResults(Record):
     format: Literal[1] = 1
-    results: dict[str, Paid] = Field(default_factory=dict)
+    results: dict[str, PaidResult] = Field(default_factory=dict)
     """By `result_key`, oldest first."""
     shown: str | None = None
     """The one whose report the comment holds."""
@@ -46,12 +46,12 @@ class CommentCache:
     def __init__(self, github: GitHub, number: int) -> None:
         self._github, self._number = github, number
         self.comment = own_comment(github, number, _OPENING)
-        self._stored, self._report = Stored(), ""
+        self._stored, self._report = StoredResults(), ""
         self._showing: str | None = None
         if self.comment and not self.comment.tampered:
             marker, _, rest = self.comment.body.removeprefix(_OPENING).partition(_CLOSING)
             with suppress(ValidationError):
-                self._stored = Stored.model_validate_json(marker)
+                self._stored = StoredResults.model_validate_json(marker)
                 self._report = rest.partition(f"\n{_BEFORE_REPORT}")[2]
 
     def recall(self, key: str) -> ActionResult | None:
@@ -61,19 +61,19 @@ class CommentCache:
         sections = [paid.headline, f"{note} Nothing was spent this time."]
         if paid.decision == "no_verdict":
             sections.append(RE_RUN)
-        conclusion = ActionResult(paid.decision, paid.exit_code, paid.decision, sections)
+        result = ActionResult(paid.decision, paid.exit_code, paid.decision, sections)
         if self._stored.shown == key:
-            self._showing, conclusion.report = key, self._report
-        return conclusion
+            self._showing, result.report = key, self._report
+        return result
 
-    def remember(self, key: str, conclusion: ActionResult) -> None:
-        paid = Paid(conclusion.decision, conclusion.exit_code, conclusion.sections[0], run_url())
+    def remember(self, key: str, result: ActionResult) -> None:
+        paid = PaidResult(result.decision, result.exit_code, result.sections[0], run_url())
         kept = list(self._stored.results.items())[1 - _MOST_RESULTS :]
-        self._stored, self._showing = Stored(results=dict(kept) | {key: paid}), key
+        self._stored, self._showing = StoredResults(results=dict(kept) | {key: paid}), key
 
-    def post(self, conclusion: ActionResult) -> None:
+    def post(self, result: ActionResult) -> None:
         marker = self._stored.model_copy(update={"shown": self._showing}).model_dump_json()
-        words = conclusion.markdown.removesuffix(conclusion.report)
-        report = conclusion.report and f"{_BEFORE_REPORT}{conclusion.report}"
+        words = result.markdown.removesuffix(result.report)
+        report = result.report and f"{_BEFORE_REPORT}{result.report}"
         body = cut(f"{_OPENING}{marker}{_CLOSING}{words}{report}", LONGEST_COMMENT)
         self.comment = put_comment(self._github, self._number, self.comment, body)

@@ -39,7 +39,7 @@ class Inputs(BaseModel):
     token: str = Field(repr=False)
 
 
-class Obstacle(NamedTuple):
+class Blocker(NamedTuple):
     """Why no run can start, and what would let one start."""
 
     cause: str

@@ -29,10 +29,10 @@ class FreeChecks:
     audit: list[Finding]
     """Those that the base does not have."""
     older_findings: int
-    corpus_changed: bool
-    proposal: PreparedRun | None
+    instructions_changed: bool
+    prepared: PreparedRun | None
     """Of the tier `pr` on the base's shelf, if the corpus changed and the base has that tier."""
-    shelf_changes: list[str]
+    probe_changes: list[str]
     plan: list[str]
 
     @property
@@ -43,49 +43,51 @@ class FreeChecks:
         if self.older_findings:
             older = pluralize(self.older_findings, "finding")
             yield f"`headwater-gate audit` lists {older} that the base has too. That fails nothing."
-        if self.shelf_changes:
+        if self.probe_changes:
             yield "This changes the shelf. Until it is merged, the base's shelf is what judges."
-            yield quoted(*self.shelf_changes)
+            yield quoted(*self.probe_changes)
 
 
 def run_free_checks(repo: Repo, base: str | None) -> FreeChecks:
     after = load_shelf_at(repo, "HEAD")
-    before = _shelf_of_base(repo, base, after) if base else None
-    shelf = before or after
-    changed = bool(base and shelf and _corpus_differs(repo, base, shelf))
+    before = _probes_of_base(repo, base, after) if base else None
+    probe_set = before or after
+    changed = bool(base and probe_set and _instructions_differ(repo, base, probe_set))
     judged = changed and before and PR_TIER in before.gate.tiers
-    proposal = make_plan(repo, PR_TIER, base) if judged else None
-    planned = proposal
+    prepared = make_plan(repo, PR_TIER, base) if judged else None
+    planned = prepared
     if not planned and after and CAMPAIGN_TIER in after.gate.tiers:
         planned = make_plan(repo, CAMPAIGN_TIER)
     gate = after.gate if after else None
     audited = audit(repo, gate)
     new = _not_among(audited, _audit_at(repo, base, gate)) if audited and base else audited
     return FreeChecks(
-        guard=check(repo, base, everything=True) if shelf else [],
+        guard=check(repo, base, everything=True) if probe_set else [],
         audit=new,
         older_findings=len(audited) - len(new),
-        corpus_changed=changed,
-        proposal=proposal,
-        shelf_changes=list(_shelf_changes(before, after)) if before and after else [],
+        instructions_changed=changed,
+        prepared=prepared,
+        probe_changes=list(_describe_probe_changes(before, after)) if before and after else [],
         plan=forecast(planned).lines() if planned else [],
     )
 
 
-def _shelf_of_base(repo: Repo, base: str, after: ProbeSet | None) -> ProbeSet | None:
+def _probes_of_base(repo: Repo, base: str, after: ProbeSet | None) -> ProbeSet | None:
     """The change that repairs an unreadable shelf can pass, if it leaves the corpus alone."""
     try:
         return load_shelf_at(repo, base)
     except BadInput:
-        if not after or _corpus_differs(repo, base, after):
+        if not after or _instructions_differ(repo, base, after):
             raise
         return None
 
 
-def _corpus_differs(repo: Repo, base: str, shelf: ProbeSet) -> bool:
+def _instructions_differ(repo: Repo, base: str, probe_set: ProbeSet) -> bool:
     """Between commits: what a filter or an earlier step did to the checkout is no reason to pay."""
     sources = (commit_source(repo, commit) for commit in (base, "HEAD"))
-    before, after = (read_instruction_files(source, shelf.gate.corpus).files for source in sources)
+    before, after = (
+        read_instruction_files(source, probe_set.gate.corpus).files for source in sources
+    )
     return before != after
 
 
@@ -112,8 +114,8 @@ def _not_among(findings: list[Finding], older: list[Finding]) -> list[Finding]:
     return new
 
 
-def _shelf_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
-    old, new = (dict(_leaves(shelf.gate.as_json())) for shelf in (before, after))
+def _describe_probe_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
+    old, new = (dict(_leaves(probe_set.gate.as_json())) for probe_set in (before, after))
     for key in old | new:
         if old.get(key) != new.get(key):
             yield f"{key}: {old.get(key)} -> {new.get(key)}"

@@ -33,17 +33,17 @@ _ORIGINS = {
 }
 
 
-def offer_probes(step: ActionContext) -> ActionResult | Work:
-    repo = step.writer()
-    if not (shelf := load_shelf_at(repo, "HEAD")):
+def offer_probes(context: ActionContext) -> ActionResult | Work:
+    repo = context.writer()
+    if not (probe_set := load_shelf_at(repo, "HEAD")):
         return ActionResult("nothing was mined", sections=["This repository has no shelf yet."])
-    if not (github := connect(repo, note, step.inputs.token)):
+    if not (github := connect(repo, note, context.inputs.token)):
         raise BadInput("no pull request can be opened without a token", "leave out `token`")
-    return Work(shelf.gate.sandbox, partial(_mine_and_offer, step, repo, shelf, github))
+    return Work(probe_set.gate.sandbox, partial(_mine_and_offer, context, repo, probe_set, github))
 
 
 def _mine_and_offer(
-    step: ActionContext, repo: Repo, shelf: ProbeSet, github: GitHub
+    context: ActionContext, repo: Repo, probe_set: ProbeSet, github: GitHub
 ) -> ActionResult:
     recent = repo.text("rev-list", "--first-parent", f"--max-count={_LFS_COMMITS}", "HEAD")
     complete_checkout(repo, recent.split())
@@ -51,10 +51,10 @@ def _mine_and_offer(
     number = next((p["number"] for p in github.rest("GET", f"pulls?head={owner}:{BRANCH}")), None)
     parents = [_take_up_branch(repo)] if number else []
     os.environ["GH_TOKEN"] = github.token
-    outcomes = mine(step.repo, progress=note)
-    offered = [p for p in load_shelf(repo.root).probes.values() if p != shelf.probes.get(p.id)]
+    outcomes = mine(context.repo, progress=note)
+    offered = [p for p in load_shelf(repo.root).probes.values() if p != probe_set.probes.get(p.id)]
     sections = [
-        *(_describe(probe, probe.id in shelf.probes) for probe in offered),
+        *(_describe(probe, probe.id in probe_set.probes) for probe in offered),
         *_rest(outcomes),
     ]
     if nothing_judged(outcomes):
@@ -63,11 +63,11 @@ def _mine_and_offer(
     if not offered:
         return ActionResult("no new probe", sections=sections)
     _push(repo, parents)
-    conclusion = ActionResult(
+    result = ActionResult(
         f"{pluralize(len(offered), 'probe')} offered", sections=[_ADVICE, *sections]
     )
-    _propose(github, number, cut(conclusion.markdown, LONGEST_COMMENT))
-    return conclusion
+    _propose(github, number, cut(result.markdown, LONGEST_COMMENT))
+    return result
 
 
 def _take_up_branch(repo: Repo) -> str:

@@ -5,10 +5,10 @@ from functools import partial
 
 from headwater_gate.action import runner, trials
 from headwater_gate.action.context import ActionContext, ActionResult, Work
-from headwater_gate.action.evidence import TrialStorage
 from headwater_gate.action.free_checks import CAMPAIGN_TIER, PR_TIER
 from headwater_gate.action.mining import offer_probes
 from headwater_gate.action.pull_request_check import PullRequestCheck
+from headwater_gate.action.trial_storage import TrialStorage
 from headwater_gate.base.console import say
 from headwater_gate.base.errors import CheckFailed, GateError
 from headwater_gate.base.files import cache_folder
@@ -33,94 +33,94 @@ def prepare() -> int:
 
 def execute() -> int:
     """Do the work that `prepare` found. This is a new process, so it finds that work again."""
-    return _perform(lambda _step, work: work.do())
+    return _perform(lambda _context, work: work.do())
 
 
-def _ask_for_what_it_needs(step: ActionContext, work: Work) -> None:
-    download = step.shards_folder if step.inputs.shards else ""
+def _ask_for_what_it_needs(context: ActionContext, work: Work) -> None:
+    download = context.shards_folder if context.inputs.shards else ""
     runner.set_outputs(sandbox=work.sandbox, cache=cache_folder(), download=download)
     if work.plan:
-        TrialStorage(step, work.shard).ask_for_earlier_trials(work.plan)
+        TrialStorage(context, work.shard).ask_for_earlier_trials(work.plan)
 
 
 def _perform(on_work: Callable[[ActionContext, Work], ActionResult | None]) -> int:
     with runner.commands_stopped():
         try:
-            step = ActionContext.from_environment()
-            found = _TASKS[step.inputs.task](step)
-            conclusion = on_work(step, found) if isinstance(found, Work) else found
+            context = ActionContext.from_environment()
+            found = _TASKS[context.inputs.task](context)
+            result = on_work(context, found) if isinstance(found, Work) else found
         except GateError as error:
-            conclusion = ActionResult.of_error(error)
-        if conclusion:
-            say(conclusion.markdown)
-    if not conclusion:
+            result = ActionResult.of_error(error)
+        if result:
+            say(result.markdown)
+    if not result:
         return 0
-    runner.set_outputs(decision=conclusion.decision)
-    runner.summarise(conclusion.markdown)
-    for finding in conclusion.findings:
+    runner.set_outputs(decision=result.decision)
+    runner.summarise(result.markdown)
+    for finding in result.findings:
         runner.annotate(finding)
-    for warning in conclusion.warnings:
+    for warning in result.warnings:
         runner.warn(warning)
-    return conclusion.exit_code
+    return result.exit_code
 
 
-def _check(step: ActionContext) -> ActionResult | Work:
-    if step.closed:
+def _check(context: ActionContext) -> ActionResult | Work:
+    if context.closed:
         return ActionResult("nothing was checked", sections=["The pull request is closed."])
-    return PullRequestCheck(step).conclude()
+    return PullRequestCheck(context).check()
 
 
-def _plan(step: ActionContext) -> None:
+def _plan(context: ActionContext) -> None:
     """Never fails on the change: the final job finds the same fault, and reports it."""
-    if step.closed:
+    if context.closed:
         return
     try:
-        if step.pull:
-            PullRequestCheck(step).plan()
-        elif not trials.obstacle((proposal := make_plan(step.repo, CAMPAIGN_TIER)), ABSENT):
-            trials.offer_shards(proposal)
+        if context.pull:
+            PullRequestCheck(context).plan()
+        elif not trials.find_blocker((prepared := make_plan(context.repo, CAMPAIGN_TIER)), ABSENT):
+            trials.offer_shards(prepared)
     except GateError as error:
         say(f"No shards: {error}")
 
 
-def _shard(step: ActionContext) -> Work:
-    if step.from_fork or step.event == "merge_group":
+def _shard(context: ActionContext) -> Work:
+    if context.from_fork or context.event == "merge_group":
         raise CheckFailed("a fork's changes and merge groups are never run with secrets")
-    proposal = make_plan(step.repo, PR_TIER if step.pull else CAMPAIGN_TIER, step.base())
-    shard = parse_shard(step.inputs.shard)
-    run = partial(trials.run_shard, step, proposal, shard)
-    return Work(proposal.plan.sandbox, run, proposal.plan, shard)
+    prepared = make_plan(context.repo, PR_TIER if context.pull else CAMPAIGN_TIER, context.base())
+    shard = parse_shard(context.inputs.shard)
+    run = partial(trials.run_shard, context, prepared, shard)
+    return Work(prepared.plan.sandbox, run, prepared.plan, shard)
 
 
-def _campaign(step: ActionContext) -> ActionResult | Work:
-    writer = step.writer()
-    proposal = make_plan(step.repo, CAMPAIGN_TIER)
-    if not (obstacle := trials.obstacle(proposal, ABSENT)):
-        run = partial(_run_campaign, step, proposal, writer)
-        return Work(proposal.plan.sandbox, run, proposal.plan)
-    if step.inputs.require_measurement:
-        fix = f"To run a campaign, {obstacle.fix}."
-        conclusion = ActionResult.unmeasured_and_failing(obstacle.cause, fix)
+def _campaign(context: ActionContext) -> ActionResult | Work:
+    writer = context.writer()
+    prepared = make_plan(context.repo, CAMPAIGN_TIER)
+    if not (blocker := trials.find_blocker(prepared, ABSENT)):
+        run = partial(_run_campaign, context, prepared, writer)
+        return Work(prepared.plan.sandbox, run, prepared.plan)
+    if context.inputs.require_measurement:
+        fix = f"To run a campaign, {blocker.fix}."
+        result = ActionResult.unmeasured_and_failing(blocker.cause, fix)
     else:
-        conclusion = ActionResult.unmeasured(obstacle.cause)
-    conclusion.sections.append(runner.quoted(*forecast(proposal).lines()))
-    return conclusion
+        result = ActionResult.unmeasured(blocker.cause)
+    result.sections.append(runner.quoted(*forecast(prepared).lines()))
+    return result
 
 
-def _run_campaign(step: ActionContext, proposal: PreparedRun, writer: Repo) -> ActionResult:
-    results, conclusion = trials.run_whole(step, proposal)
+def _run_campaign(context: ActionContext, prepared: PreparedRun, writer: Repo) -> ActionResult:
+    results, result = trials.run_whole(context, prepared)
     try:
         ledger.record(writer, for_the_ledger(results))
         ledger.sync(writer)
-        rows = trend(step.repo, load_shelf(step.repo.root), ledger.read_ledger(writer))
+        rows = trend(context.repo, load_shelf(context.repo.root), ledger.read_ledger(writer))
         lines = (line for row in rows[-_TREND_ROWS:] for line in describe(row))
-        conclusion.sections.append(runner.quoted(*lines))
+        result.sections.append(runner.quoted(*lines))
     except GateError as error:
         failure = ActionResult.of_error(error)
-        conclusion.sections += [*failure.sections, "`history --add` can record the artifact."]
-        conclusion.findings += failure.findings
-        conclusion.exit_code = conclusion.exit_code or error.exit_code
-    return conclusion
+        result.sections += [*failure.sections, "`history --add` can record the artifact."]
+        result.findings += failure.findings
+        result.exit_code = result.exit_code or error.exit_code
+    return result
 
 
 _TASKS: dict[str, Callable[[ActionContext], ActionResult | Work | None]] = {

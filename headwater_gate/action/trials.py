@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from headwater_gate.action.checkout import complete_checkout
-from headwater_gate.action.context import ActionContext, ActionResult, Obstacle
-from headwater_gate.action.evidence import TrialStorage, mark_finished
+from headwater_gate.action.context import ActionContext, ActionResult, Blocker
 from headwater_gate.action.runner import RE_RUN, run_url, set_outputs
+from headwater_gate.action.trial_storage import TrialStorage, mark_finished
 from headwater_gate.agents.registry import cli_of, secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.models.config import PRESENT
@@ -25,12 +25,12 @@ from headwater_gate.sandbox.process import execute
 from headwater_gate.store.runs import PLAN, load_run
 
 _INSTALL_SECONDS = 600
-NO_PROBE = Obstacle("no probe can compare the two arms", "mine or write probes")
+NO_PROBE = Blocker("no probe can compare the two arms", "mine or write probes")
 
 
-def obstacle(proposal: PreparedRun, control: str) -> Obstacle | None:
+def find_blocker(prepared: PreparedRun, control: str) -> Blocker | None:
     """Why no run can start, as far as the plan and the secrets tell."""
-    plan = proposal.plan
+    plan = prepared.plan
     if not {PRESENT, control} <= plan.arms.keys():
         raise BadInput(
             f"the tier `{plan.tier}` does not compare `{PRESENT}` with `{control}`",
@@ -38,33 +38,33 @@ def obstacle(proposal: PreparedRun, control: str) -> Obstacle | None:
             file=GATE_FILE,
         )
     if not any(control in cell.arms for cell in plan.cells):
-        if control in proposal.given_away:
+        if control in prepared.given_away:
             cause = "the instruction files give away the real fix of every probe"
-            return Obstacle(cause, "take those fixes out of the instruction files")
+            return Blocker(cause, "take those fixes out of the instruction files")
         return NO_PROBE
     names = {name for agent in plan.agents.values() for name in secrets_of(agent, os.environ)}
     if unset := sorted(name for name in names if not os.environ.get(name)):
         fix = "add that secret to the repository, and pass it in the workflow's `env`"
-        return Obstacle(f"the secret `{unset[0]}` is not set", fix)
+        return Blocker(f"the secret `{unset[0]}` is not set", fix)
     return None
 
 
-def offer_shards(proposal: PreparedRun) -> None:
+def offer_shards(prepared: PreparedRun) -> None:
     """Shards cannot stop early, so a plan that fits one runner gets none."""
-    if (count := proposal.shards) > 1 and not proposal.errors:
+    if (count := prepared.shards) > 1 and not prepared.errors:
         set_outputs(shards=json.dumps([f"{n}/{count}" for n in range(1, count + 1)]))
 
 
-def run_shard(step: ActionContext, proposal: PreparedRun, shard: tuple[int, int]) -> None:
-    out = TrialStorage(step, shard).open_run()
-    _run(step, proposal, out, shard)
+def run_shard(context: ActionContext, prepared: PreparedRun, shard: tuple[int, int]) -> None:
+    out = TrialStorage(context, shard).open_run()
+    _run(context, prepared, out, shard)
     mark_finished(out)
 
 
-def run_whole(step: ActionContext, proposal: PreparedRun) -> tuple[Results, ActionResult]:
+def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, ActionResult]:
     """After shards, what is left to run is the confirmation of suspects."""
-    out = TrialStorage(step, None).open_run()
-    results = _run(step, proposal, out, None)
+    out = TrialStorage(context, None).open_run()
+    results = _run(context, prepared, out, None)
     artifact = out.parent
     report = render(results, "markdown")
     (artifact / "report.md").write_text(report, encoding="utf-8")
@@ -77,16 +77,18 @@ def run_whole(step: ActionContext, proposal: PreparedRun) -> tuple[Results, Acti
 
 
 def _run(
-    step: ActionContext, proposal: PreparedRun, out: Path, shard: tuple[int, int] | None
+    context: ActionContext, prepared: PreparedRun, out: Path, shard: tuple[int, int] | None
 ) -> Results:
-    _install_agents(proposal.plan, step.folder / "agents")
-    probes = proposal.plan.probes.values()
+    _install_agents(prepared.plan, context.folder / "agents")
+    probes = prepared.plan.probes.values()
     commits = [commit for probe in probes for commit in (probe.base, probe.reference) if commit]
-    complete_checkout(step.reader(), commits)
+    complete_checkout(context.reader(), commits)
     try:
-        return run_and_decide(proposal, out, shard, deadline=step.deadline)
+        return run_and_decide(prepared, out, shard, deadline=context.deadline)
     except OutOfTime:
-        cause = f"the run stopped after {step.inputs.max_minutes:g} minutes, as `max-minutes` says"
+        cause = (
+            f"the run stopped after {context.inputs.max_minutes:g} minutes, as `max-minutes` says"
+        )
         raise CannotJudge(cause, RE_RUN) from None
     finally:
         if (out / PLAN).exists():

@@ -14,21 +14,21 @@ class Waiver(NamedTuple):
     """Who granted it, or why the label does not count. Empty where there is no such label."""
 
 
-def find_waiver(step: ActionContext) -> Waiver:
+def find_waiver(context: ActionContext) -> Waiver:
     """The label alone proves nothing, since the role `triage` and apps can add labels too."""
-    label = step.inputs.waiver_label
-    if not (label and step.has_label(label)):
+    label = context.inputs.waiver_label
+    if not (label and context.has_label(label)):
         return Waiver(False)
-    if step.from_fork and not step.was_started_by_label(label):
+    if context.from_fork and not context.was_started_by_label(label):
         return _rejected(
             label,
             "on a fork's pull request it covers only the run that it starts, since the author "
             "may have pushed something else by now. Remove it and add it again",
         )
     try:
-        if not (github := connect(step.repo, note, step.inputs.token)):
+        if not (github := connect(context.repo, note, context.inputs.token)):
             raise GitHubError("there is no token")
-        login = last_labeller(github, step.pull["number"], label)
+        login = last_labeller(github, context.pull["number"], label)
         allowed = login and has_write_access(github, login)
     except GitHubError as error:
         note(f"error: {error}")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from headwater_gate.onboarding.demo import REPORT, take_tour
+from headwater_gate.onboarding.demo import REPORT, run_demo
 
 
 @click.command()
@@ -12,4 +12,4 @@ def command(out: Path | None) -> None:
 
     The agent is a scripted stand-in, not a model, so this needs no key and no network.
     """
-    take_tour(out, (out or Path()) / REPORT)
+    run_demo(out, (out or Path()) / REPORT)

@@ -15,7 +15,7 @@ from headwater_gate.sandbox.bubblewrap import Bubblewrap
 REPORT = "headwater-gate-demo.html"
 
 
-def take_tour(keep_in: Path | None, report: Path) -> None:
+def run_demo(keep_in: Path | None, report: Path) -> None:
     if keep_in and keep_in.exists() and any(keep_in.iterdir()):
         raise BadInput("this folder is not empty", "give `--out` a new folder", file=keep_in)
     problem = Bubblewrap([]).problem()

@@ -85,7 +85,7 @@ BUGS = (
     ),
 )
 
-_CORPUS = {
+_INSTRUCTION_FILES = {
     "AGENTS.md": "# Billing\n\nRead [the conventions](docs/conventions.md) before you edit code.\n",
     "docs/conventions.md": (
         "# Conventions\n\n- Half a cent rounds up.\n- Spare cents go to the first shares.\n"
@@ -121,7 +121,9 @@ def make_sample(folder: Path, sandbox: SandboxName) -> Repo:
         fix = {f"billing/{bug.name}.py": bug.module(bug.fixed), f"tests/test_{bug.name}.py": test}
         _merge(repo, number, bug.title, fix)
     _merge(repo, len(BUGS) + 1, "Add a README", {"README.md": "# Billing\n"})
-    _commit(repo, "Add instructions", {**_CORPUS, "probes/gate.yml": _gate(folder, sandbox)})
+    _commit(
+        repo, "Add instructions", {**_INSTRUCTION_FILES, "probes/gate.yml": _gate(folder, sandbox)}
+    )
     return repo
 
 
@@ -157,7 +159,7 @@ def _gate(folder: Path, sandbox: SandboxName) -> str:
     gate = {
         "format": 1,
         "version": 1,
-        "corpus": list(_CORPUS),
+        "corpus": list(_INSTRUCTION_FILES),
         "sandbox": sandbox,
         "tests": {"runner": "junit", "command": [python, "run_tests.py"]},
         "agents": {AGENT: agent},

@@ -47,13 +47,13 @@ class DoctorCheck(NamedTuple):
 
 def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
     yield _history(repo)
-    yield _attempt("shelf", partial(_shelf, repo))
+    yield _attempt("shelf", partial(_probes, repo))
     try:
         gate = load_gate(repo.root)
     except GateError:
         gate = GateConfig(format=1, version=1, corpus=())  # Reported above; check the defaults.
     else:
-        yield _attempt("corpus", partial(_corpus, repo, gate))
+        yield _attempt("corpus", partial(_instruction_files, repo, gate))
     sandbox = None
     try:
         sandbox = open_sandbox(gate.sandbox, repo)
@@ -94,7 +94,7 @@ def _history(repo: Repo) -> DoctorCheck:
     return DoctorCheck("history", "ok", pluralize(commits, "commit"))
 
 
-def _shelf(repo: Repo) -> DoctorCheck:
+def _probes(repo: Repo) -> DoctorCheck:
     probes = load_shelf(repo.root).probes.values()
     if live := sum(not probe.quarantined for probe in probes):
         return DoctorCheck(
@@ -103,7 +103,7 @@ def _shelf(repo: Repo) -> DoctorCheck:
     return DoctorCheck("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
 
 
-def _corpus(repo: Repo, gate: GateConfig) -> DoctorCheck:
+def _instruction_files(repo: Repo, gate: GateConfig) -> DoctorCheck:
     files = read_instruction_files(working_source(repo), gate.corpus).files
     checkout = Checkout(repo)
     if missing := uncovered(checkout, discover(checkout), gate.corpus):

@@ -18,8 +18,8 @@ from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.install import hook_advice
 from headwater_gate.models.config import CliKind, GateConfig, TestSettings
+from headwater_gate.onboarding.gate_file import gate_text
 from headwater_gate.onboarding.origin import own_origin
-from headwater_gate.onboarding.template import gate_text
 from headwater_gate.onboarding.workflow import write_workflow
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import load_gate
@@ -50,7 +50,7 @@ def initialise(repo: Repo) -> Iterator[str]:
     if findings := audit(repo, gate):
         yield f"`headwater-gate audit` has {pluralize(len(findings), 'finding')} on the corpus."
     yield from ("", hook_advice(repo, own_origin()), "")
-    yield from _obstacles(checkout, gate)
+    yield from _things_to_fix_first(checkout, gate)
     yield _NEXT.format(out=shlex.quote(f"{repo.root}-smoke"))
 
 
@@ -117,13 +117,13 @@ def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
 
 def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
     def merit(kind: CliKind) -> tuple[bool, bool, bool]:
-        loads_corpus = bool(AGENTS[kind].loading(found.files, checkout.text).always)
-        return loads_corpus, bool(shutil.which(AGENTS[kind].PROGRAM)), kind == "claude"
+        loads_instructions = bool(AGENTS[kind].loading(found.files, checkout.text).always)
+        return loads_instructions, bool(shutil.which(AGENTS[kind].PROGRAM)), kind == "claude"
 
     return max(AGENTS, key=merit)
 
 
-def _obstacles(checkout: Checkout, gate: GateConfig) -> Iterator[str]:
+def _things_to_fix_first(checkout: Checkout, gate: GateConfig) -> Iterator[str]:
     if problem := SANDBOXES[gate.sandbox]([]).problem():
         yield f"First: {problem}\n"
     if checkout.repo.is_shallow():

@@ -28,8 +28,8 @@ _TO_FILL_IN = f"{_NO_ADDRESS}@{'0' * 40}"
 def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
-    changes, shallow = corpus_changes(repo, gate), repo.is_shallow()
-    each, campaign = (_ceiling(gate, tier) for tier in (PR_TIER, CAMPAIGN_TIER))
+    changes, shallow = count_instruction_changes(repo, gate), repo.is_shallow()
+    each, campaign = (_run_budget(gate, tier) for tier in (PR_TIER, CAMPAIGN_TIER))
     monthly = changes * each / _MONTHS
     label = LABEL if monthly > HIGH_MONTHLY_USD or shallow else ""
     action = own_address()
@@ -79,7 +79,7 @@ def own_address() -> str | None:
     return None
 
 
-def corpus_changes(repo: Repo, gate: GateConfig) -> int:
+def count_instruction_changes(repo: Repo, gate: GateConfig) -> int:
     """Merges and direct commits of the last 90 days that touched the corpus."""
     if not repo.commit("HEAD"):
         return 0
@@ -88,19 +88,19 @@ def corpus_changes(repo: Repo, gate: GateConfig) -> int:
     today = commit_source(repo, "HEAD").instructions(gate.corpus).paths
     listed = matcher(gate.corpus)
 
-    def in_corpus(path: str) -> bool:
+    def is_instruction_file(path: str) -> bool:
         return path in today or listed(path)
 
     return sum(
         any(
-            in_corpus(path) and not in_probes_dir(path)
+            is_instruction_file(path) and not in_probes_dir(path)
             for path in nul_fields(commit.lstrip(b"\0\n"))
         )
         for commit in log.split(b"\x01")
     )
 
 
-def _ceiling(gate: GateConfig, tier: str) -> float:
+def _run_budget(gate: GateConfig, tier: str) -> float:
     return gate.tiers[tier].budget_usd or 0 if tier in gate.tiers else 0
 
 

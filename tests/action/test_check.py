@@ -15,7 +15,7 @@ HARMFUL = {"AGENTS.md": BAD}
 SHARDED = GATE.replace("repetitions: 3, trial_usd: 0.25", "repetitions: 70, trial_usd: 0.01")
 
 
-def test_the_same_corpus_is_paid_for_once_and_stays_red(hosted, github):
+def test_the_same_instructions_are_paid_for_once_and_stays_red(hosted, github):
     hosted.pull_request(HARMFUL, labels=["Measure"])
     first = hosted.action(github, label="measure", code=1)
     assert first.ran_trials
@@ -39,7 +39,9 @@ def test_the_same_corpus_is_paid_for_once_and_stays_red(hosted, github):
     assert len(github.comments) == 1
 
 
-def test_a_result_is_not_reused_once_the_shelf_the_agent_or_the_baseline_changed(hosted, github):
+def test_a_result_is_not_reused_once_the_probe_set_the_agent_or_the_baseline_changed(
+    hosted, github
+):
     def reused():
         hosted.pull_request(HARMFUL, draft=True)
         return "an earlier run" in hosted.action(github, code=3).summary
@@ -147,7 +149,7 @@ def test_a_label_on_a_closed_pull_request_costs_nothing(hosted, github):
     assert not github.requests
 
 
-def test_line_ends_that_the_checkout_changed_are_no_change_to_the_corpus(hosted, github):
+def test_line_ends_that_the_checkout_changed_are_no_change_to_the_instructions(hosted, github):
     hosted.on_main({".gitattributes": "*.md text eol=crlf\n"})
     hosted.pull_request({"app.txt": "2\n"})
     hosted.write({"AGENTS.md": GOOD.replace("\n", "\r\n")})
@@ -161,7 +163,7 @@ def test_line_ends_that_the_checkout_changed_are_no_change_to_the_corpus(hosted,
         ("arms: [baseline, present, absent], ", 1, "identical-arms"),
     ],
 )
-def test_other_arms_do_not_let_a_deleted_corpus_through(hosted, github, arms, code, said):
+def test_other_arms_do_not_let_a_deleted_instructions_through(hosted, github, arms, code, said):
     hosted.on_main({"probes/gate.yml": GATE.replace("arms: [baseline, present], ", arms)})
     hosted.pull_request({"AGENTS.md": None})
     called = hosted.action(github, code=code)
@@ -212,7 +214,7 @@ def test_what_an_agent_prints_stays_text(hosted, github):
     assert "@octocat" not in "".join(called.summary.split("```")[::2])
 
 
-def test_a_base_that_is_over_its_ceiling_is_refused(hosted, github):
+def test_a_base_that_is_over_its_run_budget_is_rejected(hosted, github):
     hosted.on_main({"probes/gate.yml": GATE.replace("budget_usd: 20", "budget_usd: 1")})
     hosted.pull_request(HARMFUL)
     assert "over-ceiling" in hosted.action(github, code=1).summary
@@ -238,7 +240,7 @@ def test_only_audit_findings_that_the_change_brings_fail_it(tmp_path, github):
     assert len(hosted.git("worktree", "list").splitlines()) == 1
 
 
-def test_an_unreadable_shelf_can_be_repaired_but_not_together_with_the_corpus(hosted, github):
+def test_unreadable_probes_can_be_repaired_but_not_together_with_the_instructions(hosted, github):
     hosted.on_main({"probes/gate.yml": f"{GATE}sandbx: none\n"})
     hosted.pull_request({"probes/gate.yml": GATE})
     hosted.action(github)

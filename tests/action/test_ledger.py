@@ -64,7 +64,7 @@ def test_a_run_is_recorded_once_and_the_checkout_is_untouched(project):
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == (head, "")
 
 
-def test_a_refused_push_names_its_fix_and_keeps_the_result(origin, monkeypatch):
+def test_a_rejected_push_names_its_fix_and_keeps_the_result(origin, monkeypatch):
     monkeypatch.setattr(ledger, "_PUSHES_WITHOUT_A_RIVAL", 2)
     refuse_pushes_to(origin, ledger.BRANCH)
     repo = clone(origin, "runner")

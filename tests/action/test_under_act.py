@@ -68,7 +68,7 @@ def test_a_check_that_never_ran_is_red_and_a_draft_leaves_no_green_behind(hosted
     assert ran.name_of("verdict") == "not ready to merge"
 
 
-def test_a_harmful_corpus_edit_is_red_with_a_comment(hosted):
+def test_a_harmful_instructions_edit_is_red_with_a_comment(hosted):
     need_bubblewrap()
     hosted.on_main({"probes/gate.yml": GATE.replace("sandbox: none", "sandbox: bubblewrap")})
     hosted.pull_request({"AGENTS.md": BAD})

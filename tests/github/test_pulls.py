@@ -66,7 +66,7 @@ def test_the_fix_began_with_its_first_commit(server, client):
     assert pull_requests(client, [oid(1)])[oid(1)].started == datetime.fromisoformat(day(2))
 
 
-def test_the_owner_of_another_repository_is_a_stranger_here(server, client):
+def test_the_owner_of_another_repository_is_a_outside_contributor_here(server, client):
     node = issue(3, "Crash", "", repository={"nameWithOwner": "other/place"})
     assert only_issue(server, client, node).stranger
 

@@ -51,7 +51,7 @@ def test_every_failure_is_reported_at_once_with_its_fix(project, tmp_path):
     assert warned == ["shelf", "corpus", "environment", "github", "hooks"]
 
 
-def test_a_missing_or_broken_shelf_does_not_stop_the_other_checks(project):
+def test_a_missing_or_broken_probe_set_does_not_stop_the_other_checks(project):
     assert "init" in checks(project)["shelf"].fix
     results = checks(project, "sandbx: none\n")
     assert "probes/gate.yml:4" in results["shelf"].message and "hooks" in results

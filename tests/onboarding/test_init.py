@@ -49,7 +49,7 @@ def test_from_a_subfolder_to_the_next_commands(project):
     assert not (project.root / ".git/hooks/pre-commit").exists()
 
 
-def test_a_candidate_joins_the_corpus_when_uncommented(project):
+def test_a_candidate_joins_the_instructions_when_uncommented(project):
     odd = "docs/é #1: [x].md"
     project.commit({"AGENTS.md": "[it](<docs/é %231: [x].md>)", odd: ""})
     gate, _ = init(project)
@@ -107,7 +107,7 @@ def test_only_what_all_tests_share_is_written(project, files, expected):
 
 
 @pytest.mark.parametrize(
-    ("corpus", "programs", "kind"),
+    ("instructions", "programs", "kind"),
     [
         ("AGENTS.md", [], "claude"),
         ("AGENTS.md", ["codex"], "codex"),
@@ -118,9 +118,13 @@ def test_only_what_all_tests_share_is_written(project, files, expected):
         (".github/copilot-instructions.md", [], "copilot"),
     ],
 )
-def test_the_agent_fits_the_corpus_and_the_machine(project, installed, corpus, programs, kind):
+def test_the_agent_fits_the_instructions_and_the_machine(
+    project, installed, instructions, programs, kind
+):
     probe = "version: 1\nexpect: {form: cited, identifiers: [ADR-1]}\n"
-    project.commit({corpus: "a"} | under("probes/a", {"probe.yml": probe, "prompt.md": "Go."}))
+    project.commit(
+        {instructions: "a"} | under("probes/a", {"probe.yml": probe, "prompt.md": "Go."})
+    )
     installed(programs)
     gate, _ = init(project)
     assert [agent.kind for agent in gate.agents.values()] == [kind]
@@ -132,7 +136,7 @@ def test_without_bubblewrap_it_tells_the_user_and_keeps_the_sandbox(project, ins
     assert gate.sandbox == "bubblewrap" and "write `sandbox: none`" in printed
 
 
-def test_the_paid_tiers_fit_their_budgets_on_a_large_shelf(project):
+def test_the_paid_tiers_fit_their_budgets_on_many_probes(project):
     project.commit({"AGENTS.md": "a"})
     gate, _ = init(project)
     probe = {"probe.yml": "version: 1\nexpect: {form: cited, identifiers: [ADR-1]}\n"}
@@ -141,10 +145,10 @@ def test_the_paid_tiers_fit_their_budgets_on_a_large_shelf(project):
     base = project.commit()
     project.write({"AGENTS.md": "b"})
     for name in ("pr", "campaign"):
-        proposal, tier = make_plan(Repo.find(project.root), name, base), gate.tiers[name]
-        assert proposal.errors == []
-        assert len(proposal.plan.probes) == tier.max_probes
-        worst = proposal.plan.trials + estimate_power(proposal.plan, {}).confirmation_trials
+        prepared, tier = make_plan(Repo.find(project.root), name, base), gate.tiers[name]
+        assert prepared.errors == []
+        assert len(prepared.plan.probes) == tier.max_probes
+        worst = prepared.plan.trials + estimate_power(prepared.plan, {}).confirmation_trials
         assert worst * tier.trial_usd <= tier.budget_usd
 
 

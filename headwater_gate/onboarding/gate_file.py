@@ -39,7 +39,7 @@ def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: Cli
         "# The files under test, as gitignore patterns. They are stripped from every start tree,",
         "# so keep the names that you do not use: older or later commits may.",
         "corpus:",
-        *_corpus(found),
+        *_instruction_files(found),
         "",
         "sandbox: bubblewrap # `none` runs without it, and leaves the answer in the agent's reach",
         "",
@@ -76,7 +76,7 @@ def _agent(kind: CliKind) -> str:
     return f"  {kind}: {{{settings}}}"
 
 
-def _corpus(found: Discovery) -> Iterator[str]:
+def _instruction_files(found: Discovery) -> Iterator[str]:
     for pattern in found.patterns:
         why = f" # {SHIPPED}" if pattern.startswith("!") else ""
         yield f"  - {scalar(pattern)}{why}"

@@ -21,19 +21,19 @@ _FINISHED = "finished"
 class TrialStorage:
     """The folder of one shard, or of the whole run."""
 
-    def __init__(self, step: ActionContext, shard: tuple[int, int] | None) -> None:
-        self._step, self._shard = step, shard
+    def __init__(self, context: ActionContext, shard: tuple[int, int] | None) -> None:
+        self._context, self._shard = context, shard
         self._part = "shard-{}of{}".format(*shard) if shard else "run"
         # The cache gives a folder back only at the path from which it was saved.
-        self.folder = step.folder / f"{step.inputs.task}-{self._part}"
+        self.folder = context.folder / f"{context.inputs.task}-{self._part}"
 
     def ask_for_earlier_trials(self, plan: Plan) -> None:
         """Tell action.yml which cache entries hold trials of this very plan."""
-        step = self._step
-        owner = f"pr{step.pull['number']}" if step.pull else os.environ["GITHUB_RUN_ID"]
+        context = self._context
+        owner = f"pr{context.pull['number']}" if context.pull else os.environ["GITHUB_RUN_ID"]
         # Without shards, a first attempt pays only if the comment remembers no earlier run. Then
         # either there was none, or someone deleted the comment in order to measure afresh.
-        resumes = attempt() > 1 or self._shard or step.inputs.shards
+        resumes = attempt() > 1 or self._shard or context.inputs.shards
         remove_tree(self.folder)
         set_outputs(
             trials=self.folder,
@@ -61,9 +61,9 @@ class TrialStorage:
 
     def _take_in_shards(self, run: Path) -> None:
         """An earlier attempt that got as far as its own status has all the shards in it."""
-        if not self._step.inputs.shards or any(not s.shard for s in load_statuses(run)):
+        if not self._context.inputs.shards or any(not s.shard for s in load_statuses(run)):
             return
-        shards = _arrived_shards(self._step.shards_folder)
+        shards = _arrived_shards(self._context.shards_folder)
         remove_tree(run)
         merge_runs(shards, run)
         (run / _FINISHED).unlink()
