@@ -30,7 +30,7 @@ def command(kind: str, output: Path, ids: tuple[str, ...]) -> None:
     Without an ID: every `patched` probe that is not in quarantine.
     """
     repo = Repo.find()
-    shelf = load_shelf(repo.root)
-    probes = choose(repo, shelf, ids)
-    WRITERS[kind](repo, shelf.gate, probes, output)
-    say(f"Exported {len(probes):,} of {pluralize(len(shelf.probes), 'probe')} to {output}")
+    probe_set = load_shelf(repo.root)
+    probes = choose(repo, probe_set, ids)
+    WRITERS[kind](repo, probe_set.gate, probes, output)
+    say(f"Exported {len(probes):,} of {pluralize(len(probe_set.probes), 'probe')} to {output}")

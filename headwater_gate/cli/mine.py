@@ -10,7 +10,7 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
 from headwater_gate.mine.mining import DEFAULT_LIMIT, mine, nothing_judged
-from headwater_gate.mine.questions.build_probes import FORMS, mine_questions
+from headwater_gate.mine.questions.mining import FORMS, mine_questions
 from headwater_gate.mine.result import MiningResult, reason_name
 
 _ROUTINE = ("no-source", "no-tests", "branch-merge")
@@ -67,7 +67,7 @@ def command(
 def _rows(found: Sequence[MiningResult], everything: bool) -> list[str]:
     shown = [o for o in found if everything or reason_name(o.reason) not in _ROUTINE]
     width = max((len(outcome.name) for outcome in shown), default=0)
-    remarks = ((o, o.reason or (o.landing.title if o.landing else "")) for o in shown)
+    remarks = ((o, o.reason or (o.change.title if o.change else "")) for o in shown)
     return [f"{o.name:{width}}  {o.status:11}  {remark}".rstrip() for o, remark in remarks]
 
 

@@ -128,7 +128,7 @@ def _write_task(
             f"not-exportable: {probe.id} has tests in two languages, and a task's image has one",
             "name the other probes to export",
         )
-    pins, patch = _retell(repo, gate, probe, corpus, commits)
+    pins, patch = _rebuild_commits(repo, gate, probe, corpus, commits)
     image, interpreter = _image(fixed, settings)
     # The agent's tree travels to the verifier, where a tracked file left behind would seem deleted.
     tracked = {part for path in fixed.entries for part in path.split("/")}
@@ -166,24 +166,26 @@ def _write_task(
         shutil.copytree(package, target / package.name, ignore=skipped)
 
 
-def _retell(
+def _rebuild_commits(
     repo: Repo, gate: GateConfig, probe: Probe, corpus: InstructionFiles, commits: Commits
 ) -> tuple[dict[str, str], str]:
     """Make the two commits anew, with nothing before or after; give their hashes and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
     left_out = stripped_at(repo, gate.corpus, base, reference)
-    lent, lent_later = (
+    external, external_after = (
         external_files(CommitFiles(repo, commit)).files for commit in (base, reference)
     )
     tree = {
-        p: f for p, f in (read_entries(repo, repo.entries(base)) | lent).items() if not left_out(p)
+        p: f
+        for p, f in (read_entries(repo, repo.entries(base)) | external).items()
+        if not left_out(p)
     }
-    laid = ArmFiles(corpus).over(commit_source(repo, base), tree)
+    arm_files = ArmFiles(corpus).over(commit_source(repo, base), tree)
     # Dependencies go by the dates, and a build may take its version from the latest tag.
-    start = commits.commit("start", {**tree, **laid}, "", repo.committed_at(base))
+    start = commits.commit("start", {**tree, **arm_files}, "", repo.committed_at(base))
     commits.repo.run("tag", CommitFiles(repo, base).tag, start)
-    whole = {**fix, **tests, **lent_later}
+    whole = {**fix, **tests, **external_after}
     end = commits.commit("reference", whole, start, repo.committed_at(reference))
     solved = commits.commit("fix", {path: whole[path] for path in fix}, start)
     return {"base": start, "reference": end}, commits.patch(start, solved)

@@ -21,50 +21,48 @@ class ProbeBuilder:
         self,
         repo: Repo,
         gate: GateConfig,
-        host: PullRequestLookup,
+        lookup: PullRequestLookup,
         rejections: Rejections,
         progress: Callable[[str], None],
     ) -> None:
-        self.repo, self.gate, self.host, self.rejections = repo, gate, host, rejections
+        self.repo, self.gate, self.lookup, self.rejections = repo, gate, lookup, rejections
         self.drafter, self.progress = Drafter(repo, gate), progress
 
     def upgrade(
         self,
         outcomes: Sequence[MiningResult],
-        landings: Sequence[MergedChange],
+        changes: Sequence[MergedChange],
         probes: Mapping[str, Probe],
     ) -> list[MiningResult]:
         """Prompts that came from git, also of probes older than those listed."""
         from_git = {
-            landing.merge: (probe, landing)
-            for landing in landings
-            if (probe := probes.get(landing.merge))
+            change.merge: (probe, change)
+            for change in changes
+            if (probe := probes.get(change.merge))
             and probe.mined
             and probe.mined.prompt_from == "git"
         }
         listed = list(outcomes)
         upgraded = set()
-        for merge, pull in self.host.pulls(from_git).items():
-            probe, landing = from_git[merge]
-            if self.drafter.upgrade(probe, landing, pull):
+        for merge, pull in self.lookup.pulls(from_git).items():
+            probe, change = from_git[merge]
+            if self.drafter.upgrade(probe, change, pull):
                 self.progress(f"{probe.id}: prompt upgraded, version {probe.version + 1}")
                 upgraded.add(probe.id)
                 if all(outcome.probe != probe.id for outcome in outcomes):
                     listed.append(
-                        MiningResult(landing.pr, landing, test_files=probe.hidden).shelved(probe)
+                        MiningResult(change.pr, change, test_files=probe.hidden).with_probe(probe)
                     )
         return [replace(outcome, upgraded=outcome.probe in upgraded) for outcome in listed]
 
     def prove(self, outcomes: list[MiningResult]) -> list[MiningResult]:
-        waiting = {
-            o.name: (o, o.landing) for o in outcomes if o.landing and o.status == "candidate"
-        }
+        waiting = {o.name: (o, o.change) for o in outcomes if o.change and o.status == "candidate"}
         if not waiting:
             return outcomes
         self.progress(
             f"Running the tests of {pluralize(len(waiting), 'candidate')}, red and green."
         )
-        self.host.pulls(landing.merge for _, landing in waiting.values())  # All in one request.
+        self.lookup.pulls(change.merge for _, change in waiting.values())  # All in one request.
         settled: dict[str, MiningResult] = {}
 
         def done(draft: Probe, result: RedGreenResult | Rejected) -> None:
@@ -72,25 +70,25 @@ class ProbeBuilder:
             why = f" ({reason_name(now.reason)})" if now.reason else ""
             self.progress(f"[{len(settled)}/{len(waiting)}] {draft.id}: {now.status}{why}")
 
-        drafts = [self.drafter.draft(landing, o.test_files) for o, landing in waiting.values()]
-        with open_red_green_check(self.repo, self.gate, self.progress) as prover:
-            prover.prove_all(drafts, lambda _, proof: proof.holds, done)
+        drafts = [self.drafter.draft(change, o.test_files) for o, change in waiting.values()]
+        with open_red_green_check(self.repo, self.gate, self.progress) as check:
+            check.check_all(drafts, lambda _, red_green: red_green.holds, done)
         return [settled[o.name] if o.status == "candidate" else o for o in outcomes]
 
     def _settle(
         self,
         outcome: MiningResult,
-        landing: MergedChange,
+        change: MergedChange,
         draft: Probe,
         result: RedGreenResult | Rejected,
     ) -> MiningResult:
         """Written at once, so that a kill loses nothing."""
         if isinstance(result, Rejected):
             if result.name not in NOT_JUDGED:
-                self.rejections.remember(landing, str(result))
+                self.rejections.remember(change, str(result))
             return replace(outcome, status="skipped", reason=str(result))
-        pull = self.host.pulls([landing.merge]).get(landing.merge)
-        probe = self.drafter.finish(draft, result, landing, pull)
+        pull = self.lookup.pulls([change.merge]).get(change.merge)
+        probe = self.drafter.finish(draft, result, change, pull)
         write_probe(self.repo.root, probe, result.fixtures)
-        self.rejections.forget(landing)
-        return replace(outcome.shelved(probe), new=True)
+        self.rejections.forget(change)
+        return replace(outcome.with_probe(probe), new=True)

@@ -32,53 +32,55 @@ class CandidateFilter:
         repo: Repo,
         gate: GateConfig,
         history: Sequence[MergedChange],
-        shelved: Collection[str],
+        with_probes: Collection[str],
     ) -> None:
         self.repo = repo
         self.gate = gate
-        self.by_commit = {landing.merge: landing for landing in history} | {
-            landing.inner[0].id: landing for landing in history if len(landing.inner) == 1
+        self.by_commit = {change.merge: change for change in history} | {
+            change.inner[0].id: change for change in history if len(change.inner) == 1
         }
-        self.by_number = {landing.pr: landing for landing in history}
+        self.by_number = {change.pr: change for change in history}
         # A probe outlives the revert of its fix; a second landing is then its duplicate.
-        self.reverted_by = {m: by for m, by in self._reverts(history).items() if m not in shelved}
+        self.reverted_by = {
+            m: by for m, by in self._reverts(history).items() if m not in with_probes
+        }
 
     def choose(
-        self, landings: Sequence[MergedChange], prs: Collection[int], limit: int | None
+        self, changes: Sequence[MergedChange], prs: Collection[int], limit: int | None
     ) -> list[MiningResult]:
         """Those named, or all; newest first, down to the `limit`-th candidate."""
         if prs:
-            depth = max((at for at, landing in enumerate(landings) if landing.pr in prs), default=0)
+            depth = max((at for at, change in enumerate(changes) if change.pr in prs), default=0)
         else:
-            depth = _FIRST_LOOK if limit else len(landings)
+            depth = _FIRST_LOOK if limit else len(changes)
         while True:
             # Further back than what is listed, because a duplicate's original is older.
-            found = self._outcomes(landings[: depth + _FIRST_LOOK])[: depth + 1]
+            found = self._outcomes(changes[: depth + _FIRST_LOOK])[: depth + 1]
             found = [outcome for outcome in found if outcome.pr in prs or not prs]
             ends = [at + 1 for at, outcome in enumerate(found) if outcome.status == "candidate"]
             if limit and len(ends) >= limit:
                 found = found[: ends[limit - 1]]
-            elif not prs and depth < len(landings):
+            elif not prs and depth < len(changes):
                 depth *= 4
                 continue
             lacking = sorted(set(prs) - self.by_number.keys())
             why = "no merge or squash with this number leads to HEAD"
             return found + [MiningResult(pr).skipped("not-found", why) for pr in lacking]
 
-    def _outcomes(self, landings: Sequence[MergedChange]) -> list[MiningResult]:
+    def _outcomes(self, changes: Sequence[MergedChange]) -> list[MiningResult]:
         """A `candidate` or a `skipped` for each."""
-        pairs = [(each.base, each.merge) for each in landings if not each.joins_branches]
-        changes = changed_blobs(self.repo, pairs)
-        blobs = {merge: change for (_, merge), change in zip(pairs, changes, strict=True)}
-        paths = {path for change in changes for path in change}
-        left_out = stripped_at(self.repo, self.gate.corpus, *(each.merge for each in landings[:1]))
+        pairs = [(each.base, each.merge) for each in changes if not each.joins_branches]
+        diffs = changed_blobs(self.repo, pairs)
+        blobs = {merge: diff for (_, merge), diff in zip(pairs, diffs, strict=True)}
+        paths = {path for diff in diffs for path in diff}
+        left_out = stripped_at(self.repo, self.gate.corpus, *(each.merge for each in changes[:1]))
         is_test, is_source = self._first_guess([path for path in paths if not left_out(path)])
         found = []
-        for landing in landings:
-            change = blobs.get(landing.merge, {})
-            own, code = (tuple(sorted(filter(kind, change))) for kind in (is_test, is_source))
-            outcome = MiningResult(landing.pr, landing, test_files=own, source_files=code)
-            found.append(self._judged(outcome, landing, change))
+        for change in changes:
+            diff = blobs.get(change.merge, {})
+            own, code = (tuple(sorted(filter(kind, diff))) for kind in (is_test, is_source))
+            outcome = MiningResult(change.pr, change, test_files=own, source_files=code)
+            found.append(self._judged(outcome, change, diff))
         return self._without_duplicates(self._with_inline_tests(found), blobs)
 
     def _first_guess(self, paths: Sequence[str]) -> tuple[Callable[[str], bool], ...]:
@@ -93,26 +95,22 @@ class CandidateFilter:
     def _usage(self) -> FileLoaders:
         return FileLoaders.of(self.repo, "HEAD", self.gate.tests)
 
-    def resplit(self, outcome: MiningResult) -> MiningResult:
+    def split_by_own_commit(self, outcome: MiningResult) -> MiningResult:
         """A candidate, split by the code of its own commit."""
-        if not (landing := outcome.landing) or outcome.status != "candidate":
+        if not (change := outcome.change) or outcome.status != "candidate":
             return outcome
-        [blobs] = changed_blobs(self.repo, [(landing.base, landing.merge)])
-        left_out = stripped_at(self.repo, self.gate.corpus, landing.base, landing.merge)
+        [blobs] = changed_blobs(self.repo, [(change.base, change.merge)])
+        left_out = stripped_at(self.repo, self.gate.corpus, change.base, change.merge)
         paths = [path for path in blobs if not left_out(path)]
-        tests, sources, _ = split_fix(
-            self.repo, landing.base, landing.merge, paths, self.gate.tests
-        )
-        return self._judged(
-            replace(outcome, test_files=tests, source_files=sources), landing, blobs
-        )
+        tests, sources, _ = split_fix(self.repo, change.base, change.merge, paths, self.gate.tests)
+        return self._judged(replace(outcome, test_files=tests, source_files=sources), change, blobs)
 
-    def _judged(self, outcome: MiningResult, landing: MergedChange, blobs: Blobs) -> MiningResult:
-        if landing.joins_branches:
+    def _judged(self, outcome: MiningResult, change: MergedChange, blobs: Blobs) -> MiningResult:
+        if change.joins_branches:
             return outcome.skipped("branch-merge", "it joins two branches and is no single change")
-        if _is_revert(landing):
+        if _is_revert(change):
             return outcome.skipped("revert", "it undoes or restores an earlier change")
-        if revert := self.reverted_by.get(landing.merge):
+        if revert := self.reverted_by.get(change.merge):
             return outcome.skipped("reverted", f"{revert.name} undid it")
         if not outcome.source_files:
             return outcome.skipped("no-source", "it changes no source file")
@@ -125,10 +123,10 @@ class CandidateFilter:
     def _with_inline_tests(self, found: list[MiningResult]) -> list[MiningResult]:
         untested = (outcome for outcome in found if reason_name(outcome.reason) == "no-tests")
         in_rust = (o for o in untested if any(path.endswith(".rs") for path in o.source_files))
-        inline = adding_rust_tests(self.repo, [o.landing for o in in_rust if o.landing])
+        inline = adding_rust_tests(self.repo, [o.change for o in in_rust if o.change])
         why = "its Rust tests lie inside its source files"
         return [
-            o.skipped("inline-tests", why) if o.landing and o.landing.merge in inline else o
+            o.skipped("inline-tests", why) if o.change and o.change.merge in inline else o
             for o in found
         ]
 
@@ -136,40 +134,40 @@ class CandidateFilter:
         """By merge, the landing that undid it."""
         titles: dict[str, MergedChange] = {}
         pairs = []
-        for landing in reversed(history):
-            pairs += [(landing, undone) for undone in self._undone(landing, titles)]
-            titles[landing.title] = landing
+        for change in reversed(history):
+            pairs += [(change, undone) for undone in self._undone(change, titles)]
+            titles[change.title] = change
         reverted_by: dict[str, MergedChange] = {}
         # Newest first, so that a revert which was itself reverted undoes nothing.
-        for landing, undone in reversed(pairs):
-            if landing.merge not in reverted_by:
-                reverted_by[undone.merge] = landing
+        for change, undone in reversed(pairs):
+            if change.merge not in reverted_by:
+                reverted_by[undone.merge] = change
         return reverted_by
 
     def _undone(
-        self, landing: MergedChange, titles: Mapping[str, MergedChange]
+        self, change: MergedChange, titles: Mapping[str, MergedChange]
     ) -> list[MergedChange]:
-        commits = [oid for text in landing.messages for oid in _REVERTED_COMMIT.findall(text)]
+        commits = [oid for text in change.messages for oid in _REVERTED_COMMIT.findall(text)]
         named = [self.by_commit.get(oid) for oid in commits]
-        if not any(named) and _is_revert(landing):
-            text, title = _without_type(landing.text), _without_type(landing.title)
+        if not any(named) and _is_revert(change):
+            text, title = _without_type(change.text), _without_type(change.title)
             named = [self.by_number.get(pr) for pr in _numbers(_REVERTED_NUMBER, text)]
             named.append(titles.get(title.partition(" ")[2].strip('"')))
-        return [other for other in named if other and other is not landing]
+        return [other for other in named if other and other is not change]
 
-    def _originals(self, landing: MergedChange) -> Iterator[MergedChange | None]:
+    def _originals(self, change: MergedChange) -> Iterator[MergedChange | None]:
         """What a backport says that it copies."""
-        for text in landing.messages:
+        for text in change.messages:
             yield from map(self.by_commit.get, _PICKED_COMMIT.findall(text))
-        for other in map(self.by_number.get, _numbers(_PICKED_NUMBER, landing.text)):
-            if other and (other.title in landing.title or "backport" in landing.text.lower()):
+        for other in map(self.by_number.get, _numbers(_PICKED_NUMBER, change.text)):
+            if other and (other.title in change.title or "backport" in change.text.lower()):
                 yield other
 
     def _without_duplicates(
         self, found: list[MiningResult], blobs: Mapping[str, Blobs]
     ) -> list[MiningResult]:
         """Of candidates that share a number or a fix, the oldest stays."""
-        candidates = {o.landing.merge: o for o in found if o.landing and o.status == "candidate"}
+        candidates = {o.change.merge: o for o in found if o.change and o.status == "candidate"}
         fixes = _fix_keys(
             self.repo,
             {
@@ -180,9 +178,9 @@ class CandidateFilter:
         first: dict[object, str] = {}
         kept = []
         for outcome in reversed(found):
-            if outcome.landing and outcome.status == "candidate":
-                merge = outcome.landing.merge
-                copied = [other.merge for other in self._originals(outcome.landing) if other]
+            if outcome.change and outcome.status == "candidate":
+                merge = outcome.change.merge
+                copied = [other.merge for other in self._originals(outcome.change) if other]
                 keys = [outcome.name, merge, *copied, fixes.get(merge, merge)]
                 if original := next((first[key] for key in keys if key in first), None):
                     outcome = outcome.skipped("duplicate", f"{original} is the same change")
@@ -191,12 +189,12 @@ class CandidateFilter:
         return kept[::-1]
 
 
-def _is_revert(landing: MergedChange) -> bool:
+def _is_revert(change: MergedChange) -> bool:
     """A title such as "Revert to the default when empty" is not enough."""
-    title = _without_type(landing.title)
+    title = _without_type(change.title)
     if not title[:7].lower().startswith(("revert", "reapply")):
         return False
-    return bool(_REVERT.match(title) or any(map(_REVERTED_COMMIT.search, landing.messages)))
+    return bool(_REVERT.match(title) or any(map(_REVERTED_COMMIT.search, change.messages)))
 
 
 def _without_type(text: str) -> str:

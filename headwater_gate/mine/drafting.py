@@ -10,9 +10,9 @@ from headwater_gate.environments.detect import detect_tests
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.github.pulls import PullRequest
 from headwater_gate.grade.verdicts import abbreviate
-from headwater_gate.mine.fairness.flags import Fairness, corpus_texts
+from headwater_gate.mine.fairness.flags import Fairness, instruction_texts
 from headwater_gate.mine.history import MergedChange
-from headwater_gate.mine.prompts import cleaned, wording
+from headwater_gate.mine.prompts import cleaned, prompt_text
 from headwater_gate.mine.red_green import RedGreenResult
 from headwater_gate.mine.repinning import trees_of
 from headwater_gate.mine.result import reason
@@ -28,47 +28,53 @@ class Drafter:
     repo: Repo
     gate: GateConfig
 
-    def draft(self, landing: MergedChange, hidden: tuple[str, ...]) -> Probe:
+    def draft(self, change: MergedChange, hidden: tuple[str, ...]) -> Probe:
         """Enough to run the tests."""
         return Probe(
-            id=landing.name,
+            id=change.name,
             version=1,
-            title=cleaned(landing.title, landing),
-            source=f"pull request {landing.pr}" if landing.pr else f"commit {landing.merge}",
-            base=landing.base,
-            reference=landing.merge,
+            title=cleaned(change.title, change),
+            source=f"pull request {change.pr}" if change.pr else f"commit {change.merge}",
+            base=change.base,
+            reference=change.merge,
             hidden=hidden,
-            tests=self._own_tests(landing, hidden),
+            tests=self._own_tests(change, hidden),
             expect=Patched(form="patched"),
-            prompts=(landing.name,),
+            prompts=(change.name,),
         )
 
     def finish(
-        self, draft: Probe, proof: RedGreenResult, landing: MergedChange, pull: PullRequest | None
+        self,
+        draft: Probe,
+        red_green: RedGreenResult,
+        change: MergedChange,
+        pull: PullRequest | None,
     ) -> Probe:
         known = Mined(
-            pr=landing.pr, environment=proof.environment, trees=trees_of(self.repo, draft)
+            pr=change.pr, environment=red_green.environment, trees=trees_of(self.repo, draft)
         )
-        probe = draft.model_copy(update={"expect": proof.expect, "mined": known})
-        prompt, mined = self._worded(probe, landing, pull)
+        probe = draft.model_copy(update={"expect": red_green.expect, "mined": known})
+        prompt, mined = self._prompt_and_flags(probe, change, pull)
         keys: dict[str, object] = {"prompts": (prompt,), "mined": mined}
-        if not proof.holds:
+        if not red_green.holds:
             keys["quarantined"] = reason(
-                "unstable", f"results vary for {abbreviate(proof.unstable)}"
+                "unstable", f"results vary for {abbreviate(red_green.unstable)}"
             )
         elif "unfair" in mined.flags:
             keys["quarantined"] = reason("unfair", mined.flags["unfair"])
         notes = []
-        if proof.holds and proof.unstable:
-            notes.append(f"Left out as unstable: {', '.join(sorted(proof.unstable))}")
-        if proof.particular:
-            notes.append(f"Left out as particular to the real fix: {abbreviate(proof.particular)}")
+        if red_green.holds and red_green.unstable:
+            notes.append(f"Left out as unstable: {', '.join(sorted(red_green.unstable))}")
+        if red_green.particular:
+            notes.append(
+                f"Left out as particular to the real fix: {abbreviate(red_green.particular)}"
+            )
         keys["notes"] = "\n".join(notes)
         return probe.model_copy(update=keys)
 
-    def upgrade(self, probe: Probe, landing: MergedChange, pull: PullRequest) -> bool:
+    def upgrade(self, probe: Probe, change: MergedChange, pull: PullRequest) -> bool:
         """Give a shelved probe its issue's or pull request's text, unless a person edited it."""
-        prompt, mined = self._worded(probe, landing, pull)
+        prompt, mined = self._prompt_and_flags(probe, change, pull)
         ours = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
         if mined.prompt_from == "git" or digest(probe.prompts[0]) not in ours:
             return False
@@ -78,26 +84,26 @@ class Drafter:
         return True
 
     @cached_property
-    def _corpus(self) -> dict[str, str]:
-        return corpus_texts(self.repo, self.gate)
+    def _instruction_texts(self) -> dict[str, str]:
+        return instruction_texts(self.repo, self.gate)
 
-    def _worded(
-        self, probe: Probe, landing: MergedChange, pull: PullRequest | None
+    def _prompt_and_flags(
+        self, probe: Probe, change: MergedChange, pull: PullRequest | None
     ) -> tuple[str, Mined]:
-        words, fairness = wording(landing, pull), Fairness(self.repo, self.gate, probe)
+        words, fairness = prompt_text(change, pull), Fairness(self.repo, self.gate, probe)
         prompt = clean_text(fairness.completed(words.text).encode(), probe.id).strip("\n")
         keys = {
             "prompt_from": words.origin,
             "prompt_digest": digest(prompt),
             "stranger": words.stranger,
-            "flags": fairness.flags([prompt], words.origin, self._corpus),
+            "flags": fairness.flags([prompt], words.origin, self._instruction_texts),
         }
         return prompt, (probe.mined or Mined()).model_copy(update=keys)
 
-    def _own_tests(self, landing: MergedChange, hidden: Sequence[str]) -> TestSettings | None:
+    def _own_tests(self, change: MergedChange, hidden: Sequence[str]) -> TestSettings | None:
         """The runner and directory that this change's tests belong to, where gate.yml differs."""
         shared = self.gate.tests
-        found = detect_tests(self.repo, landing.merge, hidden)
+        found = detect_tests(self.repo, change.merge, hidden)
         if not found or not found.runner or shared.runner == "junit":
             return None
         own: dict[str, str | None] = {}

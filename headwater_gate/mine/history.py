@@ -83,7 +83,7 @@ def read_merged_changes(repo: Repo) -> list[MergedChange]:
         oid, parents, committer, message = record.split("\n", 3)
         message = message.replace("\r\n", "\n").strip()
         commits[oid] = Commit(oid, parents.split(), committer == "noreply@github.com", message)
-    found = {landing.merge: landing for landing in _walk(commits)}
+    found = {change.merge: change for change in _walk(commits)}
     return join_series([found[oid] for oid in commits if oid in found])
 
 
@@ -103,10 +103,10 @@ def _walk(commits: Mapping[str, Commit]) -> Iterator[MergedChange]:
                 continue
             sides = [(parent, _take(commits, parent, unseen)) for parent in commit.parents[1:]]
             brought = sorted((oid for _, side in sides for oid in side), key=age.__getitem__)
-            landing = _landing(commit, tuple(commits[oid] for oid in reversed(brought)))
-            if landing.joins_branches:
+            change = _merged_change(commit, tuple(commits[oid] for oid in reversed(brought)))
+            if change.joins_branches:
                 lines += sides
-            yield landing
+            yield change
 
 
 def _take(commits: Mapping[str, Commit], tip: str, unseen: set[str]) -> set[str]:
@@ -120,7 +120,7 @@ def _take(commits: Mapping[str, Commit], tip: str, unseen: set[str]) -> set[str]
     return taken
 
 
-def _landing(commit: Commit, inner: tuple[Commit, ...]) -> MergedChange:
+def _merged_change(commit: Commit, inner: tuple[Commit, ...]) -> MergedChange:
     pr, text, branch = _read_message(commit.message)
     numbered = [other for other in inner if _read_message(other.message)[0]]
     # A number on a contributor's own commit usually names an issue.
@@ -144,23 +144,23 @@ def _read_message(message: str) -> tuple[int | None, str, str]:
     return None, message, ""
 
 
-def join_series(landings: Iterable[MergedChange]) -> list[MergedChange]:
+def join_series(changes: Iterable[MergedChange]) -> list[MergedChange]:
     """Commits in a row that carry one number are one pull request, merged by rebase."""
     joined: list[MergedChange] = []
     starts: dict[tuple[int | None, str], int] = {}
-    for landing in landings:
-        at = starts.get((landing.pr, landing.merge), len(joined)) if landing.pr else len(joined)
-        starts[landing.pr, landing.base] = at
+    for change in changes:
+        at = starts.get((change.pr, change.merge), len(joined)) if change.pr else len(joined)
+        starts[change.pr, change.base] = at
         if at < len(joined):
             newer = joined[at]
             inner = (
-                *landing.inner,
+                *change.inner,
                 Commit(newer.merge, [newer.base], False, newer.text),
                 *newer.inner,
             )
-            joined[at] = newer._replace(base=landing.base, text=landing.text, inner=inner)
+            joined[at] = newer._replace(base=change.base, text=change.text, inner=inner)
         else:
-            joined.append(landing)
+            joined.append(change)
     return joined
 
 
@@ -179,9 +179,9 @@ def changed_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[Blobs]:
     return changes
 
 
-def adding_rust_tests(repo: Repo, landings: Collection[MergedChange]) -> set[str]:
+def adding_rust_tests(repo: Repo, changes: Collection[MergedChange]) -> set[str]:
     """The merges that add or remove a test inside a Rust file."""
-    pairs = [(landing.base, landing.merge) for landing in landings]
+    pairs = [(change.base, change.merge) for change in changes]
     search = ("--raw", "--pickaxe-regex", r"-S#\[([a-z_]+::)?test", "--", "*.rs")
     found, merge = set(), ""
     fields = iter(_diff_trees(repo, pairs, *search))

@@ -38,34 +38,37 @@ def mine(
     if limit is None and not dry_run and not prs:
         limit = DEFAULT_LIMIT
     with nullcontext() if dry_run else lock_probes_dir(repo.root):
-        shelf, history = load_shelf(repo.root), read_merged_changes(repo)
-        host, rejections = PullRequestLookup(repo, progress), Rejections(repo.root, shelf.gate)
-        history = host.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
-        probes = _repinned(repo, shelf.probes, dry_run, progress)
+        probe_set, history = load_shelf(repo.root), read_merged_changes(repo)
+        lookup, rejections = (
+            PullRequestLookup(repo, progress),
+            Rejections(repo.root, probe_set.gate),
+        )
+        history = lookup.corrected(history, max(_ASKED_OF_GITHUB, 10 * (limit or 0)))
+        probes = _repinned(repo, probe_set.probes, dry_run, progress)
         gone = gone_reasons(repo, probes.values())
         by_reference = {str(probe.reference): probe for probe in probes.values()}
-        landings = [landing for landing in history if landing.pr or commits]
-        screen = CandidateFilter(repo, shelf.gate, history, by_reference)
-        outcomes = screen.choose(landings, prs, limit)
+        changes = [change for change in history if change.pr or commits]
+        candidate_filter = CandidateFilter(repo, probe_set.gate, history, by_reference)
+        outcomes = candidate_filter.choose(changes, prs, limit)
         for at, outcome in enumerate(outcomes):
-            if (landing := outcome.landing) and outcome.status == "candidate":
-                if probe := probes.get(landing.name) or by_reference.get(landing.merge):
-                    outcomes[at] = outcome.shelved(probe)
+            if (change := outcome.change) and outcome.status == "candidate":
+                if probe := probes.get(change.name) or by_reference.get(change.merge):
+                    outcomes[at] = outcome.with_probe(probe)
                     if why := gone.pop(probe.id, None):
                         outcomes[at] = replace(outcomes[at], status="skipped", reason=why)
-                elif not prs and (why := rejections.reason_for(landing)):
+                elif not prs and (why := rejections.reason_for(change)):
                     outcomes[at] = replace(outcome, status="skipped", reason=why)
         for name, why in gone.items():
             progress(f"{name}: {why}")
         if dry_run:
             return outcomes
-        outcomes = list(map(screen.resplit, outcomes))
+        outcomes = list(map(candidate_filter.split_by_own_commit, outcomes))
         # Test runners and parsers take longer to load than a dry run takes.
         from headwater_gate.mine.build_probes import ProbeBuilder
 
-        shelver = ProbeBuilder(repo, shelf.gate, host, rejections, progress)
-        named = [landing for landing in history if not prs or landing.pr in prs]
-        return shelver.prove(shelver.upgrade(outcomes, named, by_reference))
+        builder = ProbeBuilder(repo, probe_set.gate, lookup, rejections, progress)
+        named = [change for change in history if not prs or change.pr in prs]
+        return builder.prove(builder.upgrade(outcomes, named, by_reference))
 
 
 def _repinned(

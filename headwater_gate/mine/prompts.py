@@ -45,27 +45,27 @@ _CHORE = re.compile(
 )
 
 
-class Wording(NamedTuple):
+class PromptText(NamedTuple):
     text: str
     origin: Literal["git", "issue", "pull_request"] = "git"
     stranger: bool = False
 
 
-def wording(landing: MergedChange, pull: PullRequest | None) -> Wording:
+def prompt_text(change: MergedChange, pull: PullRequest | None) -> PromptText:
     """The linked issues, else the pull request's own text, else the commit messages."""
     issues = [(issue, issue.as_of(pull.started)) for issue in pull.issues] if pull else []
     if texts := [part for _, text in issues for part in text or ()]:
         stranger = any(issue.stranger for issue, text in issues if text)
-        return Wording(_joined(LEADS[1], texts, landing), "issue", stranger)
-    if pull and cleaned(pull.body, landing):
-        text = _joined(LEADS[0], [pull.title, pull.body], landing)
-        return Wording(text, "pull_request", pull.stranger)
-    return Wording(
-        _joined(LEADS[0], landing.messages, landing), "git", bool(pull and pull.stranger)
+        return PromptText(_joined(LEADS[1], texts, change), "issue", stranger)
+    if pull and cleaned(pull.body, change):
+        text = _joined(LEADS[0], [pull.title, pull.body], change)
+        return PromptText(text, "pull_request", pull.stranger)
+    return PromptText(
+        _joined(LEADS[0], change.messages, change), "git", bool(pull and pull.stranger)
     )
 
 
-def cleaned(text: str, landing: MergedChange) -> str:
+def cleaned(text: str, change: MergedChange) -> str:
     """Without trailers, numbers, hashes and links. Code keeps what only looks like one."""
     text = _BOILERPLATE.sub("", text.replace("\r\n", "\n")[: 4 * LONGEST_TEXT])
     parts = _CODE.split(printable(text))
@@ -73,16 +73,16 @@ def cleaned(text: str, landing: MergedChange) -> str:
         re.sub(_REFERENCE, "[link]", _ASIDE.sub("", prose), flags=re.IGNORECASE)
         for prose in parts[::2]
     ]
-    own = "|".join(oid[:7] for oid in (landing.merge, *(commit.id for commit in landing.inner)))
-    text = re.sub(rf"{_LINK}|\b(?:{own})[0-9a-f]*\b|#{landing.pr}\b", "[link]", "".join(parts))
+    own = "|".join(oid[:7] for oid in (change.merge, *(commit.id for commit in change.inner)))
+    text = re.sub(rf"{_LINK}|\b(?:{own})[0-9a-f]*\b|#{change.pr}\b", "[link]", "".join(parts))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, text.split("\n")))).strip()
 
 
-def _joined(lead: str, texts: Iterable[str], landing: MergedChange) -> str:
+def _joined(lead: str, texts: Iterable[str], change: MergedChange) -> str:
     paragraphs: list[str] = []
     said = set()
     for text in texts:
-        for paragraph in cleaned(text, landing).split("\n\n"):
+        for paragraph in cleaned(text, change).split("\n\n"):
             # Commits repeat the title; code may repeat itself as it likes.
             gist = paragraph.lstrip("* ").rstrip(".").casefold()
             noise = not gist or gist in said or (paragraphs and _CHORE.fullmatch(paragraph))

@@ -35,10 +35,10 @@ class PullRequestLookup:
 
     def corrected(self, history: Sequence[MergedChange], depth: int) -> list[MergedChange]:
         """The history, with the newest `depth` landings under their true numbers and bases."""
-        pulls = self.pulls(landing.merge for landing in history[: depth + _LONGEST_REBASE])
+        pulls = self.pulls(change.merge for change in history[: depth + _LONGEST_REBASE])
         if not pulls:
             return list(history)
-        by_merge = {landing.merge: landing for landing in history}
+        by_merge = {change.merge: change for change in history}
         numbers = {}
         for tip in history[:depth]:
             if not (pull := pulls.get(tip.merge)) or pull.merge_commit != tip.merge:

@@ -16,7 +16,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.real_fix import RealFix
-from headwater_gate.mine.result import ReasonName, reason
+from headwater_gate.mine.result import ReasonCode, reason
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Patched, Probe, ProbeSettings
 from headwater_gate.models.transcript import Fixture, TestResults, Transcript
@@ -60,7 +60,7 @@ class RedGreenResult(NamedTuple):
 
 
 class Rejected(Exception):
-    def __init__(self, name: ReasonName, text: str) -> None:
+    def __init__(self, name: ReasonCode, text: str) -> None:
         super().__init__(reason(name, text))
         self.name = name
         self.environment: str | None = None
@@ -74,7 +74,7 @@ class RedGreenCheck:
     scratch: Path
     progress: Callable[[str], None]
 
-    def prove_all(
+    def check_all(
         self,
         probes: Sequence[Probe],
         convinces: Callable[[Probe, RedGreenResult], bool],
@@ -106,7 +106,9 @@ class RedGreenCheck:
         try:
             with closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)) as it:
                 environment = it.environment.digest
-                return _prove(it, RealFix(self.repo, self.gate, probe, it.reference), rounds)
+                return _run_red_green(
+                    it, RealFix(self.repo, self.gate, probe, it.reference), rounds
+                )
         except Rejected as error:
             failure = error
         except (CannotJudge, OSError) as error:
@@ -126,7 +128,7 @@ def open_red_green_check(
         )
 
 
-def _prove(verifier: Verifier, fix: RealFix, rounds: int) -> RedGreenResult:
+def _run_red_green(verifier: Verifier, fix: RealFix, rounds: int) -> RedGreenResult:
     if loaded := fix.hidden_source:
         raise Rejected(
             "bad-split", f"`hidden` holds {abbreviate(loaded)}, which the product's code loads"

@@ -43,20 +43,20 @@ class Rejections:
                 error.fix += "; or delete the file, and what it lists is tried again"
                 raise
 
-    def reason_for(self, landing: MergedChange) -> str | None:
-        known = self._skipped.get(landing.name)
-        return known.reason if known and known.inputs == self._inputs(landing) else None
+    def reason_for(self, change: MergedChange) -> str | None:
+        known = self._skipped.get(change.name)
+        return known.reason if known and known.inputs == self._inputs(change) else None
 
-    def remember(self, landing: MergedChange, reason: str) -> None:
-        self._skipped[landing.name] = Rejection(inputs=self._inputs(landing), reason=reason)
+    def remember(self, change: MergedChange, reason: str) -> None:
+        self._skipped[change.name] = Rejection(inputs=self._inputs(change), reason=reason)
         self._save()
 
-    def forget(self, landing: MergedChange) -> None:
-        if self._skipped.pop(landing.name, None):
+    def forget(self, change: MergedChange) -> None:
+        if self._skipped.pop(change.name, None):
             self._save()
 
-    def _inputs(self, landing: MergedChange) -> str:
-        return digest([landing.base, landing.merge, self._settings])
+    def _inputs(self, change: MergedChange) -> str:
+        return digest([change.base, change.merge, self._settings])
 
     def _save(self) -> None:
         content = json.dumps(_Stored(skipped=self._skipped).as_json(), indent=2, sort_keys=True)

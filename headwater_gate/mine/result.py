@@ -7,7 +7,7 @@ from headwater_gate.mine.history import MergedChange
 from headwater_gate.models.probe import Probe
 
 MiningStatus = Literal["valid", "quarantined", "skipped", "candidate"]
-Screened = Literal[
+FilterCode = Literal[
     "not-found",
     "branch-merge",
     "revert",
@@ -18,7 +18,7 @@ Screened = Literal[
     "inline-tests",
     "too-large",
 ]
-Tried = Literal[
+RedGreenCode = Literal[
     "no-runner",
     "passes-without-fix",
     "fails-with-fix",
@@ -31,12 +31,12 @@ Tried = Literal[
     "unstable",
     "unfair",
 ]
-ReasonName = Screened | Tried
+ReasonCode = FilterCode | RedGreenCode
 NOT_JUDGED = ("broken-environment", "no-runner")
 """These say nothing about the change, so they are never remembered."""
 
 
-def reason(name: ReasonName, text: str) -> str:
+def reason(name: ReasonCode, text: str) -> str:
     return f"{name}: {text}"
 
 
@@ -47,7 +47,7 @@ def reason_name(text: str | None) -> str:
 @dataclass(frozen=True)
 class MiningResult:
     pr: int | None
-    landing: MergedChange | None = None
+    change: MergedChange | None = None
     status: MiningStatus = "candidate"
     reason: str | None = None
     probe: str | None = None
@@ -61,16 +61,16 @@ class MiningResult:
 
     @property
     def name(self) -> str:
-        return self.probe or (self.landing.name if self.landing else f"pr-{self.pr}")
+        return self.probe or (self.change.name if self.change else f"pr-{self.pr}")
 
     @property
     def was_candidate(self) -> bool:
-        return self.status != "skipped" or reason_name(self.reason) in get_args(Tried)
+        return self.status != "skipped" or reason_name(self.reason) in get_args(RedGreenCode)
 
-    def skipped(self, name: ReasonName, text: str) -> "MiningResult":
+    def skipped(self, name: ReasonCode, text: str) -> "MiningResult":
         return replace(self, status="skipped", reason=reason(name, text))
 
-    def shelved(self, probe: Probe) -> "MiningResult":
+    def with_probe(self, probe: Probe) -> "MiningResult":
         return replace(
             self,
             status="quarantined" if probe.quarantined else "valid",
@@ -82,8 +82,8 @@ class MiningResult:
     def as_json(self) -> dict[str, Any]:
         return {
             "pr": self.pr,
-            "base": self.landing and self.landing.base,
-            "merge": self.landing and self.landing.merge,
+            "base": self.change and self.change.base,
+            "merge": self.change and self.change.merge,
             "status": self.status,
             "reason": self.reason,
             "probe": self.probe,

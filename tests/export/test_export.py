@@ -134,7 +134,7 @@ def test_what_cannot_be_exported_is_named_and_nothing_is_written(shop, arguments
     assert sorted(shop.root.rglob("*")) == before
 
 
-def test_an_empty_shelf_is_an_error(project):
+def test_having_no_probes_is_an_error(project):
     project.commit({"probes/gate.yml": GATE})
     done = project.gate("export", "--format", "harbor", "--output", "out", code=2)
     assert "nothing-to-export" in done.stderr
@@ -187,7 +187,7 @@ def test_a_task_has_its_instruction_and_its_settings(shop, task):
     assert settings["artifacts"] == [{"source": "/app", "exclude": ["./.git", "./target"]}]
 
 
-def test_the_image_holds_the_start_tree_with_todays_corpus_and_nothing_later(shop, task, container):
+def test_the_image_holds_the_starting_commit_and_todays_instructions_only(shop, task, container):
     last_stage = (task / "environment/Dockerfile").read_text().rpartition("FROM ")[2]
     assert re.findall("COPY .*", last_stage) == [
         f"COPY --from=build /{d} /{d}" for d in ("gate", "app")

@@ -73,7 +73,7 @@ def test_a_commit_body_that_names_the_fixs_inside_is_flagged(shop, body, flags):
     assert list(probe_of(shop, 1).mined.flags) == flags
 
 
-def test_a_corpus_that_the_change_edited_and_that_names_its_function_is_flagged(shop):
+def test_an_instruction_file_that_the_change_edited_and_that_names_its_function_is_flagged(shop):
     files = {"src/shop.py": "def _net_price(): pass\n", "AGENTS.md": "Call `_net_price`.\n"}
     squash(shop, 1, "def test_it(): shop._net_price()", files=files)
     mined(shop)

@@ -9,7 +9,7 @@ import pytest
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.mining import mine
-from headwater_gate.mine.result import Screened, Tried
+from headwater_gate.mine.result import FilterCode, RedGreenCode
 from headwater_gate.mine.validation import ValidationStatus
 from tests.support.repos import Project
 
@@ -79,7 +79,7 @@ def test_each_merge_button_gives_number_and_title(shop, message):
     branch(shop, "a", (change("a"), "Add a"))
     merge(shop, "a", message)
     [found] = mine(Repo.find(shop.root), dry_run=True)
-    assert (found.pr, found.status, found.landing.title) == (7, "candidate", "Add a")
+    assert (found.pr, found.status, found.change.title) == (7, "candidate", "Add a")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_commits_in_a_row_with_one_number_are_one_change(shop):
         "revert: it broke the build (#2)\n\nReverts shop/shop#1",
     ],
 )
-def test_a_reverted_change_is_dropped_and_its_second_landing_kept(shop, message):
+def test_a_reverted_change_is_dropped_and_its_second_merge_kept(shop, message):
     first = shop.commit(change("a"), "Add a (#1)")
     shop.commit(dict.fromkeys(change("a")), message.format(first))
     shop.commit(change("a"), "Add a (#3)")
@@ -208,7 +208,7 @@ def test_every_dropped_pull_request_has_a_reason(shop):
     }
 
 
-def test_neither_corpus_nor_shelf_is_test_or_source(shop):
+def test_instruction_files_and_probes_are_neither_test_nor_source(shop):
     extra = {"tests/AGENTS.md": "Be nice", "probes/tests/test_x.py": "", "probes/x.py": ""}
     shop.commit(change("a") | extra, "Add a (#1)")
     [row] = listed(shop)
@@ -277,5 +277,7 @@ def test_thousands_of_commits_take_a_few_children_and_open_files(shop, tmp_path)
 
 def test_the_manual_explains_every_reason_and_status():
     manual = (Path(__file__).parents[2] / "docs/reference/mining.md").read_text("utf-8")
-    names = [name for kind in (Screened, Tried, ValidationStatus) for name in get_args(kind)]
+    names = [
+        name for kind in (FilterCode, RedGreenCode, ValidationStatus) for name in get_args(kind)
+    ]
     assert [name for name in names if f"\n| `{name}` |" not in manual] == []

@@ -79,7 +79,7 @@ def users(name, count, module="parts"):
     ],
     ids=["python", "go", "typescript", "rust"],
 )
-def test_the_key_holds_real_uses_and_no_comment_or_namesake(project, files, also):
+def test_the_expected_files_hold_real_uses_and_no_comment_or_namesake(project, files, also):
     probe, fixtures = mined(project, files)["located-Widget"]
 
     def named(word):
@@ -113,7 +113,7 @@ def test_text_and_syntax_agreeing_on_a_namesake_is_no_consensus(project):
     assert "syntax-tree and import-graph 0.00" in probe.quarantined
 
 
-def test_corpus_shelf_and_links_are_never_in_a_key(project):
+def test_instruction_files_probes_and_links_are_never_expected(project):
     use = "from parts import Widget\n"
     aside = {".claude/hook.py": use, "probes/x/a.py": use, "link.py": Path("use_Widget_0.py")}
     files = {"parts.py": "class Widget: ...\n", "broken.py": b"def (\xff\0", **users("Widget", 3)}

@@ -74,7 +74,7 @@ def test_a_test_must_go_from_red_to_a_real_pass(shop, tests, name):
     assert load_shelf(shop.root).probes == {}
 
 
-def test_odd_paths_and_content_reach_the_tests_and_the_shelf(shop):
+def test_odd_paths_and_content_reach_the_tests_and_the_probe(shop):
     odd = os.fsdecode(b"tests/caf\xe9 au lait.bin")
     test = f"def test_it(): assert shop.total and open({odd!a}, 'rb').read() == b'\\xff'"
     squash(shop, 1, test, files={odd: b"\xff"})
@@ -82,7 +82,7 @@ def test_odd_paths_and_content_reach_the_tests_and_the_shelf(shop):
     assert odd in probe_of(shop, 1).hidden
 
 
-def test_a_file_that_cannot_be_imported_on_the_start_tree_is_red(shop):
+def test_a_file_that_cannot_be_imported_on_the_starting_commit_is_red(shop):
     squash(shop, 1, "import tax\ndef test_it(): pass", files={"src/tax.py": ""})
     assert mined(shop)[1].fail_to_pass == ("tests/test_1.py::test_it",)
     start = load_fixtures(shop.root, "pr-1")["start"]
@@ -126,7 +126,7 @@ def test_a_failure_under_our_own_load_does_not_decide(shop, tmp_path, monkeypatc
     assert [outcome.status for outcome in mined(shop).values()] == ["valid", "valid"]
 
 
-def test_a_fix_that_fails_a_veto_check_is_no_probe(shop):
+def test_a_fix_that_fails_a_required_check_is_no_probe(shop):
     squash(shop, 1)
     squash(shop, 2, files={"src/frozen.py": ""})
     shop.write({"probes/gate.yml": gate_file("checks: {frozen: {unchanged: [frozen.py]}}")})
@@ -166,7 +166,7 @@ def test_a_mined_fix_that_is_reverted_and_lands_again_stays_one_probe(shop):
     assert (found[1].status, found[3].reason) == ("valid", "duplicate: pr-1 is the same change")
 
 
-def test_a_rejection_travels_with_the_shelf_until_the_settings_change(shop, tmp_path):
+def test_a_rejection_travels_with_the_probes_until_the_settings_change(shop, tmp_path):
     runs = counting(shop, tmp_path)
     squash(shop, 1, "def test_it(): assert shop.total and os.environ['RATE']")
     assert mined(shop)[1].reason.startswith("fails-with-fix")
@@ -221,7 +221,7 @@ def test_a_kill_loses_nothing(shop, tmp_path, after_runs):
     assert all(len(load_fixtures(shop.root, outcome.probe)) == 2 for outcome in found)
 
 
-def test_two_miners_do_not_share_a_shelf(shop):
+def test_two_miners_do_not_run_at_once(shop):
     with lock_probes_dir(shop.root), pytest.raises(BadInput, match="is running here"):
         mined(shop)
 

@@ -1,10 +1,10 @@
 import pytest
 
 from headwater_gate.mine.history import Commit, MergedChange
-from headwater_gate.mine.prompts import LEADS, LONGEST_TEXT, cleaned, wording
+from headwater_gate.mine.prompts import LEADS, LONGEST_TEXT, cleaned, prompt_text
 
 MERGE = "1234567" + "0" * 33
-LANDING = MergedChange(41, "b" * 40, MERGE, "Round totals")
+CHANGE = MergedChange(41, "b" * 40, MERGE, "Round totals")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ LANDING = MergedChange(41, "b" * 40, MERGE, "Round totals")
     ],
 )
 def test_what_leads_to_the_fix_is_removed(text, left):
-    assert cleaned(text, LANDING) == left
+    assert cleaned(text, CHANGE) == left
 
 
 @pytest.mark.parametrize(
@@ -40,18 +40,18 @@ def test_what_leads_to_the_fix_is_removed(text, left):
     ],
 )
 def test_what_only_looks_like_a_reference_stays(text):
-    assert cleaned(text, LANDING) == text
+    assert cleaned(text, CHANGE) == text
 
 
 def test_commits_add_what_the_title_does_not_say():
     messages = ("Round totals.\n\nHalf a cent goes up.", "fix lint", "Address review comments")
     inner = [Commit("c" * 40, ["b"], False, message) for message in messages]
     inner.append(Commit("d" * 40, ["b", "c"], False, "Merge branch 'main' into round"))
-    found = wording(LANDING._replace(inner=tuple(inner)), None)
+    found = prompt_text(CHANGE._replace(inner=tuple(inner)), None)
     assert found == (f"{LEADS[0]}\n\nRound totals\n\nHalf a cent goes up.", "git", False)
 
 
 def test_a_huge_text_is_cut():
-    text = wording(LANDING._replace(text="Round " + "see #1 <!-- " * 100_000), None).text
+    text = prompt_text(CHANGE._replace(text="Round " + "see #1 <!-- " * 100_000), None).text
     assert len(text) < LONGEST_TEXT + 10
     assert text.endswith("[cut]")

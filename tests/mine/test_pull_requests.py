@@ -65,7 +65,7 @@ def test_a_rebase_merge_gets_its_true_base(shop, github):
     assert {pr: outcome.status for pr, outcome in found.items()} == {2: "valid", 1: "valid"}
     assert (probe_of(shop, 2).base, probe_of(shop, 2).reference) == (before, commits[-1])
     assert found[2].source_files == ("src/shop.py", "src/tax.py")
-    assert found[1].landing.base == shop.git("rev-parse", f"{before}^")
+    assert found[1].change.base == shop.git("rev-parse", f"{before}^")
 
 
 def test_unedited_prompts_are_upgraded_once_with_a_bump(shop, github, monkeypatch):

@@ -7,7 +7,7 @@ def spelled(path, before, after, test_path, test, old_test=""):
     found = required_names(
         [Edit(path, before, after)], [Edit(test_path, old_test, old_test + test)]
     )
-    return {(need.kind, need.spelled) for need in found}
+    return {(required.kind, required.spelled) for required in found}
 
 
 def in_python(before, after, test):
@@ -57,7 +57,7 @@ def test_a_new_file_of_rust_tests_needs_its_module_declared():
     assert found == {("signature", "mod net_tests")}
 
 
-def test_what_only_comments_and_docstrings_mention_is_not_needed():
+def test_what_only_comments_and_docstrings_mention_is_not_required():
     after = 'def helper():\n    """Rounds to the nearest cent."""\n'
     test = (
         'def test_it():\n    """Rounds to the nearest cent, by helper."""\n    pass  # helper()\n'
@@ -87,7 +87,7 @@ def test_a_helper_class_that_no_test_names_stays_secret():
     assert in_python(before, after, "def test_it(file):\n    file.close()\n") == set()
 
 
-def test_a_name_that_a_test_patches_by_string_is_needed():
+def test_a_name_that_a_test_patches_by_string_is_required():
     test = 'def test_it():\n    patch("shop._fetch_rate")\n'
     found = in_python("", "def _fetch_rate(day):\n    return 1\n", test)
     assert found == {("signature", "def _fetch_rate(day)")}
@@ -110,7 +110,7 @@ def test_a_message_is_given_whole_however_the_test_matches_it(expected):
     assert found == {("text", "item {name!r} is out of stock today")}
 
 
-def test_a_message_that_the_start_tree_has_is_not_needed():
+def test_a_message_that_the_starting_commit_has_is_not_required():
     before = 'raise Error("is out of stock")\n'
     after = 'raise Error("the item is out of stock")\n'
     assert in_python(before, after, 'raises(match="out of stock")\n') == set()

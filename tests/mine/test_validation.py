@@ -25,7 +25,7 @@ def validated(shop, *ids):
     return found
 
 
-def test_a_sound_probe_is_recorded_anew_and_nothing_changes(shop):
+def test_a_valid_probe_is_recorded_anew_and_nothing_changes(shop):
     shop.write({"probes/pr-1/fixtures/start.json": None})
     assert shop.gate_json("validate") == {
         "probes": [{"probe": "pr-1", "status": "valid", "reason": ""}]
@@ -86,7 +86,7 @@ def test_flags_follow_the_prompt_and_comments_stay(shop):
     assert settings.read_text().startswith("# Ask me first.\n")
 
 
-def test_a_quarantined_probe_is_proved_only_by_name(shop):
+def test_a_quarantined_probe_is_validated_only_by_name(shop):
     update_probe(shop.root, "pr-1", quarantined="retired")
     assert validate(Repo.find(shop.root)) == []
     assert validated(shop, "pr-1").status == "valid"

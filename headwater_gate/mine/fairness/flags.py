@@ -36,7 +36,7 @@ _SHORTEST_LINE = 8
 _TELLING_CHARACTERS = 60
 
 
-def corpus_texts(repo: Repo, gate: GateConfig) -> dict[str, str]:
+def instruction_texts(repo: Repo, gate: GateConfig) -> dict[str, str]:
     files = read_instruction_files(working_source(repo), gate.corpus).files
     return {path: file.content.decode(errors="replace") for path, file in files.items()}
 
@@ -49,7 +49,7 @@ class Fairness:
         base, reference = (repo.require_commit(str(ref)) for ref in (probe.base, probe.reference))
         [changed] = changed_blobs(repo, [(base, reference)])
         left_out = stripped_at(repo, gate.corpus, base, reference)
-        self.edited_corpus = [
+        self.edited_instruction_files = [
             path for path in changed if left_out(path) and not in_probes_dir(path)
         ]
         fix = [path for path in changed if path not in probe.hidden and not left_out(path)]
@@ -70,9 +70,9 @@ class Fairness:
             ]
 
         code, tested = edits(sources), edits(tests)
-        self.needs = required_names(code, tested)
+        self.required_names = required_names(code, tested)
         # What a hint gives is the interface, and no leak.
-        given = _squeezed("".join(need.spelled for need in self.needs))
+        given = _squeezed("".join(required.spelled for required in self.required_names))
         lines = {_squeezed(line) for edit in code for line in edit.added_code}
         self.fix_lines = {
             line
@@ -89,10 +89,14 @@ class Fairness:
         """The prompt, with the signatures and exact texts that it lacked."""
         lacking = self.missing(text)
         hints = {
-            printable(_HINTS[need.kind].format(need)): None
-            for need in self.needs
-            if need.kind != "private"
-            and (need.key in lacking or need.path or _squeezed(need.spelled) not in _squeezed(text))
+            printable(_HINTS[required.kind].format(required)): None
+            for required in self.required_names
+            if required.kind != "private"
+            and (
+                required.key in lacking
+                or required.path
+                or _squeezed(required.spelled) not in _squeezed(text)
+            )
         }
         if not hints or len(hints) > MOST_HINTS:
             return text
@@ -100,7 +104,9 @@ class Fairness:
 
     def missing(self, prompt: str) -> list[str]:
         said = spaced(prompt)
-        return sorted({need.key for need in self.needs if spaced(need.key) not in said})
+        return sorted(
+            {required.key for required in self.required_names if spaced(required.key) not in said}
+        )
 
     def flags(
         self, prompts: Sequence[str], origin: str, corpus: Mapping[str, str]
@@ -109,7 +115,9 @@ class Fairness:
         flags = {}
         if missing := sorted({key for prompt in prompts for key in self.missing(prompt)}):
             flags["unfair"] = f"say in prompt.md what the tests need: {', '.join(missing)}"
-        if private := {name for need in self.needs if (name := _private_name(need))}:
+        if private := {
+            name for required in self.required_names if (name := _private_name(required))
+        }:
             flags["private-names"] = (
                 f"the tests use {abbreviate(private)}: say in prompt.md how that must behave"
             )
@@ -122,9 +130,9 @@ class Fairness:
                 f"{abbreviate(telling)} quotes the fix or names what it adds: "
                 "quarantine the probe if that gives the answer away"
             )
-        if self.edited_corpus:
+        if self.edited_instruction_files:
             flags["edited-corpus"] = (
-                f"the change also edited {abbreviate(self.edited_corpus)}: "
+                f"the change also edited {abbreviate(self.edited_instruction_files)}: "
                 "quarantine the probe if that edit describes the fix"
             )
         if any(map(_is_thin, prompts)):
@@ -159,14 +167,14 @@ class Fairness:
         return self._inner_names & (said | {part for word in said for part in word.split(".")})
 
     def _tells(self, text: str) -> bool:
-        names = {need.key for need in self.needs if need.key.isidentifier()}
+        names = {required.key for required in self.required_names if required.key.isidentifier()}
         return self._holds_fix(text) or bool(names and names & identifiers_in(text))
 
 
-def _private_name(need: RequiredName) -> str:
-    if unexported := re.match(r"func (?:\(.*?\) )?([a-z]\w*)", need.spelled):
+def _private_name(required: RequiredName) -> str:
+    if unexported := re.match(r"func (?:\(.*?\) )?([a-z]\w*)", required.spelled):
         return unexported[1]
-    return need.key if re.match(r"_[^_]", need.key) else ""
+    return required.key if re.match(r"_[^_]", required.key) else ""
 
 
 def _squeezed(text: str) -> str:

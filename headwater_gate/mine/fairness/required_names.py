@@ -109,10 +109,12 @@ def required_names(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[Requi
             mentioned.add(PurePosixPath(test.path.removesuffix("/mod.rs")).stem)
     old_texts = spaced("\n".join(text for source in sources for text in source.lexed[0].texts))
     known = {word for edit in (*sources, *tests) for word in words(edit.lexed[0].code)}
-    found = [need for source in sources for need in _signatures(source, mentioned, known)]
-    named = {need.key for need in found}
+    found = [required for source in sources for required in _signatures(source, mentioned, known)]
+    named = {required.key for required in found}
     wanted = _by_mark(expected)
-    unexplained = mentioned - known - {word for need in found for word in words(need.spelled)}
+    unexplained = (
+        mentioned - known - {word for required in found for word in words(required.spelled)}
+    )
     for source in sources:
         added = set(words("\n".join(source.added_code)))
         if _INDEX_FILES.search(source.path):

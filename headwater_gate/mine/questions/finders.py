@@ -41,10 +41,10 @@ class Finders:
             path: _LINKERS.get(posixpath.splitext(path)[1], _script)(path, text, tree)
             for path, text in texts.items()
         }
-        self._takers: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self._importers_of: dict[tuple[str, str], set[str]] = defaultdict(set)
         for path, links in self._links.items():
             for taken in links.takes:
-                self._takers[taken].add(path)
+                self._importers_of[taken].add(path)
 
     def users(self, name: str, defined_in: str) -> dict[str, set[str]]:
         found = {
@@ -60,8 +60,8 @@ class Finders:
         reached, waiting = {defined_in}, [defined_in]
         while waiting:
             for home in self._links[waiting.pop()].homes:
-                by_name, by_star = self._takers[home, name], self._takers[home, "*"]
-                users |= by_name | (by_star & self._takers["", name])
+                by_name, by_star = self._importers_of[home, name], self._importers_of[home, "*"]
+                users |= by_name | (by_star & self._importers_of["", name])
                 waiting += (by_name | by_star) - reached
                 reached |= by_name | by_star
         return users

@@ -25,7 +25,7 @@ from headwater_gate.models.transcript import Answer, Fixture, Transcript, Verdic
 from headwater_gate.workspace.trees import read_entries, stripped_at
 
 # With fewer files one slip fails the trial; with more, the probe tests copying.
-KEY_SIZES = range(3, 41)
+EXPECTED_FILE_COUNTS = range(3, 41)
 # No plain word: in Go, a local variable of that name would fool all three finders.
 _NAME = re.compile(r"(?![a-z]+$)[A-Za-z][A-Za-z0-9_]{3,79}")
 _ASIDE = re.compile(
@@ -72,7 +72,7 @@ def _worthwhile(tree: Tree) -> list[Symbol]:
     turns: Counter[str] = Counter()
     ranked = []
     for symbol in sorted(_symbols(tree), key=lambda symbol: digest(symbol.name)):
-        if len(symbol.key) in KEY_SIZES:
+        if len(symbol.key) in EXPECTED_FILE_COUNTS:
             turns[symbol.path] += 1
             disputed = symbol.found[SYNTAX_TREE] != symbol.found[IMPORT_GRAPH]
             ranked.append(((not symbol.agreed, disputed, turns[symbol.path]), symbol))
@@ -97,10 +97,10 @@ def _symbols(tree: Tree) -> Iterator[Symbol]:
         for name, path, unfit in places:
             if times[name] == 1 and _NAME.fullmatch(name) and not (unfit or _ASIDE.search(path)):
                 found = finders.users(name, path)
-                yield Symbol(name, path, language, found, *_key(found))
+                yield Symbol(name, path, language, found, *_expected_files(found))
 
 
-def _key(found: Mapping[str, set[str]]) -> tuple[set[str], bool]:
+def _expected_files(found: Mapping[str, set[str]]) -> tuple[set[str], bool]:
     """Text and syntax alike take a namesake for the symbol, so the import graph must agree."""
     resolved = found[IMPORT_GRAPH]
     for other in (found[SYNTAX_TREE], found[TEXT_SEARCH]):

@@ -20,12 +20,12 @@ def mine_questions(repo: Repo, form: str, limit: int, dry_run: bool) -> list[Min
     find = located_probes if form == "located" else opened_probes
     outcomes = []
     with nullcontext() if dry_run else lock_probes_dir(repo.root):
-        shelf = load_shelf(repo.root)
+        probe_set = load_shelf(repo.root)
         # Some file systems take two ids that differ only in letter case for one folder.
-        known = {name.lower(): probe for name, probe in shelf.probes.items()}
-        for probe, fixtures in find(repo, shelf.gate, "HEAD", limit):
+        known = {name.lower(): probe for name, probe in probe_set.probes.items()}
+        for probe, fixtures in find(repo, probe_set.gate, "HEAD", limit):
             new = probe.id.lower() not in known
-            outcome = MiningResult(None).shelved(known.setdefault(probe.id.lower(), probe))
+            outcome = MiningResult(None).with_probe(known.setdefault(probe.id.lower(), probe))
             if new and dry_run:
                 outcome = replace(outcome, status="candidate")
             elif new:
