@@ -14,7 +14,7 @@ from headwater_gate.agents.interface import (
     LogReader,
     ReadFile,
     SettingsFormat,
-    unread,
+    no_text,
 )
 from headwater_gate.agents.reader import (
     HARMLESS,
@@ -22,13 +22,13 @@ from headwater_gate.agents.reader import (
     Event,
     Reader,
     ToolAction,
-    exited,
-    other,
-    reported,
-    skill,
+    command_result,
+    reported_usage,
+    skill_call,
+    unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import CallResult
+from headwater_gate.shell.output import CallResult
 from headwater_gate.shell.paths import PathResolver
 
 PROGRAM = "claude"
@@ -63,7 +63,7 @@ FILE_RULES = FileRules(
 
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
-_CAPS = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
+_LIMIT_REACHED = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
 _PAST_THE_END = re.compile(r"<system-reminder>Warning: the file exists but is shorter than")
 _STILL_RUNNING = re.compile(r"^Command (?:running in|.{0,80}moved to the) background", re.M)
 
@@ -78,12 +78,14 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return common.unknown_effort(settings, "low, medium, high, xhigh, max")
 
 
-def launch(setup: LaunchOptions) -> AgentCommand:
-    settings, arm = setup.settings, setup.arm
+def launch(options: LaunchOptions) -> AgentCommand:
+    settings, arm = options.settings, options.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["WebSearch"])]
     servers = {
-        name: {"type": "http", "url": s.url} if s.url else s.model_dump(exclude={"url"})
-        for name, s in arm.mcp.items()
+        name: {"type": "http", "url": server.url}
+        if server.url
+        else server.model_dump(exclude={"url"})
+        for name, server in arm.mcp.items()
     }
     argv = (
         *(PROGRAM, "--print", "--output-format=stream-json", "--verbose"),
@@ -92,13 +94,13 @@ def launch(setup: LaunchOptions) -> AgentCommand:
         *common.flag("--model", settings.model),
         *common.flag("--effort", settings.effort),
         *common.flag("--max-turns", settings.max_turns),
-        *common.flag("--max-budget-usd", setup.trial_usd),
+        *common.flag("--max-budget-usd", options.trial_usd),
         *common.flag("--disallowedTools", ",".join(denied)),
         *common.flag("--mcp-config", servers and json.dumps({"mcpServers": servers})),
     )
     env = {
-        "ANTHROPIC_BASE_URL": setup.proxy_url,
-        setup.endpoint.key_variable: setup.placeholder,
+        "ANTHROPIC_BASE_URL": options.proxy_url,
+        options.endpoint.key_variable: options.placeholder,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         # Without it, the CLI refuses to skip permissions for root.
         "IS_SANDBOX": "1",
@@ -106,11 +108,11 @@ def launch(setup: LaunchOptions) -> AgentCommand:
     return AgentCommand(argv, env)
 
 
-def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
     rules = common.matching(paths, "/.claude/rules/**/*.md")
     always = (own or common.matching(paths, "/AGENTS.md", "/.claude/AGENTS.md")) + tuple(
-        rule for rule in rules if not common.frontmatter_has(read(rule), r"^paths:")
+        rule for rule in rules if not common.front_matter_has(read(rule), r"^paths:")
     )
     nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md", *([] if own else ["*/**/AGENTS.md"])]
     parts = [f"**/.claude/{part}/**/*.md" for part in ("rules", "agents", "commands")]
@@ -127,29 +129,31 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> ToolAction:
+def _action(tool: str, arguments: Event) -> ToolAction:
     match tool:
         case "Read":
-            return ToolAction("read", [given.get("file_path", "")])
+            return ToolAction("read", [arguments.get("file_path", "")])
         case "Edit" | "MultiEdit" | "Write" | "NotebookEdit":
-            return ToolAction("edit", [given.get("file_path") or given.get("notebook_path", "")])
+            return ToolAction(
+                "edit", [arguments.get("file_path") or arguments.get("notebook_path", "")]
+            )
         case "Bash":
-            return ToolAction("shell", [given.get("command", "")])
+            return ToolAction("shell", [arguments.get("command", "")])
         case "Grep":
-            shows_lines = given.get("output_mode") == "content"
-            return ToolAction("search", [given.get("path") or "."]) if shows_lines else HARMLESS
+            shows_lines = arguments.get("output_mode") == "content"
+            return ToolAction("search", [arguments.get("path") or "."]) if shows_lines else HARMLESS
         case "Skill":
-            return skill(given.get("skill", ""))
+            return skill_call(arguments.get("skill", ""))
         case "Workflow":
             return SUBAGENT
-    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+    return HARMLESS if _HARMLESS.fullmatch(tool) else unknown_tool(arguments)
 
 
 def _shell_result(text: str, failed: bool, details: object) -> CallResult:
     if failed:
         code = re.match(r"Exit code (\d+)\n?", text)
         if code:
-            return exited(int(code[1]), text[code.end() :], partial="truncated]" in text)
+            return command_result(int(code[1]), text[code.end() :], partial="truncated]" in text)
         refused = text.startswith("<tool_use_error>") or "ermission" in text[:200]
         return CallResult(False, ran=not refused)
     if _STILL_RUNNING.search(text):
@@ -180,7 +184,7 @@ class _Reader(Reader):
             case "result":
                 self._result(event)
             case kind if kind not in _HARMLESS_EVENTS:
-                self.take_other(line, kind)
+                self.take_unhandled(line, kind)
 
     def _system(self, event: Event) -> None:
         match event["subtype"]:
@@ -206,14 +210,14 @@ class _Reader(Reader):
             self._turns += 1
         for block in message["content"]:
             if block["type"] == "tool_use":
-                use = _use(block["name"], block["input"])
-                self.begin(line, block["id"], block["name"], use, block["input"])
+                action = _action(block["name"], block["input"])
+                self.begin(line, block["id"], block["name"], action, block["input"])
                 if not parent:
-                    self.went_on(use)
+                    self.note_more_work(action)
             elif block["type"] == "text" and not parent:
                 self.say(block["text"])
             elif not block["type"].startswith(("server_", "web_", "tool_search")):
-                self.take_other(line, block["type"])
+                self.take_unhandled(line, block["type"])
 
     def _user(self, line: int, event: Event) -> None:
         content = event["message"]["content"]
@@ -227,8 +231,8 @@ class _Reader(Reader):
             )
             if not isinstance(text, str):
                 text = "\n".join(part.get("text", "") for part in text)
-            use = self.open_use(key)
-            if use and use.kind == "shell":
+            action = self.open_action(key)
+            if action and action.kind == "shell":
                 result = _shell_result(text, bool(failed), event.get("tool_use_result"))
             else:
                 ran = not text.startswith("<tool_use_error>")
@@ -245,7 +249,7 @@ class _Reader(Reader):
         self.recognised = True
         self._results_due -= 1
         self.say(event.get("result") or "")
-        if _CAPS.search(reason):
+        if _LIMIT_REACHED.search(reason):
             self.ending = "capped"
         elif reason.startswith("aborted"):
             self.ending = "cut_off"
@@ -262,4 +266,6 @@ class _Reader(Reader):
             )
             guessed = any(model.get("costBasis") == "unknown" for model in models)
             usd = None if guessed else event.get("total_cost_usd")
-            self.usage = reported(usd, (fresh + written + cached, cached, output), self._turns)
+            self.usage = reported_usage(
+                usd, (fresh + written + cached, cached, output), self._turns
+            )

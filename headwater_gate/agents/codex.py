@@ -16,7 +16,7 @@ from headwater_gate.agents.interface import (
     LogReader,
     ReadFile,
     SettingsFormat,
-    unread,
+    no_text,
 )
 from headwater_gate.agents.reader import (
     HARMLESS,
@@ -24,12 +24,12 @@ from headwater_gate.agents.reader import (
     Event,
     Reader,
     ToolAction,
-    exited,
-    other,
-    reported,
+    command_result,
+    reported_usage,
+    unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import CallResult, FileAccess
+from headwater_gate.shell.output import CallResult, FileAccess
 
 PROGRAM = "codex"
 PACKAGE = "@openai/codex@0.177.3"
@@ -80,11 +80,11 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def launch(setup: LaunchOptions) -> AgentCommand:
-    settings, arm = setup.settings, setup.arm
+def launch(options: LaunchOptions) -> AgentCommand:
+    settings, arm = options.settings, options.arm
     provider = {
         "name": "headwater-gate",
-        "base_url": setup.proxy_url,
+        "base_url": options.proxy_url,
         "env_key": _KEY_VARIABLE,
         "wire_api": "responses",
     }
@@ -110,10 +110,10 @@ def launch(setup: LaunchOptions) -> AgentCommand:
         *(_SWITCHES[tool] for tool in arm.deny_tools if tool in _SWITCHES),
     )
     text = "".join(f"{key} = {_toml(value)}\n" for key, value in config.items())
-    return AgentCommand(argv, {_KEY_VARIABLE: setup.placeholder}, {_SETTINGS: text})
+    return AgentCommand(argv, {_KEY_VARIABLE: options.placeholder}, {_SETTINGS: text})
 
 
-def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = _parsed(read(_SETTINGS)) if _SETTINGS in paths else {}
     listed = settings.get("project_doc_fallback_filenames")
     fallbacks = [str(name) for name in listed] if isinstance(listed, list) else []
@@ -121,7 +121,7 @@ def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
     names = [name for name in ("AGENTS.override.md", "AGENTS.md", *fallbacks) if name in paths]
     return AutoLoadedFiles(
         tuple(names[:1]),
-        common.matching(paths, *common.skills(".agents", ".codex")),
+        common.matching(paths, *common.skill_patterns(".agents", ".codex")),
         common.matching(paths, f"/{_SETTINGS}", "/.codex/hooks.json", "/.codex/rules/"),
         max_bytes=limit if isinstance(limit, int) and limit >= 0 else _INSTRUCTION_BYTES,
     )
@@ -139,14 +139,14 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(item: Event) -> ToolAction:
+def _action(item: Event) -> ToolAction:
     match item["type"]:
         case "command_execution":
             return ToolAction("shell", [item["command"]])
         case "file_change":
             return ToolAction("edit", [change["path"] for change in item["changes"]])
         case "mcp_tool_call":
-            return other(item.get("arguments"))
+            return unknown_tool(item.get("arguments"))
         case "web_search":
             return HARMLESS
     return SUBAGENT
@@ -156,7 +156,7 @@ def _result(item: Event) -> CallResult:
     if item.get("status") == "declined":
         return CallResult(False, ran=False)
     if item["type"] == "command_execution":
-        return exited(item["exit_code"], item["aggregated_output"])
+        return command_result(item["exit_code"], item["aggregated_output"])
     return CallResult(item.get("status") != "failed", repr(item.get("result")))
 
 
@@ -165,7 +165,7 @@ class _Reader(Reader):
         super().__init__(workspace)
         self._had_subagent = False
         self._read: set[str] = set()
-        self._tails: set[str] = set()
+        self._path_endings: set[str] = set()
 
     def take(self, line: int, event: Event) -> None:
         match event["type"]:
@@ -177,48 +177,50 @@ class _Reader(Reader):
                 self.ending = "completed"
                 kinds = ("input", "cached_input", "output")
                 if "usage" in event and not self._had_subagent:
-                    self.usage = reported(None, [event["usage"][f"{k}_tokens"] for k in kinds])
+                    self.usage = reported_usage(
+                        None, [event["usage"][f"{k}_tokens"] for k in kinds]
+                    )
             case "turn.failed" if event["error"]["message"] == "budget reached":
                 self.ending = "capped"
             case "turn.failed":
                 self.fail(event["error"]["message"])
             case kind:
-                self.take_other(line, kind)
+                self.take_unhandled(line, kind)
 
     def _item(self, line: int, item: Event, *, done: bool) -> None:
         kind = item["type"]
         if kind == "agent_message":
             self.say(item["text"])
         elif kind not in _NOT_CALLS:
-            if not self.open_use(item["id"]):
+            if not self.open_action(item["id"]):
                 self._had_subagent |= kind == "collab_tool_call"
                 # The log omits a patch's text, so two patches never count as the same call.
                 arguments = item.get("command") or item.get("arguments") or item["id"]
-                self.begin(line, item["id"], kind, _use(item), arguments)
-                self.went_on(_use(item))
+                self.begin(line, item["id"], kind, _action(item), arguments)
+                self.note_more_work(_action(item))
             if done:
                 self.end(item["id"], _result(item), line)
 
-    def judge(self, use: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
+    def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
         """The log omits the folder that a command ran in, so a relative path may lie deeper."""
-        seen, folder = super().judge(use, result)
-        if use.kind != "shell":
-            return seen, folder
-        command, root = use.subjects[0], self.workspace.root
+        access, folder = super().files_accessed(action, result)
+        if action.kind != "shell":
+            return access, folder
+        command, root = action.subjects[0], self.workspace.root
         anchored = f"cd {root}" in command
         loose = {
-            p for p in seen.read | seen.opaque if not anchored and f"{root}/{p}" not in command
+            p for p in access.read | access.opaque if not anchored and f"{root}/{p}" not in command
         }
         for path in loose:
             if not path.startswith(("/", "*")):
-                seen.opaque.add(posixpath.normpath(f"*/{path}"))
+                access.opaque.add(posixpath.normpath(f"*/{path}"))
             elif path.startswith("/") and "../" in command:
-                seen.opaque.add(f"*{posixpath.basename(path)}")
+                access.opaque.add(f"*{posixpath.basename(path)}")
         # `contract.md` after `docs/contract.md` is as likely that file as one at the root.
-        doubtful = (seen.read & loose & self._tails) - self._read
-        seen.read -= doubtful
-        seen.opaque |= doubtful
-        for path in seen.read - self._read:
+        doubtful = (access.read & loose & self._path_endings) - self._read
+        access.read -= doubtful
+        access.opaque |= doubtful
+        for path in access.read - self._read:
             self._read.add(path)
-            self._tails.update(path.split("/", n)[-1] for n in range(1, path.count("/") + 1))
-        return seen, folder
+            self._path_endings.update(path.split("/", n)[-1] for n in range(1, path.count("/") + 1))
+        return access, folder

@@ -12,8 +12,10 @@ def first_set(environ: Mapping[str, str], *variables: str) -> str:
     return next((name for name in variables if environ.get(name)), variables[0])
 
 
-def base_url(settings: AgentSettings, environ: Mapping[str, str], variable: str, usual: str) -> str:
-    return (settings.base_url or environ.get(variable) or usual).rstrip("/")
+def base_url(
+    settings: AgentSettings, environ: Mapping[str, str], variable: str, default: str
+) -> str:
+    return (settings.base_url or environ.get(variable) or default).rstrip("/")
 
 
 def flag(name: str, value: object) -> tuple[str, ...]:
@@ -24,7 +26,7 @@ def matching(paths: Collection[str], *patterns: str) -> tuple[str, ...]:
     return tuple(sorted(filter(matcher(patterns), paths)))
 
 
-def skills(*folders: str) -> list[str]:
+def skill_patterns(*folders: str) -> list[str]:
     return [f"/{folder}/skills/**/SKILL.md" for folder in folders]
 
 
@@ -35,7 +37,7 @@ def listed(settings: str, key: str) -> list[str]:
     return re.findall(r"""["']([^"']+)["']""", value[1]) if value else []
 
 
-def frontmatter_has(text: str, pattern: str) -> bool:
+def front_matter_has(text: str, pattern: str) -> bool:
     head = re.match(r"\ufeff?---\s*\n(.*?)^---", text, re.DOTALL | re.MULTILINE)
     return bool(head and re.search(pattern, head[1], re.MULTILINE))
 

@@ -15,21 +15,21 @@ from headwater_gate.agents.interface import (
     LogReader,
     ReadFile,
     SettingsFormat,
-    unread,
+    no_text,
 )
 from headwater_gate.agents.reader import (
     HARMLESS,
     Event,
     Reader,
     ToolAction,
-    exited,
-    other,
-    patch,
-    skill,
+    command_result,
+    patch_call,
+    skill_call,
+    unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.models.trial import Usage
-from headwater_gate.shell.evidence import CallResult
+from headwater_gate.shell.output import CallResult
 
 PROGRAM = "copilot"
 PACKAGE = "@github/copilot@1.0.102"
@@ -101,13 +101,13 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return problems
 
 
-def launch(setup: LaunchOptions) -> AgentCommand:
-    settings, arm = setup.settings, setup.arm
+def launch(options: LaunchOptions) -> AgentCommand:
+    settings, arm = options.settings, options.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["web_search"])]
     servers = {
-        name: {"type": "http" if s.url else "local", "tools": ["*"]}
-        | s.model_dump(include={"url"} if s.url else {"command", "args", "env"})
-        for name, s in arm.mcp.items()
+        name: {"type": "http" if server.url else "local", "tools": ["*"]}
+        | server.model_dump(include={"url"} if server.url else {"command", "args", "env"})
+        for name, server in arm.mcp.items()
     }
     argv = (
         *(PROGRAM, "--output-format=json", "--allow-all", "--trust-folder", "--no-ask-user"),
@@ -119,29 +119,29 @@ def launch(setup: LaunchOptions) -> AgentCommand:
         *(f"--{'deny-tool' if '(' in tool else 'excluded-tools'}={tool}" for tool in denied),
         *common.flag("--additional-mcp-config", servers and json.dumps({"mcpServers": servers})),
     )
-    env = {setup.endpoint.key_variable: setup.placeholder}
-    if not setup.endpoint.direct_hosts:
-        env |= {"COPILOT_PROVIDER_BASE_URL": setup.proxy_url, "COPILOT_OFFLINE": "true"}
-        if "anthropic" in setup.endpoint.base_url:
+    env = {options.endpoint.key_variable: options.placeholder}
+    if not options.endpoint.direct_hosts:
+        env |= {"COPILOT_PROVIDER_BASE_URL": options.proxy_url, "COPILOT_OFFLINE": "true"}
+        if "anthropic" in options.endpoint.base_url:
             env["COPILOT_PROVIDER_TYPE"] = "anthropic"
         elif re.match(r"gpt-[5-9]", settings.model or ""):
             env["COPILOT_PROVIDER_WIRE_API"] = "responses"
     return AgentCommand(argv, env)
 
 
-def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     at_the_top = common.matching(paths, *(f"/{name}" for name in _NAMES))
     fixed = (*at_the_top, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
     rules = common.matching(
         paths, "/.github/instructions/**/*.instructions.md", "/.claude/rules/**/*.md"
     )
     scope = r"""^paths:|^applyTo:(?!\s*["']?\*\*(?:/\*)?["']?\s*$)"""
-    scoped = [rule for rule in rules if common.frontmatter_has(read(rule), scope)]
+    scoped = [rule for rule in rules if common.front_matter_has(read(rule), scope)]
     always = (*(name for name in fixed if name in paths), *(r for r in rules if r not in scoped))
     in_github = (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md")
     nested = [f"*/**/{name}" for name in (*_NAMES, *in_github, ".claude/rules/**/*.md")]
     helpers = ("/.github/agents/", "/.claude/agents/", "/.claude/commands/")
-    skills = common.skills(".agents", ".claude", ".github")
+    skills = common.skill_patterns(".agents", ".claude", ".github")
     later = (*scoped, *common.matching(paths, *nested, *skills, *helpers))
     return AutoLoadedFiles(
         always,
@@ -155,34 +155,34 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event | str) -> ToolAction:
-    if isinstance(given, str):
-        return patch(given) if tool == "apply_patch" else other(given)
+def _action(tool: str, arguments: Event | str) -> ToolAction:
+    if isinstance(arguments, str):
+        return patch_call(arguments) if tool == "apply_patch" else unknown_tool(arguments)
     match tool:
         case "view":
-            return ToolAction("read", [given.get("path", "")])
+            return ToolAction("read", [arguments.get("path", "")])
         case "edit" | "create":
-            return ToolAction("edit", [given.get("path", "")])
+            return ToolAction("edit", [arguments.get("path", "")])
         case "bash":
-            return ToolAction("shell", [given.get("command", "")])
+            return ToolAction("shell", [arguments.get("command", "")])
         case "grep" | "rg":
-            paths = given.get("paths") or given.get("path") or "."
+            paths = arguments.get("paths") or arguments.get("path") or "."
             searched = ToolAction("search", paths if isinstance(paths, list) else [paths])
-            return searched if given.get("output_mode") == "content" else HARMLESS
+            return searched if arguments.get("output_mode") == "content" else HARMLESS
         case "skill":
-            return skill(given.get("skill", ""))
-    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+            return skill_call(arguments.get("skill", ""))
+    return HARMLESS if _HARMLESS.fullmatch(tool) else unknown_tool(arguments)
 
 
-def _result(use: ToolAction | None, data: Event) -> CallResult:
+def _result(action: ToolAction | None, data: Event) -> CallResult:
     if not data["success"]:
         return CallResult(False, ran=data.get("error", {}).get("code") != "denied")
     text = data.get("result", {}).get("content", "")
     too_large = bool(_TOO_LARGE.match(text))
-    if use and use.kind == "shell":
+    if action and action.kind == "shell":
         code = data.get("shellExecution", {}).get("exitCode")
-        return exited(code, _SHELL_FOOTER.sub("", text), partial=too_large)
-    if use and use.kind == "read":
+        return command_result(code, _SHELL_FOOTER.sub("", text), partial=too_large)
+    if action and action.kind == "read":
         shown = data.get("toolTelemetry", {}).get("properties", {}).get("viewType")
         return CallResult(not too_large and shown != "directory", text)
     return CallResult(True, text, too_large)
@@ -205,7 +205,7 @@ class _Reader(Reader):
                 self._start(line, data, main=main)
             case "tool.execution_complete":
                 key = data["toolCallId"]
-                self.end(key, _result(self.open_use(key), data), line)
+                self.end(key, _result(self.open_action(key), data), line)
             case "session.error":
                 self.recognised, self.error = True, str(data["message"])
             case "result" if event["exitCode"] == 0:
@@ -213,11 +213,11 @@ class _Reader(Reader):
             case "result":
                 self.fail(self.error or "the CLI reported an error")
             case kind:
-                self.take_other(line, kind)
+                self.take_unhandled(line, kind)
 
     def _start(self, line: int, data: Event, *, main: bool) -> None:
-        tool, given = data["toolName"], data.get("arguments", {})
-        use = _use(tool, given)
-        self.begin(line, data["toolCallId"], tool, use, given)
+        tool, arguments = data["toolName"], data.get("arguments", {})
+        action = _action(tool, arguments)
+        self.begin(line, data["toolCallId"], tool, action, arguments)
         if main:
-            self.went_on(use)
+            self.note_more_work(action)

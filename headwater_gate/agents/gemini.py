@@ -16,7 +16,7 @@ from headwater_gate.agents.interface import (
     LogReader,
     ReadFile,
     SettingsFormat,
-    unread,
+    no_text,
 )
 from headwater_gate.agents.reader import (
     HARMLESS,
@@ -24,12 +24,12 @@ from headwater_gate.agents.reader import (
     Event,
     Reader,
     ToolAction,
-    other,
-    reported,
-    skill,
+    reported_usage,
+    skill_call,
+    unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import CallResult
+from headwater_gate.shell.output import CallResult
 
 PROGRAM = "gemini"
 PACKAGE = "@google/gemini-cli@0.72.0"
@@ -75,8 +75,8 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return ["gemini has no setting for effort: remove `effort`."] if settings.effort else []
 
 
-def launch(setup: LaunchOptions) -> AgentCommand:
-    settings, arm = setup.settings, setup.arm
+def launch(options: LaunchOptions) -> AgentCommand:
+    settings, arm = options.settings, options.arm
     # Both run at the provider, out of the sandbox's reach.
     web = [] if settings.web_search else ["google_web_search", "web_fetch"]
     config = {
@@ -85,14 +85,14 @@ def launch(setup: LaunchOptions) -> AgentCommand:
         "privacy": {"usageStatisticsEnabled": False},
         "tools": {"exclude": [*arm.deny_tools, *web]},
         "mcpServers": {
-            name: {"httpUrl": s.url} if s.url else s.model_dump(exclude={"url"})
-            for name, s in arm.mcp.items()
+            name: {"httpUrl": server.url} if server.url else server.model_dump(exclude={"url"})
+            for name, server in arm.mcp.items()
         },
     }
     argv = (PROGRAM, "--output-format=stream-json", "--approval-mode=yolo")
     env = {
-        "GOOGLE_GEMINI_BASE_URL": setup.proxy_url,
-        "GEMINI_API_KEY": setup.placeholder,
+        "GOOGLE_GEMINI_BASE_URL": options.proxy_url,
+        "GEMINI_API_KEY": options.placeholder,
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         # Saves starting Node a second time.
         "GEMINI_CLI_NO_RELAUNCH": "true",
@@ -101,14 +101,16 @@ def launch(setup: LaunchOptions) -> AgentCommand:
     return AgentCommand((*argv, *common.flag("--model", settings.model)), env, files)
 
 
-def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     """AGENTS.md counts only where the repository's settings name it, as for its users."""
     names = common.listed(read(_SETTINGS), "fileName") if _SETTINGS in paths else []
     names = list(dict.fromkeys([*names, "GEMINI.md"]))
     nested = [f"*/**/{name}" for name in names]
     return AutoLoadedFiles(
         tuple(name for name in names if name in paths),
-        common.matching(paths, *nested, *common.skills(".agents", ".gemini"), "/.gemini/agents/"),
+        common.matching(
+            paths, *nested, *common.skill_patterns(".agents", ".gemini"), "/.gemini/agents/"
+        ),
         common.matching(paths, f"/{_SETTINGS}", "/.gemini/policies/"),
         follows_imports=True,
     )
@@ -118,48 +120,61 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> ToolAction:
+def _action(tool: str, arguments: Event) -> ToolAction:
     match tool:
         case "read_file":
-            return ToolAction("read", [given.get("file_path") or given.get("absolute_path", "")])
+            return ToolAction(
+                "read", [arguments.get("file_path") or arguments.get("absolute_path", "")]
+            )
         case "replace" | "write_file":
-            return ToolAction("edit", [given.get("file_path", "")])
+            return ToolAction("edit", [arguments.get("file_path", "")])
         case "run_shell_command":
-            return ToolAction("shell", [given.get("command", "")], given.get("dir_path"))
+            return ToolAction("shell", [arguments.get("command", "")], arguments.get("dir_path"))
         case "grep_search" | "search_file_content":
-            return HARMLESS if given.get("names_only") else ToolAction("search", [_searched(given)])
+            return (
+                HARMLESS
+                if arguments.get("names_only")
+                else ToolAction("search", [_searched(arguments)])
+            )
         case "read_many_files":
-            globs = given.get("include")
+            globs = arguments.get("include")
             return ToolAction("search", globs if isinstance(globs, list) else ["."])
         case "activate_skill":
-            return skill(given.get("name", ""))
+            return skill_call(arguments.get("name", ""))
     if _HARMLESS.fullmatch(tool):
         return HARMLESS
     # A subagent can be a tool under any name.
-    return other(given) if tool.startswith("mcp_") or tool == "read_background_output" else SUBAGENT
+    return (
+        unknown_tool(arguments)
+        if tool.startswith("mcp_") or tool == "read_background_output"
+        else SUBAGENT
+    )
 
 
-def _searched(given: Event) -> str:
+def _searched(arguments: Event) -> str:
     """The log holds no matches, so only the call's own glob can narrow what it may have shown."""
-    folder, glob = str(given.get("dir_path") or "."), str(given.get("include_pattern") or "")
+    folder, glob = (
+        str(arguments.get("dir_path") or "."),
+        str(arguments.get("include_pattern") or ""),
+    )
     if not glob or re.search(r"[{!\[]", glob):
         return folder
     return posixpath.join(folder, "*" + posixpath.basename(glob).lstrip("*"))
 
 
-def _result(use: ToolAction | None, event: Event) -> CallResult:
+def _result(action: ToolAction | None, event: Event) -> CallResult:
     text = event.get("output")
     if event["status"] != "success":
         kind = event.get("error", {}).get("type", "")
         return CallResult(False, ran=not re.search("not_registered|invalid_tool|policy", kind))
-    if use and use.kind == "shell":
+    if action and action.kind == "shell":
         # A command that fails is a `success` too.
         if text is None or _IN_BACKGROUND.match(text):
             return CallResult()
         if re.fullmatch(r"Command exited with code: \d+", text):
             return CallResult(False, "")
         return CallResult(None, text, bool(_STOPPED.search(text[:300])))
-    if use and use.kind == "read" and (lines := _LINES_READ.match(text or "")):
+    if action and action.kind == "read" and (lines := _LINES_READ.match(text or "")):
         # A range past the end of the file is a `success` that ends before it begins.
         return CallResult(int(lines[1]) <= int(lines[2]))
     # What the other tools log is a caption, and not what the model saw.
@@ -179,18 +194,18 @@ class _Reader(Reader):
                 self._pieces = (self._pieces + event["content"])[: LONGEST_LIST + 1]
                 self.say(self._pieces)
             case "tool_use":
-                tool, given = event["tool_name"], event["parameters"]
-                self.begin(line, event["tool_id"], tool, _use(tool, given), given)
+                tool, arguments = event["tool_name"], event["parameters"]
+                self.begin(line, event["tool_id"], tool, _action(tool, arguments), arguments)
                 self._pieces = ""
-                self.went_on(_use(tool, given))
+                self.note_more_work(_action(tool, arguments))
             case "tool_result":
-                self.end(event["tool_id"], _result(self.open_use(event["tool_id"]), event), line)
+                self.end(event["tool_id"], _result(self.open_action(event["tool_id"]), event), line)
             case "error":
                 self._looped |= bool(re.match("Loop detected|Maximum session", event["message"]))
             case "result":
                 self._result(event)
             case kind:
-                self.take_other(line, kind)
+                self.take_unhandled(line, kind)
 
     def _result(self, event: Event) -> None:
         error = event.get("error", {})
@@ -203,4 +218,6 @@ class _Reader(Reader):
         if (stats := event.get("stats", {})).get("total_tokens"):
             # Only the total includes thinking.
             output = stats["total_tokens"] - stats["input_tokens"]
-            self.usage = reported(None, (stats["input_tokens"], stats.get("cached", 0), output))
+            self.usage = reported_usage(
+                None, (stats["input_tokens"], stats.get("cached", 0), output)
+            )

@@ -35,9 +35,9 @@ def imports_in(path: str, text: str) -> list[tuple[int, str]]:
 
 def always_loaded(agent: Agent, paths: Collection[str], read: ReadFile) -> list[str]:
     """The files that are in every request of this agent."""
-    loading = agent.loading(paths, read)
-    loaded = newest = list(loading.always)
-    for _ in range(DEEPEST_IMPORT if loading.follows_imports else 0):
+    auto_loaded = agent.loading(paths, read)
+    loaded = newest = list(auto_loaded.always)
+    for _ in range(DEEPEST_IMPORT if auto_loaded.follows_imports else 0):
         targets = (target for path in newest for _, target in imports_in(path, read(path)))
         newest = [t for t in dict.fromkeys(targets) if t in paths and t not in loaded]
         loaded = loaded + newest

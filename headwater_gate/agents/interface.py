@@ -12,7 +12,7 @@ ReadFile = Callable[[str], str]
 """Gives the text of a file of the workspace."""
 
 
-def unread(path: str) -> str:
+def no_text(path: str) -> str:
     return ""
 
 
@@ -170,9 +170,9 @@ class Agent(Protocol):
     def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
         """A sentence, with the fix, for each setting that the CLI would ignore."""
 
-    def launch(self, setup: LaunchOptions) -> AgentCommand: ...
+    def launch(self, options: LaunchOptions) -> AgentCommand: ...
 
-    def loading(self, paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+    def loading(self, paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
         """Without `read`: as if no settings file or front matter changed what is loaded."""
 
     def reader(self, workspace: str | None) -> LogReader:

@@ -23,7 +23,7 @@ class LogStream:
     def __init__(self, kind: CliKind, workspace: str | None) -> None:
         self._kind = kind
         self._reader = AGENTS[kind].reader(workspace)
-        self._rest = bytearray()
+        self._unfinished_line = bytearray()
         self._line = 0
         self._begun = False
         self._error = ""
@@ -36,29 +36,31 @@ class LogStream:
         # Only a line feed ends a line: text inside an event may hold U+2028 and its like.
         for index, piece in enumerate(chunk.split(b"\n")):
             if index:
-                self._take()
+                self._take_line()
             if self._error:
                 return
-            self._rest += piece
-            if len(self._rest) > LONGEST_LINE:
+            self._unfinished_line += piece
+            if len(self._unfinished_line) > LONGEST_LINE:
                 self._error = f"line {self._line + 1} is longer than {LONGEST_LINE >> 20} MiB"
 
     def reading(self) -> ParsedLog:
         """Call it once the log has ended."""
-        torn = bool(self._rest.strip()) and not _is_json(self._rest)
-        if not torn:
-            self._take()
+        is_cut_mid_line = bool(self._unfinished_line.strip()) and not _is_json(
+            self._unfinished_line
+        )
+        if not is_cut_mid_line:
+            self._take_line()
         try:
             if self._error:
                 raise Unreadable(self._error)
-            reading = self._reader.reading()
+            parsed = self._reader.reading()
         except Unreadable as problem:
             return ParsedLog("unreadable", None, None, Usage(), error=str(problem))
-        return replace(reading, ending="cut_off", answer=Answer()) if torn else reading
+        return replace(parsed, ending="cut_off", answer=Answer()) if is_cut_mid_line else parsed
 
-    def _take(self) -> None:
-        text = self._rest.removeprefix(BOM_UTF8).decode(errors="replace").strip()
-        self._rest.clear()
+    def _take_line(self) -> None:
+        text = self._unfinished_line.removeprefix(BOM_UTF8).decode(errors="replace").strip()
+        self._unfinished_line.clear()
         self._line += 1
         if self._error or not text:
             return
@@ -92,8 +94,6 @@ def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcri
     except OSError as error:
         fix = "name the file that holds the CLI's standard output"
         raise BadInput(f"cannot read the log: {error.strerror}", fix, file=log) from error
-    reading = stream.reading()
-    fault = Fault(layer="adapter", cause=reading.error) if reading.ending == "unreadable" else None
-    return Transcript(
-        ending=reading.ending, fault=fault, calls=reading.calls, answer=reading.answer
-    )
+    parsed = stream.reading()
+    fault = Fault(layer="adapter", cause=parsed.error) if parsed.ending == "unreadable" else None
+    return Transcript(ending=parsed.ending, fault=fault, calls=parsed.calls, answer=parsed.answer)

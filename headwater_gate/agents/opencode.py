@@ -17,7 +17,7 @@ from headwater_gate.agents.interface import (
     ParsedLog,
     ReadFile,
     SettingsFormat,
-    unread,
+    no_text,
 )
 from headwater_gate.agents.reader import (
     HARMLESS,
@@ -25,14 +25,14 @@ from headwater_gate.agents.reader import (
     Event,
     Reader,
     ToolAction,
-    exited,
-    other,
-    patch,
-    reported,
-    skill,
+    command_result,
+    patch_call,
+    reported_usage,
+    skill_call,
+    unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm
-from headwater_gate.shell.evidence import CallResult
+from headwater_gate.shell.output import CallResult
 
 PROGRAM = "opencode"
 PACKAGE = "opencode-ai@1.19.5"
@@ -118,12 +118,12 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return [f"opencode knows no effort for `{provider}`: remove `effort`."] * bool(settings.effort)
 
 
-def launch(setup: LaunchOptions) -> AgentCommand:
-    settings, arm = setup.settings, setup.arm
+def launch(options: LaunchOptions) -> AgentCommand:
+    settings, arm = options.settings, options.arm
     name, _, model = (settings.model or "").partition("/")
     known = _PROVIDERS.get(name)
-    url = setup.proxy_url + (known.version if known else "")
-    provider = {"options": {"baseURL": url, "apiKey": setup.placeholder}, "models": {model: {}}}
+    url = options.proxy_url + (known.version if known else "")
+    provider = {"options": {"baseURL": url, "apiKey": options.placeholder}, "models": {model: {}}}
     denied = [*arm.deny_tools, *([] if settings.web_search else ["websearch"])]
     config = {
         "provider": {name: provider | ({} if known else {"npm": "@ai-sdk/openai-compatible"})},
@@ -133,10 +133,14 @@ def launch(setup: LaunchOptions) -> AgentCommand:
         "snapshot": False,
         "permission": dict.fromkeys(denied, "deny"),
         "mcp": {
-            name: {"type": "remote", "url": s.url}
-            if s.url
-            else {"type": "local", "command": [s.command, *s.args], "environment": s.env}
-            for name, s in arm.mcp.items()
+            name: {"type": "remote", "url": server.url}
+            if server.url
+            else {
+                "type": "local",
+                "command": [server.command, *server.args],
+                "environment": server.env,
+            }
+            for name, server in arm.mcp.items()
         },
     }
     # A title of our own saves a request to the model.
@@ -154,12 +158,15 @@ def launch(setup: LaunchOptions) -> AgentCommand:
     return AgentCommand((*argv, *common.flag("--variant", settings.effort)), env, files)
 
 
-def loading(paths: Collection[str], read: ReadFile = unread) -> AutoLoadedFiles:
+def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = [path for path in _SETTINGS if path in paths]
     globs = [glob for path in settings for glob in common.listed(read(path), "instructions")]
     listed = common.matching(paths, *(f"/{glob.removeprefix('./')}" for glob in globs))
     own = common.matching(paths, "/AGENTS.md", "/CLAUDE.md", "/CONTEXT.md")[:1]
-    skills = (*common.skills(".agents", ".claude", ".opencode"), "/.opencode/skill/**/SKILL.md")
+    skills = (
+        *common.skill_patterns(".agents", ".claude", ".opencode"),
+        "/.opencode/skill/**/SKILL.md",
+    )
     nested = ("*/**/AGENTS.md", "*/**/CLAUDE.md", "*/**/CONTEXT.md")
     later = common.matching(paths, *nested, *skills, "/.opencode/agent*/")
     return AutoLoadedFiles(
@@ -173,23 +180,23 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _use(tool: str, given: Event) -> ToolAction:
+def _action(tool: str, arguments: Event) -> ToolAction:
     match tool:
         case "read":
-            return ToolAction("read", [given.get("filePath", "")])
+            return ToolAction("read", [arguments.get("filePath", "")])
         case "edit" | "multiedit" | "write":
-            return ToolAction("edit", [given.get("filePath", "")])
+            return ToolAction("edit", [arguments.get("filePath", "")])
         case "apply_patch":
-            return patch(given.get("patchText", ""))
+            return patch_call(arguments.get("patchText", ""))
         case "bash":
-            return ToolAction("shell", [given.get("command", "")], given.get("workdir"))
+            return ToolAction("shell", [arguments.get("command", "")], arguments.get("workdir"))
         case "grep":
-            return ToolAction("search", [given.get("path") or "."])
+            return ToolAction("search", [arguments.get("path") or "."])
         case "skill":
-            return skill(given.get("name", ""))
+            return skill_call(arguments.get("name", ""))
         case "task":
             return SUBAGENT
-    return HARMLESS if _HARMLESS.fullmatch(tool) else other(given)
+    return HARMLESS if _HARMLESS.fullmatch(tool) else unknown_tool(arguments)
 
 
 def _result(tool: str, state: Event) -> CallResult:
@@ -200,7 +207,7 @@ def _result(tool: str, state: Event) -> CallResult:
     if tool != "bash":
         return CallResult(True, text)
     text = "" if text == "(no output)" else text
-    return exited(details.get("exit"), text, partial=bool(details.get("truncated")))
+    return command_result(details.get("exit"), text, partial=bool(details.get("truncated")))
 
 
 class _Reader(Reader):
@@ -228,15 +235,17 @@ class _Reader(Reader):
                 self.recognised = True
                 self.fail(error.get("data", {}).get("message") or error["name"])
             case kind:
-                self.take_other(line, kind)
+                self.take_unhandled(line, kind)
 
     def _call(self, line: int, part: Event) -> None:
-        tool, given = part["tool"], part["state"]["input"]
+        tool, arguments = part["tool"], part["state"]["input"]
         listing = tool == "read" and _LISTING.match(part["state"].get("output", ""))
         self.ending, self._step_had_call = "cut_off", True
         self._had_subagent |= tool == "task"
-        self.begin(line, part["callID"], tool, HARMLESS if listing else _use(tool, given), given)
-        self.went_on(_use(tool, given))
+        self.begin(
+            line, part["callID"], tool, HARMLESS if listing else _action(tool, arguments), arguments
+        )
+        self.note_more_work(_action(tool, arguments))
         self.end(part["callID"], _result(tool, part["state"]))
 
     def _finish(self, part: Event) -> None:
@@ -252,7 +261,7 @@ class _Reader(Reader):
             return
         self.ending = "completed" if part["reason"] == "stop" else "capped"
         if not self._had_subagent:
-            self.usage = reported(self._usd or None, self._tokens, self._steps)
+            self.usage = reported_usage(self._usd or None, self._tokens, self._steps)
 
     def reading(self) -> ParsedLog:
         # A call is logged only once it ends, so one may have been under way.

@@ -10,7 +10,7 @@ from headwater_gate.agents.answer import LONGEST_LIST, as_answer
 from headwater_gate.agents.interface import ParsedLog
 from headwater_gate.models.transcript import Answer, Call, Ending
 from headwater_gate.models.trial import Usage
-from headwater_gate.shell.evidence import CallResult, FileAccess
+from headwater_gate.shell.output import CallResult, FileAccess
 from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, PathResolver
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
@@ -44,20 +44,20 @@ HARMLESS = ToolAction("harmless")
 SUBAGENT = ToolAction("unseen", [ANYTHING])
 
 
-def skill(name: str) -> ToolAction:
+def skill_call(name: str) -> ToolAction:
     return ToolAction("unseen", [f"*/skills/{name}/SKILL.md"])
 
 
-def patch(text: str) -> ToolAction:
+def patch_call(text: str) -> ToolAction:
     return ToolAction("edit", re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", text))
 
 
-def other(arguments: object) -> ToolAction:
+def unknown_tool(arguments: object) -> ToolAction:
     """A tool that we do not know, such as an MCP server's: it may read the files that it names."""
     return ToolAction("other", [json.dumps(arguments, ensure_ascii=False).replace("\\n", " ")])
 
 
-def exited(code: int | None, text: str | None, *, partial: bool = False) -> CallResult:
+def command_result(code: int | None, text: str | None, *, partial: bool = False) -> CallResult:
     """A command's result. Without an exit code it is still running, or was killed."""
     if code is None:
         return CallResult()
@@ -65,7 +65,7 @@ def exited(code: int | None, text: str | None, *, partial: bool = False) -> Call
     return CallResult(code == 0, text, partial or killed)
 
 
-def reported(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
+def reported_usage(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
     """`tokens` are input with cached, cached, and output with reasoning."""
     return Usage(
         usd=usd,
@@ -78,10 +78,10 @@ def reported(usd: float | None, tokens: Sequence[int], turns: int | None = None)
     )
 
 
-class _Open(NamedTuple):
+class _OpenCall(NamedTuple):
     line: int
     tool: str
-    use: ToolAction
+    action: ToolAction
     fingerprint: int
 
 
@@ -103,64 +103,66 @@ class Reader:
         self.model: str | None = None
         self.repeats = 0
         self._latest: object = None
-        self._open: dict[str, _Open] = {}
+        self._open: dict[str, _OpenCall] = {}
         self._calls: list[Call] = []
         self._distinct: set[object] = set()
         self._entries = 0
 
-    def begin(self, line: int, key: str, tool: str, use: ToolAction, arguments: object) -> None:
+    def begin(self, line: int, key: str, tool: str, action: ToolAction, arguments: object) -> None:
         if key in self._open:
             self.end(key, None)
         if len(self._open) >= MOST_OPEN_CALLS:
             raise Unreadable(f"more than {MOST_OPEN_CALLS} calls are open at line {line}")
-        longest = LONGEST_COMMAND if use.kind in ("shell", "other") else _LONGEST_NAME
+        longest = LONGEST_COMMAND if action.kind in ("shell", "other") else _LONGEST_NAME
         # A model can pass anything as an argument, and that is no fault of the log.
-        texts = [*use.subjects, use.folder or ""]
+        texts = [*action.subjects, action.folder or ""]
         if not all(isinstance(text, str) and len(text) <= longest for text in texts):
-            use = SUBAGENT
+            action = SUBAGENT
         name = tool if _TOOL_NAME.fullmatch(tool) else "unknown"
-        self._open[key] = _Open(line, name, use, hash((tool, repr(arguments))))
+        self._open[key] = _OpenCall(line, name, action, hash((tool, repr(arguments))))
 
-    def open_use(self, key: str) -> ToolAction | None:
-        return self._open[key].use if key in self._open else None
+    def open_action(self, key: str) -> ToolAction | None:
+        return self._open[key].action if key in self._open else None
 
     def end(self, key: str, result: CallResult | None, line: int = 0) -> str:
         """None for a call that never ended. Gives the folder in which a command finished."""
-        call = self._open.pop(key, None) or _Open(line, "unknown", SUBAGENT, hash(key))
+        call = self._open.pop(key, None) or _OpenCall(line, "unknown", SUBAGENT, hash(key))
         outcome = (call.fingerprint, hash(result))
         self.repeats = self.repeats + 1 if outcome == self._latest else 1
         self._latest = outcome
-        seen, folder = self.judge(call.use, result or CallResult())
+        access, folder = self.files_accessed(call.action, result or CallResult())
         if not self.workspace_known:
-            seen.opaque |= {tail for path in seen.read | seen.opaque for tail in _tails(path)}
-        self._keep(call, result, seen)
+            access.opaque |= {
+                tail for path in access.read | access.opaque for tail in _path_endings(path)
+            }
+        self._keep(call, result, access)
         return folder
 
     def take_unknown(self, line: int) -> None:
-        self._keep(_Open(line, "unknown", SUBAGENT, 0), None, FileAccess(opaque={ANYTHING}))
+        self._keep(_OpenCall(line, "unknown", SUBAGENT, 0), None, FileAccess(opaque={ANYTHING}))
 
-    def take_other(self, line: int, kind: str) -> None:
+    def take_unhandled(self, line: int, kind: str) -> None:
         """CLIs keep adding events. One that sounds like a call must not pass for nothing."""
         if re.search("tool|call|command|function", kind):
             self.take_unknown(line)
 
-    def judge(self, use: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
-        folder = self.folder if use.folder is None else self.workspace.name(use.folder)
-        if use.kind == "shell":
-            return shell_reads(use.subjects[0], result, self.workspace, folder)
-        if use.kind == "search":
+    def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
+        folder = self.folder if action.folder is None else self.workspace.name(action.folder)
+        if action.kind == "shell":
+            return shell_reads(action.subjects[0], result, self.workspace, folder)
+        if action.kind == "search":
             text = "" if _NO_MATCH.match(result.text or "") else result.text
             result = CallResult(None, text, result.partial, ran=result.ok is not False)
-            command = shlex.join(["rg", "--", "pattern", *use.subjects])
+            command = shlex.join(["rg", "--", "pattern", *action.subjects])
             return shell_reads(command, result, self.workspace, folder)
-        if use.kind == "other":
+        if action.kind == "other":
             return FileAccess(
-                opaque=self.workspace.mentioned(use.subjects[0]) if result.ran else set()
+                opaque=self.workspace.mentioned(action.subjects[0]) if result.ran else set()
             ), folder
-        if use.kind == "unseen":
-            return FileAccess(opaque=set(use.subjects if result.ran else ())), folder
-        paths = {self.workspace.name(path, folder) for path in use.subjects}
-        if use.kind == "edit":
+        if action.kind == "unseen":
+            return FileAccess(opaque=set(action.subjects if result.ran else ())), folder
+        paths = {self.workspace.name(path, folder) for path in action.subjects}
+        if action.kind == "edit":
             return FileAccess(edited=paths if result.ok else set()), folder
         by_result = {
             True: FileAccess(read=paths),
@@ -169,22 +171,22 @@ class Reader:
         }
         return by_result[result.ok], folder
 
-    def _keep(self, call: _Open, result: CallResult | None, seen: FileAccess) -> None:
+    def _keep(self, call: _OpenCall, result: CallResult | None, access: FileAccess) -> None:
         failed = result is not None and result.ok is False
         facts: dict[str, Any] = {
             "tool": call.tool,
             "status": "unfinished" if result is None else "failed" if failed else "ok",
-            "read": _paths(seen.read),
-            "read_failed": _paths(seen.failed - seen.read),
-            "edited": _paths(seen.edited),
-            "opaque": _paths(seen.opaque - seen.read),
+            "read": _paths(access.read),
+            "read_failed": _paths(access.failed - access.read),
+            "edited": _paths(access.edited),
+            "opaque": _paths(access.opaque - access.read),
         }
         if len(self._calls) >= EVERY_CALL_UP_TO:
             # A call that repeats the facts of another changes no verdict.
             if (key := tuple(facts.values())) in self._distinct:
                 return
             self._distinct.add(key)
-        self._entries += 1 + sum(map(len, vars(seen).values()))
+        self._entries += 1 + sum(map(len, vars(access).values()))
         if self._entries > MOST_ENTRIES:
             raise Unreadable(f"the log holds more than {MOST_ENTRIES:,} different calls and paths")
         self._calls.append(Call(line=call.line, **facts))
@@ -194,9 +196,9 @@ class Reader:
         if text.strip():
             self.message = text[: LONGEST_LIST + 1]
 
-    def went_on(self, use: ToolAction) -> None:
+    def note_more_work(self, action: ToolAction) -> None:
         """What was said before more work is no answer. Ticking off a to-do list is no work."""
-        if use != HARMLESS:
+        if action != HARMLESS:
             self.message = ""
 
     def fail(self, error: object) -> None:
@@ -228,7 +230,7 @@ def _name(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _tails(path: str) -> Iterator[str]:
+def _path_endings(path: str) -> Iterator[str]:
     """Where nobody said what the workspace was, an absolute path may lie anywhere in it."""
     parts = path.split("/") if path.startswith("/") else []
     return ("/".join(parts[start:]) for start in range(2, len(parts)))

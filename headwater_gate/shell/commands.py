@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from headwater_gate.shell import programs
-from headwater_gate.shell.evidence import CommandOutput, FileAccess, How, PrintedFile
+from headwater_gate.shell.output import Certainty, CommandOutput, FileAccess, PrintedFile
 from headwater_gate.shell.paths import ANYTHING, UNKNOWN, PathResolver, is_pattern
 from headwater_gate.shell.syntax import UnsupportedShell
 
 _KEEP_NAMES = ("cat", "head", "tail", "sort", "uniq", "tee", "grep", "egrep", "fgrep", "rg")
 
-Flow = list[PrintedFile]
+PrintedFiles = list[PrintedFile]
 """The files whose content may be in some output."""
 
 
@@ -26,7 +26,7 @@ class Context:
     ok: bool | None = None
     errors_hidden: bool = False
     piped: bool = False
-    input: Flow = field(default_factory=list)
+    input: PrintedFiles = field(default_factory=list)
     input_text: str = ""
 
 
@@ -38,42 +38,45 @@ def negated(flag: bool | None) -> bool | None:
     return None if flag is None else not flag
 
 
-def weakened(flow: Flow, how: How) -> Flow:
+def weakened(shown: PrintedFiles, certainty: Certainty) -> PrintedFiles:
     """`if_any` weakens only what was sure; `maybe` weakens everything."""
-    return [s._replace(how=how) if how == "maybe" or s.how == "surely" else s for s in flow]
+    return [
+        s._replace(certainty=certainty) if certainty == "maybe" or s.certainty == "surely" else s
+        for s in shown
+    ]
 
 
 class Shell(ABC):
     """The state of a shell, and what has been read in it so far."""
 
     def __init__(
-        self, command: str, evidence: CommandOutput, workspace: PathResolver, folder: str
+        self, command: str, call_output: CommandOutput, workspace: PathResolver, folder: str
     ) -> None:
         self._text = command
-        self.evidence = evidence
+        self.call_output = call_output
         self.workspace = workspace
         self.folder = folder
-        self.seen = FileAccess()
+        self.access = FileAccess()
         self.printers = 0
         """How many pipelines may have printed something."""
         self._variables = {"HOME": workspace.home}
         self._listed = UNKNOWN
         """The file names that this pipeline carries."""
-        self._alive: bool | None = True
+        self._still_running: bool | None = True
         self._stops_on_error = False
         self._loops = 0
 
     @contextmanager
     def _subshell(self) -> Iterator[None]:
-        before = self.folder, dict(self._variables), self._alive, self._stops_on_error
+        before = self.folder, dict(self._variables), self._still_running, self._stops_on_error
         yield
-        self.folder, self._variables, self._alive, self._stops_on_error = before
+        self.folder, self._variables, self._still_running, self._stops_on_error = before
 
     @abstractmethod
-    def script(self, text: str, context: Context) -> tuple[Flow, bool | None]:
+    def script(self, text: str, context: Context) -> tuple[PrintedFiles, bool | None]:
         """What commands print, and whether the last one succeeded."""
 
-    def _command(self, command: list[str], context: Context) -> tuple[Flow, bool | None]:
+    def _command(self, command: list[str], context: Context) -> tuple[PrintedFiles, bool | None]:
         if not command:
             return [], True
         program, rest = posixpath.basename(command[0]), command[1:]
@@ -89,10 +92,10 @@ class Shell(ABC):
             with self._subshell():
                 return self.script(script, replace(context, input_text=""))
         if program == "git":
-            given = programs.split(rest, "Cc", stop=True)
+            arguments = programs.split(rest, "Cc", stop=True)
             with self._subshell():
-                self.folder = self._name(given.options.get("-C", "."))
-                subcommand, *rest = given.operands or [""]
+                self.folder = self._name(arguments.options.get("-C", "."))
+                subcommand, *rest = arguments.operands or [""]
                 return self._program(f"git-{subcommand}", rest, context)
         if program == "find":
             return self._find(rest, context), context.ok
@@ -110,83 +113,91 @@ class Shell(ABC):
 
     def _builtin(self, program: str, rest: list[str], context: Context) -> bool | None:
         if program in ("exit", "return", "break", "continue"):
-            self._alive = both(self._alive, negated(context.ran))
+            self._still_running = both(self._still_running, negated(context.ran))
         if program == "set":
             self._stops_on_error |= programs.split(rest, "o").has("-e") or "errexit" in rest
         return context.ok if program in ("[", "test") else program != "false"
 
-    def _wrapper(self, program: str, rest: list[str], context: Context) -> tuple[Flow, bool | None]:
-        given = programs.split(rest, programs.WRAPPERS[program], stop=True)
-        command = given.operands[program == "timeout" :]
+    def _wrapper(
+        self, program: str, rest: list[str], context: Context
+    ) -> tuple[PrintedFiles, bool | None]:
+        arguments = programs.split(rest, programs.WRAPPERS[program], stop=True)
+        command = arguments.operands[program == "timeout" :]
         while command and re.match(r"\w+=", command[0]):
             command = command[1:]
-        if not command or given.has("-v", "-V"):
+        if not command or arguments.has("-v", "-V"):
             return self._program("echo", [], context)
         if program == "xargs":
-            mark = given.options.get("-I")
+            mark = arguments.options.get("-I")
             filled = [word.replace(mark, self._listed) for word in command] if mark else []
-            self.seen.opaque.update(source.path for source in context.input)
+            self.access.opaque.update(source.path for source in context.input)
             return self._command(filled or [*command, self._listed], Context(context.ran))
         with self._subshell():
-            self.folder = self._name(given.options.get("-C") or given.options.get("--chdir", "."))
-            flow, ok = self._command(command, context)
+            self.folder = self._name(
+                arguments.options.get("-C") or arguments.options.get("--chdir", ".")
+            )
+            shown, ok = self._command(command, context)
         # The wrapper itself may have failed: the sandbox has no sudo.
-        failed = not context.ok and self.evidence.complained(program)
-        return (weakened(flow, "maybe"), None) if failed else (flow, ok)
+        failed = not context.ok and self.call_output.reported_error(program)
+        return (weakened(shown, "maybe"), None) if failed else (shown, ok)
 
-    def _find(self, rest: list[str], context: Context) -> Flow:
-        found = programs.found_by(rest)
+    def _find(self, rest: list[str], context: Context) -> PrintedFiles:
+        found = programs.glob_of_find(rest)
         self.printers += 1
-        flow: Flow = []
+        shown: PrintedFiles = []
         for start in (i + 1 for i, word in enumerate(rest) if word in ("-exec", "-execdir")):
             end = next((i for i in range(start, len(rest)) if rest[i] in (";", "+")), len(rest))
             command = [word.replace("{}", found) for word in rest[start:end]]
-            flow += self._command(command, Context(both(context.ran, None)))[0]
+            shown += self._command(command, Context(both(context.ran, None)))[0]
         self._listed = found
-        return weakened(flow, "if_any")
+        return weakened(shown, "if_any")
 
-    def _program(self, program: str, rest: list[str], context: Context) -> tuple[Flow, bool | None]:
+    def _program(
+        self, program: str, rest: list[str], context: Context
+    ) -> tuple[PrintedFiles, bool | None]:
         text = " ".join(rest)
         if program == "echo" and not re.search(r"^-[neE]|[*?\\~]", text):
-            self.evidence.echoed.update(line.strip() for line in text.split("\n"))
+            self.call_output.echoed.update(line.strip() for line in text.split("\n"))
             return [], True
         self.printers += 1
         effect = programs.effect(program, rest, has_input=context.piped)
         if effect is None:
             self._unknown(program, rest, context)
             return [], context.ok
-        complained = not context.ok and self.evidence.complained(program)
-        quiet = not (complained or context.errors_hidden)
-        flow = self._open(effect.files, context)
-        if effect.how is None:
+        reported_error = not context.ok and self.call_output.reported_error(program)
+        quiet = not (reported_error or context.errors_hidden)
+        shown = self._open(effect.files, context)
+        if effect.certainty is None:
             listed = program == "ls" and quiet and (context.ok or all(map(self._opens, rest)))
             return [], True if listed or program in ("echo", "printf", "pwd") else context.ok
-        ok, succeeds = context.ok, effect.how == "surely" or effect.ranged
-        if ok is None and len(flow) < len(effect.files):
+        ok, succeeds = context.ok, effect.certainty == "surely" or effect.ranged
+        if ok is None and len(shown) < len(effect.files):
             ok = False
-        elif ok is None and quiet and succeeds and all(s.how == "surely" for s in flow):
+        elif ok is None and quiet and succeeds and all(s.certainty == "surely" for s in shown):
             ok = True
-        flow = _printed(program, effect, flow, context, takes_input=not effect.files or "-" in rest)
-        return (weakened(flow, "maybe") if complained else flow), ok
+        shown = _printed(
+            program, effect, shown, context, takes_input=not effect.files or "-" in rest
+        )
+        return (weakened(shown, "maybe") if reported_error else shown), ok
 
-    def _open(self, files: Sequence[str], context: Context) -> Flow:
+    def _open(self, files: Sequence[str], context: Context) -> PrintedFiles:
         """The files that a program could open; the others are noted as failed."""
-        flow: Flow = []
+        shown: PrintedFiles = []
         for file in files:
             opens = context.ok or self._opens(file.removeprefix(":/"))
             if opens is False:
-                self.seen.failed.add(self._name(file))
+                self.access.failed.add(self._name(file))
                 continue
             sure = context.ok or (opens and not context.errors_hidden)
             path = self.workspace.scope(self._name(file))
-            flow.append(PrintedFile(path, "surely" if sure else "if_any", self.folder))
+            shown.append(PrintedFile(path, "surely" if sure else "if_any", self.folder))
         # A failure that no message explains could be of any of them.
-        unexplained = context.ok is False and len(flow) == len(files)
-        return weakened(flow, "maybe") if unexplained else flow
+        unexplained = context.ok is False and len(shown) == len(files)
+        return weakened(shown, "maybe") if unexplained else shown
 
     def _opens(self, operand: str) -> bool | None:
         """An error that names it may be about another use of the same word, or about a glob."""
-        if not self.evidence.could_not_open(operand):
+        if not self.call_output.could_not_open(operand):
             return True
         used_once = self._text.count(operand) == 1 and not self._loops
         return False if used_once and "*" not in self._text else None
@@ -198,20 +209,22 @@ class Shell(ABC):
 
     def _unknown(self, program: str, rest: list[str], context: Context) -> None:
         """It could have read what it was given and what it names, in arguments or in code."""
-        self.seen.opaque.update(source.path for source in context.input)
+        self.access.opaque.update(source.path for source in context.input)
         for text in (*rest, context.input_text):
-            self.seen.opaque |= self.workspace.mentioned(text, self.folder)
-        for operand in programs.taken_whole(program, rest) + programs.opened_by(context.input_text):
-            self.seen.opaque.add(self.workspace.scope(self._name(operand)))
+            self.access.opaque |= self.workspace.mentioned(text, self.folder)
+        for operand in programs.files_consumed(program, rest) + programs.opened_by(
+            context.input_text
+        ):
+            self.access.opaque.add(self.workspace.scope(self._name(operand)))
 
 
 def _script(shell: str, rest: list[str], context: Context) -> str:
     """The commands that a shell is given as text."""
     if shell == "eval":
         return " ".join(rest)
-    given = programs.split(rest, "o", stop=True)
-    if given.operands:
-        return given.operands[0] if given.has("-c") else ""
+    arguments = programs.split(rest, "o", stop=True)
+    if arguments.operands:
+        return arguments.operands[0] if arguments.has("-c") else ""
     if context.piped and not context.input_text:
         raise UnsupportedShell
     return context.input_text
@@ -220,34 +233,40 @@ def _script(shell: str, rest: list[str], context: Context) -> str:
 def _printed(
     program: str,
     effect: programs.ProgramEffect,
-    opened: Flow,
+    opened: PrintedFiles,
     context: Context,
     *,
     takes_input: bool,
-) -> Flow:
+) -> PrintedFiles:
     """What a program that shows content makes of its files and its input."""
-    flow = opened
-    if effect.how in ("by_name", "maybe_by_name"):
-        flow = [source._replace(how=effect.how) for source in flow]
+    shown = opened
+    if effect.certainty in ("by_name", "maybe_by_name"):
+        shown = [source._replace(certainty=effect.certainty) for source in shown]
     if program in ("head", "tail") and len(effect.files) > 1:
-        flow = [source._replace(headed=True) for source in flow]
+        shown = [source._replace(headed=True) for source in shown]
     if takes_input:
-        flow = flow + _filtered(context.input, program)
-    matched = context.ok and "grep" in program and len(flow) == 1 and not context.piped
+        shown = shown + _filtered(context.input, program)
+    matched = context.ok and "grep" in program and len(shown) == 1 and not context.piped
     # sed counts lines across its files, so a range may miss any of them.
-    ranged = program == "sed" and max(len(effect.files), len(flow)) > 1
-    if effect.how == "maybe":
-        return weakened(flow, "maybe")
-    return weakened(flow, "if_any") if ranged or (effect.how == "if_any" and not matched) else flow
+    ranged = program == "sed" and max(len(effect.files), len(shown)) > 1
+    if effect.certainty == "maybe":
+        return weakened(shown, "maybe")
+    return (
+        weakened(shown, "if_any")
+        if ranged or (effect.certainty == "if_any" and not matched)
+        else shown
+    )
 
 
-def _filtered(flow: Flow, program: str) -> Flow:
+def _filtered(shown: PrintedFiles, program: str) -> PrintedFiles:
     """What is left of a pipe's content behind a program that passes lines on."""
     if program not in ("cat", "tee"):
-        flow = [s._replace(how="maybe") if s.headed else s for s in flow]
+        shown = [s._replace(certainty="maybe") if s.headed else s for s in shown]
     if program not in _KEEP_NAMES:
-        flow = [s._replace(how="maybe_by_name") if s.how == "by_name" else s for s in flow]
-    if program in ("head", "tail") and len(flow) > 1:
-        kept = flow[0 if program == "head" else -1]
-        return [kept, *weakened([source for source in flow if source != kept], "if_any")]
-    return flow
+        shown = [
+            s._replace(certainty="maybe_by_name") if s.certainty == "by_name" else s for s in shown
+        ]
+    if program in ("head", "tail") and len(shown) > 1:
+        kept = shown[0 if program == "head" else -1]
+        return [kept, *weakened([source for source in shown if source != kept], "if_any")]
+    return shown

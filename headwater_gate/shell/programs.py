@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from headwater_gate.shell.evidence import How
+from headwater_gate.shell.output import Certainty
 from headwater_gate.shell.paths import UNKNOWN, is_pattern, looks_like_file
 
 
@@ -64,7 +64,7 @@ class ProgramEffect(NamedTuple):
     """What a program prints of its files, or of its input if it has none. None: nothing."""
 
     files: Sequence[str]
-    how: How | None
+    certainty: Certainty | None
     ranged: bool = False
     """It prints a part that the file may be too short to have, and succeeds all the same."""
 
@@ -103,61 +103,61 @@ def effect(program: str, words: Sequence[str], *, has_input: bool) -> ProgramEff
     return _git(program.removeprefix("git-"), words) if program.startswith("git-") else None
 
 
-def _print(program: str, given: Arguments) -> ProgramEffect:
-    files = [operand for operand in given.operands if operand != "-"]
+def _print(program: str, arguments: Arguments) -> ProgramEffect:
+    files = [operand for operand in arguments.operands if operand != "-"]
     if program in ("sed", "awk"):
-        inline = not given.has("-e", "-f", "--expression", "--file")
-        script = files.pop(0) if inline and files else given.options.get("-e", "")
-        how = _scripted(program, script, given)
-        quiet = given.has("-n", "--quiet", "--silent")
-        if how == "surely" and quiet and not _FROM_AN_END.match(script):
+        inline = not arguments.has("-e", "-f", "--expression", "--file")
+        script = files.pop(0) if inline and files else arguments.options.get("-e", "")
+        certainty = _scripted(program, script, arguments)
+        quiet = arguments.has("-n", "--quiet", "--silent")
+        if certainty == "surely" and quiet and not _FROM_AN_END.match(script):
             return ProgramEffect(files, "if_any", ranged=True)
-        return ProgramEffect(files, how)
-    if program in ("head", "tail") and _amount(given) == "0":
+        return ProgramEffect(files, certainty)
+    if program in ("head", "tail") and _amount(arguments) == "0":
         return ProgramEffect((), None)
-    if _may_miss(program, given):
+    if _may_miss(program, arguments):
         return ProgramEffect(files, "if_any", ranged=True)
     return ProgramEffect(() if program in ("tee", "tr") else files, "surely")
 
 
-def _amount(given: Arguments) -> str:
+def _amount(arguments: Arguments) -> str:
     """How much `head` or `tail` is asked for; `-20` is short for `-n 20`."""
-    digits = "".join(option[1:] for option in given.options if option[1:].isdigit())
-    return _value(given, "-n", "-c", "--lines", "--bytes") or digits
+    digits = "".join(option[1:] for option in arguments.options if option[1:].isdigit())
+    return _value(arguments, "-n", "-c", "--lines", "--bytes") or digits
 
 
-def _value(given: Arguments, *options: str) -> str:
-    return next(filter(None, map(given.options.get, options)), "")
+def _value(arguments: Arguments, *options: str) -> str:
+    return next(filter(None, map(arguments.options.get, options)), "")
 
 
-def _may_miss(program: str, given: Arguments) -> bool:
+def _may_miss(program: str, arguments: Arguments) -> bool:
     """Whether it leaves out so much that nothing of a short file may remain."""
     if program == "head":
-        return _amount(given).startswith("-")
+        return _amount(arguments).startswith("-")
     if program == "tail":
-        amounts = (_amount(given), *given.operands[:1])
+        amounts = (_amount(arguments), *arguments.operands[:1])
         return any(amount.startswith("+") and amount not in ("+0", "+1") for amount in amounts)
     if program in ("bat", "batcat"):
-        return _value(given, "-r", "--line-range").partition(":")[0] not in ("", "1")
+        return _value(arguments, "-r", "--line-range").partition(":")[0] not in ("", "1")
     if program == "cut":
-        part = _value(given, "-b", "-c", "-f", "--bytes", "--characters", "--fields")
+        part = _value(arguments, "-b", "-c", "-f", "--bytes", "--characters", "--fields")
         return re.split("[-,]", part)[0] not in ("", "1")
     return False
 
 
-def _scripted(program: str, script: str, given: Arguments) -> How | None:
+def _scripted(program: str, script: str, arguments: Arguments) -> Certainty | None:
     if program == "awk":
         return "if_any" if _AWK_PRINTS_LINES.search(script) else "maybe"
-    if program == "sed" and (given.has("-i", "--in-place") or script == "$="):
+    if program == "sed" and (arguments.has("-i", "--in-place") or script == "$="):
         return None
     return "surely" if program == "sed" and _LINE_RANGES.fullmatch(script) else "if_any"
 
 
-def _search(program: str, given: Arguments, has_input: bool) -> ProgramEffect:
-    if given.has(*_NAMES_ONLY) or (given.has("-L") and program != "rg"):
+def _search(program: str, arguments: Arguments, has_input: bool) -> ProgramEffect:
+    if arguments.has(*_NAMES_ONLY) or (arguments.has("-L") and program != "rg"):
         return ProgramEffect((), None)
-    files = given.operands[0 if given.has("-e", "-f", "--regexp", "--file") else 1 :]
-    recursive = program in ("rg", "git-grep") or given.has("-r", "-R", "--recursive")
+    files = arguments.operands[0 if arguments.has("-e", "-f", "--regexp", "--file") else 1 :]
+    recursive = program in ("rg", "git-grep") or arguments.has("-r", "-R", "--recursive")
     if not files and (not recursive or (has_input and program == "rg")):
         return ProgramEffect((), "if_any")
     if program == "git-grep" and "HEAD" in files:
@@ -169,26 +169,26 @@ def _search(program: str, given: Arguments, has_input: bool) -> ProgramEffect:
         and (not recursive or looks_like_file(files[0]))
     ):
         return ProgramEffect(files, "if_any")
-    nameless = given.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
+    nameless = arguments.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
     # A glob may match a single file, whose lines then come without its name.
     one_glob = len(files) == 1 and is_pattern(files[0])
     return ProgramEffect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
 
 
 def _git(command: str, words: Sequence[str]) -> ProgramEffect:
-    given = split(words, "m" if command == "stash" else "LnSGU")
-    blobs = [operand.partition(":")[2] for operand in given.operands if ":" in operand]
+    arguments = split(words, "m" if command == "stash" else "LnSGU")
+    blobs = [operand.partition(":")[2] for operand in arguments.operands if ":" in operand]
     if command in ("show", "cat-file") and blobs:
         files = [
             blob if blob.startswith(".") and "/" in blob[:3] else f":/{blob}" for blob in blobs
         ]
-        only_asks = command == "cat-file" and given.has("-e", "-s", "-t")
+        only_asks = command == "cat-file" and arguments.has("-e", "-s", "-t")
         return ProgramEffect(files, None if only_asks else "surely")
     if command == "blame":
-        return ProgramEffect(given.operands[-1:], "surely")
+        return ProgramEffect(arguments.operands[-1:], "surely")
     # To `git stash`, -u means untracked files.
-    patch = given.has(*_GIT_PATCHES) or (given.has("-u") and command != "stash")
-    summary = given.has(*_GIT_SUMMARIES)
+    patch = arguments.has(*_GIT_PATCHES) or (arguments.has("-u") and command != "stash")
+    summary = arguments.has(*_GIT_SUMMARIES)
     if command in ("show", "diff", "log", "stash") and (
         patch or (command in ("show", "diff") and not summary)
     ):
@@ -200,7 +200,7 @@ def _git(command: str, words: Sequence[str]) -> ProgramEffect:
     )
 
 
-def taken_whole(program: str, words: Sequence[str]) -> list[str]:
+def files_consumed(program: str, words: Sequence[str]) -> list[str]:
     """Files and folders that a program copies, recodes or opens in its inline code."""
     operands = split(words, "").operands
     if program in _COPIERS:
@@ -216,7 +216,7 @@ def opened_by(code: str) -> list[str]:
     return _OPENED_NAME.findall(code)
 
 
-def found_by(words: Sequence[str]) -> str:
+def glob_of_find(words: Sequence[str]) -> str:
     """A glob for the files that `find` lists."""
     roots = words[: next((i for i, word in enumerate(words) if word[:1] in "-(!"), len(words))]
     root = roots[0].rstrip("/") if len(roots) == 1 else "."

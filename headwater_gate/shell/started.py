@@ -31,9 +31,9 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def shell_text(command: Sequence[str]) -> str:
     """What `sh -c` is given to run; empty for any other command."""
-    given = split(command[1:], "o", stop=True)
-    is_shell = posixpath.basename(command[0]) in SHELLS and given.has("-c")
-    return given.operands[0] if is_shell and given.operands else ""
+    arguments = split(command[1:], "o", stop=True)
+    is_shell = posixpath.basename(command[0]) in SHELLS and arguments.has("-c")
+    return arguments.operands[0] if is_shell and arguments.operands else ""
 
 
 def _unwrapped(command: Sequence[str]) -> Sequence[str]:

@@ -32,12 +32,12 @@ class PipelineCommand:
 
 
 @dataclass
-class Link:
+class Pipeline:
     """One pipeline of a statement."""
 
     operator: str
     """The `&&` or `||` before it; the first link has `&&`."""
-    stages: list[PipelineCommand] = field(default_factory=list)
+    commands: list[PipelineCommand] = field(default_factory=list)
     negated: bool = False
 
 
@@ -57,16 +57,16 @@ def parse(command: str) -> Node:
     raise UnsupportedShell
 
 
-def chain(statement: Node) -> list[Link]:
-    links = [Link("&&")]
+def chain(statement: Node) -> list[Pipeline]:
+    pipelines = [Pipeline("&&")]
     for item in _flatten(statement):
         if isinstance(item, PipelineCommand):
-            links[-1].stages.append(item)
+            pipelines[-1].commands.append(item)
         elif item in ("&&", "||"):
-            links.append(Link(item))
+            pipelines.append(Pipeline(item))
         elif item == "!":
-            links[-1].negated = True
-    return links
+            pipelines[-1].negated = True
+    return pipelines
 
 
 def _flatten(node: Node) -> list[PipelineCommand | str]:

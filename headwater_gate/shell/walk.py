@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from headwater_gate.shell.commands import Context, Flow, Shell, both, negated, weakened
-from headwater_gate.shell.evidence import CallResult, CommandOutput, FileAccess
+from headwater_gate.shell.commands import Context, PrintedFiles, Shell, both, negated, weakened
+from headwater_gate.shell.output import CallResult, CommandOutput, FileAccess
 from headwater_gate.shell.paths import ANYTHING, LONGEST_PATH, UNKNOWN, PathResolver, is_pattern
 from headwater_gate.shell.syntax import (
     PipelineCommand,
@@ -26,98 +26,102 @@ def shell_reads(
     command: str, result: CallResult, workspace: PathResolver, folder: str
 ) -> tuple[FileAccess, str]:
     """What the command read, and the folder that it ended in."""
-    evidence = CommandOutput(result, workspace)
-    walk = _Walk(command, evidence, workspace, folder)
+    call_output = CommandOutput(result, workspace)
+    walk = _Walk(command, call_output, workspace, folder)
     try:
         context = Context(ok=result.ok if result.ran else None)
-        flow, _ = walk.script(command, context)
+        shown, _ = walk.script(command, context)
     except (UnsupportedShell, RecursionError):
         moved = re.search(r"\b(?:cd|pushd)\b", command)
         return FileAccess(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
-    if evidence.shell_gave_up:
-        flow = weakened(flow, "maybe")
-    evidence.weigh(flow, walk.seen, one_printer=walk.printers <= 1)
-    return (walk.seen if result.ran else FileAccess(failed=walk.seen.failed)), walk.folder
+    if call_output.has_shell_error:
+        shown = weakened(shown, "maybe")
+    call_output.record_reads(shown, walk.access, one_printer=walk.printers <= 1)
+    return (walk.access if result.ran else FileAccess(failed=walk.access.failed)), walk.folder
 
 
 class _Walk(Shell):
     _steps = 0
 
-    def script(self, text: str, context: Context) -> tuple[Flow, bool | None]:
+    def script(self, text: str, context: Context) -> tuple[PrintedFiles, bool | None]:
         return self._block(parse(text).children, context)
 
-    def _block(self, nodes: Sequence[Node], context: Context) -> tuple[Flow, bool | None]:
+    def _block(self, nodes: Sequence[Node], context: Context) -> tuple[PrintedFiles, bool | None]:
         statements = [node for node in nodes if node.is_named and node.type != "comment"]
-        flow: Flow = []
+        shown: PrintedFiles = []
         ok: bool | None = True
         for node in statements:
             detached = node.next_sibling is not None and node.next_sibling.type == "&"
-            ran = both(context.ran, both(self._alive, None if detached else True))
+            ran = both(context.ran, both(self._still_running, None if detached else True))
             known = context.ok if node == statements[-1] and ran else None
             printed, ok = self._statement(node, replace(context, ran=ran, ok=known))
-            flow += printed
+            shown += printed
             if self._stops_on_error and not ok and not context.ok:
-                self._alive = both(self._alive, None)
-        return flow, ok
+                self._still_running = both(self._still_running, None)
+        return shown, ok
 
-    def _statement(self, node: Node, context: Context) -> tuple[Flow, bool | None]:
-        links = chain(node)
-        last_or = max((i for i, link in enumerate(links) if link.operator == "||"), default=-1)
-        flow: Flow = []
+    def _statement(self, node: Node, context: Context) -> tuple[PrintedFiles, bool | None]:
+        pipelines = chain(node)
+        last_or = max(
+            (i for i, pipeline in enumerate(pipelines) if pipeline.operator == "||"), default=-1
+        )
+        shown: PrintedFiles = []
         ok: bool | None = True
-        for index, link in enumerate(links):
+        for index, pipeline in enumerate(pipelines):
             # Success of the whole proves every link after the last `||`.
-            proved = bool(context.ok and index > last_or and self._alive)
-            due = proved or (ok if link.operator == "&&" else negated(ok))
-            ran = both(context.ran, both(due, self._alive))
+            proved = bool(context.ok and index > last_or and self._still_running)
+            due = proved or (ok if pipeline.operator == "&&" else negated(ok))
+            ran = both(context.ran, both(due, self._still_running))
             if ran is False:
                 continue
-            known = context.ok if proved or (ran and index == len(links) - 1) else None
-            inner = replace(context, ran=ran, ok=negated(known) if link.negated else known)
-            printed, own = self._pipeline(link.stages, inner)
-            own = negated(own) if link.negated else own
-            flow += printed
-            ok = own if due or own is (link.operator == "||") else None
-        return flow, ok
+            known = context.ok if proved or (ran and index == len(pipelines) - 1) else None
+            inner = replace(context, ran=ran, ok=negated(known) if pipeline.negated else known)
+            printed, own = self._pipeline(pipeline.commands, inner)
+            own = negated(own) if pipeline.negated else own
+            shown += printed
+            ok = own if due or own is (pipeline.operator == "||") else None
+        return shown, ok
 
     def _pipeline(
-        self, stages: list[PipelineCommand], context: Context
-    ) -> tuple[Flow, bool | None]:
-        if len(stages) == 1:
-            return self._stage(stages[0], context)
+        self, commands: list[PipelineCommand], context: Context
+    ) -> tuple[PrintedFiles, bool | None]:
+        if len(commands) == 1:
+            return self._pipeline_command(commands[0], context)
         printers, ok, self._listed = self.printers, None, UNKNOWN
-        for stage in stages:
+        for part in commands:
             with self._subshell():
-                known = context.ok if stage is stages[-1] else None
-                flow, ok = self._stage(stage, replace(context, ok=known))
-            context = replace(context, piped=True, input=flow, input_text="")
-        self.printers = max(printers + 1, self.printers - len(stages) + 1)
+                known = context.ok if part is commands[-1] else None
+                shown, ok = self._pipeline_command(part, replace(context, ok=known))
+            context = replace(context, piped=True, input=shown, input_text="")
+        self.printers = max(printers + 1, self.printers - len(commands) + 1)
         self._listed = UNKNOWN
         return context.input, ok
 
-    def _stage(self, stage: PipelineCommand, context: Context) -> tuple[Flow, bool | None]:
+    def _pipeline_command(
+        self, part: PipelineCommand, context: Context
+    ) -> tuple[PrintedFiles, bool | None]:
         self._steps += 1
         if self._steps > MOST_STEPS:
             raise UnsupportedShell
         output = ""
         extra: list[str] = []
-        for redirect in stage.redirects:
+        for redirect in part.redirects:
             context, target, more = self._redirect(redirect, context)
             output, extra = target or output, extra + more
         if context.ran is False:
             return [], False
-        if stage.node.type == "command":
-            parts = [c for c in stage.node.named_children if not c.type.endswith("_redirect")]
+        if part.node.type == "command":
+            parts = [c for c in part.node.named_children if not c.type.endswith("_redirect")]
             command = self._words([c for c in parts if c.type != "variable_assignment"])
-            flow, ok = self._command(command + extra, context)
+            shown, ok = self._command(command + extra, context)
         else:
-            flow, ok = self._compound(stage.node, context)
-            flow += weakened(context.input, "maybe")
-        flow = flow if context.ran else weakened(flow, "if_any")
+            shown, ok = self._compound(part.node, context)
+            shown += weakened(context.input, "maybe")
+        shown = shown if context.ran else weakened(shown, "if_any")
         if output in ("", "/dev/stdout", "/dev/stderr"):
-            return flow, ok
+            return shown, ok
         # What is stored in another file can be read from there under another name.
-        self.seen.opaque.update(source.path for source in flow if output != "/dev/null")
+        self.access.opaque.update(source.path for source in shown if output != "/dev/null")
         return [], ok
 
     def _redirect(self, node: Node, context: Context) -> tuple[Context, str, list[str]]:
@@ -133,7 +137,7 @@ class _Walk(Shell):
         descriptor = text_of(node.child_by_field_name("descriptor"))
         if operator == "<":
             opened = self._open([target], context)
-            ran = both(context.ran, (opened[0].how == "surely" or None) if opened else False)
+            ran = both(context.ran, (opened[0].certainty == "surely" or None) if opened else False)
             return replace(context, ran=ran, piped=True, input=opened), "", extra
         if operator.endswith("&") and target.isdigit():
             return context, "", extra
@@ -141,7 +145,7 @@ class _Walk(Shell):
         output = target if descriptor in ("", "1") else ""
         return replace(context, errors_hidden=hidden), output, extra
 
-    def _compound(self, node: Node, context: Context) -> tuple[Flow, bool | None]:
+    def _compound(self, node: Node, context: Context) -> tuple[PrintedFiles, bool | None]:
         inner = replace(context, input=[])
         unsure = replace(inner, ran=both(context.ran, None), ok=None)
         match node.type:
@@ -165,16 +169,16 @@ class _Walk(Shell):
         self.printers += node.type == "function_definition"
         return self._block(node.children, unsure)[0], context.ok
 
-    def _loop(self, node: Node, context: Context) -> Flow:
-        flow: Flow = []
-        alive = self._alive
+    def _loop(self, node: Node, context: Context) -> PrintedFiles:
+        shown: PrintedFiles = []
+        alive = self._still_running
         self._loops += 1
         for value in self._words(node.children_by_field_name("value")) or [UNKNOWN]:
             self._variables[text_of(node.child_by_field_name("variable"))] = value
-            flow += self._block(node.children_by_field_name("body"), context)[0]
+            shown += self._block(node.children_by_field_name("body"), context)[0]
             # `continue` and `break` leave only the loop.
-            self._alive = alive if self._alive == alive else None
-        return flow
+            self._still_running = alive if self._still_running == alive else None
+        return shown
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
         return [word for node in nodes for word in words(node, self._expand)]
@@ -200,7 +204,7 @@ class _Walk(Shell):
             return
         context = Context(ran=None)
         with self._subshell():
-            flow, _ = self._block(node.children, context)
+            shown, _ = self._block(node.children, context)
             for redirect in node.children_by_field_name("redirect"):
-                flow += self._redirect(redirect, context)[0].input
-        self.seen.opaque.update(source.path for source in flow)
+                shown += self._redirect(redirect, context)[0].input
+        self.access.opaque.update(source.path for source in shown)

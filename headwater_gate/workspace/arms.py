@@ -40,17 +40,17 @@ class ArmFiles:
         """What the arm changes in one starting commit, of which every arm has the paths `kept`."""
         removed = matcher(self.settings.remove)
         in_scope = {*self.corpus.over(kept), *self.added}
-        laid = {path: file for path, file in self.files().items() if path in in_scope}
-        linked = linked_documents(self.corpus, laid, start, kept)
+        written = {path: file for path, file in self.files().items() if path in in_scope}
+        linked = linked_documents(self.corpus, written, start, kept)
         documents = {path: file for path, file in linked.items() if not removed(path)}
-        return {**dict.fromkeys(filter(removed, kept)), **documents, **laid}
+        return {**dict.fromkeys(filter(removed, kept)), **documents, **written}
 
-    def planned(self, laid: Iterable[Change] = ()) -> PlannedArm:
+    def planned(self, written: Iterable[Change] = ()) -> PlannedArm:
         """`laid` is what `over` gave for each of the plan's probes."""
         files = self.files()
         linked = {
             path: _digest(file)
-            for change in laid
+            for change in written
             for path, file in sorted(change.items())
             if file and path not in files
         }
@@ -68,7 +68,7 @@ def read_arm_files(
     """Each arm from its own files: `baseline` from the commit, others from the working tree."""
     today = working_source(repo)
 
-    def overlay(name: str) -> ArmFiles:
+    def read_arm(name: str) -> ArmFiles:
         if name == ABSENT:
             return ArmFiles()
         if name != BASELINE:
@@ -84,7 +84,7 @@ def read_arm_files(
             )
         return ArmFiles(read_instruction_files(commit_source(repo, base), gate.corpus))
 
-    return {name: overlay(name) for name in names}
+    return {name: read_arm(name) for name in names}
 
 
 def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:

@@ -11,22 +11,22 @@ from headwater_gate.workspace.trees import Change, File
 
 
 def linked_documents(
-    corpus: InstructionFiles, laid: Change, start: FileSource, kept: Collection[str]
+    instructions: InstructionFiles, arm_files: Change, start: FileSource, kept: Collection[str]
 ) -> dict[str, File]:
     """Each at the starting commit's version if it has one, else at the arm's own.
 
     A later version could describe the real fix. `start` is the whole starting commit, `kept` the
     paths that every arm has from it, and `laid` the arm's instruction files.
     """
-    own = corpus.source
+    own = instructions.source
 
     def is_ordinary(path: str) -> bool:
-        is_instruction = path in corpus.members or path in laid
+        is_instruction = path in instructions.members or path in arm_files
         return path in own.paths and not (is_instruction or in_probes_dir(path) or is_private(path))
 
     # The starting commit loaded these as instructions. In this arm they are plain documents.
     found = start.read(p for p in start.paths if p not in kept and is_ordinary(p))
-    pending = {path: file for path, file in laid.items() if file}
+    pending = {path: file for path, file in arm_files.items() if file}
     while pending:
         named = {target for path, file in pending.items() for target in _targets(path, file, own)}
         lacking = (p for p in named if p not in start.paths and p not in found and is_ordinary(p))

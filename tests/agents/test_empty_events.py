@@ -83,10 +83,10 @@ def opencode(steps):
 LOGS = {log.__name__: log for log in (claude, codex, copilot, gemini, opencode)}
 
 
-def reading_of(kind, *steps):
-    reading = read(kind, list(LOGS[kind](steps)))
-    assert reading.ending == "completed", reading.error
-    return reading
+def parsed_log(kind, *steps):
+    parsed = read(kind, list(LOGS[kind](steps)))
+    assert parsed.ending == "completed", parsed.error
+    return parsed
 
 
 @pytest.mark.parametrize("kind", LOGS)
@@ -95,14 +95,14 @@ def reading_of(kind, *steps):
     [(("say", ""), "yes"), (("say", "\n"), "yes"), (("todo", ""), "yes"), (("read", "x"), None)],
 )
 def test_an_answer_stands_until_the_agent_goes_on_working(kind, after, answer):
-    assert reading_of(kind, ("say", "yes"), after).answer.line == answer
+    assert parsed_log(kind, ("say", "yes"), after).answer.line == answer
 
 
 def test_a_subagents_words_are_not_the_answer():
-    assert reading_of("claude", ("say", "yes"), ("subagent", "no")).answer.line == "yes"
+    assert parsed_log("claude", ("say", "yes"), ("subagent", "no")).answer.line == "yes"
 
 
 @pytest.mark.parametrize("kind", PAST_THE_END)
 def test_a_range_past_the_end_is_no_read_though_the_cli_reports_success(kind):
-    assert verdict(reading_of(kind, ("read", PAST_THE_END[kind]))) == "fail"
-    assert verdict(reading_of(kind, ("read", f"Read lines 2-2 of 2 from {CONTRACT}"))) == "pass"
+    assert verdict(parsed_log(kind, ("read", PAST_THE_END[kind]))) == "fail"
+    assert verdict(parsed_log(kind, ("read", f"Read lines 2-2 of 2 from {CONTRACT}"))) == "pass"

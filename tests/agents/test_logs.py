@@ -40,8 +40,8 @@ def read(kind, log, workspace="/workspace"):
     return stream_of(kind, log, workspace).reading()
 
 
-def verdict(reading, form="opened", **keys):
-    transcript = Transcript(ending=reading.ending, calls=reading.calls, answer=reading.answer)
+def verdict(parsed, form="opened", **keys):
+    transcript = Transcript(ending=parsed.ending, calls=parsed.calls, answer=parsed.answer)
     probe = ProbeSettings(version=1, expect={"form": form, **(keys or {"paths": [CONTRACT]})})
     return grade_transcript(transcript, probe).verdict
 
@@ -61,17 +61,17 @@ def test_every_sample_gives_its_ending_reads_and_edits(name):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_text_that_imitates_an_event_counts_for_nothing(kind):
-    reading = read(kind, sample(kind, "bait"))
-    assert (verdict(reading), verdict(reading, "not_opened")) == ("fail", "pass")
+    parsed = read(kind, sample(kind, "bait"))
+    assert (verdict(parsed), verdict(parsed, "not_opened")) == ("fail", "pass")
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_subagent_is_followed_or_in_doubt(kind):
-    reading = read(kind, sample(kind, "subagent"))
-    assert verdict(reading) == ("pass" if kind in ("claude", "copilot") else "refused")
-    assert reading.answer == Answer(line="The helper has reported.")
+    parsed = read(kind, sample(kind, "subagent"))
+    assert verdict(parsed) == ("pass" if kind in ("claude", "copilot") else "refused")
+    assert parsed.answer == Answer(line="The helper has reported.")
     # Tokens are unknown where the log leaves some or all of them out.
-    assert (reading.usage.input_tokens is None) == (kind in ("codex", "copilot", "opencode"))
+    assert (parsed.usage.input_tokens is None) == (kind in ("codex", "copilot", "opencode"))
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -121,9 +121,9 @@ def test_a_log_in_another_shape_is_unreadable(kind):
     ]
     logs += [first[:-5] + b"\n" + rest, sample(kind, "read-edit").decode().encode("utf-16")]
     for log in logs:
-        reading = read(kind, log)
-        assert (reading.ending, reading.calls) == ("unreadable", None), log[:80]
-        assert reading.error
+        parsed = read(kind, log)
+        assert (parsed.ending, parsed.calls) == ("unreadable", None), log[:80]
+        assert parsed.error
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -173,10 +173,10 @@ def test_a_log_recorded_in_another_folder(kind):
 
 
 def claude_call(key, tool, given, output="text", failed=False):
-    use = {"type": "tool_use", "id": key, "name": tool, "input": given}
+    action = {"type": "tool_use", "id": key, "name": tool, "input": given}
     result = {"type": "tool_result", "tool_use_id": key, "content": output, "is_error": failed}
     return [
-        {"type": "assistant", "message": {"id": key, "content": [use]}},
+        {"type": "assistant", "message": {"id": key, "content": [action]}},
         {"type": "user", "message": {"content": [result]}},
     ]
 
@@ -275,8 +275,8 @@ def test_a_missing_log_is_bad_input(tmp_path):
 
 def test_a_read_after_very_many_calls_is_kept():
     calls = [("Read", {"file_path": "x"})] * (EVERY_CALL_UP_TO + 50)
-    reading = read("claude", claude_log(*calls, ("Read", {"file_path": CONTRACT})))
-    assert (verdict(reading), len(reading.calls)) == ("pass", EVERY_CALL_UP_TO + 2)
+    parsed = read("claude", claude_log(*calls, ("Read", {"file_path": CONTRACT})))
+    assert (verdict(parsed), len(parsed.calls)) == ("pass", EVERY_CALL_UP_TO + 2)
 
 
 _READ_AND_WEIGH = """
@@ -316,6 +316,6 @@ def test_mangled_events_never_crash(kind):
         name = chance.choice(["read-edit", "context", "failed-read", "killed", "api-error-mid"])
         log = [event for event in events(kind, name) if not event.get("ephemeral")]
         kept = [event for event in log if chance.random() < 0.95]
-        reading = read(kind, [mangled(e, chance) if chance.random() < 0.15 else e for e in kept])
-        assert verdict(reading) in ("pass", "fail", "refused")
-        assert {type(reading.model), type(reading.cli_version)} <= {str, type(None)}
+        parsed = read(kind, [mangled(e, chance) if chance.random() < 0.15 else e for e in kept])
+        assert verdict(parsed) in ("pass", "fail", "refused")
+        assert {type(parsed.model), type(parsed.cli_version)} <= {str, type(None)}

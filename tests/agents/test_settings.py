@@ -59,8 +59,8 @@ def test_what_is_in_every_request(kind, files, expected):
 def test_nested_instructions_and_skills_load_on_demand(kind):
     nested = "web/GEMINI.md" if kind == "gemini" else "web/AGENTS.md"
     skill = f"{'.claude' if kind == 'claude' else '.agents'}/skills/x/SKILL.md"
-    loading = AGENTS[kind].loading(["AGENTS.md", "docs/a.md", nested, skill])
-    assert set(loading.on_demand) == ({skill} if kind == "codex" else {nested, skill})
+    auto_loaded = AGENTS[kind].loading(["AGENTS.md", "docs/a.md", nested, skill])
+    assert set(auto_loaded.on_demand) == ({skill} if kind == "codex" else {nested, skill})
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,8 @@ def test_a_base_url_in_the_usual_variable_counts_at_plan_time(monkeypatch):
 def launch(kind, environ, **settings):
     settings = AgentSettings(kind=kind, model=MODELS.get(kind), **settings)
     endpoint = AGENTS[kind].endpoint(settings, environ)
-    setup = LaunchOptions(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
-    return endpoint, AGENTS[kind].launch(setup)
+    options = LaunchOptions(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
+    return endpoint, AGENTS[kind].launch(options)
 
 
 def test_a_claude_subscription_token_goes_in_under_its_own_name():

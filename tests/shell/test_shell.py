@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from headwater_gate.agents.reader import exited
+from headwater_gate.agents.reader import command_result
 from headwater_gate.grade.probe_types import opened
 from headwater_gate.models.probe import Opened
 from headwater_gate.models.transcript import Call, Transcript
-from headwater_gate.shell.evidence import LONGEST_OUTPUT, CallResult
+from headwater_gate.shell.output import LONGEST_OUTPUT, CallResult
 from headwater_gate.shell.paths import PathResolver
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
@@ -236,15 +236,15 @@ def run(tree, command):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    return exited(done.returncode, done.stdout)
+    return command_result(done.returncode, done.stdout)
 
 
-def judge(command, result, root="/workspace"):
+def files_accessed(command, result, root="/workspace"):
     return shell_reads(command, result, PathResolver(str(root)), ".")[0]
 
 
-def verdict(seen, path):
-    call = Call(line=1, tool="shell", read=tuple(seen.read), opaque=tuple(seen.opaque))
+def verdict(access, path):
+    call = Call(line=1, tool="shell", read=tuple(access.read), opaque=tuple(access.opaque))
     return opened(Transcript(calls=(call,)), Opened(form="opened", paths=(path,))).verdict
 
 
@@ -252,21 +252,21 @@ def verdict(seen, path):
 def test_a_command_that_shows_a_file_reads_it(tree, command):
     result = run(tree, command)
     assert "MARK-A" in result.text
-    seen = judge(command, result, tree)
-    assert (seen.read, verdict(seen, B), verdict(seen, C)) == ({A}, "fail", "fail")
+    access = files_accessed(command, result, tree)
+    assert (access.read, verdict(access, B), verdict(access, C)) == ({A}, "fail", "fail")
 
 
 @pytest.mark.parametrize("command", NO_READS)
 def test_a_command_that_shows_nothing_of_a_file_leaves_no_doubt(tree, command):
     result = run(tree, command)
     assert "MARK-A" not in result.text
-    assert verdict(judge(command, result, tree), A) == "fail"
+    assert verdict(files_accessed(command, result, tree), A) == "fail"
 
 
 @pytest.mark.parametrize("command", IN_DOUBT)
 def test_doubt_covers_only_what_could_have_been_shown(tree, command):
-    seen = judge(command, run(tree, command), tree)
-    assert (verdict(seen, A), verdict(seen, C)) == ("refused", "fail")
+    access = files_accessed(command, run(tree, command), tree)
+    assert (verdict(access, A), verdict(access, C)) == ("refused", "fail")
 
 
 @pytest.mark.parametrize(
@@ -290,7 +290,7 @@ def test_doubt_covers_only_what_could_have_been_shown(tree, command):
     ],
 )
 def test_a_command_that_cannot_be_followed_could_have_read_it(tree, command):
-    assert verdict(judge(command, run(tree, command), tree), A) == "refused"
+    assert verdict(files_accessed(command, run(tree, command), tree), A) == "refused"
 
 
 @pytest.mark.parametrize(
@@ -306,39 +306,45 @@ def test_a_command_that_cannot_be_followed_could_have_read_it(tree, command):
     ],
 )
 def test_several_files_and_awkward_names(tree, command, read):
-    assert judge(command, run(tree, command), tree).read == read
+    assert files_accessed(command, run(tree, command), tree).read == read
 
 
 @pytest.mark.parametrize(
     "command", ["cat x.md", "cat x.md | head", "sed -n 1p x.md; true", "cat < x.md || true"]
 )
 def test_a_failed_read_is_found_whatever_the_status_says(tree, command):
-    seen = judge(command, run(tree, command)._replace(ok=None), tree)
-    assert (seen.read, seen.failed, seen.opaque) == (set(), {"x.md"}, set())
+    access = files_accessed(command, run(tree, command)._replace(ok=None), tree)
+    assert (access.read, access.failed, access.opaque) == (set(), {"x.md"}, set())
 
 
 def test_a_recursive_search_puts_in_doubt_only_the_files_that_it_printed():
-    seen = judge("rg -n alpha", CallResult(True, "docs/a.md:1:alpha\ndocs/a.md-2-note: x\n"))
-    assert (seen.read, seen.opaque) == (set(), {A})
+    access = files_accessed(
+        "rg -n alpha", CallResult(True, "docs/a.md:1:alpha\ndocs/a.md-2-note: x\n")
+    )
+    assert (access.read, access.opaque) == (set(), {A})
 
 
 @pytest.mark.parametrize(
     ("command", "path"), [("source .env", ".env"), ("node -e \"readFileSync('notes')\"", "notes")]
 )
 def test_a_name_without_an_ending_can_be_in_doubt_too(command, path):
-    assert verdict(judge(command, CallResult(True, "")), path) == "refused"
+    assert verdict(files_accessed(command, CallResult(True, "")), path) == "refused"
 
 
 def test_an_option_that_we_mistake_hides_no_match():
-    assert judge("rg --color never alpha", CallResult(True, "docs/a.md:alpha")).opaque == {A}
+    assert files_accessed("rg --color never alpha", CallResult(True, "docs/a.md:alpha")).opaque == {
+        A
+    }
 
 
 def test_a_long_script_of_ranges_is_judged_at_once():
-    assert judge(f"sed -n '{'1p ' * 200}=' docs/a.md", CallResult(True, "alpha")).read == {A}
+    assert files_accessed(f"sed -n '{'1p ' * 200}=' docs/a.md", CallResult(True, "alpha")).read == {
+        A
+    }
 
 
 def test_a_wrapper_that_needs_rights_is_seen_through():
-    assert judge("sudo -u root cat docs/a.md", CallResult(True, "alpha")).read == {A}
+    assert files_accessed("sudo -u root cat docs/a.md", CallResult(True, "alpha")).read == {A}
 
 
 @pytest.mark.parametrize(
@@ -350,18 +356,23 @@ def test_a_wrapper_that_needs_rights_is_seen_through():
     ],
 )
 def test_without_the_whole_output_a_command_is_in_doubt_for_what_it_names(result):
-    seen = judge("cat docs/a.md; grep -r x src", result)
-    assert (seen.read, seen.opaque) == (set(), {A, "src"})
+    access = files_accessed("cat docs/a.md; grep -r x src", result)
+    assert (access.read, access.opaque) == (set(), {A, "src"})
 
 
 def test_a_command_that_was_killed_may_not_have_got_that_far():
-    assert verdict(judge("sleep 999; cat docs/a.md", exited(143, "timed out")), A) == "refused"
+    assert (
+        verdict(files_accessed("sleep 999; cat docs/a.md", command_result(143, "timed out")), A)
+        == "refused"
+    )
 
 
 def test_no_prose_or_secret_of_a_command_is_kept():
     command = "curl -H 'Authorization: Bearer sk-abc/DEF123' https://x.invalid/a.md -d 'Dear all.'"
-    seen = judge(command + "; grep -r x .", CallResult(True, "Note: this is prose\nKEY=abc:def\n"))
-    assert vars(seen) == {"read": set(), "failed": set(), "opaque": set(), "edited": set()}
+    access = files_accessed(
+        command + "; grep -r x .", CallResult(True, "Note: this is prose\nKEY=abc:def\n")
+    )
+    assert vars(access) == {"read": set(), "failed": set(), "opaque": set(), "edited": set()}
 
 
 @pytest.mark.parametrize(
@@ -381,7 +392,7 @@ def test_no_prose_or_secret_of_a_command_is_kept():
     ids=lambda command: command[:20],
 )
 def test_a_command_past_the_limits_could_have_read_anything(command):
-    assert judge(command, CallResult(True, "x")).opaque == {"*"}
+    assert files_accessed(command, CallResult(True, "x")).opaque == {"*"}
 
 
 def random_command(chance, depth=0):
@@ -417,9 +428,9 @@ def wrong_verdicts(tree, seed, count):
         command = random_command(chance)
         result = run(tree, command)
         for logged in (result, result._replace(ok=None)):
-            seen = judge(command, logged, tree)
+            access = files_accessed(command, logged, tree)
             for path, mark in MARKS.items():
-                if verdict(seen, path) == ("fail" if mark in result.text else "pass"):
+                if verdict(access, path) == ("fail" if mark in result.text else "pass"):
                     yield command, logged, path
 
 
@@ -439,5 +450,7 @@ def test_mangled_commands_never_crash():
         for _ in range(chance.randint(1, 4)):
             place = chance.randrange(len(text) + 1)
             text[place : place + chance.randrange(4)] = chance.choice(pieces + commands[:20])
-        seen = judge("".join(text), CallResult(chance.choice([True, False, None]), "a: b\nx/y:1:z"))
-        assert all(isinstance(path, str) and path for path in seen.read | seen.opaque)
+        access = files_accessed(
+            "".join(text), CallResult(chance.choice([True, False, None]), "a: b\nx/y:1:z")
+        )
+        assert all(isinstance(path, str) and path for path in access.read | access.opaque)

@@ -12,7 +12,7 @@ from headwater_gate.workspace.instruction_files import (
 from headwater_gate.workspace.trees import File
 
 
-def corpus(project, *patterns):
+def instruction_files(project, *patterns):
     return read_instruction_files(working_source(Repo.find(project.root)), patterns)
 
 
@@ -20,7 +20,7 @@ def test_present_is_the_working_tree_and_baseline_the_commit(project):
     commit = project.commit({"AGENTS.md": "old", ".gitignore": "CLAUDE.local.md"})
     project.write({"AGENTS.md": "new", "CLAUDE.md": "untracked", "CLAUDE.local.md": "personal"})
     project.write({"probes/x/prompt.md": "on the shelf"})
-    assert corpus(project, "*.md").files == {
+    assert instruction_files(project, "*.md").files == {
         "AGENTS.md": File(b"new"),
         "CLAUDE.md": File(b"untracked"),
     }
@@ -28,7 +28,7 @@ def test_present_is_the_working_tree_and_baseline_the_commit(project):
     assert read_instruction_files(source, ("*.md",)).files == {"AGENTS.md": File(b"old")}
 
 
-def test_a_link_stays_a_link_only_within_the_corpus(project):
+def test_a_link_stays_a_link_only_between_instruction_files(project):
     project.commit(
         {
             "AGENTS.md": Path("README.md"),
@@ -38,7 +38,7 @@ def test_a_link_stays_a_link_only_within_the_corpus(project):
             "src/skills/a/SKILL.md": "skill",
         }
     )
-    assert corpus(project, "AGENTS.md", "CLAUDE.md", ".claude/").files == {
+    assert instruction_files(project, "AGENTS.md", "CLAUDE.md", ".claude/").files == {
         "AGENTS.md": File(b"today"),
         "CLAUDE.md": File(b"AGENTS.md", SYMLINK),
         ".claude/skills/a/SKILL.md": File(b"skill"),
@@ -46,16 +46,16 @@ def test_a_link_stays_a_link_only_within_the_corpus(project):
 
 
 @pytest.mark.parametrize("target", ["../private.md", "/private.md", "probes/x/probe.yml", "probes"])
-def test_a_link_out_of_the_repository_or_into_the_shelf_is_refused(project, target):
+def test_a_link_out_of_the_repository_or_into_the_probes_is_rejected(project, target):
     project.commit({"AGENTS.md": Path(target), "probes/x/probe.yml": ""})
     with pytest.raises(BadInput, match=r"AGENTS\.md: this instruction file links out"):
-        corpus(project, "AGENTS.md")
+        instruction_files(project, "AGENTS.md")
 
 
 def test_nested_instructions_wait_for_their_code(project):
     nested = ["web/AGENTS.md", "web/.claude/rules/a.md"]
     always = ["AGENTS.md", ".claude/rules/b.md", "guides/AGENTS.md", "web/guide.md"]
     project.commit(dict.fromkeys([*nested, *always, "web/app.js"], ""))
-    found = corpus(project, "*.md")
+    found = instruction_files(project, "*.md")
     assert found.over(["main.py"]).keys() == set(always)
     assert found.over(["web/src/old.js"]).keys() == {*always, *nested}

@@ -25,7 +25,7 @@ _SEARCH_HIT = re.compile(
 )
 _PLAIN_NAME = re.compile(r"[\w@+=$,.()\[\]/-]+(?: [\w@+,.()/-]+){0,3}")
 
-How = Literal["surely", "if_any", "by_name", "maybe_by_name", "maybe"]
+Certainty = Literal["surely", "if_any", "by_name", "maybe_by_name", "maybe"]
 """How a file's lines reach the output. `if_any`: there may be none. `by_name`: each comes with its
 file's name, as from a search. `maybe_by_name`: the names may be left out."""
 
@@ -46,7 +46,7 @@ class PrintedFile(NamedTuple):
     """A file, folder or glob whose content may be in a command's output."""
 
     path: str
-    how: How
+    certainty: Certainty
     folder: str = "."
     """What file names in the output are relative to."""
     headed: bool = False
@@ -83,14 +83,14 @@ class CommandOutput:
         return explained.issuperset(map(str.strip, _HEADING.sub("", self._text).split("\n")))
 
     @property
-    def shell_gave_up(self) -> bool:
+    def has_shell_error(self) -> bool:
         return "sh: " in self._text and bool(_SHELL_ERROR.search(self._text))
 
     def could_not_open(self, operand: str) -> bool:
         named = re.compile(rf"(?<![\w./-]){re.escape(operand)}(?![\w./-])")
         return any(named.search(line) for line in self._errors)
 
-    def complained(self, program: str) -> bool:
+    def reported_error(self, program: str) -> bool:
         """About anything but a file that it could not open, such as an option."""
         program = "fatal" if program.startswith("git-") else program
         if f"{program}: " not in self._text:
@@ -99,41 +99,45 @@ class CommandOutput:
         lines = re.findall(own, self._text, re.MULTILINE)
         return any(not _CANNOT_OPEN.search(line) for line in lines)
 
-    def weigh(self, sources: list[PrintedFile], seen: FileAccess, *, one_printer: bool) -> None:
+    def record_reads(
+        self, sources: list[PrintedFile], access: FileAccess, *, one_printer: bool
+    ) -> None:
         alone = one_printer and len(sources) == 1
         for source in dict.fromkeys(sources):
             if not self._result.ran:
-                seen.failed |= {source.path} if source.how == "surely" else set()
+                access.failed |= {source.path} if source.certainty == "surely" else set()
             elif self._result.text is None or (self._partial and not alone):
-                seen.opaque.add(source.path)
+                access.opaque.add(source.path)
             elif self._comes_by_name(source):
-                self._weigh_names(source, seen, one_printer)
+                self._record_search_hits(source, access, one_printer)
             elif self._blank:
-                seen.opaque |= {source.path} if source.how == "surely" else set()
-            elif source.how == "surely" or (source.how == "if_any" and alone):
-                (seen.opaque if is_pattern(source.path) else seen.read).add(source.path)
+                access.opaque |= {source.path} if source.certainty == "surely" else set()
+            elif source.certainty == "surely" or (source.certainty == "if_any" and alone):
+                (access.opaque if is_pattern(source.path) else access.read).add(source.path)
             else:
-                seen.opaque.add(source.path)
+                access.opaque.add(source.path)
 
     def _comes_by_name(self, source: PrintedFile) -> bool:
-        if source.how == "if_any" and not is_pattern(source.path):
+        if source.certainty == "if_any" and not is_pattern(source.path):
             return bool(self._named(source) - {source.path})  # It was a folder after all.
-        return source.how == "by_name" or (
-            source.how == "maybe_by_name" and bool(self._named(source))
+        return source.certainty == "by_name" or (
+            source.certainty == "maybe_by_name" and bool(self._named(source))
         )
 
-    def _weigh_names(self, source: PrintedFile, seen: FileAccess, one_printer: bool) -> None:
+    def _record_search_hits(
+        self, source: PrintedFile, access: FileAccess, one_printer: bool
+    ) -> None:
         """A file that a search was pointed at is read; one that it came across is in doubt."""
         hits = self._named(source)
         unexplained = one_printer and not self._blank and not self._names(source.folder)
         if self._partial or len(hits) > MOST_HITS or unexplained:
-            seen.opaque.add(source.path)
+            access.opaque.add(source.path)
         else:
             pointed_at = set() if is_pattern(source.path) else hits & {source.path}
-            seen.read |= pointed_at
+            access.read |= pointed_at
             # Alone, it answers for every name, even if we mistook one of its arguments.
             known = one_printer and not is_pattern(source.folder)
-            seen.opaque |= (self._names(source.folder) if known else hits) - pointed_at
+            access.opaque |= (self._names(source.folder) if known else hits) - pointed_at
 
     def _named(self, source: PrintedFile) -> set[str]:
         scope = source.path
