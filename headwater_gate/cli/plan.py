@@ -1,3 +1,5 @@
+"""`headwater-gate plan`."""
+
 import click
 
 from headwater_gate.base.console import json_option, say, say_json
@@ -6,9 +8,14 @@ from headwater_gate.base.git import Repo
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 
-tier_option = click.option("--tier", required=True, help="A name under `tiers` in gate.yml.")
+tier_option = click.option(
+    "--tier", required=True, help="The tier to use: one of the names under `tiers` in gate.yml."
+)
 base_option = click.option(
-    "--base", metavar="REF", help="The commit that gives `baseline` its corpus, and the shelf."
+    "--base",
+    metavar="REF",
+    help="The commit to compare with. The probes, and the instruction files of the `baseline` "
+    "arm, are taken from it.",
 )
 
 
@@ -17,11 +24,14 @@ base_option = click.option(
 @base_option
 @json_option
 def command(tier: str, base: str | None, as_json: bool) -> None:
-    """Say what a tier would run, cost and be able to see. Spends nothing."""
-    view = forecast(make_plan(Repo.find(), tier, base))
+    """Show which trials a tier would run, what they would cost and what they could detect.
+
+    No agent is started and nothing is spent. Exits with 1 if the plan is rejected.
+    """
+    estimate = forecast(make_plan(Repo.find(), tier, base))
     if as_json:
-        say_json(view.as_json())
+        say_json(estimate.as_json())
     else:
-        say("\n".join(view.lines()))
-    if view.prepared.errors:
+        say("\n".join(estimate.lines()))
+    if estimate.prepared.errors:
         raise SystemExit(CheckFailed.exit_code)

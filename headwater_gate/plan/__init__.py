@@ -1,1 +1,1 @@
-"""What a tier would run and cost, and why it must not."""
+"""Work out which trials a tier would run, what they would cost, and whether they may start."""

@@ -1,10 +1,12 @@
-"""What the money buys, from recorded runs where there are some."""
+"""Estimate what a plan will cost and what it can detect, using earlier runs if there are any."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.text import pluralize
 from headwater_gate.compare.power import estimate_power
 from headwater_gate.plan.prepared_run import PreparedRun
@@ -22,9 +24,9 @@ class Forecast:
     prepared: PreparedRun
     detectable_effect: float | None
     expected_trials: float
-    """Paid ones."""
+    """Only paid trials count."""
     usd_per_trial: float | None
-    """As recorded for these agents."""
+    """The mean in earlier runs of the same agents, if there were any."""
     worst_usd: float
     always_pass: list[str]
     always_fail: list[str]
@@ -40,8 +42,8 @@ class Forecast:
             "trials": plan.trials,
             "projected_usd": plan.projected_usd,
             "shards": prepared.shards,
-            "refusals": prepared.errors,
-            "warnings": prepared.warnings,
+            "refusals": [str(error) for error in prepared.errors],
+            "warnings": [str(warning) for warning in prepared.warnings],
             "left_out": plan.left_out,
             "probes": list(plan.probes),
             "budget_usd": plan.budget_usd,
@@ -54,88 +56,99 @@ class Forecast:
         }
 
     def lines(self) -> list[str]:
+        """Describe the plan for a person: its size, its cost, and then its problems."""
         prepared, plan = self.prepared, self.prepared.plan
-        size = (
+        lines = [
             f"{plan.tier}: {pluralize(plan.trials, 'trial')} "
             f"on {pluralize(len(plan.probes), 'probe')} "
-            f"in {pluralize(plan.repetitions, 'round')}. "
+            f"in {pluralize(plan.repetitions, 'repetition')}. "
             f"Agents: {', '.join(plan.agents)}. Arms: {', '.join(plan.arms)}."
-        )
-        return [
-            size,
-            *(self._money() if any(plan.agents.values()) else ["It costs nothing."]),
-            *(f"note: {reason}" for reason in plan.left_out),
-            *(f"warning: {warning}" for warning in prepared.warnings),
-            *(f"refused: {error}" for error in prepared.errors),
         ]
-
-    def _money(self) -> list[str]:
-        plan = self.prepared.plan
-        lines = [
-            f"At the cap of ${plan.trial_usd:.2f} a trial that is ${plan.projected_usd:.2f}, "
-            f"and at worst ${self.worst_usd:.2f} with the confirmation of suspect probes. "
-            f"The ceiling is ${plan.budget_usd:.2f}."
-        ]
-        if self.usd_per_trial is None:
-            lines += self._usual_price()
-            lines.append(
-                "No cost is on record for this agent. A pilot shows it: run a tier with "
-                "`max_probes: 3` and `repetitions: 1` first."
-            )
+        if any(plan.agents.values()):
+            lines += [*self._cost_lines(), *self._sensitivity_lines()]
         else:
-            lines.append(
-                f"Expect about {self.expected_trials:.0f} paid trials and "
-                f"${self.expected_usd:.2f}, at the ${self.usd_per_trial:.3f} a trial on record."
+            lines.append("It costs nothing.")
+        lines += [f"note: {reason}" for reason in plan.left_out]
+        lines += [f"warning: {warning}" for warning in prepared.warnings]
+        lines += [f"rejected: {error}" for error in prepared.errors]
+        return lines
+
+    def _cost_lines(self) -> Iterator[str]:
+        plan = self.prepared.plan
+        yield (
+            f"If every trial reaches its limit of ${plan.trial_usd:.2f}, the run costs "
+            f"${plan.projected_usd:.2f}, or up to ${self.worst_usd:.2f} if probes that look "
+            f"broken are retested. The run budget is ${plan.budget_usd:.2f}."
+        )
+        if self.usd_per_trial is not None:
+            yield (
+                f"Earlier runs cost ${self.usd_per_trial:.3f} a trial. Expect about "
+                f"{self.expected_trials:.0f} paid trials and ${self.expected_usd:.2f}."
             )
+            return
+        # The worst case is several times the likely cost, so it must not be the only figure.
+        if any(map(cli_of, plan.agents.values())) and plan.trial_usd > USUAL_TRIAL_USD:
+            yield (
+                f"Published runs of real agents cost about ${USUAL_TRIAL_USD:.2f} a trial. At that "
+                f"price, expect about {self.expected_trials:.0f} trials and "
+                f"${USUAL_TRIAL_USD * self.expected_trials:.0f}."
+            )
+        yield (
+            "No earlier run shows what this agent costs here. To find out, first run a pilot: a "
+            "tier with `max_probes: 3` and `repetitions: 1`."
+        )
+
+    def _sensitivity_lines(self) -> Iterator[str]:
         if self.detectable_effect is not None:
-            lines.append(
-                f"It can see a difference of about {self.detectable_effect * 100:.0f} points."
+            yield (
+                "The run can detect a difference in pass rate of about "
+                f"{self.detectable_effect * 100:.0f} percentage points."
             )
-        elif len(plan.arms) > 1:
-            lines.append(
-                "It is too small for all but an overwhelming difference: add probes or repetitions."
+        elif len(self.prepared.plan.arms) > 1:
+            yield (
+                "The run is too small to detect anything but an overwhelming difference. "
+                "Add probes or repetitions."
             )
         for probes, how in ((self.always_pass, "passed"), (self.always_fail, "failed")):
             if probes:
-                lines.append(
-                    f"Always {how} so far, which costs and tells little: {', '.join(probes)}"
+                yield (
+                    f"These probes have always {how} so far, so they cost money and tell "
+                    f"little: {', '.join(probes)}"
                 )
-        return lines
-
-    def _usual_price(self) -> list[str]:
-        """The worst case is several times the likely price, so it must not be the only figure."""
-        plan = self.prepared.plan
-        uses_a_cli = any(agent and agent.kind != "command" for agent in plan.agents.values())
-        if not uses_a_cli or plan.trial_usd <= USUAL_TRIAL_USD:
-            return []
-        return [
-            f"Published runs of real agents cost about ${USUAL_TRIAL_USD:.2f} a trial. At that "
-            f"price, expect about {self.expected_trials:.0f} trials and "
-            f"${USUAL_TRIAL_USD * self.expected_trials:.0f}."
-        ]
 
 
 def forecast(prepared: PreparedRun) -> Forecast:
     plan = prepared.plan
-    agents = {settings_digest(settings) for settings in plan.agents.values() if settings}
-    passed, graded, costs = Counter[str](), Counter[str](), []
-    for campaign in recall(prepared.repo):
-        current = {i for i, p in plan.probes.items() if campaign.probe_versions.get(i) == p.version}
-        for result in (r for r in campaign.agents.values() if r.settings in agents):
-            costs += [] if result.usd_per_trial is None else [result.usd_per_trial]
-            for tallies in (result.present, result.absent):
-                passed.update({probe: tallies[probe].passed for probe in current & tallies.keys()})
-                graded.update({probe: tallies[probe].graded for probe in current & tallies.keys()})
-    rates = {probe: passed[probe] / n for probe, n in sorted(graded.items()) if n >= ENOUGH_TRIALS}
-    paid_cells = tuple(assignment for assignment in plan.cells if plan.agents[assignment.agent])
-    view = estimate_power(plan.model_copy(update={"cells": paid_cells}), rates)
-    with_confirmation = round(plan.projected_usd + view.confirmation_trials * plan.trial_usd, 2)
+    rates, costs = _recorded_rates_and_costs(prepared)
+    paid = tuple(assignment for assignment in plan.cells if plan.agents[assignment.agent])
+    power = estimate_power(plan.model_copy(update={"cells": paid}), rates)
+    with_retests = round(plan.projected_usd + power.confirmation_trials * plan.trial_usd, 2)
     return Forecast(
-        prepared,
-        view.detectable_effect,
-        view.expected_trials,
-        fmean(costs) if costs else None,
-        max(min(with_confirmation, plan.budget_usd), plan.projected_usd),
-        [probe for probe, rate in rates.items() if rate == 1],
-        [probe for probe, rate in rates.items() if rate == 0],
+        prepared=prepared,
+        detectable_effect=power.detectable_effect,
+        expected_trials=power.expected_trials,
+        usd_per_trial=fmean(costs) if costs else None,
+        worst_usd=max(min(with_retests, plan.budget_usd), plan.projected_usd),
+        always_pass=[probe for probe, rate in rates.items() if rate == 1],
+        always_fail=[probe for probe, rate in rates.items() if rate == 0],
     )
+
+
+def _recorded_rates_and_costs(prepared: PreparedRun) -> tuple[dict[str, float], list[float]]:
+    """Return each probe's pass rate and each run's cost per trial, for the plan's own agents."""
+    plan = prepared.plan
+    agent_digests = {settings_digest(settings) for settings in plan.agents.values() if settings}
+    versions = {name: probe.version for name, probe in plan.probes.items()}
+    passed, graded, costs = Counter[str](), Counter[str](), []
+    for summary in recall(prepared.repo):
+        for result in summary.agents.values():
+            if result.settings not in agent_digests:
+                continue
+            if result.usd_per_trial is not None:
+                costs.append(result.usd_per_trial)
+            for probe, tally in [*result.present.items(), *result.absent.items()]:
+                if probe in versions and summary.probe_versions.get(probe) == versions[probe]:
+                    passed[probe] += tally.passed
+                    graded[probe] += tally.graded
+    well_known = sorted(probe for probe, trials in graded.items() if trials >= ENOUGH_TRIALS)
+    return {probe: passed[probe] / graded[probe] for probe in well_known}, costs

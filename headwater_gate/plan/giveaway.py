@@ -17,7 +17,7 @@ from headwater_gate.workspace.instruction_files import commit_source, read_instr
 from headwater_gate.workspace.trees import Change, File, split_change
 
 # Quoting this much of a fix's new lines, or half of a shorter fix, gives it away.
-_TELLING_CHARACTERS = 60
+_ENOUGH_QUOTED_CHARACTERS = 60
 _SHORTEST_LINE = 8
 # Two texts do not share this many words in a row by chance.
 _PHRASE_WORDS = 8
@@ -43,33 +43,33 @@ class FixFingerprint:
         self._start = commit_source(repo, self._base)
         self._change = split_change(repo, probe, gate.corpus)[0]
         code = split_paths(self._change, gate.tests_with(probe.tests))[1]
-        self._code_after = _joined(self._change[path] for path in code)
+        self._code_after = _text_of(self._change[path] for path in code)
         self._code_before = self._text_at_start(code)
 
-    def given_away_by(self, laid: Change, preamble: str) -> str | None:
-        """Which of an arm's files gives the fix away, and how; None if none does."""
-        texts = {path: _joined([file]) for path, file in sorted(laid.items()) if file}
+    def given_away_by(self, arm_change: Change, preamble: str) -> str | None:
+        """Say which of an arm's files gives the fix away and how, or return None."""
+        texts = {path: _text_of([file]) for path, file in sorted(arm_change.items()) if file}
         if hidden := sorted(texts.keys() & self._probe.hidden):
             return f"{hidden[0]} is one of the hidden tests"
         texts["the preamble"] = preamble
         return self._quoted(texts) or self._described(texts) or self._named(texts)
 
     def _quoted(self, texts: Mapping[str, str]) -> str | None:
-        enough = min(_TELLING_CHARACTERS, sum(map(len, self._new_lines)) / 2)
+        enough = min(_ENOUGH_QUOTED_CHARACTERS, sum(map(len, self._new_lines)) / 2)
         for path, text in texts.items():
-            squeezed = _squeezed(text)
-            quoted = sum(len(self._quoted_part(line, squeezed)) for line in self._new_lines)
+            compact = _without_spaces(text)
+            quoted = sum(len(self._quoted_part(line, compact)) for line in self._new_lines)
             if quoted and quoted >= enough:
                 return f"{path} quotes the real fix"
         return None
 
     def _quoted_part(self, line: str, text: str) -> str:
-        """The whole line, or the new value that it assigns or returns."""
+        """Return what the text quotes: the whole line, the new value in it, or nothing."""
         if line in text:
             return line
         value = re.sub(r"^return|^[^=(]*=(?!=)", "", line)
         is_quoted = len(value) >= _SHORTEST_LINE and value in text
-        return value if is_quoted and value not in self._known else ""
+        return value if is_quoted and value not in self._compact_known else ""
 
     def _described(self, texts: Mapping[str, str]) -> str | None:
         for path, text in texts.items():
@@ -87,14 +87,14 @@ class FixFingerprint:
         return None
 
     @cached_property
-    def _told_anyway(self) -> str:
+    def _already_known(self) -> str:
         """What the agent has in every arm, and the instructions from before the fix."""
         earlier = read_instruction_files(self._start, self._gate.corpus).files.values()
-        return "\n".join([self._code_before, *self._probe.prompts, _joined(earlier)])
+        return "\n".join([self._code_before, *self._probe.prompts, _text_of(earlier)])
 
     @cached_property
-    def _known(self) -> str:
-        return _squeezed(self._told_anyway)
+    def _compact_known(self) -> str:
+        return _without_spaces(self._already_known)
 
     @cached_property
     def _code_lines(self) -> list[str]:
@@ -103,21 +103,25 @@ class FixFingerprint:
 
     @cached_property
     def _new_lines(self) -> set[str]:
-        lines = {_squeezed(line).rstrip(",;:{") for line in self._code_lines}
-        return {line for line in lines if len(line) >= _SHORTEST_LINE and line not in self._known}
+        lines = {_without_spaces(line).rstrip(",;:{") for line in self._code_lines}
+        return {
+            line
+            for line in lines
+            if len(line) >= _SHORTEST_LINE and line not in self._compact_known
+        }
 
     @cached_property
     def _new_names(self) -> set[str]:
-        """Only those that the fix defines: it may also be the first to call a library's."""
+        """The names that the fix defines. A library's name is no secret, even if it is new here."""
         found = _DEFINED.finditer("\n".join(self._code_lines))
         names = {definition[1] or definition[2] for definition in found}
-        known = set(re.findall(r"\w+", self._told_anyway))
+        known = set(re.findall(r"\w+", self._already_known))
         return set(filter(_CODE_NAME.fullmatch, names - known))
 
     @cached_property
     def _text_before(self) -> str:
         documents = self._text_at_start(filter(is_document, self._change))
-        return f"{self._told_anyway}\n{documents}"
+        return f"{self._already_known}\n{documents}"
 
     @cached_property
     def _new_phrases(self) -> set[Phrase]:
@@ -125,7 +129,7 @@ class FixFingerprint:
         reference = commit_source(self._repo, self._repo.require_commit(str(self._probe.reference)))
         instructions = read_instruction_files(reference, self._gate.corpus).files.values()
         documents = [file for path, file in self._change.items() if is_document(path)]
-        after = f"{_joined([*instructions, *documents])}\n{self._code_after}"
+        after = f"{_text_of([*instructions, *documents])}\n{self._code_after}"
         return _phrases(set(after.splitlines()).difference(self._text_before.splitlines()))
 
     @cached_property
@@ -133,29 +137,29 @@ class FixFingerprint:
         return _phrases(self._text_before.splitlines())
 
     def _text_at_start(self, paths: Iterable[str]) -> str:
-        return _joined(self._start.read(p for p in paths if p in self._start.paths).values())
+        return _text_of(self._start.read(p for p in paths if p in self._start.paths).values())
 
     def _start_mentions(self, name: str) -> bool:
         return bool(self._repo.run("grep", "-lwFI", "-e", name, self._base, "--", ok=(0, 1)))
 
 
-def _joined(files: Iterable[File | None]) -> str:
+def _text_of(files: Iterable[File | None]) -> str:
     texts = (file.content for file in files if file and b"\0" not in file.content)
     return b"\n".join(texts).decode(errors="replace")
 
 
-def _squeezed(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
 @lru_cache(maxsize=256)
 def _phrases_of_instructions(text: str) -> set[Phrase]:
-    """Remembered, since every probe is checked against the same files."""
+    """Cache the phrases, since every probe is checked against the same files."""
     return _phrases(text.splitlines())
 
 
 def _phrases(lines: Iterable[str]) -> set[Phrase]:
-    """Every run of words within a line. Across lines, moving a passage would make new ones."""
+    """Collect each run of words within a line. Runs across lines would change when text moves."""
     found: set[Phrase] = set()
     for line in lines:
         words = re.findall(r"\w+", line.casefold())

@@ -1,14 +1,11 @@
-"""From a tier to a plan, with every reason not to run it found before anything is spent."""
+"""Turn a tier into a plan, and collect every reason not to run it before anything is spent."""
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cache
 
-from headwater_gate.agents.registry import AGENTS, cli_of
+from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import pluralize
-from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
 from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings, GateConfig, Tier
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import digest
@@ -16,6 +13,7 @@ from headwater_gate.models.trial import Plan, PlannedArm, ProbeAssignment
 from headwater_gate.plan import preflight
 from headwater_gate.plan.giveaway import FixFingerprint
 from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
@@ -25,93 +23,17 @@ from headwater_gate.workspace.instruction_files import commit_source
 from headwater_gate.workspace.trees import Change, stripped_at
 
 
-@dataclass
-class _Draft:
-    repo: Repo
-    gate: GateConfig
-    agents: dict[str, AgentSettings | None]
-    arm_files: dict[str, ArmFiles]
-    probes: dict[str, Probe] = field(default_factory=dict)
-    cells: list[ProbeAssignment] = field(default_factory=list)
-    laid: dict[str, dict[str, Change]] = field(default_factory=dict)
-    given_away: set[str] = field(default_factory=set)
-    """The arms whose comparison lost a probe because instructions give its fix away."""
-    left_out: list[str] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    def consider(self, probe: Probe, previews: PreviewsByArm) -> None:
-        paid = {name: settings for name, settings in self.agents.items() if settings}
-        agents = self.agents if probe.expect.form == "patched" else paid
-        if not agents:
-            return
-        arms = [arm for arm in previews if arm == PRESENT or self._comparable(probe, previews, arm)]
-        # `reference` and `noop` read no instructions, so nothing can be given away to them.
-        if paid and probe.expect.form == "patched" and PRESENT in arms and len(arms) > 1:
-            arms = self._without_given_away(probe, {arm: previews[arm] for arm in arms})
-        if len(previews) > 1 and arms == [PRESENT]:
-            return
-        self.probes[probe.id] = probe
-        self.cells += [
-            ProbeAssignment(probe=probe.id, agent=agent, arms=tuple(arms)) for agent in agents
-        ]
-        previews = {arm: previews[arm] for arm in arms}
-        self.laid[probe.id] = {arm: preview.laid for arm, preview in previews.items()}
-        clis = {name: AGENTS[s.log_kind] for name, s in paid.items() if s.log_kind}
-        self.errors += preflight.probe_errors(probe, previews, clis)
-        self.warnings += preflight.probe_warnings(
-            probe, {arm: self.arm_files[arm].settings for arm in arms}
-        )
-        for name, cli in clis.items():
-            self.warnings += preflight.loading_warnings(name, cli, previews)
-        if probe.expect.form.endswith("opened") and (blind := paid.keys() - clis.keys()):
-            self.warnings.append(
-                f"no-log: {abbreviate(blind)} has no `log`, so its reads are refused"
-            )
-
-    def _comparable(self, probe: Probe, previews: PreviewsByArm, arm: str) -> bool:
-        reason = preflight.why_not_comparable(probe, previews, arm) if PRESENT in previews else None
-        if reason:
-            self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
-        return not reason
-
-    def _without_given_away(self, probe: Probe, previews: PreviewsByArm) -> list[str]:
-        fix = FixFingerprint(self.repo, self.gate, probe)
-        told = {
-            arm: f"in {arm}, {how}"
-            for arm, preview in previews.items()
-            if (how := fix.given_away_by(preview.laid, preview.overlay.settings.preamble))
-        }
-        arms = []
-        for arm in previews:
-            if arm != PRESENT and (reason := told.get(PRESENT) or told.get(arm)):
-                self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
-                self.given_away.add(arm)
-            else:
-                arms.append(arm)
-        return arms
-
-    def planned(self, arm: str) -> PlannedArm:
-        laid = (by_arm[arm] for by_arm in self.laid.values() if arm in by_arm)
-        return self.arm_files[arm].planned(laid)
-
-
 def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
-    base = repo.require_commit(base) if base else None
-    shelf, warnings = _probe_set_for(repo, tier, base)
-    gate, settings = shelf.gate, shelf.gate.tiers[tier]
+    """Plan a tier's trials. `base` is the commit that a change is compared with, if any."""
+    if base:
+        base = repo.require_commit(base)
+    probe_set, warnings = _probe_set_for(repo, tier, base)
+    gate, settings = probe_set.gate, probe_set.gate.tiers[tier]
     agents = {name: gate.agents.get(name) for name in settings.agents}
-    draft = _Draft(repo, gate, agents, _read_arms(repo, gate, settings, base), warnings=warnings)
+    arm_files = _read_arms(repo, gate, settings, base)
+    draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
 
-    @cache
-    def previews_at(commit: str) -> PreviewsByArm:
-        start, left_out = commit_source(repo, commit), stripped_at(repo, gate.corpus, commit)
-        kept = {path for path in start.paths if not left_out(path)}
-        return {
-            arm: WorkspacePreview(start, kept, overlay) for arm, overlay in draft.arm_files.items()
-        }
-
-    for probe in _candidates(shelf, tier, paid=any(agents.values())):
+    for probe in _candidates(probe_set, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
             break
         require_pins(repo, gate, probe)
@@ -119,7 +41,8 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
         # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.
         pinned = probe.base if probe.expect.form == "patched" else start
         filled = {"base": pinned, "tests": gate.tests_with(probe.tests), "notes": ""}
-        draft.consider(probe.model_copy(update=filled), previews_at(start))
+        draft.add_probe(probe.model_copy(update=filled), start)
+    draft.check_agents()
 
     plan = Plan(
         tier=tier,
@@ -133,117 +56,191 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
         trial_usd=settings.trial_usd or 0,
         budget_usd=settings.budget_usd or 0,
         agents=agents,
-        arms={name: draft.planned(name) for name in draft.arm_files},
+        arms={name: draft.planned_arm(name) for name in arm_files},
         probes=dict(sorted(draft.probes.items())),
-        cells=tuple(
-            sorted(draft.cells, key=lambda assignment: (assignment.probe, assignment.agent))
-        ),
+        cells=tuple(sorted(draft.assignments, key=lambda each: (each.probe, each.agent))),
         left_out=tuple(sorted(draft.left_out)),
     )
-    _check_agents(draft)
-    errors = [*_plan_errors(plan, gate, draft), *draft.errors]
+    errors = [*preflight.plan_errors(plan, gate, draft.given_away), *draft.errors]
     return PreparedRun(
-        repo,
-        gate,
-        plan,
-        draft.arm_files,
-        draft.laid,
-        _once_each(errors),
-        _once_each(draft.warnings),
-        frozenset(draft.given_away),
+        repo=repo,
+        gate=gate,
+        plan=plan,
+        arm_files=arm_files,
+        arm_changes=draft.arm_changes,
+        errors=_without_repeats(errors),
+        warnings=_without_repeats(draft.warnings),
+        given_away=frozenset(draft.given_away),
     )
 
 
-def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, list[str]]:
-    """A change to the corpus is judged by the base's shelf, which its author cannot have tuned."""
+@dataclass
+class _PlanDraft:
+    """Collects the parts of a plan, one probe at a time."""
+
+    repo: Repo
+    gate: GateConfig
+    agents: dict[str, AgentSettings | None]
+    arm_files: dict[str, ArmFiles]
+    probes: dict[str, Probe] = field(default_factory=dict)
+    assignments: list[ProbeAssignment] = field(default_factory=list)
+    arm_changes: dict[str, dict[str, Change]] = field(default_factory=dict)
+    given_away: set[str] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)
+    errors: list[PlanProblem] = field(default_factory=list)
+    warnings: list[PlanProblem] = field(default_factory=list)
+    _previews_by_commit: dict[str, PreviewsByArm] = field(default_factory=dict)
+
+    @property
+    def paid_agents(self) -> dict[str, AgentSettings]:
+        return {name: settings for name, settings in self.agents.items() if settings}
+
+    def add_probe(self, probe: Probe, start: str) -> None:
+        """Add the probe to each comparison that it can say something about."""
+        is_patched = probe.expect.form == "patched"
+        agents = self.agents if is_patched else self.paid_agents
+        if not agents:
+            return
+        previews = self._comparable_arms(probe, self._previews_at(start))
+        # `reference` and `noop` read no instructions, so nothing can be given away to them.
+        if is_patched and self.paid_agents:
+            previews = self._arms_that_keep_the_fix_secret(probe, previews)
+        if len(self.arm_files) > 1 and list(previews) == [PRESENT]:
+            return
+        self.probes[probe.id] = probe
+        self.arm_changes[probe.id] = {arm: each.arm_change for arm, each in previews.items()}
+        for agent in agents:
+            assignment = ProbeAssignment(probe=probe.id, agent=agent, arms=tuple(previews))
+            self.assignments.append(assignment)
+        self._check_probe(probe, previews)
+
+    def check_agents(self) -> None:
+        arms = {name: files.settings for name, files in self.arm_files.items()}
+        for name, settings in self.paid_agents.items():
+            self.errors += preflight.agent_errors(name, settings, arms)
+            self.warnings += preflight.agent_warnings(name, settings)
+
+    def planned_arm(self, arm: str) -> PlannedArm:
+        changes = (by_arm[arm] for by_arm in self.arm_changes.values() if arm in by_arm)
+        return self.arm_files[arm].planned(changes)
+
+    def _previews_at(self, commit: str) -> PreviewsByArm:
+        if commit not in self._previews_by_commit:
+            start = commit_source(self.repo, commit)
+            is_excluded = stripped_at(self.repo, self.gate.corpus, commit)
+            kept = {path for path in start.paths if not is_excluded(path)}
+            self._previews_by_commit[commit] = {
+                arm: WorkspacePreview(start, kept, files) for arm, files in self.arm_files.items()
+            }
+        return self._previews_by_commit[commit]
+
+    def _comparable_arms(self, probe: Probe, previews: PreviewsByArm) -> PreviewsByArm:
+        kept = dict(previews)
+        for arm in _control_arms(previews):
+            if reason := preflight.why_not_comparable(probe, previews, arm):
+                self._leave_out(probe, arm, reason)
+                del kept[arm]
+        return kept
+
+    def _arms_that_keep_the_fix_secret(
+        self, probe: Probe, previews: PreviewsByArm
+    ) -> PreviewsByArm:
+        """Drop each comparison in which either arm's instructions give the real fix away."""
+        controls = _control_arms(previews)
+        if not controls:
+            return previews
+        fix = FixFingerprint(self.repo, self.gate, probe)
+        reasons = {}
+        for arm, preview in previews.items():
+            if how := fix.given_away_by(preview.arm_change, preview.arm_files.settings.preamble):
+                reasons[arm] = f"in {arm}, {how}"
+        kept = dict(previews)
+        for arm in controls:
+            if reason := reasons.get(PRESENT) or reasons.get(arm):
+                self._leave_out(probe, arm, reason)
+                self.given_away.add(arm)
+                del kept[arm]
+        return kept
+
+    def _leave_out(self, probe: Probe, arm: str, reason: str) -> None:
+        self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")
+
+    def _check_probe(self, probe: Probe, previews: PreviewsByArm) -> None:
+        clis = {}
+        for name, settings in self.paid_agents.items():
+            if settings.log_kind:
+                clis[name] = AGENTS[settings.log_kind]
+        arms = {arm: self.arm_files[arm].settings for arm in previews}
+        self.errors += preflight.probe_errors(probe, previews, clis)
+        self.warnings += preflight.probe_warnings(probe, arms)
+        for name, cli in clis.items():
+            self.warnings += preflight.loading_warnings(name, cli, previews)
+        self.warnings += preflight.log_warnings(probe, self.paid_agents)
+
+
+def _control_arms(previews: PreviewsByArm) -> list[str]:
+    """Return the arms that `present` is compared with."""
+    if PRESENT not in previews:
+        return []
+    return [arm for arm in previews if arm != PRESENT]
+
+
+def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, list[PlanProblem]]:
+    """Load the base commit's probes if it has any, and otherwise the working tree's.
+
+    The author of a change to the instruction files cannot have tuned the base commit's probes.
+    """
     at_base = load_shelf_at(repo, base) if base else None
     if at_base and tier in at_base.gate.tiers:
         return at_base, []
-    shelf = load_shelf(repo.root)
-    if tier not in shelf.gate.tiers:
-        known = ", ".join(shelf.gate.tiers) or "none yet; see docs/reference/settings.md"
+    working = load_shelf(repo.root)
+    if tier not in working.gate.tiers:
+        known = ", ".join(working.gate.tiers) or "none yet; see docs/settings.md"
         raise BadInput(
             f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
         )
     if not base:
-        return shelf, []
+        return working, []
     if not at_base:
-        return shelf, ["own-shelf: the base has no shelf, so the working tree's judges"]
-    choices = {key: getattr(shelf.gate, key) for key in ("agents", "arms", "tiers")}
-    warning = (
-        f"own-tier: the base has no tier `{tier}`; the working tree's runs on the base's probes"
+        text = f"The base commit has no {GATE_FILE}, so this run uses your working tree's probes."
+        return working, [PlanProblem("own-shelf", text)]
+    choices = {key: getattr(working.gate, key) for key in ("agents", "arms", "tiers")}
+    text = (
+        f"The base commit has no tier `{tier}`, so this run takes the tier from your working "
+        "tree and the probes from the base commit."
     )
-    return ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes), [warning]
+    probe_set = ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes)
+    return probe_set, [PlanProblem("own-tier", text)]
 
 
 def _read_arms(repo: Repo, gate: GateConfig, tier: Tier, base: str | None) -> dict[str, ArmFiles]:
     names = sorted(tier.arms or (PRESENT, ABSENT), key=lambda arm: arm != PRESENT)
     arm_files = read_arm_files(repo, gate, names, base)
-    free = not gate.agents.keys() & tier.agents
-    if not tier.arms and free and not arm_files[PRESENT].corpus.files:
+    # The built-in agents can validate probes before the repository has any instruction file.
+    only_built_in = not gate.agents.keys() & tier.agents
+    if not tier.arms and only_built_in and not arm_files[PRESENT].corpus.files:
         del arm_files[ABSENT]
     return arm_files
 
 
-def _candidates(shelf: ProbeSet, tier: str, *, paid: bool) -> list[Probe]:
-    """In an order that a seed fixes, and that a new probe hardly disturbs."""
-    patterns = shelf.gate.tiers[tier].probes or ("*",)
+def _candidates(probe_set: ProbeSet, tier: str, *, paid: bool) -> list[Probe]:
+    """List the tier's probes in the order in which `max_probes` takes them.
+
+    The order comes from a hash, so a new probe hardly changes which others are chosen. A paid run
+    takes flagged probes last.
+    """
+    patterns = probe_set.gate.tiers[tier].probes or ("*",)
 
     def rank(probe: Probe) -> tuple[bool, str]:
-        return paid and bool(probe.mined and probe.mined.flags), digest([tier, probe.id])
+        is_flagged = bool(probe.mined and probe.mined.flags)
+        return paid and is_flagged, digest([tier, probe.id])
 
-    live = (probe for probe in shelf.probes.values() if not probe.quarantined)
-    return sorted((p for p in live if any(fnmatchcase(p.id, x) for x in patterns)), key=rank)
-
-
-def _check_agents(draft: _Draft) -> None:
-    arms = {name: overlay.settings for name, overlay in draft.arm_files.items()}
-    for name, settings in draft.agents.items():
-        if settings:
-            draft.errors += preflight.agent_errors(name, settings, arms)
-            draft.warnings += preflight.agent_warnings(name, settings)
+    chosen = []
+    for probe in probe_set.probes.values():
+        if not probe.quarantined and any(fnmatchcase(probe.id, each) for each in patterns):
+            chosen.append(probe)
+    return sorted(chosen, key=rank)
 
 
-def _plan_errors(plan: Plan, gate: GateConfig, draft: _Draft) -> list[str]:
-    tier, errors = gate.tiers[plan.tier], []
-    if gate.grader != GRADER_VERSION:
-        errors.append(
-            f"other-grader: the shelf pins grader {gate.grader} and this release has "
-            f"{GRADER_VERSION}; `headwater-gate guard --all` says what to do"
-        )
-    if PRESENT not in plan.arms and len(plan.arms) > 1:
-        errors.append("no-treatment: every arm is compared with `present`; add it to `arms`")
-    used = {arm for assignment in plan.cells for arm in assignment.arms}
-    for arm in (arm for arm in plan.arms if arm != PRESENT and PRESENT in plan.arms):
-        if arm in draft.given_away and arm not in used:
-            errors.append(
-                f"fix-given-away: no probe is left to compare present with {arm}, because the "
-                "instructions give the real fixes away; take the fixes out of the instructions, "
-                "or mine probes from changes that they do not describe"
-            )
-        elif plan.arms[arm] == plan.arms[PRESENT] or (draft.left_out and arm not in used):
-            errors.append(
-                f"identical-arms: present and {arm} are identical for every probe that could "
-                f"compare them ({pluralize(len(plan.arms[PRESENT].files), 'instruction file')} in "
-                f"the working tree); check `corpus` in {GATE_FILE}, or take {arm} out of the tier"
-            )
-    if not plan.cells:
-        errors.append(
-            "nothing-to-run: no probe fits this tier; run `headwater-gate mine`, and see "
-            "`headwater-gate list`. " + " ".join(f"{why}." for why in plan.left_out[:3])
-        )
-    if any(plan.agents.values()) and None in (tier.trial_usd, tier.budget_usd):
-        errors.append(f"no-ceiling: set `trial_usd` and `budget_usd` for the tier `{plan.tier}`")
-    elif any(map(cli_of, plan.agents.values())) and not plan.trial_usd:
-        errors.append("no-ceiling: a model costs money; set `trial_usd` above 0")
-    elif plan.projected_usd > plan.budget_usd:
-        errors.append(
-            f"over-ceiling: {plan.trials} trials at ${plan.trial_usd:.2f} come to "
-            f"${plan.projected_usd:.2f}, against a ceiling of ${plan.budget_usd:.2f}; lower "
-            "`repetitions` or `max_probes`, or raise `budget_usd`"
-        )
-    return errors
-
-
-def _once_each(texts: list[str]) -> list[str]:
-    return list(dict.fromkeys(text.strip() for text in texts))
+def _without_repeats(problems: list[PlanProblem]) -> list[PlanProblem]:
+    return list(dict.fromkeys(problems))

@@ -1,173 +1,294 @@
-"""What would make a run's answer empty or misleading. Each text starts with its stable name."""
+"""Find what would make a run's result empty or misleading, before any money is spent."""
 
 import os
-import posixpath
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 
 from headwater_gate.agents.interface import Agent
 from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.git import SYMLINK
+from headwater_gate.base.text import pluralize
 from headwater_gate.grade.grader import grade_transcript
-from headwater_gate.grade.probe_types import f1, plain_answer
-from headwater_gate.grade.verdicts import abbreviate
-from headwater_gate.models.config import ASSUMED_PRICE, PRESENT, AgentSettings, Arm
+from headwater_gate.grade.verdicts import GRADER_VERSION, abbreviate
+from headwater_gate.models.config import ASSUMED_PRICE, PRESENT, AgentSettings, Arm, GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
-from headwater_gate.plan.workspace_preview import PreviewsByArm
+from headwater_gate.models.trial import Plan
+from headwater_gate.plan.problems import PlanProblem
+from headwater_gate.plan.prompt_hints import answers_in_prompt
+from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
+from headwater_gate.probe_files.layout import GATE_FILE
 
-# Words in an MCP server's settings that betray the kind of finder it offers.
+# For each way of finding a probe's expected files, the MCP servers that offer the same search.
 _FINDER_TOOLS = {
     "syntax-tree": "ast.?grep|tree.?sitter|semgrep|comby",
     "text-search": "ripgrep|zoekt|sourcegraph",
     "import-graph": "lsp|language.?server|serena|scip|sourcegraph|code.?graph",
 }
-_LITTLE_WORDS = frozenset({"a", "i", "all", "both", "false", "no", "none", "one", "true", "yes"})
-_FAULTS_OF_A_PROBE = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
+# The grader gives these codes to every trial of a probe, whatever the agent did.
+_UNGRADABLE_PROBE_CODES = ("no-test-named", "not-an-identifier", "no-wrong-answer", "no-consensus")
+_CLI_ONLY_KEYS = ("effort", "max_turns", "base_url", "web_search", "deny_tools", "mcp")
+_REASONS_SHOWN = 3
+
+
+def plan_errors(plan: Plan, gate: GateConfig, given_away: set[str]) -> Iterator[PlanProblem]:
+    """Check the plan as a whole. `given_away` names the arms that lost a probe to a known fix."""
+    if gate.grader != GRADER_VERSION:
+        yield PlanProblem(
+            "other-grader",
+            f"{GATE_FILE} asks for version {gate.grader} of the grader, but this release has "
+            f"version {GRADER_VERSION}. Run `headwater-gate guard --all` to see what to do.",
+        )
+    yield from _arm_errors(plan, given_away)
+    if not plan.cells:
+        reasons = "".join(f" {reason}." for reason in plan.left_out[:_REASONS_SHOWN])
+        yield PlanProblem(
+            "nothing-to-run",
+            f"This tier has no probe to run.{reasons} Check your probes with "
+            "`headwater-gate list`, or make some with `headwater-gate mine`.",
+        )
+    yield from _budget_errors(plan, gate)
+
+
+def _arm_errors(plan: Plan, given_away: set[str]) -> Iterator[PlanProblem]:
+    if PRESENT not in plan.arms:
+        if len(plan.arms) > 1:
+            yield PlanProblem(
+                "no-treatment",
+                "Every arm is compared with `present`, which this tier does not have. "
+                "Add it to the tier's `arms`.",
+            )
+        return
+    for arm in plan.arms:
+        if arm == PRESENT:
+            continue
+        has_probes = any(arm in assignment.arms for assignment in plan.cells)
+        if arm in given_away and not has_probes:
+            yield PlanProblem(
+                "fix-given-away",
+                f"No probe is left to compare present with {arm}, because the instruction files "
+                "give the real fixes away. Take the fixes out of those files, or mine probes from "
+                "changes that they do not describe.",
+            )
+        elif plan.arms[arm] == plan.arms[PRESENT] or (plan.left_out and not has_probes):
+            files = pluralize(len(plan.arms[PRESENT].files), "instruction file")
+            yield PlanProblem(
+                "identical-arms",
+                f"The arms present and {arm} are identical for every probe that could compare "
+                f"them. The working tree has {files}. Check that `corpus` in {GATE_FILE} lists "
+                f"your instruction files, or take {arm} out of the tier.",
+            )
+
+
+def _budget_errors(plan: Plan, gate: GateConfig) -> Iterator[PlanProblem]:
+    tier = gate.tiers[plan.tier]
+    if any(plan.agents.values()) and None in (tier.trial_usd, tier.budget_usd):
+        yield PlanProblem(
+            "no-ceiling",
+            f"The tier `{plan.tier}` does not limit what it may spend. Set both `trial_usd` (for "
+            "one trial) and `budget_usd` (for the whole run).",
+        )
+    elif any(map(cli_of, plan.agents.values())) and not plan.trial_usd:
+        yield PlanProblem(
+            "no-ceiling", "`trial_usd` is 0, but this tier calls a model. Set it above 0."
+        )
+    elif plan.projected_usd > plan.budget_usd:
+        yield PlanProblem(
+            "over-ceiling",
+            f"{plan.trials} trials at ${plan.trial_usd:.2f} come to ${plan.projected_usd:.2f}, "
+            f"which is over the run budget of ${plan.budget_usd:.2f}. Lower `repetitions` or "
+            "`max_probes`, or raise `budget_usd`.",
+        )
 
 
 def why_not_comparable(probe: Probe, previews: PreviewsByArm, arm: str) -> str | None:
-    """Why this probe says nothing about `present` against the arm."""
+    """Say why the probe cannot compare `present` with the arm, or return None if it can.
+
+    The reason becomes part of the plan. Rewording it would keep stored runs from resuming.
+    """
     present, other = previews[PRESENT], previews[arm]
     if not present.differing_files(other) and not present.differs_beyond_files(other):
         return "both arms give it the same workspace"
     if probe.expect.form in ("opened", "not_opened", "located"):
         paths = getattr(probe.expect, "paths", ())
-        if gone := present.files_at(*paths) ^ other.files_at(*paths):
-            return f"only one of the arms has {abbreviate(gone)}"
+        if in_one_arm := present.files_at(*paths) ^ other.files_at(*paths):
+            return f"only one of the arms has {abbreviate(in_one_arm)}"
     return None
 
 
 def probe_errors(
     probe: Probe, previews: PreviewsByArm, agents: Mapping[str, Agent]
-) -> Iterator[str]:
+) -> Iterator[PlanProblem]:
+    """Find the reasons why this probe could not show anything."""
     for prompt in probe.prompts:
-        if told := _given_away(probe, prompt):
-            yield f"answer-in-prompt: the prompt of {probe.id} names {abbreviate(told)}; reword it"
-    if probe.expect.form != "opened" and probe.expect.form != "not_opened":
-        return
-    named = probe.expect.paths
-    paths = {path for preview in previews.values() for path in preview.files_at(*named)}
-    if unknown := [
-        n for n in named if not any(preview.files_at(n) for preview in previews.values())
-    ]:
-        yield f"no-such-path: {probe.id} names {abbreviate(unknown)}, which no arm has; correct it"
-    files = ((name, preview.file(name)) for name in named for preview in previews.values())
-    if links := {name for name, file in files if file and file.mode == SYMLINK}:
-        yield f"path-is-link: {probe.id} names the link {abbreviate(links)}; name its target"
+        if answers := answers_in_prompt(probe, prompt):
+            yield PlanProblem(
+                "answer-in-prompt",
+                f"The prompt of {probe.id} names {abbreviate(answers)}, which is what the probe "
+                "checks for. Reword the prompt.",
+            )
+    if probe.expect.form == "opened" or probe.expect.form == "not_opened":
+        yield from _path_errors(probe.id, probe.expect.paths, previews, agents)
+
+
+def _path_errors(
+    probe_id: str, names: tuple[str, ...], previews: PreviewsByArm, agents: Mapping[str, Agent]
+) -> Iterator[PlanProblem]:
+    """Check that a log could show the agent reading the files or folders that a probe names."""
+    files, unknown, links = set[str](), set(names), set[str]()
+    for preview in previews.values():
+        for name in names:
+            if found := preview.files_at(name):
+                files |= found
+                unknown.discard(name)
+            file = preview.file(name)
+            if file and file.mode == SYMLINK:
+                links.add(name)
+    if unknown:
+        yield PlanProblem(
+            "no-such-path",
+            f"{probe_id} names {abbreviate(unknown)}, which no arm has. Correct its `paths`.",
+        )
+    if links:
+        yield PlanProblem(
+            "path-is-link",
+            f"{probe_id} names the symbolic link {abbreviate(links)}. Name its target instead.",
+        )
     for name, agent in agents.items():
-        if loaded := {
-            p for preview in previews.values() for p in preview.loaded_unasked(agent) & paths
-        }:
-            yield (
-                f"loaded-unasked: {name} loads {abbreviate(loaded)} without a call, so {probe.id} "
-                "cannot see it read; expect a document that it links to"
+        loaded = set[str]()
+        for preview in previews.values():
+            loaded |= preview.loaded_unasked(agent) & files
+        if loaded:
+            yield PlanProblem(
+                "loaded-unasked",
+                f"{name} loads {abbreviate(loaded)} by itself, so the log never shows the read "
+                f"that {probe_id} checks for. Name a document that this file links to instead.",
             )
 
 
-def _given_away(probe: Probe, prompt: str) -> list[str]:
-    def named(word: str) -> bool:
-        return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", prompt, re.IGNORECASE))
-
-    expect = probe.expect
-    match expect.form:
-        case "opened" | "not_opened":
-            return [path for path in expect.paths if any(map(named, _telling_names(path)))]
-        case "cited":
-            return list(filter(named, expect.identifiers))
-        case "answered":
-            told = {plain_answer(answer) for answer in expect.answers if named(answer)}
-            if not told <= set(map(plain_answer, expect.expected)):
-                return []
-            # In "with no review", the word is part of a sentence and offers no answer.
-            alone = (w for w in told if re.search(rf"(?i)\b{re.escape(w)}\b(?! +\w)", prompt))
-            return [*(told - _LITTLE_WORDS), *_LITTLE_WORDS.intersection(alone)]
-        case "located":
-            listed = list(filter(named, expect.paths))
-            return listed if f1(listed, expect.paths) >= Fraction(str(expect.min_f1)) else []
-    return []
+def probe_warnings(probe: Probe, arms: Mapping[str, Arm]) -> Iterator[PlanProblem]:
+    verdict = grade_transcript(Transcript(), probe)
+    if verdict.code in _UNGRADABLE_PROBE_CODES:
+        yield PlanProblem(
+            "never-graded",
+            f"No trial of {probe.id} can be scored: {verdict.reason}. Correct the probe, or "
+            "quarantine it.",
+        )
+    if probe.expect.form != "located":
+        return
+    for finder in probe.expect.finders:
+        tool = re.compile(_FINDER_TOOLS.get(finder, re.escape(finder)), re.IGNORECASE)
+        for name, arm in arms.items():
+            if any(tool.search(f"{key} {server}") for key, server in arm.mcp.items()):
+                yield PlanProblem(
+                    "finder-in-arm",
+                    f"The arm {name} has a {finder} tool. The same kind of search chose a probe's "
+                    "expected files, which favours that arm. Confirm its result on other probes.",
+                )
 
 
-def _telling_names(path: str) -> list[str]:
-    """A name without an ending, such as `docs` or `install`, is also an ordinary word."""
-    name = posixpath.basename(path)
-    if "." in name or "/" in path:
-        return [name if "." in name else path]
-    return [f"{path}/", f"`{path}`"]
+def log_warnings(probe: Probe, agents: Mapping[str, AgentSettings]) -> Iterator[PlanProblem]:
+    without_log = [name for name, settings in agents.items() if not settings.log_kind]
+    if without_log and probe.expect.form in ("opened", "not_opened"):
+        yield PlanProblem(
+            "no-log",
+            f"{abbreviate(without_log)} has no `log`, so probes that check which files it read "
+            "will not be scored. Set `log` to the CLI whose output the command prints.",
+        )
 
 
-def agent_errors(name: str, settings: AgentSettings, arms: Mapping[str, Arm]) -> Iterator[str]:
+def agent_errors(
+    name: str, settings: AgentSettings, arms: Mapping[str, Arm]
+) -> Iterator[PlanProblem]:
+    """Find the settings that this agent would silently ignore."""
     for arm in arms.values():
-        if cli := cli_of(settings):
-            reasons = cli.cannot_honour(settings, arm)
-            if settings.max_turns and cli.endpoint(settings, os.environ).direct_hosts:
-                reasons.append("turns cannot be counted with this login; remove `max_turns`")
-        else:
-            given = settings.model_dump() | arm.model_dump()
-            unusable = ("effort", "max_turns", "base_url", "web_search", "deny_tools", "mcp")
-            reasons = [
-                f"`{key}` cannot reach a command; remove it" for key in unusable if given[key]
-            ]
-        yield from (f"cannot-honour: {name}: {reason}" for reason in reasons)
+        for reason in _unsupported_settings(settings, arm):
+            yield PlanProblem("cannot-honour", f"{name}: {reason}")
 
 
-def agent_warnings(name: str, settings: AgentSettings) -> Iterator[str]:
+def _unsupported_settings(settings: AgentSettings, arm: Arm) -> Iterator[str]:
+    if cli := cli_of(settings):
+        yield from cli.cannot_honour(settings, arm)
+        if settings.max_turns and cli.endpoint(settings, os.environ).direct_hosts:
+            yield "turns cannot be counted with this login. Remove `max_turns`."
+        return
+    given = settings.model_dump() | arm.model_dump()
+    for key in _CLI_ONLY_KEYS:
+        if given[key]:
+            yield f"`{key}` has no effect on an agent of kind `command`. Remove it."
+
+
+def agent_warnings(name: str, settings: AgentSettings) -> Iterator[PlanProblem]:
     if settings.env:
-        yield f"secret-inside: {name} and its commands can read {', '.join(settings.env)}"
+        yield PlanProblem(
+            "secret-inside",
+            f"{name} and the commands that it runs can read {', '.join(settings.env)}. "
+            "Keep in `env` only what they may see.",
+        )
     if settings.web_search:
-        yield f"web-search: {name} may search the web, where it can find the fix"
+        yield PlanProblem(
+            "web-search",
+            f"{name} may search the web, where it can find the real fix. Remove `web_search` "
+            "unless the repository is private.",
+        )
     if settings.kind == "opencode" and not shutil.which("rg"):
-        yield f"no-ripgrep: every search by {name} will fail, in all arms; install ripgrep"
+        yield PlanProblem(
+            "no-ripgrep", f"`rg` is missing, so every search by {name} will fail. Install ripgrep."
+        )
     if not (cli := cli_of(settings)):
         return
     endpoint = cli.endpoint(settings, os.environ)
     if endpoint.direct_hosts:
-        yield (
-            f"secret-inside: {name} logs in by itself, so its commands can read "
-            f"{endpoint.key_variable} and reach {', '.join(endpoint.direct_hosts)}, where the fix "
-            "may be; only the caps on time and loops hold"
+        yield PlanProblem(
+            "secret-inside",
+            f"{name} logs in by itself, so its commands can read {endpoint.key_variable} and "
+            f"reach {', '.join(endpoint.direct_hosts)}, where the real fix may be. Only the trial "
+            "limits on time and loops apply. Give that token as few rights as you can.",
         )
     elif not settings.price and "cost" not in cli.OWN_CAPS:
         price = ", ".join(f"${usd:g} {kind}" for kind, usd in ASSUMED_PRICE.items())
-        yield (
-            f"no-price: {name} has no `price`, so its cost may be unknown, and its cap assumes "
-            f"{price} for a million tokens"
+        yield PlanProblem(
+            "no-price",
+            f"{name} has no `price`, so its cost may be unknown, and its trial limit assumes "
+            f"{price} for a million tokens. Set `price` to your model's rates.",
         )
 
 
-def loading_warnings(name: str, agent: Agent, previews: PreviewsByArm) -> Iterator[str]:
+def loading_warnings(name: str, agent: Agent, previews: PreviewsByArm) -> Iterator[PlanProblem]:
+    """Warn where what the agent loads by itself is not what the arms are meant to measure."""
     for arm, preview in previews.items():
-        always, limit = preview.always_loaded(agent), preview.loading(agent).max_bytes
-        if stray := [path for path in preview.loading(agent).always if path not in preview.laid]:
-            yield (
-                f"outside-corpus: {name} loads {abbreviate(stray)} in every arm; "
-                "to measure it, list it "
-                "in `corpus` and remove any `!` pattern that leaves it out"
+        loading, always = preview.loading(agent), preview.always_loaded(agent)
+        if in_every_arm := [path for path in loading.always if path not in preview.arm_change]:
+            yield PlanProblem(
+                "outside-corpus",
+                f"{name} loads {abbreviate(in_every_arm)} in every arm. To measure it, list it in "
+                "`corpus` and remove any `!` pattern that leaves it out.",
             )
-        if limit and sum(len(preview.text(path).encode()) for path in always) > limit:
-            yield f"cut-short: {name} loads only {limit:,} bytes of {abbreviate(always)} in {arm}"
-        present = previews.get(PRESENT, preview)
-        if not present.differs_beyond_files(preview) and (
-            differing := present.differing_files(preview)
-        ):
-            obeyed = {p for s in (present, preview) for p in s.loading(agent).settings}
-            if not differing & (
-                obeyed | present.loaded_unasked(agent) | preview.loaded_unasked(agent)
-            ):
-                yield (
-                    f"not-loaded: present and {arm} differ only in {abbreviate(differing)}, "
-                    f"which {name} "
-                    "does not load by itself; `headwater-gate audit` says what it loads"
-                )
+        size = sum(len(preview.text(path).encode()) for path in always)
+        if loading.max_bytes and size > loading.max_bytes:
+            yield PlanProblem(
+                "cut-short",
+                f"In {arm}, {name} loads only the first {loading.max_bytes:,} bytes of "
+                f"{abbreviate(always)}. Shorten the text, or raise the CLI's limit.",
+            )
+        if unloaded := _unloaded_difference(agent, previews.get(PRESENT, preview), preview):
+            yield PlanProblem(
+                "not-loaded",
+                f"The arms present and {arm} differ only in {abbreviate(unloaded)}, which {name} "
+                "does not load by itself. Run `headwater-gate audit` to see what it loads.",
+            )
 
 
-def probe_warnings(probe: Probe, arms: Mapping[str, Arm]) -> Iterator[str]:
-    if (verdict := grade_transcript(Transcript(), probe)).code in _FAULTS_OF_A_PROBE:
-        yield f"never-graded: every trial of {probe.id} will be refused: {verdict.reason}"
-    for finder in probe.expect.finders if probe.expect.form == "located" else ():
-        tool = re.compile(_FINDER_TOOLS.get(finder, re.escape(finder)), re.IGNORECASE)
-        for name, arm in arms.items():
-            if any(tool.search(f"{key} {server}") for key, server in arm.mcp.items()):
-                yield f"finder-in-arm: {name} is given a {finder} tool, the kind that made the key"
+def _unloaded_difference(
+    agent: Agent, present: WorkspacePreview, other: WorkspacePreview
+) -> set[str]:
+    """Return the files in which two arms differ, if the agent is shown no difference at all."""
+    if present.differs_beyond_files(other):
+        return set()
+    differing = present.differing_files(other)
+    for preview in (present, other):
+        loaded = preview.loaded_unasked(agent).union(preview.loading(agent).settings)
+        if differing & loaded:
+            return set()
+    return differing

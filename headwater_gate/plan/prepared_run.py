@@ -1,4 +1,4 @@
-"""A plan, with what is needed to carry it out and what speaks against it."""
+"""A plan, with its errors and warnings and the files that are needed to run it."""
 
 import math
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from headwater_gate.base.git import Repo
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.trial import Plan
+from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.trees import Change
 
@@ -23,18 +24,20 @@ class PreparedRun:
     plan: Plan
     arm_files: Mapping[str, ArmFiles]
     arm_changes: Mapping[str, Mapping[str, Change]]
-    """By probe and arm, what is laid over the starting tree."""
-    errors: list[str]
-    warnings: list[str]
+    """By probe and arm, what the arm changes in the starting commit."""
+    errors: list[PlanProblem]
+    """A plan that has any is rejected."""
+    warnings: list[PlanProblem]
     given_away: frozenset[str] = frozenset()
     """The arms whose comparison lost a probe because instructions give its fix away."""
 
     @property
     def paid_trials(self) -> int:
         plan = self.plan
-        return plan.repetitions * sum(len(c.arms) for c in plan.cells if plan.agents[c.agent])
+        paid = [assignment for assignment in plan.cells if plan.agents[assignment.agent]]
+        return plan.repetitions * sum(len(assignment.arms) for assignment in paid)
 
     @property
     def shards(self) -> int:
-        """One where the plan fits on one runner, since only then can it stop early."""
+        """How many runners the plan needs. One is best, since shards cannot stop early."""
         return min(max(math.ceil(self.paid_trials / TRIALS_ON_ONE_RUNNER), 1), MOST_SHARDS)

@@ -1,4 +1,4 @@
-"""One probe's workspace in one arm, as far as a plan must know it: no file is written."""
+"""The files that one arm would give one probe, worked out without writing any of them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -18,28 +18,29 @@ class WorkspacePreview:
     """The whole starting commit."""
     kept: Collection[str]
     """Its paths that every arm starts from: no instruction files and no probes."""
-    overlay: ArmFiles
+    arm_files: ArmFiles
 
     @cached_property
-    def laid(self) -> Change:
-        return self.overlay.over(self.start, self.kept)
+    def arm_change(self) -> Change:
+        """What the arm adds to the starting commit, or removes from it."""
+        return self.arm_files.over(self.start, self.kept)
 
     @cached_property
     def paths(self) -> set[str]:
-        return {path for path in (*self.kept, *self.laid) if self.laid.get(path, True)}
+        return {path for path in (*self.kept, *self.arm_change) if self.arm_change.get(path, True)}
 
     def files_at(self, *names: str) -> set[str]:
-        """Each name is a file or a folder."""
+        """Return the files that have one of these names, or lie in a folder that has."""
         below = tuple(f"{name}/" for name in names)
         return {path for path in self.paths if f"{path}/".startswith(below)}
 
     def file(self, path: str) -> File | None:
-        if path in self.laid or path not in self.paths:
-            return self.laid.get(path)
+        if path in self.arm_change or path not in self.paths:
+            return self.arm_change.get(path)
         return self.start.read([path])[path]
 
     def real_path(self, path: str) -> str:
-        file = self.laid.get(path)
+        file = self.arm_change.get(path)
         return link_target(path, file) if file and file.mode == SYMLINK else path
 
     def text(self, path: str) -> str:
@@ -53,17 +54,21 @@ class WorkspacePreview:
         return always_loaded(agent, self.paths, self.text)
 
     def loaded_unasked(self, agent: Agent) -> set[str]:
+        """Return the files that the agent's CLI may load without any tool call."""
         names = {*self.always_loaded(agent), *self.loading(agent).on_demand}
         return names | {self.real_path(name) for name in names}
 
     def differing_files(self, other: "WorkspacePreview") -> set[str]:
-        return {path for path in (*self.laid, *other.laid) if self.file(path) != other.file(path)}
+        return {
+            path
+            for path in (*self.arm_change, *other.arm_change)
+            if self.file(path) != other.file(path)
+        }
 
     def differs_beyond_files(self, other: "WorkspacePreview") -> bool:
-        mine, theirs = self.overlay.settings, other.overlay.settings
+        mine, theirs = self.arm_files.settings, other.arm_files.settings
         keys = {"deny_tools", "mcp", "preamble"}
         return mine.model_dump(include=keys) != theirs.model_dump(include=keys)
 
 
 PreviewsByArm = Mapping[str, WorkspacePreview]
-"""By arm."""

@@ -32,7 +32,7 @@ def calc(project):
     return calc
 
 
-def propose(calc, base=None):
+def prepare(calc, base=None):
     return make_plan(Repo.find(calc.project.root), "t", base)
 
 
@@ -52,7 +52,7 @@ def propose(calc, base=None):
 )
 def test_a_probe_is_left_out_only_where_its_fix_is_given_away(calc, files, reason):
     calc.project.write(files)
-    prepared = propose(calc)
+    prepared = prepare(calc)
     assert prepared.errors == []
     assert list(prepared.plan.probes) == (["p1"] if reason else ["net", "p1"])
     assert all(reason in sentence for sentence in prepared.plan.left_out)
@@ -62,13 +62,13 @@ def test_only_the_comparison_with_the_telling_arm_loses_the_probe(calc):
     calc.configure(tier={"arms": ["present", "baseline", "absent"]})
     base = calc.project.commit({"AGENTS.md": NOTE})
     calc.project.write({"AGENTS.md": OLD_RULE})
-    arms = {assignment.probe: assignment.arms for assignment in propose(calc, base).plan.cells}
+    arms = {assignment.probe: assignment.arms for assignment in prepare(calc, base).plan.cells}
     assert arms == {"net": ("present", "absent"), "p1": ("present", "absent", "baseline")}
 
 
-def test_with_no_probe_left_the_plan_is_refused_but_free_agents_still_run(calc):
+def test_with_no_probe_left_the_plan_is_rejected_but_free_agents_still_run(calc):
     calc.project.write({"AGENTS.md": NOTE})
     calc.configure(tier={"probes": ["net"]})
-    assert propose(calc).errors[0].startswith("fix-given-away:")
+    assert prepare(calc).errors[0].code == "fix-given-away"
     calc.configure(tier={"probes": ["net"], "agents": ["reference", "noop"]})
-    assert list(propose(calc).plan.probes) == ["net"]
+    assert list(prepare(calc).plan.probes) == ["net"]

@@ -19,25 +19,27 @@ def calc(project):
     return Calc(project)
 
 
-def propose(calc, base=None):
+def prepare(calc, base=None):
     return make_plan(Repo.find(calc.project.root), "t", base)
 
 
-def names(texts):
-    return [text.partition(":")[0] for text in texts]
+def codes(problems):
+    return [problem.code for problem in problems]
 
 
-def test_a_plan_over_the_ceiling_is_refused_before_any_spend(project):
+def test_a_plan_over_its_budget_is_rejected_before_any_spend(project):
     calc = Calc(project, probes=8)
     calc.configure(tier={"repetitions": 58, "trial_usd": 0.25, "budget_usd": 50})
     plan = calc.plan(code=1)
     assert (plan["trials"], plan["projected_usd"], plan["shards"]) == (928, 232, 4)
-    assert "928 trials at $0.25 come to $232.00, against a ceiling of $50.00" in plan["refusals"][0]
+    assert plan["refusals"][0].startswith(
+        "over-ceiling: 928 trials at $0.25 come to $232.00, which is over the run budget of $50.00"
+    )
     assert json.loads(calc.run("--json", code=1).stdout)["refusals"] == plan["refusals"]
     assert not calc.out.exists()
 
 
-def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(project):
+def test_a_plan_at_its_budget_is_accepted_fits_one_runner_and_suggests_a_pilot(project):
     calc = Calc(project, probes=8)
     calc.configure(tier={"repetitions": 12, "trial_usd": 0.1, "budget_usd": 19.2})
     plan = calc.plan(cwd="docs")
@@ -66,13 +68,13 @@ def test_a_plan_at_its_ceiling_is_accepted_fits_one_runner_and_suggests_a_pilot(
 )
 def test_errors(calc, settings, error):
     calc.configure(**settings)
-    assert names(propose(calc).errors)[0] == error
+    assert codes(prepare(calc).errors)[0] == error
 
 
-def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
+def test_free_agents_validate_probes_before_there_are_instruction_files(calc):
     calc.probe("doc", {"form": "opened", "paths": [DOC]})
     calc.configure(corpus=["!AGENTS.md"], tier={"agents": ["reference", "noop"], "arms": None})
-    prepared = propose(calc)
+    prepared = prepare(calc)
     assert (prepared.errors, list(prepared.plan.arms)) == ([], ["present"])
     assert (prepared.plan.trials, prepared.plan.projected_usd) == (2, 0)
 
@@ -103,16 +105,16 @@ def test_free_agents_prove_a_shelf_that_has_no_corpus_yet(calc):
 def test_probes_that_could_not_show_anything(calc, expect, prompt, error):
     calc.probe("q", expect, prompt)
     calc.configure()
-    assert names(propose(calc).errors) == ([error] if error else [])
+    assert codes(prepare(calc).errors) == ([error] if error else [])
 
 
-def test_a_path_that_the_agent_loads_through_an_import_is_refused(calc):
+def test_a_path_that_the_agent_loads_through_an_import_is_rejected(calc):
     calc.project.write({"CLAUDE.md": f"@{DOC}\n"})
     calc.probe("q", {"form": "opened", "paths": [DOC]})
     calc.configure(agent=CLAUDE)
-    assert names(propose(calc).errors) == ["loaded-unasked"]
+    assert codes(prepare(calc).errors) == ["loaded-unasked"]
     calc.configure(agent=CODEX)
-    assert propose(calc).errors == []
+    assert prepare(calc).errors == []
 
 
 def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(calc):
@@ -120,7 +122,7 @@ def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(c
     calc.configure(
         arms={"bare": {"remove": ["docs/"]}}, tier={"arms": ["present", "absent", "bare"]}
     )
-    plan = propose(calc).plan
+    plan = prepare(calc).plan
     assert {assignment.probe: assignment.arms for assignment in plan.cells} == {
         "p1": ("present", "absent", "bare"),
         "q": ("present", "absent"),
@@ -132,22 +134,22 @@ def test_a_probe_whose_path_an_arm_removes_is_left_out_of_that_comparison_only(c
 
 def test_warnings_about_what_an_agent_loads(calc):
     calc.configure(agent={**CODEX, "kind": "gemini", "model": "gemini-2.5-pro"})
-    assert names(propose(calc).warnings) == ["not-loaded", "no-price"]
+    assert codes(prepare(calc).warnings) == ["not-loaded", "no-price"]
     calc.project.write({"AGENTS.md": "long\n" * 10_000})
     calc.configure(agent=CODEX)
-    assert "cut-short" in names(propose(calc).warnings)
+    assert "cut-short" in codes(prepare(calc).warnings)
     calc.probe("q", {"form": "opened", "paths": [DOC]})
     calc.project.write({"CLAUDE.md": "Rules"})
     calc.configure(agent=CODEX, corpus=["CLAUDE.md", "!AGENTS.md"])
-    assert "outside-corpus" in names(propose(calc).warnings)
+    assert "outside-corpus" in codes(prepare(calc).warnings)
 
 
-def test_an_arm_that_is_given_the_tool_that_made_the_key_is_warned_of(calc):
+def test_an_arm_that_is_given_the_tool_that_found_the_expected_files_is_warned_of(calc):
     finders = {"syntax-tree": ["calc.py"], "text-search": ["calc.py"]}
     calc.probe("q", {"form": "located", "paths": ["calc.py"], "min_f1": 0.8, "finders": finders})
     arms = {"tool": {"mcp": {"search": {"command": "ast-grep-mcp"}}}}
     calc.configure(agent=CLAUDE, arms=arms, tier={"arms": ["present", "tool"]})
-    assert names(propose(calc).warnings) == ["finder-in-arm"]
+    assert codes(prepare(calc).warnings) == ["finder-in-arm"]
 
 
 def test_max_probes_takes_unflagged_ones_first_and_never_a_quarantined_one(calc):
@@ -157,36 +159,36 @@ def test_max_probes_takes_unflagged_ones_first_and_never_a_quarantined_one(calc)
     calc.probe("fair", opened)
     calc.probe("retired", opened, quarantined="Too easy.")
     calc.configure(tier={"max_probes": 2})
-    assert list(propose(calc).plan.probes) == ["fair", "p1"]
+    assert list(prepare(calc).plan.probes) == ["fair", "p1"]
     calc.configure()
-    assert len(propose(calc).plan.probes) == 8
+    assert len(prepare(calc).plan.probes) == 8
 
 
-def test_with_a_base_the_shelf_and_its_budget_are_the_bases(calc):
+def test_with_a_base_the_probes_and_the_budget_are_the_bases(calc):
     calc.configure(tier={"arms": ["present", "baseline"], "repetitions": 5})
     base = calc.project.commit()
     with pytest.raises(BadInput, match="--base"):
-        propose(calc)
-    assert names(propose(calc, base).errors)[0] == "identical-arms"
+        prepare(calc)
+    assert codes(prepare(calc, base).errors)[0] == "identical-arms"
     calc.project.write({"AGENTS.md": "Worse."})
     calc.probe("flattering", {"form": "opened", "paths": [DOC]})
     calc.configure(tier={"arms": ["present", "baseline"], "budget_usd": 2})
-    plan = propose(calc, base).plan
+    plan = prepare(calc, base).plan
     assert (list(plan.probes), plan.repetitions, plan.budget_usd) == (["p1"], 5, 99)
     with pytest.raises(CannotJudge, match="no commit"):
-        propose(calc, "missing")
+        prepare(calc, "missing")
 
 
 def test_a_new_tier_brings_no_probe_to_judge_the_edit_that_it_comes_with(calc):
-    unshelved = calc.project.git("rev-parse", "HEAD").strip()
+    without_probes = calc.project.git("rev-parse", "HEAD").strip()
     calc.configure(tiers={})
     base = calc.project.commit()
     calc.project.write({"AGENTS.md": "Worse."})
     calc.probe("flattering", {"form": "opened", "paths": [DOC]})
     calc.configure(tier={"arms": ["present", "baseline"]})
-    prepared = propose(calc, base)
-    assert (list(prepared.plan.probes), names(prepared.warnings)) == (["p1"], ["own-tier"])
-    assert "own-shelf" in names(propose(calc, unshelved).warnings)
+    prepared = prepare(calc, base)
+    assert (list(prepared.plan.probes), codes(prepared.warnings)) == (["p1"], ["own-tier"])
+    assert "own-shelf" in codes(prepare(calc, without_probes).warnings)
 
 
 @pytest.mark.parametrize("hidden", ["tests/*.py", "tests/test_dad.py", "test_add.py", "tests/"])
@@ -205,7 +207,7 @@ def test_a_probe_names_a_links_target_and_not_the_link(calc):
     calc.project.commit()
     calc.probe("q", {"form": "opened", "paths": ["GUIDE.md"]})
     calc.configure(agent={"log": "claude"})
-    assert names(propose(calc).errors) == ["path-is-link"]
+    assert codes(prepare(calc).errors) == ["path-is-link"]
 
 
 def test_a_missing_commit_does_not_keep_other_probes_from_being_validated(calc):
@@ -220,19 +222,19 @@ def test_an_unknown_start_commit_names_its_probe(calc):
     calc.probe("q", {"form": "opened", "paths": [DOC]}, base="v9")
     calc.configure()
     with pytest.raises(CannotJudge, match=r"probes/q/probe\.yml: this clone has no commit v9"):
-        propose(calc)
+        prepare(calc)
 
 
 def test_the_digest_follows_every_input_and_nothing_else(calc):
     calc.configure()
-    digests = [propose(calc).plan.digest]
+    digests = [prepare(calc).plan.digest]
     calc.project.commit({"README.md": "Unrelated."})
-    assert propose(calc).plan.digest == digests[0]
+    assert prepare(calc).plan.digest == digests[0]
     for change in ({"AGENTS.md": "Other."}, {"probes/p1/prompt.md": "Other."}):
         calc.project.write(change)
-        digests.append(propose(calc).plan.digest)
+        digests.append(prepare(calc).plan.digest)
     calc.configure("false")
-    assert len({*digests, propose(calc).plan.digest}) == 4
+    assert len({*digests, prepare(calc).plan.digest}) == 4
 
 
 def test_an_unknown_tier_lists_the_known_ones(calc):
@@ -245,19 +247,19 @@ def test_an_arm_cannot_add_the_answers(calc, source):
     calc.project.git("pack-refs", "--all")
     calc.configure(arms={"x": {"add": {"notes": source}}}, tier={"arms": ["present", "x"]})
     with pytest.raises(BadInput, match="cannot add"):
-        propose(calc)
+        prepare(calc)
 
 
 def test_a_probe_that_no_trial_could_pass_or_fail_is_warned_of(calc):
     calc.probe("q", {"form": "answered", "answers": ["yes"], "expected": ["yes"]})
     calc.configure()
-    assert names(propose(calc).warnings) == ["never-graded"]
+    assert codes(prepare(calc).warnings) == ["never-graded"]
 
 
 def test_free_agents_add_nothing_to_the_forecast(calc):
     def money(agents):
         calc.configure(tier={"agents": agents, "repetitions": 8})
-        view = forecast(propose(calc))
+        view = forecast(prepare(calc))
         return view.expected_trials, view.worst_usd
 
     assert money(["own", "noop"]) == money(["own"])

@@ -1,0 +1,45 @@
+"""The errors and warnings that a plan can have. docs/reasons.md explains each code."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ErrorCode = Literal[
+    "answer-in-prompt",
+    "cannot-honour",
+    "fix-given-away",
+    "identical-arms",
+    "loaded-unasked",
+    "no-ceiling",
+    "no-such-path",
+    "no-treatment",
+    "nothing-to-run",
+    "other-grader",
+    "over-ceiling",
+    "path-is-link",
+]
+WarningCode = Literal[
+    "cut-short",
+    "finder-in-arm",
+    "never-graded",
+    "no-log",
+    "no-price",
+    "no-ripgrep",
+    "not-loaded",
+    "outside-corpus",
+    "own-shelf",
+    "own-tier",
+    "secret-inside",
+    "web-search",
+]
+
+
+@dataclass(frozen=True)
+class PlanProblem:
+    """An error, which rejects the plan, or a warning, which does not."""
+
+    code: ErrorCode | WarningCode
+    text: str
+    """What is wrong, then what to do about it."""
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.text}"
