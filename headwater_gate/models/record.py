@@ -12,6 +12,7 @@ from headwater_gate.base.errors import BadInput
 # Each kind of stored file has its own format, so that a change to one leaves the others alone.
 # This release writes these formats, and reads them and all earlier ones.
 PROBES_FORMAT = 1
+RULES_FORMAT = 1
 FIXTURE_FORMAT = 1
 RUN_FORMAT = 2
 LEDGER_FORMAT = 1

@@ -28,7 +28,26 @@ def identifiers_in(text: str) -> set[str]:
     return {w for w in words if len(w) <= LONGEST_IDENTIFIER and _IDENTIFIER_MARK.search(w)}
 
 
-# Not a Record, which is twice as slow to load and far larger: a run holds many thousands.
+# These two are not Records, which are twice as slow to load and far larger: a run holds thousands.
+@dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))
+class ShellCommand:
+    """One simple command of a shell line. One that surely did not run is not recorded."""
+
+    words: tuple[str, ...]
+    """The program and its arguments. `**` stands for text that the log does not reveal."""
+    ran: Literal[True] | None = True
+    """None if the log cannot show whether it ran."""
+    succeeded: bool | None = None
+    read_only: bool = False
+    """It is known to leave the working tree as it was."""
+    edited: tuple[str, ...] = ()
+    """The files that it surely wrote, as `sed -i` and `>` do."""
+    maybe_edited: tuple[str, ...] = ()
+    """Files, folders or globs that it names and may have written."""
+    inner: tuple[tuple[str, ...], ...] = ()
+    """If it runs a script, a target or a git hook of the project: the commands named in those."""
+
+
 @dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))
 class Call:
     """One tool call. Paths are relative to the workspace, or absolute where they lie outside."""
@@ -42,6 +61,8 @@ class Call:
     edited: tuple[str, ...] = ()
     opaque: tuple[str, ...] = ()
     """What it could have read unseen: files, folders or globs; `*` for a hidden subagent."""
+    commands: tuple[ShellCommand, ...] = ()
+    """What it ran, in order. A hidden subagent counts as the command `**`, which may have run."""
 
 
 class Answer(Record):
@@ -106,6 +127,26 @@ class Fault(Record):
     """A stable name for the kind of error. Trials of format 1 have none."""
 
 
+class AddedLines(Record):
+    """The lines that the agent added to one file. A moved or reindented line is not among them."""
+
+    text: str
+    """The lines, joined by line feeds."""
+    numbers: tuple[int, ...] = ()
+    """Where each line stands in the file. Empty if that is not known."""
+    complete: bool = True
+    """False if some lines are missing, because there were too many or the log hides them."""
+
+
+class TreeCheck(Record):
+    """What a rule's `passes` command did on the files that the agent left."""
+
+    status: Literal["passed", "failed", "fails-anyway", "not-run"]
+    """`fails-anyway`: it also fails for the real fix or, without one, on the starting commit."""
+    output: str = ""
+    """The end of its output, or why it did not run."""
+
+
 class Transcript(Record):
     ending: Ending = "completed"
     fault: Fault | None = None
@@ -115,7 +156,12 @@ class Transcript(Record):
     """Each file that the agent changed, with the identifiers in the lines that it added."""
     tests: TestResults | None = None
     checks: dict[str, bool] | None = None
-    """Whether each veto check held."""
+    """Whether each required check held."""
+    has_commands: bool = False
+    """Whether `calls` hold their commands. Fixtures and trials of format 1 leave them out."""
+    added: dict[str, AddedLines] | None = None
+    tree_checks: dict[str, TreeCheck] = Field(default_factory=dict)
+    """By the text of the command."""
 
 
 class Verdict(Record):

@@ -1,0 +1,1 @@
+"""Whether an agent obeyed each rule, judged from a transcript. Pure."""
