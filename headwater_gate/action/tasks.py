@@ -18,9 +18,10 @@ from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.load import load_shelf
-from headwater_gate.report.history import describe, for_the_ledger, trend
+from headwater_gate.report.history import describe, trend
 from headwater_gate.run.run_and_decide import parse_shard
 from headwater_gate.store import ledger
+from headwater_gate.store.summaries import summary_for_ledger
 
 _TREND_ROWS = 12
 
@@ -110,7 +111,7 @@ def _campaign(context: ActionContext) -> ActionResult | Work:
 def _run_campaign(context: ActionContext, prepared: PreparedRun, writer: Repo) -> ActionResult:
     results, result = trials.run_whole(context, prepared)
     try:
-        ledger.record(writer, for_the_ledger(results))
+        ledger.record(writer, summary_for_ledger(results.run))
         ledger.sync(writer)
         rows = trend(context.repo, load_shelf(context.repo.root), ledger.read_ledger(writer))
         lines = (line for row in rows[-_TREND_ROWS:] for line in describe(row))

@@ -6,10 +6,10 @@ import click
 from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.probe_files.load import load_shelf
-from headwater_gate.report.history import describe, for_the_ledger, trend
-from headwater_gate.report.results import build_results
+from headwater_gate.report.history import describe, trend
 from headwater_gate.store import ledger
 from headwater_gate.store.runs import load_run
+from headwater_gate.store.summaries import summary_for_ledger
 
 
 @click.command()
@@ -31,7 +31,7 @@ def command(folders: tuple[Path, ...], sync: bool, as_json: bool) -> None:
     repo = Repo.find()
     shelf = load_shelf(repo.root)
     if folders:
-        ledger.record(repo, for_the_ledger(build_results(load_run(folders))))
+        ledger.record(repo, summary_for_ledger(load_run(folders)))
     if sync:
         ledger.sync(repo)
     rows = trend(repo, shelf, ledger.read_ledger(repo))

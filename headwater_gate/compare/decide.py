@@ -103,6 +103,13 @@ def compare_arms(
     return [_compare(plan, spec, done, hit_ceiling) for spec in comparison_specs(plan)]
 
 
+def counted_trials(plan: Plan, comparison: Comparison, graded: Sequence[Graded]) -> list[Graded]:
+    """Return the trials behind a comparison's figures."""
+    specs = {(spec.agent, spec.control): spec for spec in comparison_specs(plan)}
+    spec = specs[comparison.agent, comparison.control]
+    return trials_in(spec.counted(by_key(graded), comparison.rounds))
+
+
 def _compare(
     plan: Plan, spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool
 ) -> Comparison:

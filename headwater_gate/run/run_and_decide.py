@@ -1,4 +1,4 @@
-"""Carry out a plan with its progress shown, for `run`, `demo` and the Action alike."""
+"""Run a plan with its progress shown, for `run`, `demo` and the Action alike."""
 
 import math
 import re
@@ -9,12 +9,11 @@ from pathlib import Path
 
 from headwater_gate.base.console import note
 from headwater_gate.base.errors import BadInput
+from headwater_gate.models.trial import Run
 from headwater_gate.plan.prepared_run import PreparedRun
-from headwater_gate.report.history import summarise
-from headwater_gate.report.results import Results, build_results
 from headwater_gate.run.scheduler import Progress, run_plan
 from headwater_gate.store.runs import load_run
-from headwater_gate.store.summaries import remember
+from headwater_gate.store.summaries import remember, summarise
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -30,13 +29,14 @@ def run_and_decide(
     shard: tuple[int, int] | None = None,
     jobs: int | None = None,
     deadline: float = math.inf,
-) -> Results:
+) -> Run:
+    """Run the trials, then load them from disk, so that `run` and `report` always agree."""
     with _progress_bar() if sys.stderr.isatty() else nullcontext(_progress_line) as show:
         run_plan(proposal, out, shard, show, jobs, deadline)
-    results = build_results(load_run([out]))
+    run = load_run([out])
     if any(proposal.plan.agents.values()) and not shard:
-        remember(proposal.repo, summarise(results))
-    return results
+        remember(proposal.repo, summarise(run))
+    return run
 
 
 def _progress_line(now: Progress) -> None:

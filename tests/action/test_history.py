@@ -6,8 +6,9 @@ import pytest
 from scipy.stats import fisher_exact
 
 from headwater_gate.base.git import Repo
+from headwater_gate.compare.fisher import fisher_tails
 from headwater_gate.probe_files.load import load_shelf
-from headwater_gate.report.history import tails, trend
+from headwater_gate.report.history import trend
 from headwater_gate.store.ledger import BRANCH, RunSummary, Tally
 from tests.support.actions import KEY, PROBE
 
@@ -100,7 +101,7 @@ def test_few_trials_give_a_suspect_and_a_campaign_without_a_verdict_is_passed_ov
 
 
 def test_the_test_is_fishers_and_calls_noise_a_move_at_most_one_time_in_twenty():
-    ours = tails([(Tally(7, 8), Tally(3, 12))])
+    ours = fisher_tails([(Tally(7, 8), Tally(3, 12))])
     assert ours[0] == pytest.approx(fisher_exact([[3, 9], [7, 1]], "less").pvalue)
     assert ours[1] == pytest.approx(fisher_exact([[3, 9], [7, 1]], "greater").pvalue)
     chance = random.Random(1).random
@@ -109,7 +110,7 @@ def test_the_test_is_fishers_and_calls_noise_a_move_at_most_one_time_in_twenty()
         return Tally(sum(chance() < rate for _ in range(6)), 6)
 
     runs = ([(tally(n / 9), tally(n / 9)) for n in range(1, 9)] for _ in range(1000))
-    assert 10 < sum(2 * min(tails(tables)) <= 0.05 for tables in runs) <= 50
+    assert 10 < sum(2 * min(fisher_tails(tables)) <= 0.05 for tables in runs) <= 50
 
 
 def test_a_local_run_is_added_once_and_shared(hosted, tmp_path):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ import yaml
 import headwater_gate
 from headwater_gate.cli.main import COMMANDS
 from headwater_gate.onboarding.demo_repository import AGENT, make_sample
+from headwater_gate.plan.problems import ErrorCode, WarningCode
 from tests.support.repos import Project
 
 ROOT = Path(__file__).parents[2]
@@ -78,11 +80,10 @@ def test_every_command_is_in_the_manual_and_has_help(project):
     assert all(f"\n  {name} " in project.gate("--help").stdout for name in ("demo", "export"))
 
 
-def test_every_verdict_and_objection_has_its_row():
+def test_every_verdict_and_plan_problem_has_its_row():
     grader = "".join(path.read_text() for path in ROOT.glob("headwater_gate/grade/*.py"))
-    plan = "".join(path.read_text() for path in ROOT.glob("headwater_gate/plan/*.py"))
     names = re.findall(r'(?:failed|refused)\(\s*"([a-z1-]+)"', grader)
-    names += re.findall(r'"([a-z]+(?:-[a-z]+)+): ', plan)
+    names += [*get_args(ErrorCode), *get_args(WarningCode)]
     page = (ROOT / "docs/reference/reasons.md").read_text()
     assert len(names) > 30 and [name for name in names if f"| `{name}` |" not in page] == []
 

@@ -7,10 +7,10 @@ import pytest
 import headwater_gate as gate
 from headwater_gate.models.trial import Usage
 from headwater_gate.report.formats import render
-from headwater_gate.report.history import summarise
 from headwater_gate.report.results import build_results
 from headwater_gate.report.tables import comparison_table
 from headwater_gate.store.recorder import recording
+from headwater_gate.store.summaries import summarise
 from tests.support.stored_runs import store
 from tests.support.trials import changed, graded_from, make_plan, make_run
 
@@ -38,7 +38,7 @@ def test_one_runaway_trial_does_not_turn_the_cost_around():
 )
 def test_the_ledger_counts_the_trials_that_the_report_counts(rounds, rows):
     results = build_results(make_run(make_plan(len(rows), rounds), graded_from(*rows)))
-    effect, stored = results.comparisons[0].effect, summarise(results).agents["sonnet"]
+    effect, stored = results.comparisons[0].effect, summarise(results.run).agents["sonnet"]
     assert 2 * effect.pairs < len(results.graded)
     for tallies, rate in ((stored.present, effect.treatment), (stored.absent, effect.control)):
         assert sum(tally.passed for tally in tallies.values()) == rate.passes

@@ -6,12 +6,12 @@ import pytest
 
 from headwater_gate.base.errors import BadInput, CheckFailed
 from headwater_gate.models.trial import Plan, Trial
-from headwater_gate.report.history import summarise
 from headwater_gate.report.results import build_results
 from headwater_gate.store import runs
 from headwater_gate.store.checksummed_json import read_checksummed, write_checksummed
 from headwater_gate.store.recorder import recording
 from headwater_gate.store.runs import load_run, merge_runs, trial_diff
+from headwater_gate.store.summaries import summarise
 from tests.support.stored_runs import store, varied_run
 
 # Written by the first release. Every later one must open it, so it is never written again.
@@ -55,7 +55,7 @@ def upgrade(monkeypatch):
 
 def test_new_fields_leave_a_run_its_name_in_the_ledger(monkeypatch):
     upgrade(monkeypatch)
-    assert summarise(build_results(load_run([FROZEN]))).id == "6ef2a49771d401cc"
+    assert summarise(load_run([FROZEN])).id == "6ef2a49771d401cc"
 
 
 def test_a_run_of_format_1_resumes_while_new_fields_keep_their_defaults(tmp_path, monkeypatch):
@@ -97,5 +97,5 @@ def test_a_copy_of_a_run_keeps_its_date(tmp_path):
     plan, trials = varied_run()
     january = trials[0].model_copy(update={"finished": "2026-01-05T10:00:00+00:00"})
     copy = shutil.copytree(store(tmp_path / "run", plan, [january]), tmp_path / "copy")
-    assert summarise(build_results(load_run([copy]))).finished.isoformat() == january.finished
+    assert summarise(load_run([copy])).finished.isoformat() == january.finished
     assert load_run([store(tmp_path / "now", plan, trials[:1])]).trials[0].finished
