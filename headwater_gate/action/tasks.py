@@ -19,7 +19,7 @@ from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import describe, trend
-from headwater_gate.run.run_and_decide import parse_shard
+from headwater_gate.run.execute import parse_shard
 from headwater_gate.store import ledger
 from headwater_gate.store.summaries import summary_for_ledger
 

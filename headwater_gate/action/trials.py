@@ -17,7 +17,7 @@ from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import Results, build_results
-from headwater_gate.run.run_and_decide import run_and_decide
+from headwater_gate.run.execute import execute_plan
 from headwater_gate.run.scheduler import OutOfTime
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.no_sandbox import NoSandbox
@@ -84,7 +84,7 @@ def _run(
     commits = [commit for probe in probes for commit in (probe.base, probe.reference) if commit]
     complete_checkout(context.reader(), commits)
     try:
-        return build_results(run_and_decide(prepared, out, shard, deadline=context.deadline))
+        return build_results(execute_plan(prepared, out, shard, deadline=context.deadline))
     except OutOfTime:
         cause = (
             f"the run stopped after {context.inputs.max_minutes:g} minutes, as `max-minutes` says"

@@ -11,7 +11,7 @@ from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PAID_JOBS
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
-from headwater_gate.run.run_and_decide import parse_shard, run_and_decide
+from headwater_gate.run.execute import execute_plan, parse_shard
 
 
 @click.command()
@@ -44,7 +44,7 @@ def command(
         if as_json:
             say_json(view.as_json())
         raise SystemExit(CheckFailed.exit_code)
-    results = build_results(run_and_decide(proposal, out.resolve(), part, jobs))
+    results = build_results(execute_plan(proposal, out.resolve(), part, jobs))
     if as_json:
         say_json(results.as_json())
     elif part:

@@ -10,7 +10,7 @@ from headwater_gate.onboarding.demo_repository import AGENT, make_sample
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
-from headwater_gate.run.run_and_decide import run_and_decide
+from headwater_gate.run.execute import execute_plan
 from headwater_gate.sandbox.bubblewrap import Bubblewrap
 
 REPORT = "headwater-gate-demo.html"
@@ -29,7 +29,7 @@ def run_demo(keep_in: Path | None, report: Path) -> None:
         for row in (outcome.as_json() for outcome in mine(repo)):
             note(f"  #{row['pr']} {row['status']} {row['reason'] or ''}".rstrip())
         note("Running the agent with and without AGENTS.md:")
-        results = build_results(run_and_decide(make_plan(repo, "demo"), folder / "run"))
+        results = build_results(execute_plan(make_plan(repo, "demo"), folder / "run"))
         say(render(results, "text").rstrip())
         write_atomically(report, render(results, "html").encode(errors="replace"))
     say(f"\n{AGENT} is a script that follows AGENTS.md when it finds one. It is not a model,")

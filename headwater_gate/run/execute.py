@@ -23,7 +23,7 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(numbers[1]), int(numbers[2])
 
 
-def run_and_decide(
+def execute_plan(
     proposal: PreparedRun,
     out: Path,
     shard: tuple[int, int] | None = None,
