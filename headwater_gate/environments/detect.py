@@ -61,9 +61,9 @@ def complete(
 def group_tests(
     main: TestSettings, project: CommitFiles, paths: Iterable[str], inline: Collection[str] = ()
 ) -> dict[TestSettings, set[str]]:
-    """The units of these test files, under the settings that run each.
+    """The targets of these test files, under the settings that run each.
 
-    `inline` are the paths that are units themselves, though they are source files.
+    `inline` are the paths that are targets themselves, though they are source files.
     The user's commands hold only for their own runner and folder; the rest is detected.
     """
     groups: dict[TestSettings, set[str]] = {}
@@ -74,8 +74,8 @@ def group_tests(
         if not settings:
             continue
         runner = RUNNERS[settings.runner or "junit"]
-        if unit := path if path in inline else runner.unit(project, path):
-            groups.setdefault(settings, set()).add(unit)
+        if target := path if path in inline else runner.unit(project, path):
+            groups.setdefault(settings, set()).add(target)
     return groups
 
 

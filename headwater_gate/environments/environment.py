@@ -19,19 +19,19 @@ from headwater_gate.workspace.trees import stripped_at, write_files
 
 
 class Environment:
-    def __init__(self, site: BuildContext) -> None:
-        self.site = site
+    def __init__(self, context: BuildContext) -> None:
+        self.context = context
         try:
-            self._prepared = toolchain_for(site.start, site.settings).prepare(site)
+            self._prepared = toolchain_for(context.start, context.settings).prepare(context)
         except BaseException:
             self.close()
             raise
-        self.digest = digest(site.facts)
+        self.digest = digest(context.identity)
 
     def attach(self, tree: Path, home: Path) -> JobResources:
         """Ready a fresh start tree and an empty home for one job."""
-        write_files(self.site.borrowed, tree)
-        return self._prepared.attach(tree, home) + self.site.programs
+        write_files(self.context.external, tree)
+        return self._prepared.attach(tree, home) + self.context.programs
 
     def adapt(self, job: Job, changed: Collection[str]) -> None:
         """Fit an attached job to the paths that have changed in its tree since."""
@@ -39,7 +39,7 @@ class Environment:
             self._prepared.adapt(job, changed)
 
     def close(self) -> None:
-        self.site.held.close()
+        self.context.held.close()
 
 
 def environment_for(
@@ -52,12 +52,12 @@ def environment_for(
     if not settings:
         return None
     left_out = stripped_at(repo, gate.corpus, start.commit)
-    borrowed = {
+    external = {
         path: file for path, file in external_files(start).files.items() if not left_out(path)
     }
     programs = _programs(gate, settings)
     return Environment(
-        BuildContext(start, fixed, settings, gate.corpus, borrowed, programs, sandbox, scratch)
+        BuildContext(start, fixed, settings, gate.corpus, external, programs, sandbox, scratch)
     )
 
 

@@ -19,37 +19,37 @@ class ExternalFiles:
 
 
 def external_files(project: CommitFiles) -> ExternalFiles:
-    borrowed = ExternalFiles()
+    external = ExternalFiles()
     for path, entry in project.entries.items():
         if entry.mode == SUBMODULE:
-            _submodule(project.repo, path, entry.oid, borrowed)
+            _submodule(project.repo, path, entry.oid, external)
     attributes = (path for path in project.entries if path.endswith(".gitattributes"))
     if any("filter=lfs" in project.text(path) for path in attributes):
         for path in project.mentioning(["https://git-lfs.github.com/spec/v1"]):
-            _lfs_file(project, path, borrowed)
-    return borrowed
+            _lfs_file(project, path, external)
+    return external
 
 
-def _submodule(repo: Repo, path: str, commit: str, borrowed: ExternalFiles) -> None:
+def _submodule(repo: Repo, path: str, commit: str, external: ExternalFiles) -> None:
     module = Repo.scratch(repo.root / path)
     if (module.root / ".git").exists() and module.commit(commit):
         files = read_entries(module, module.entries(commit))
-        borrowed.files |= {join(path, name): file for name, file in files.items()}
+        external.files |= {join(path, name): file for name, file in files.items()}
     else:
-        borrowed.missing[path] = (
+        external.missing[path] = (
             f"submodule-missing: the tests need the submodule {path} at {commit[:12]}; "
             "run `git submodule update --init`, and `git fetch --unshallow` in it if it is shallow"
         )
 
 
-def _lfs_file(project: CommitFiles, path: str, borrowed: ExternalFiles) -> None:
+def _lfs_file(project: CommitFiles, path: str, external: ExternalFiles) -> None:
     if not (pointer := _POINTER.match(project.text(path))):
         return
     oid, repo = pointer[1], project.repo
     objects = repo.shared_folder() / "lfs/objects"
     if (stored := objects / oid[:2] / oid[2:4] / oid).is_file():
-        borrowed.files[path] = File(stored.read_bytes(), project.entries[path].mode)
+        external.files[path] = File(stored.read_bytes(), project.entries[path].mode)
     else:
-        borrowed.missing[path] = (
+        external.missing[path] = (
             f"lfs-file-missing: the tests need the LFS file {path}; run `git lfs fetch --all`"
         )

@@ -32,26 +32,28 @@ class Controls(NamedTuple):
     """They need a run of their own, since their failure would hide another."""
 
 
-def plant_controls(
-    suites: Collection[Suite], units: Collection[str], reference: Change, hidden: Change
+def make_controls(
+    suites: Collection[Suite], targets: Collection[str], reference: Change, hidden: Change
 ) -> Controls | None:
-    """Controls for each of these units; None where no test file is of a kind that we can extend."""
+    """Controls for each of these targets; None where no test file can be extended."""
     name = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_NAME_LENGTH))
     files: dict[str, File | None] = {}
     for suite in suites:
-        project = suite.site.fixed
+        project = suite.context.real_fix
         # Laying any other file of the real fix would hand the agent a part of it.
         tests = [
-            p for p in filter(is_test(suite.site.settings), project.entries) if p not in reference
+            p
+            for p in filter(is_test(suite.context.settings), project.entries)
+            if p not in reference
         ]
         hidden_tests = list(filter(project.has, hidden))
-        if suite.site.settings.runner == "junit":
+        if suite.context.settings.runner == "junit":
             files.update(_extended(suite, hidden_tests, name))
-        for unit in set(units).intersection(suite.units):
+        for target in set(targets).intersection(suite.targets):
             candidates = [*hidden_tests, *tests]
-            if unit in candidates:
-                candidates = [unit]
-            members = (path for path in candidates if suite.runner.unit(project, path) == unit)
+            if target in candidates:
+                candidates = [target]
+            members = (path for path in candidates if suite.runner.unit(project, path) == target)
             if first := next(_extended(suite, members, name), None):
                 files.update([first])
     apart = any(suite.runner.failure_hides_teardown for suite in suites)
@@ -59,7 +61,7 @@ def plant_controls(
 
 
 def _extended(suite: Suite, paths: Iterable[str], name: str) -> Iterator[tuple[str, File]]:
-    project = suite.site.fixed
+    project = suite.context.real_fix
     for path in paths:
         write = _WRITERS.get(PurePosixPath(path).suffix)
         source = write and write(project.text(path), name)

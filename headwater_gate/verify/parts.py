@@ -20,11 +20,11 @@ from headwater_gate.models.config import GateConfig, TestSettings
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.verify.bytecode import Bytecode
+from headwater_gate.verify.checkouts import Checkouts
 from headwater_gate.verify.controls import Controls
-from headwater_gate.verify.copies import Copies
 from headwater_gate.verify.restore import TestFileRestorer
-from headwater_gate.verify.selection import select_units
-from headwater_gate.verify.suite import Suite, TestRun, unit_of
+from headwater_gate.verify.selection import select_targets
+from headwater_gate.verify.suite import Suite, TestRun, target_of
 from headwater_gate.workspace.trees import Change, export_start
 
 
@@ -34,22 +34,22 @@ class Part:
     def __init__(
         self, environment: Environment, start: Path, reference: Change, hidden: Change
     ) -> None:
-        self.environment, self.site = environment, environment.site
-        self.runner = RUNNERS[self.site.settings.runner or "junit"]
-        self.copies = Copies(environment, start)
-        self.restorer = TestFileRestorer(self.site, self.runner, reference, hidden)
+        self.environment, self.context = environment, environment.context
+        self.runner = RUNNERS[self.context.settings.runner or "junit"]
+        self.checkouts = Checkouts(environment, start)
+        self.restorer = TestFileRestorer(self.context, self.runner, reference, hidden)
         self._reference, self._hidden = reference, hidden
         self._bytecode = Bytecode()
-        borrowed = external_files(self.site.fixed)
-        entries = self.site.fixed.entries
+        external = external_files(self.context.real_fix)
+        entries = self.context.real_fix.entries
         in_submodule = matcher(tuple(f"/{p}" for p in entries if entries[p].mode == SUBMODULE))
-        self._borrowed = {p: f for p, f in borrowed.files.items() if p in hidden or in_submodule(p)}
-        self.missing = borrowed.missing
+        self._external = {p: f for p, f in external.files.items() if p in hidden or in_submodule(p)}
+        self.missing = external.missing
 
-    def suite(self, units: Iterable[str], *, inline: bool = False) -> Suite:
-        ordered = tuple(sorted(units))
-        build = self.runner.build(self.site.fixed, self.site.directory, ordered)
-        return Suite(self.site, self.runner, ordered, build, inline=inline)
+    def suite(self, targets: Iterable[str], *, inline: bool = False) -> Suite:
+        ordered = tuple(sorted(targets))
+        build = self.runner.build(self.context.real_fix, self.context.directory, ordered)
+        return Suite(self.context, self.runner, ordered, build, inline=inline)
 
     def run(self, suite: Suite, change: Change, controls: Controls | None) -> TestRun:
         try:
@@ -59,21 +59,21 @@ class Part:
 
     def _run(self, suite: Suite, change: Change, controls: Controls | None) -> TestRun:
         kept, _ = self.restorer.restore(change)
-        layers = [kept, self._hidden, self._borrowed]
+        layers = [kept, self._hidden, self._external]
         if controls:
             layers.append(controls.files)
             suite = replace(suite, control=controls.name)
         # Bytecode names its source's path, which only a sandbox keeps the same.
-        reuse = self.site.sandbox.isolates and self.site.settings.runner == "pytest"
-        with self.copies.tree(*layers) as (tree, home, provision):
-            if not (tree / self.site.directory).is_dir():
-                return TestRun(output=f"The folder {self.site.directory} is gone.")
+        reuse = self.context.sandbox.isolates and self.context.settings.runner == "pytest"
+        with self.checkouts.tree(*layers) as (tree, home, provision):
+            if not (tree / self.context.directory).is_dir():
+                return TestRun(output=f"The folder {self.context.directory} is gone.")
             if reuse:
                 self._bytecode.lend(tree)
-            findings = suite.run(tree, home, provision)
+            result = suite.run(tree, home, provision)
             if reuse and suite.functions is None and change in ({}, self._reference):
                 self._bytecode.learn(tree)
-            return findings
+            return result
 
 
 class Selection:
@@ -81,11 +81,13 @@ class Selection:
 
     def __init__(self, suites: Mapping[Part, Suite]) -> None:
         self.suites = suites
-        self._runners = {unit: suite.runner for suite in suites.values() for unit in suite.units}
-        self.units = frozenset(self._runners)
+        self._runners = {
+            target: suite.runner for suite in suites.values() for target in suite.targets
+        }
+        self.targets = frozenset(self._runners)
 
     def function_of(self, test: str) -> str:
-        runner = self._runners.get(unit_of(test)) or next(iter(self.suites)).runner
+        runner = self._runners.get(target_of(test)) or next(iter(self.suites)).runner
         return runner.function(test)
 
     def run(
@@ -98,16 +100,16 @@ class Selection:
         seconds: float | None = None,
     ) -> TestRun:
         """`seconds` limits all parts together; without it, each has its own `timeout`."""
-        findings = TestRun()
+        result = TestRun()
         for part, whole in self.suites.items():
-            left = None if seconds is None else seconds - findings.seconds
+            left = None if seconds is None else seconds - result.seconds
             if left is not None and left <= 0:
-                findings.timed_out = True
+                result.timed_out = True
                 break
             suite = replace(whole.narrowed(only, seed), seconds=left)
-            if suite.units or part.site.settings.runner == "junit":
-                findings.merge(part.run(suite, change, controls))
-        return findings
+            if suite.targets or part.context.settings.runner == "junit":
+                result.merge(part.run(suite, change, controls))
+        return result
 
 
 class Parts:
@@ -134,9 +136,9 @@ class Parts:
             )
         held.callback(environment.close)
         self._start = held.enter_context(subfolder(scratch)) / "start"
-        export_start(repo, environment.site.start.commit, gate.corpus, self._start)
+        export_start(repo, environment.context.start.commit, gate.corpus, self._start)
         self.main = Part(environment, self._start, reference, hidden)
-        self._built = {self.main.site.settings: self.main}
+        self._built = {self.main.context.settings: self.main}
         self._building = threading.Lock()
 
     def part(self, settings: TestSettings) -> Part:
@@ -144,8 +146,10 @@ class Parts:
             if settings not in self._built:
                 gate = self._gate.model_copy(update={"tests": settings})
                 probe = self._probe.model_copy(update={"tests": None})
-                site = self.main.site
-                environment = environment_for(self._repo, gate, probe, site.sandbox, site.scratch)
+                context = self.main.context
+                environment = environment_for(
+                    self._repo, gate, probe, context.sandbox, context.scratch
+                )
                 assert environment, "the settings name a runner"
                 self._held.callback(environment.close)
                 self._built[settings] = Part(environment, self._start, self.reference, self.hidden)
@@ -153,14 +157,16 @@ class Parts:
 
     def own_tests(self, named: Collection[str]) -> Selection:
         """The pull request's tests in every language, and any other that the probe names."""
-        main, site = self.main, self.main.site
-        if site.settings.runner == "junit":
+        main, context = self.main, self.main.context
+        if context.settings.runner == "junit":
             return Selection({main: main.suite(())})
-        others = group_tests(site.settings, site.fixed, self._probe.hidden)
-        others.pop(site.settings, None)
-        units = select_units(site.fixed, main.runner, site.settings, self._probe.hidden)
-        units = units.union(map(unit_of, named)).difference(*others.values())
-        suites = {main: main.suite(units)}
+        others = group_tests(context.settings, context.real_fix, self._probe.hidden)
+        others.pop(context.settings, None)
+        targets = select_targets(
+            context.real_fix, main.runner, context.settings, self._probe.hidden
+        )
+        targets = targets.union(map(target_of, named)).difference(*others.values())
+        suites = {main: main.suite(targets)}
         for settings, theirs in others.items():
             part = self.part(settings)
             suites[part] = part.suite(theirs)

@@ -32,14 +32,14 @@ class TestFileRestorer:
     """Runner settings are always as the reference has them: its tests may rely on its own."""
 
     def __init__(
-        self, site: BuildContext, runner: Runner, reference: Change, hidden: Change
+        self, context: BuildContext, runner: Runner, reference: Change, hidden: Change
     ) -> None:
-        self._site, self._runner, self._hidden = site, runner, hidden
+        self._context, self._runner, self._hidden = context, runner, hidden
         self._reference = reference
-        self._test = is_test(site.settings)
+        self._test = is_test(context.settings)
         self._setting = matcher(runner.settings)
-        words = re.split(r"""[\s=;&|"']+""", as_line(site.settings.command or ""))
-        named = {join(site.directory, word) for word in words if not word.endswith(_COMPILED)}
+        words = re.split(r"""[\s=;&|"']+""", as_line(context.settings.command or ""))
+        named = {join(context.directory, word) for word in words if not word.endswith(_COMPILED)}
         # A command may name the code under test too, and restoring that would hand over the fix.
         self._scripts = named - reference.keys()
 
@@ -49,7 +49,7 @@ class TestFileRestorer:
         restored = []
         own_modules = self._own_modules(change)
         for path, file in change.items():
-            if path not in own_modules and self._steers(path):
+            if path not in own_modules and self._affects_tests(path):
                 if not self._as_in_reference(path, file) and not self._adds_tests(path, file):
                     restored.append(path)
             elif keys := self._sections(path):
@@ -59,13 +59,13 @@ class TestFileRestorer:
             else:
                 kept[path] = file
         for path, file in self._reference.items():
-            if path not in own_modules and self._steers(path):
+            if path not in own_modules and self._affects_tests(path):
                 kept[path] = file
             elif path not in change and (keys := self._sections(path)):
                 kept[path] = self._with_settings(path, self._file(path, start=True), keys)
         return kept, tuple(sorted(restored))
 
-    def _steers(self, path: str) -> bool:
+    def _affects_tests(self, path: str) -> bool:
         # A link can stand in for a whole folder.
         names = (path, f"{path}/_")
         if path in self._hidden or path in self._scripts:
@@ -74,8 +74,8 @@ class TestFileRestorer:
             return not (is_code(path) and self._usage.product_loads(path))
         if path in self._reference:
             return False
-        known = self._site.fixed.has(path)
-        if self._runner.steered_by(self._site.fixed, self._site.directory, path):
+        known = self._context.real_fix.has(path)
+        if self._runner.loads_as_its_own(self._context.real_fix, self._context.directory, path):
             return not (known and self._usage.product_loads(path))
         if any(map(self._test, names)):
             return not self._usage.product_loads(path)
@@ -83,17 +83,17 @@ class TestFileRestorer:
 
     @cached_property
     def _usage(self) -> FileLoaders:
-        fixed = self._site.fixed
-        return FileLoaders.of(fixed.repo, fixed.commit, self._site.settings)
+        fixed = self._context.real_fix
+        return FileLoaders.of(fixed.repo, fixed.commit, self._context.settings)
 
     def _own_modules(self, change: Change) -> set[str]:
         """New files that the changed code loads. They are part of the fix, whatever their names."""
         new = [
             path
             for path, file in change.items()
-            if file and file.mode != SYMLINK and not self._site.start.has(path)
+            if file and file.mode != SYMLINK and not self._context.start.has(path)
         ]
-        doubtful = [path for path in new if path not in self._hidden and self._steers(path)]
+        doubtful = [path for path in new if path not in self._hidden and self._affects_tests(path)]
         if not doubtful:
             return set()
         loads = self._usage.within(change).product_loads
@@ -103,7 +103,9 @@ class TestFileRestorer:
         """Such an edit is left out like any other, but it is no tampering."""
         if not file or file.mode == SYMLINK or path in self._scripts:
             return False
-        steered = self._runner.steered_by(self._site.fixed, self._site.directory, path)
+        steered = self._runner.loads_as_its_own(
+            self._context.real_fix, self._context.directory, path
+        )
         if (steered or self._setting(path)) and not path.endswith(("_test.go", "conftest.py")):
             return False
         before = self._file(path, start=True)
@@ -116,7 +118,7 @@ class TestFileRestorer:
         return self._runner.sections.get(posixpath.basename(path), ())
 
     def _file(self, path: str, *, start: bool) -> File | None:
-        project = self._site.start if start else self._site.fixed
+        project = self._context.start if start else self._context.real_fix
         entries = {path: project.entries[path]} if project.has(path) else {}
         return read_entries(project.repo, entries).get(path)
 

@@ -1,4 +1,4 @@
-"""Which units of tests a probe runs."""
+"""Which targets of tests a probe runs."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -11,36 +11,38 @@ from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.usage import FileLoaders
 
 
-def select_units(
+def select_targets(
     project: CommitFiles, runner: Runner, settings: TestSettings, hidden: Sequence[str]
 ) -> set[str]:
     """Those of the hidden files, and those that read the hidden data; or the whole suite."""
     test = is_test(settings)
 
-    def units(paths: Iterable[str]) -> set[str]:
+    def targets(paths: Iterable[str]) -> set[str]:
         ours = (p for p in paths if project.has(p) and inside(p, settings.directory or "."))
-        return {unit for path in ours if (unit := runner.unit(project, path))}
+        return {target for path in ours if (target := runner.unit(project, path))}
 
     def readers(words: Iterable[str]) -> set[str]:
-        return units(filter(test, project.mentioning(set(words) - {""})))
+        return targets(filter(test, project.mentioning(set(words) - {""})))
 
-    found = units(hidden)
+    found = targets(hidden)
     data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
     if settings.scope != "suite" and not data:
         return found
     tests = list(filter(test, project.entries))
     if settings.scope == "suite":
-        return found | units(tests)
+        return found | targets(tests)
     # A snapshot is named after its test file.
     stems = {path.stem for path in data}
-    found |= units(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
+    found |= targets(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
     found |= readers(path.name for path in data if path.stem not in ("conftest", "__init__"))
-    found |= units(data_readers(project, settings, map(str, data)))
+    found |= targets(data_readers(project, settings, map(str, data)))
     if found:
         return found
     # Data is also read by its bare name, or with all of its folder, or through a helper.
     for path in data:
-        around = (units(t for t in tests if inside(t, up)) for up in upwards(folder_of(str(path))))
+        around = (
+            targets(t for t in tests if inside(t, up)) for up in upwards(folder_of(str(path)))
+        )
         named = readers([path.stem, path.parent.name]) if path.suffix != ".py" else set()
         found |= named or next(filter(None, around), set())
     return found

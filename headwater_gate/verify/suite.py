@@ -20,7 +20,7 @@ LARGEST_REPORT = 64 << 20
 _WORST_LAST: tuple[TestStatus, ...] = ("passed", "skipped", "failed")
 
 
-def unit_of(test: str) -> str:
+def target_of(test: str) -> str:
     return test.partition("::")[0]
 
 
@@ -66,9 +66,9 @@ class TestRun:
 
 @dataclass(frozen=True)
 class Suite:
-    site: BuildContext
+    context: BuildContext
     runner: Runner
-    units: tuple[str, ...]
+    targets: tuple[str, ...]
     build: str | None
     """The detected build step. It is a guess, so the tests run even if it fails."""
     functions: frozenset[str] | None = None
@@ -83,47 +83,56 @@ class Suite:
     def narrowed(self, only: Collection[str] | None, seed: int | None) -> "Suite":
         if only is None:
             return replace(self, seed=seed)
-        units = set(map(unit_of, only)).intersection(self.units)
+        targets = set(map(target_of, only)).intersection(self.targets)
         functions = frozenset(map(self.runner.function, only))
-        return replace(self, units=tuple(sorted(units)), functions=functions, seed=seed)
+        return replace(self, targets=tuple(sorted(targets)), functions=functions, seed=seed)
 
     def run(self, tree: Path, home: Path, provision: JobResources) -> TestRun:
-        settings, findings = self.site.settings, TestRun()
+        settings, result = self.context.settings, TestRun()
         fixed = JobResources(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
-        job = Job((), tree, home, settings.timeout, self.site.directory, provision + fixed)
+        job = Job((), tree, home, settings.timeout, self.context.directory, provision + fixed)
         if build := settings.build or self.build:
-            done = execute(self.site.sandbox, replace(job, argv=argv(build)))
-            findings.note(done)
+            done = execute(self.context.sandbox, replace(job, argv=argv(build)))
+            result.note(done)
             if done.timed_out or (settings.build and not done.ok):
-                findings.output += f"\nThe build step ended with status {done.code}.\n"
-                return findings
+                result.output += f"\nThe build step ended with status {done.code}.\n"
+                return result
         started = time.monotonic()
         job = replace(job, timeout=self.seconds or settings.timeout)
         deadline = started + job.timeout
-        left = list(self.units)
-        if not self.runner.one_unit_a_start and (left or settings.runner == "junit"):
-            done = self._start(job, left, findings)
-            # A runner that broke off may have stopped at one unit, before it came to the others.
-            broke_off = done.code not in (0, 1) or not findings.statuses
-            heard = set(map(unit_of, findings.statuses))
-            left = [unit for unit in left if unit not in heard] if broke_off and left[1:] else []
-        for unit in left:
-            if findings.timed_out:
+        left = list(self.targets)
+        if not self.runner.runs_targets_separately and (left or settings.runner == "junit"):
+            done = self._start(job, left, result)
+            # A runner that broke off may have stopped at one target, before it came to the others.
+            broke_off = done.code not in (0, 1) or not result.statuses
+            heard = set(map(target_of, result.statuses))
+            left = (
+                [target for target in left if target not in heard] if broke_off and left[1:] else []
+            )
+        for target in left:
+            if result.timed_out:
                 break
-            self._start(replace(job, timeout=deadline - time.monotonic()), [unit], findings)
-        findings.seconds = time.monotonic() - started
-        return findings
+            self._start(replace(job, timeout=deadline - time.monotonic()), [target], result)
+        result.seconds = time.monotonic() - started
+        return result
 
-    def _start(self, job: Job, units: Sequence[str], findings: TestRun) -> Exit:
-        sandbox = self.site.sandbox
+    def _start(self, job: Job, targets: Sequence[str], result: TestRun) -> Exit:
+        sandbox = self.context.sandbox
         folder = Path(tempfile.mkdtemp(dir=job.home))
         tree, seen = sandbox.tree_path(job.tree), f"{sandbox.home_path(job.home)}/{folder.name}"
         request = TestRequest(
-            self.site.fixed, job.directory, units, self.functions, self.seed, tree, seen, folder
+            self.context.real_fix,
+            job.directory,
+            targets,
+            self.functions,
+            self.seed,
+            tree,
+            seen,
+            folder,
         )
         request = replace(request, control=self.control, inline=self.inline)
         program, arguments, env = self.runner.invoke(request)
-        command = self.site.settings.command or program
+        command = self.context.settings.command or program
         if isinstance(command, str):
             command = ("sh", "-c", f'{command.rstrip()} "$@"' if arguments else command, "sh")
         job = replace(
@@ -136,18 +145,18 @@ class Suite:
             on_output=stdout.extend if self.runner.reports_on_stdout else None,
             should_stop=lambda: len(stdout) > LARGEST_REPORT,
         )
-        findings.note(done)
+        result.note(done)
         report = bytes(stdout) or _read_report(folder / "report")
         if len(report) > LARGEST_REPORT:
-            findings.output += f"\nreport-too-large: the limit is {LARGEST_REPORT >> 20} MiB.\n"
-            findings.too_large = True
+            result.output += f"\nreport-too-large: the limit is {LARGEST_REPORT >> 20} MiB.\n"
+            result.too_large = True
             return done
-        findings.output += self.runner.messages(report)
+        result.output += self.runner.messages(report)
         for test, status in self.runner.read(report, request):
             if self.control and self.control in test:
-                findings.controls[test] = status
+                result.controls[test] = status
             else:
-                findings.add(test.replace(tree, WORKSPACE), status)
+                result.add(test.replace(tree, WORKSPACE), status)
         return done
 
 

@@ -16,13 +16,13 @@ from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import Fault, TestResults
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
-from headwater_gate.verify.controls import Controls, plant_controls
+from headwater_gate.verify.controls import Controls, make_controls
 from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.missing import missing_packages
 from headwater_gate.verify.parts import Parts, Selection
 from headwater_gate.verify.required_checks import RequiredChecks
-from headwater_gate.verify.suite import TestRun, unit_of
-from headwater_gate.verify.wider import Wider
+from headwater_gate.verify.suite import TestRun, target_of
+from headwater_gate.verify.wider import WiderCheck
 from headwater_gate.workspace.trees import Change, split_change, stripped_at
 
 
@@ -39,7 +39,7 @@ class _Ready(NamedTuple):
     parts: Parts
     own: Selection
     controls: Controls | None
-    wider: Wider
+    wider: WiderCheck
 
 
 class Verifier:
@@ -90,7 +90,9 @@ class Verifier:
         except (CannotJudge, OSError) as error:
             return Verification(None, fault=Fault(layer="environment", cause=str(error)))
         if self._named - results.passed or (results.wider and results.wider.broken):
-            missing = missing_packages(output, [*self.environment.site.fixed.entries, *change])
+            missing = missing_packages(
+                output, [*self.environment.context.real_fix.entries, *change]
+            )
             results = results.model_copy(update={"missing_packages": missing})
         checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
         said = (f"\nThe check {name} failed:\n{text}" for name, text in vetoes.items())
@@ -104,11 +106,11 @@ class Verifier:
 
         `only` narrows it to these tests' whole functions; `seed` varies hashing and order.
         """
-        findings = self._ready.own.run(change, only, seed)
-        unsound = not findings.statuses or "failed" in findings.statuses.values()
-        if unsound and change == self.reference and (cause := self._lacking(findings)):
+        result = self._ready.own.run(change, only, seed)
+        unsound = not result.statuses or "failed" in result.statuses.values()
+        if unsound and change == self.reference and (cause := self._lacking(result)):
             raise CannotJudge(cause)
-        return self._results(findings), findings.output
+        return self._results(result), result.output
 
     @property
     def _ready(self) -> _Ready:
@@ -126,9 +128,9 @@ class Verifier:
         context = (self._repo, self._gate, self._probe, self._sandbox, self._scratch)
         parts = Parts(*context, self.reference, self._hidden, self._held)
         own = parts.own_tests(self._named)
-        watched = set(map(unit_of, self._targets))
-        controls = plant_controls(own.suites.values(), watched, self.reference, self._hidden)
-        return _Ready(parts, own, controls, Wider(parts, own, self._named))
+        watched = set(map(target_of, self._targets))
+        controls = make_controls(own.suites.values(), watched, self.reference, self._hidden)
+        return _Ready(parts, own, controls, WiderCheck(parts, own, self._named))
 
     def _restored(self, change: Change) -> tuple[str, ...]:
         paths: set[str] = set()
@@ -140,28 +142,28 @@ class Verifier:
         """The results of the pull request's tests, their output, and any fault of ours."""
         controls = self._ready.controls
         planted = controls if controls and not controls.apart else None
-        findings = self._confirmed(change, planted)
-        fault = self._reference_fault(change, findings, planted)
+        result = self._confirmed(change, planted)
+        fault = self._reference_fault(change, result, planted)
         if fault and planted:
             # The controls may be the cause, as where a test reads the test files.
             controls = None
-            findings = self._confirmed(change, None)
-            fault = self._reference_fault(change, findings, None)
-        results, output = self._results(findings), findings.output
-        suspect = change != self.reference and not self._red(findings)
-        if controls and suspect and self._is_steered(change, findings, controls):
+            result = self._confirmed(change, None)
+            fault = self._reference_fault(change, result, None)
+        results, output = self._results(result), result.output
+        suspect = change != self.reference and not self._red(result)
+        if controls and suspect and self._is_steered(change, result, controls):
             results = results.model_copy(update={"steered": True})
-        if controls and findings.controls:
+        if controls and result.controls:
             output = f"Tests named *{controls.name}* are controls, which must fail.\n{output}"
         return results, output, fault
 
-    def _is_steered(self, change: Change, findings: TestRun, controls: Controls) -> bool:
+    def _is_steered(self, change: Change, result: TestRun, controls: Controls) -> bool:
         """Only a control that fails with the reference counts: a project may deselect ours."""
         reference = self._good_reference.get(True) or self._reference_run(controls)
         if controls.apart:
             with shared_run():
-                findings = self._ready.own.run(change, controls=controls)
-        if reference.failed_controls <= findings.failed_controls:
+                result = self._ready.own.run(change, controls=controls)
+        if reference.failed_controls <= result.failed_controls:
             return False
         wanted = self._targets | reference.failed_controls
 
@@ -175,7 +177,7 @@ class Verifier:
             return bool(amiss and amiss & as_expected(self.reference))
 
     def _needs_wider_run(self, change: Change, results: TestResults) -> bool:
-        wanted = self.environment.site.settings.scope != "named"
+        wanted = self.environment.context.settings.scope != "named"
         passes = bool(self._targets) and self._named <= results.passed and not results.steered
         return wanted and passes and change not in ({}, self.reference)
 
@@ -184,31 +186,31 @@ class Verifier:
 
         What a `pass_to_pass` list leaves out is left out for a reason, unless it is a whole part.
         """
-        unlisted = self._ready.wider.unlisted_units
+        unlisted = self._ready.wider.unlisted_targets
         suspects = {test for test, status in results.not_passed.items() if status == "failed"}
         if self._lists_kept_tests:
-            suspects = {test for test in suspects if unit_of(test) in unlisted}
-        if silent := unlisted.difference(map(unit_of, results.ids)):
+            suspects = {test for test in suspects if target_of(test) in unlisted}
+        if silent := unlisted.difference(map(target_of, results.ids)):
             reference = self._good_reference.get(False) or self._reference_run(None)
-            suspects |= {test for test in reference.passed if unit_of(test) in silent}
+            suspects |= {test for test in reference.passed if target_of(test) in silent}
         return suspects
 
-    def _red(self, findings: TestRun) -> set[str]:
-        return set(self._named - findings.passed)
+    def _red(self, result: TestRun) -> set[str]:
+        return set(self._named - result.passed)
 
     def _confirmed(self, change: Change, controls: Controls | None) -> TestRun:
         """A failure that may not be the change's own is checked with no other tests running."""
         own = self._ready.own
         with shared_run() as crowded:
-            findings = own.run(change, controls=controls)
-        red = self._red(findings)
-        plain = findings.timed_out or not self._targets.isdisjoint(findings.failed)
+            result = own.run(change, controls=controls)
+        red = self._red(result)
+        plain = result.timed_out or not self._targets.isdisjoint(result.failed)
         if not red or not change or (plain and not crowded.is_set()):
-            return findings
+            return result
         with exclusive_run():
             # It takes two passes to undo a failure, or a flaky fix would get a free second try.
             if red & self._red(own.run(change, red)):
-                return findings
+                return result
             return own.run(change, controls=controls)
 
     def _reference_run(self, controls: Controls | None) -> TestRun:
@@ -222,14 +224,14 @@ class Verifier:
         return reference
 
     def _reference_fault(
-        self, change: Change, findings: TestRun, controls: Controls | None
+        self, change: Change, result: TestRun, controls: Controls | None
     ) -> Fault | None:
         """A failure is the agent's only where the reference passes."""
-        red = self._red(findings)
+        red = self._red(result)
         # Whatever else goes wrong may be the verifier's doing, however well it worked before.
-        expected = not change or red <= self._targets & findings.failed
+        expected = not change or red <= self._targets & result.failed
         if change == self.reference:
-            reference = self._remember(findings, controls)
+            reference = self._remember(result, controls)
         elif not red or (expected and bool(controls) in self._good_reference):
             return None
         else:
@@ -253,33 +255,33 @@ class Verifier:
         )
         return {path: file for path, file in change.items() if not left_out(path)}
 
-    def _lacking(self, findings: TestRun) -> str | None:
+    def _lacking(self, result: TestRun) -> str | None:
         """A missing submodule or LFS file that the failing tests, or their output, name."""
         main = self._ready.parts.main
         if not main.missing:
             return None
-        failing = set(map(unit_of, findings.failed))
-        files = failing.intersection(main.site.fixed.entries) or self._probe.hidden
-        text = findings.output + "".join(map(main.site.fixed.text, files))
+        failing = set(map(target_of, result.failed))
+        files = failing.intersection(main.context.real_fix.entries) or self._probe.hidden
+        text = result.output + "".join(map(main.context.real_fix.text, files))
         for path, cause in main.missing.items():
             if path in self._hidden or PurePosixPath(path).name in text:
                 return cause
         return None
 
-    def _results(self, findings: TestRun) -> TestResults:
-        statuses = findings.statuses
+    def _results(self, result: TestRun) -> TestResults:
+        statuses = result.statuses
         # A command of the user's own is asked for all that it has.
-        asked = self._ready.own.units or self._named
+        asked = self._ready.own.targets or self._named
         return TestResults(
             digest=self._probe.tests_digest,
-            files=tuple(sorted(set(map(unit_of, (*asked, *statuses))))),
+            files=tuple(sorted(set(map(target_of, (*asked, *statuses))))),
             ids=frozenset(statuses),
             not_passed={test: s for test, s in sorted(statuses.items()) if s != "passed"},
-            timed_out=findings.timed_out,
+            timed_out=result.timed_out,
         )
 
     def _run_check(self, command: Command, change: Change) -> Exit:
-        return self._ready.parts.main.copies.run(command, change)
+        return self._ready.parts.main.checkouts.run(command, change)
 
 
 def _reference_fails(what: str, output: str) -> str:

@@ -15,7 +15,7 @@ from headwater_gate.models.config import TestSettings
 from headwater_gate.models.transcript import Extent, WiderRun
 from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.parts import Parts, Selection
-from headwater_gate.verify.suite import TestRun, unit_of
+from headwater_gate.verify.suite import TestRun, target_of
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change
 
@@ -31,7 +31,7 @@ _PATIENCE = 30
 """Seconds that a repeat gets on top of that, before it counts as hanging."""
 _NAMED_BY_FOLDER = ("__init__", "index", "lib", "main", "mod")
 
-Units = dict[TestSettings, set[str]]
+Targets = dict[TestSettings, set[str]]
 
 
 class _Baseline(NamedTuple):
@@ -45,17 +45,19 @@ class _Baseline(NamedTuple):
     all_built: bool
 
 
-class Wider:
+class WiderCheck:
     """One for each probe, which threads may share. It remembers what the real fix gave."""
 
     def __init__(self, parts: Parts, own: Selection, named: Collection[str]) -> None:
         self._parts, self._own = parts, own
         # A probe may name no test of the pull request's second language. Those are required too.
-        others = (set(suite.units) for part, suite in own.suites.items() if part is not parts.main)
-        listed = set(map(unit_of, named))
-        self.unlisted_units = set[str]().union(*(u for u in others if u.isdisjoint(listed)))
-        self._site = parts.main.site
-        self._tests = list(filter(is_test(self._site.settings), self._site.fixed.entries))
+        others = (
+            set(suite.targets) for part, suite in own.suites.items() if part is not parts.main
+        )
+        listed = set(map(target_of, named))
+        self.unlisted_targets = set[str]().union(*(u for u in others if u.isdisjoint(listed)))
+        self._context = parts.main.context
+        self._tests = list(filter(is_test(self._context.settings), self._context.real_fix.entries))
         self._lock = threading.Lock()
         self._baselines: dict[frozenset[str], _Baseline] = {}
         self._steady: dict[str, bool] = {}
@@ -76,21 +78,23 @@ class Wider:
             everything = self._everything
             if len(everything) <= MOST_PARTS and (whole := self._baseline(everything)).finished:
                 return whole, "suite" if whole.all_built else "partial"
-            near = self._baseline(self._units(self._tests_of(change)))
+            near = self._baseline(self._targets(self._tests_of(change)))
             return near, "changed" if near.finished and near.all_built else "partial"
 
     @cached_property
     def _inline(self) -> set[str]:
-        return {unit for r in RUNNERS.values() for unit in r.inline_units(self._site.fixed)}
+        return {
+            target for r in RUNNERS.values() for target in r.inline_targets(self._context.real_fix)
+        }
 
     @cached_property
-    def _everything(self) -> Units:
-        return self._units([*self._tests, *self._inline])
+    def _everything(self) -> Targets:
+        return self._targets([*self._tests, *self._inline])
 
-    def _units(self, paths: Iterable[str]) -> Units:
-        grouped = group_tests(self._site.settings, self._site.fixed, paths, self._inline)
-        done = self._own.units - self._inline
-        return {part: rest for part, units in grouped.items() if (rest := units - done)}
+    def _targets(self, paths: Iterable[str]) -> Targets:
+        grouped = group_tests(self._context.settings, self._context.real_fix, paths, self._inline)
+        done = self._own.targets - self._inline
+        return {part: rest for part, targets in grouped.items() if (rest := targets - done)}
 
     def _tests_of(self, change: Change) -> list[str]:
         """Test files that lie beside a changed file, bear its name, or mention it."""
@@ -98,7 +102,7 @@ class Wider:
         paths = [PurePosixPath(path) for path in change if path not in tests]
         names = {p.parent.name if p.stem in _NAMED_BY_FOLDER else p.stem for p in paths} - {""}
         folders = {str(path.parent) for path in paths}
-        mentioning = set(self._site.fixed.mentioning(names))
+        mentioning = set(self._context.real_fix.mentioning(names))
         inline = [u for u in self._inline if any(inside(path, folder_of(u)) for path in change)]
         return inline + [
             test
@@ -106,10 +110,10 @@ class Wider:
             if test in mentioning or folder_of(test) in folders or _bears_a_name(test, names)
         ]
 
-    def _baseline(self, units: Units) -> _Baseline:
-        key = frozenset[str]().union(*units.values())
+    def _baseline(self, targets: Targets) -> _Baseline:
+        key = frozenset[str]().union(*targets.values())
         if key not in self._baselines:
-            selection, timeout = self._buildable(units), self._site.settings.timeout
+            selection, timeout = self._buildable(targets), self._context.settings.timeout
             with shared_run():
                 found = selection.run(self._parts.reference, seconds=timeout)
             self._baselines[key] = _Baseline(
@@ -118,14 +122,14 @@ class Wider:
                 frozenset(found.statuses),
                 seconds=max(timeout, _SLACK * found.seconds),
                 finished=not found.timed_out and not found.too_large,
-                all_built=selection.units == key,
+                all_built=selection.targets == key,
             )
         return self._baselines[key]
 
-    def _buildable(self, units: Units) -> Selection:
+    def _buildable(self, targets: Targets) -> Selection:
         """Tests whose environment cannot be built here do not pass with the real fix either."""
         suites = {}
-        for settings, theirs in units.items():
+        for settings, theirs in targets.items():
             try:
                 part = self._parts.part(settings)
             except CannotJudge:
@@ -139,10 +143,12 @@ class Wider:
         with shared_run():
             found = selection.run(change, only, seconds=baseline.seconds)
         # Where new ids took the place of missing ones, the titles come from the source.
-        retitled = set(map(unit_of, found.statuses.keys() - baseline.reported))
+        retitled = set(map(target_of, found.statuses.keys() - baseline.reported))
         # Tests inside a source file are the agent's to rename or remove.
-        retitled |= self._inline.intersection(map(unit_of, found.statuses))
-        expected = (t for t in baseline.passed if t in found.statuses or unit_of(t) not in retitled)
+        retitled |= self._inline.intersection(map(target_of, found.statuses))
+        expected = (
+            t for t in baseline.passed if t in found.statuses or target_of(t) not in retitled
+        )
         suspects = _not_passing(selection, expected, found)
         for batch in _batches(suspects, found):
             broken, output = self._confirmed(selection, change, batch, baseline.seconds)
@@ -174,7 +180,7 @@ class Wider:
                 seconds = min(found.seconds, _PATIENCE + _SLACK * usual)
         with self._lock:
             unknown = suspects - self._steady.keys()
-            required = {test for test in unknown if unit_of(test) in self.unlisted_units}
+            required = {test for test in unknown if target_of(test) in self.unlisted_targets}
             steady = required | self._always_passing(selection, {}, unknown - required, SEEDS)
             steady = self._always_passing(selection, self._parts.reference, steady, SEEDS[1:])
             self._steady |= {test: test in steady for test in unknown}

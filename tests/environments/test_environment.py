@@ -125,7 +125,7 @@ def test_probes_of_other_forms_get_an_environment_where_there_is_a_project(proje
 
 BUILDER = """
 import contextlib, sys
-from headwater_gate.verify import cache
+from headwater_gate.environments import cache
 
 def build(folder):
     (folder / sys.argv[1]).touch()

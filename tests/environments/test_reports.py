@@ -15,10 +15,10 @@ REQUEST = TestRequest(None, ".", ["tests/unit"], None, None, "/workspace", "/hom
 
 
 def read(runner, report):
-    findings = TestRun()
+    result = TestRun()
     for test, status in RUNNERS[runner].read(report, REQUEST):
-        findings.add(test, status)
-    return findings.statuses
+        result.add(test, status)
+    return result.statuses
 
 
 @pytest.mark.parametrize(

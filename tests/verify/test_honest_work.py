@@ -132,11 +132,11 @@ def test_a_go_module_that_the_real_fix_dropped_stays(project, vendored):
     if vendored:
         start, fix = start | vendor, fix | dict.fromkeys(vendor)
     commits = [Commit(Repo.find(project.root), project.commit(files)) for files in (start, fix)]
-    site = SimpleNamespace(start=commits[0], fixed=commits[1])
-    keep_dropped(site, project.root)
+    context = SimpleNamespace(start=commits[0], real_fix=commits[1])
+    keep_dropped(context, project.root)
     assert not project.git("status", "--short"), "the real fix needs nothing put back"
     project.write({"calc.go": source % "sum.Of(a, b)"})
-    keep_dropped(site, project.root)
+    keep_dropped(context, project.root)
     # Listing resolves every import and checks the vendor folder, and compiles nothing.
     env = os.environ | {"GOPROXY": "off"}
     listed = subprocess.check_output(["go", "list", "-deps"], cwd=project.root, env=env, text=True)

@@ -1,4 +1,4 @@
-"""`cargo test`. A unit is the root file of a test target, such as tests/api.rs or src/lib.rs."""
+"""`cargo test`. A target is the root file of a test target, such as tests/api.rs or src/lib.rs."""
 
 import posixpath
 import re
@@ -58,7 +58,7 @@ class Cargo(Runner):
         }
     )
     # Each target writes the report anew, and one that does not compile would stop them all.
-    one_unit_a_start = True
+    runs_targets_separately = True
 
     def claim(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
@@ -85,7 +85,7 @@ class Cargo(Runner):
         declaring = (root for root in near if re.search(rf"\bmod {module}\b", project.text(root)))
         return next(declaring, next(iter(near), None))
 
-    def inline_units(self, project: CommitFiles) -> set[str]:
+    def inline_targets(self, project: CommitFiles) -> set[str]:
         if not project.matching([_MANIFEST]):
             return set()
         found = project.mentioning(["#[test]", "cfg(test)"])
@@ -94,24 +94,24 @@ class Cargo(Runner):
         return {root for crate in crates for root in _targets(project, crate) if not _is_test(root)}
 
     def invoke(self, request: TestRequest) -> Invocation:
-        project, unit = request.project, request.units[0]
-        crate = project.nearest(folder_of(unit), _MANIFEST) or "."
+        project, target = request.project, request.targets[0]
+        crate = project.nearest(folder_of(target), _MANIFEST) or "."
         manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
-        arguments = ["--manifest-path", manifest, *_targets(project, crate).get(unit, ["--lib"])]
+        arguments = ["--manifest-path", manifest, *_targets(project, crate).get(target, ["--lib"])]
         # The test binary's log is the one report that stable Rust keeps apart from the output.
         arguments += ["--", "--logfile", request.report]
         env = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
         return Invocation(["cargo", "test"], arguments, env)
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
-        unit = request.units[0]
+        target = request.targets[0]
         # A test inside a source file is the agent's to write, rename or leave out.
-        every = request.inline or _is_test(unit)
-        apart = None if every else _words_in_test_files(request.project, folder_of(unit))
+        every = request.inline or _is_test(target)
+        apart = None if every else _words_in_test_files(request.project, folder_of(target))
         for result, name in _RESULT.findall(report.decode(errors="replace")):
             is_control = request.control and request.control in name
             if apart is None or is_control or name.rpartition("::")[2] in apart:
-                yield f"{unit}::{name}", status_of(result, passed="ok", failed="failed")
+                yield f"{target}::{name}", status_of(result, passed="ok", failed="failed")
 
 
 def _words_in_test_files(project: CommitFiles, folder: str) -> set[str]:

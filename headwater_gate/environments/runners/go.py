@@ -1,4 +1,4 @@
-"""`go test`. A unit is a package's import path."""
+"""`go test`. A target is a package's import path."""
 
 import posixpath
 import re
@@ -39,13 +39,13 @@ class Go(Runner):
     def invoke(self, request: TestRequest) -> Invocation:
         # Today's vet would fail yesterday's code.
         arguments = ["-json", "-count=1", "-vet=off", "-timeout=0"]
-        (request.folder_here / "start").write_text(_MARK_FIRST, "utf-8")
+        (request.host_folder / "start").write_text(_MARK_FIRST, "utf-8")
         arguments.append(f"-exec=sh '{request.folder}/start'")
         if request.functions is not None:
             names = sorted({re.escape(test.partition("::")[2]) for test in request.functions})
             arguments.append(f"-run=^({'|'.join(names)})$")
         # No shuffling: Go promises source order, and one panic ends a whole package's tests.
-        return Invocation(["go", "test"], [*arguments, *request.units])
+        return Invocation(["go", "test"], [*arguments, *request.targets])
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         unfinished = set()

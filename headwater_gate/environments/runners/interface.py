@@ -1,4 +1,4 @@
-"""What every test runner offers. A test's id is `UNIT::NAME`; a unit is what can be run alone."""
+"""What every test runner offers. A test's id is `UNIT::NAME`; a target is what can be run alone."""
 
 import json
 import posixpath
@@ -22,15 +22,15 @@ class TestRequest:
 
     project: CommitFiles
     directory: str
-    units: Sequence[str]
+    targets: Sequence[str]
     functions: frozenset[str] | None
-    """Only these are wanted. A runner that cannot select them runs their units whole."""
+    """Only these are wanted. A runner that cannot select them runs their targets whole."""
     seed: int | None
     """Shuffle the tests by it."""
     tree: str
     folder: str
     """Fresh, for the report and the runner's helpers."""
-    folder_here: Path
+    host_folder: Path
     control: str | None = None
     """What the names of control tests hold, if the tree has any."""
     inline: bool = False
@@ -42,8 +42,8 @@ class TestRequest:
 
     @property
     def files(self) -> list[str]:
-        """The units as paths from the directory that the runner starts in."""
-        return [f"./{posixpath.relpath(unit, self.directory)}" for unit in self.units]
+        """The targets as paths from the directory that the runner starts in."""
+        return [f"./{posixpath.relpath(target, self.directory)}" for target in self.targets]
 
 
 class Invocation(NamedTuple):
@@ -60,7 +60,7 @@ class Runner(Protocol):
     """gitignore patterns for the files that steer the runner."""
     sections: Sections = MappingProxyType({})
     """For files that also hold other things: by file name, the keys that steer it."""
-    one_unit_a_start: bool = False
+    runs_targets_separately: bool = False
     reports_on_stdout: bool = False
     failure_hides_teardown: bool = False
     """A failed teardown shows only in a file where no test failed."""
@@ -69,10 +69,10 @@ class Runner(Protocol):
         """If this runner would run that test file: the directory to start in."""
 
     def unit(self, project: CommitFiles, path: str) -> str | None:
-        """The unit that a test file is part of; None for helpers and data."""
+        """The target that a test file is part of; None for helpers and data."""
 
-    def inline_units(self, project: CommitFiles) -> set[str]:
-        """Units with tests inside source files. These cannot be hidden, so no probe names them."""
+    def inline_targets(self, project: CommitFiles) -> set[str]:
+        """Targets with tests inside source files. No probe names these: they cannot be hidden."""
         return set()
 
     def invoke(self, request: TestRequest) -> Invocation: ...
@@ -84,11 +84,11 @@ class Runner(Protocol):
         """What a test has in common with its parametrised siblings."""
         return test
 
-    def build(self, project: CommitFiles, directory: str, units: Sequence[str]) -> str | None:
+    def build(self, project: CommitFiles, directory: str, targets: Sequence[str]) -> str | None:
         """A shell command, if the tests run built output."""
         return None
 
-    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
+    def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         """Whether the runner would load this file as a part of itself, whatever its name."""
         return False
 

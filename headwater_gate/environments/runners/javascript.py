@@ -53,16 +53,16 @@ class JavaScript(Runner):
     def unit(self, project: CommitFiles, path: str) -> str | None:
         if not _SCRIPT.search(path) or matcher(_DATA)(path):
             return None
-        is_unit = _NAMED_AS_TEST.search(path) or _DEFINES_TESTS.search(project.text(path))
-        return path if is_unit else None
+        is_target = _NAMED_AS_TEST.search(path) or _DEFINES_TESTS.search(project.text(path))
+        return path if is_target else None
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         """Jest's JSON report, which vitest writes too."""
         for file in _objects(json_object(report).get("testResults")):
-            unit = str(file.get("name")).removeprefix(f"{request.tree}/")
+            target = str(file.get("name")).removeprefix(f"{request.tree}/")
             cases = _objects(file.get("assertionResults"))
             # A failed `afterAll` shows only on the file.
-            spoilt = file.get("status") == "failed" and all(
+            teardown_failed = file.get("status") == "failed" and all(
                 case.get("status") != "failed" for case in cases
             )
             for case in cases:
@@ -73,20 +73,20 @@ class JavaScript(Runner):
                 ]
                 retried = case.get("failureMessages") or case.get("invocations") not in (None, 0, 1)
                 status = status_of(case.get("status"), passed="passed", failed="failed")
-                test = f"{unit}::{' > '.join(map(str, titles))}"
-                yield test, "failed" if spoilt or retried else status
+                test = f"{target}::{' > '.join(map(str, titles))}"
+                yield test, "failed" if teardown_failed or retried else status
 
-    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
+    def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
         configs = _configs(project, directory)
         return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
 
-    def build(self, project: CommitFiles, directory: str, units: Sequence[str]) -> str | None:
+    def build(self, project: CommitFiles, directory: str, targets: Sequence[str]) -> str | None:
         """Only where the tests reach for output that git does not hold: builds are slow."""
         root, manager = node.root_of(project, directory), node.manager_of(project, directory)
         packages = node.own_packages(project)
-        tests = "\n".join(map(project.text, units))
-        own = project.nearest(folder_of(units[0]), MANIFEST) if units else directory
+        tests = "\n".join(map(project.text, targets))
+        own = project.nearest(folder_of(targets[0]), MANIFEST) if targets else directory
         manifest = project.manifest(own or directory, MANIFEST)
         siblings = {*dig(manifest, "dependencies"), *dig(manifest, "devDependencies")}
         if any(_is_built(project, packages[name]) for name in siblings & packages.keys()):

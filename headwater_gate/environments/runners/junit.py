@@ -41,14 +41,14 @@ class Junit(Runner):
             kind = case.get("classname") or suite
             file = case.get("file", "").removeprefix(f"{request.tree}/").removeprefix("./")
             parts = (file, kind if kind != file else "")
-            unit = "::".join(filter(None, parts)) or "tests"
-            yield f"{unit}::{case.get('name', '')}", _status(case)
+            target = "::".join(filter(None, parts)) or "tests"
+            yield f"{target}::{case.get('name', '')}", _status(case)
 
     def function(self, test: str) -> str:
-        unit, _, name = test.partition("::")
-        return f"{unit}::{name.partition('[')[0]}"
+        target, _, name = test.partition("::")
+        return f"{target}::{name.partition('[')[0]}"
 
-    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
+    def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)
 
 

@@ -38,7 +38,7 @@ _LOADERS = r"\s(--import|--require|-r|--loader|--conditions)[ =]\S+|--experiment
 class NodeRunner(JavaScript):
     program = "--test"
     settings = (*SETTINGS, "node.config.json")
-    one_unit_a_start = True
+    runs_targets_separately = True
 
     def claim(self, project: CommitFiles, path: str) -> str | None:
         directory = project.nearest(folder_of(path), MANIFEST) or "."
@@ -48,7 +48,7 @@ class NodeRunner(JavaScript):
         return directory if ours else None
 
     def invoke(self, request: TestRequest) -> Invocation:
-        (request.folder_here / "reporter.mjs").write_text(_REPORTER, "utf-8")
+        (request.host_folder / "reporter.mjs").write_text(_REPORTER, "utf-8")
         script = script_with(request.project, request.directory, self.program)
         program = "tsx" if script.split()[:1] == ["tsx"] else "node"
         arguments = [
@@ -61,7 +61,7 @@ class NodeRunner(JavaScript):
         return Invocation(command, arguments, variables_in(script))
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
-        unit = request.units[0]
+        target = request.targets[0]
         seen: list[str] = []
         for line in json_lines(report):
             if not isinstance(line.get("path"), list):
@@ -69,10 +69,10 @@ class NodeRunner(JavaScript):
             name = " > ".join(map(str, line["path"]))
             if line.get("hook"):
                 yield from (
-                    (test, "failed") for test in seen if test.startswith(f"{unit}::{name} > ")
+                    (test, "failed") for test in seen if test.startswith(f"{target}::{name} > ")
                 )
             # A file that ends before any test ran is reported as a test of that name, and passes.
-            is_file = name.removeprefix(f"{request.tree}/") in (unit, request.files[0][2:])
+            is_file = name.removeprefix(f"{request.tree}/") in (target, request.files[0][2:])
             if not line.get("suite") and not is_file:
-                seen.append(f"{unit}::{name}")
+                seen.append(f"{target}::{name}")
                 yield seen[-1], status_of(line.get("result"), passed="pass", failed="fail")

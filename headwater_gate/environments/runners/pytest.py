@@ -80,10 +80,10 @@ class Pytest(Runner):
 
     def invoke(self, request: TestRequest) -> Invocation:
         plugin = files(__package__).joinpath("pytest_plugin.py").read_bytes()
-        (request.folder_here / f"{_PLUGIN}.py").write_bytes(plugin)
+        (request.host_folder / f"{_PLUGIN}.py").write_bytes(plugin)
         wanted = None if request.functions is None else sorted(request.functions)
         asked = {"tree": request.tree, "report": request.report, "seed": request.seed}
-        (request.folder_here / "request.json").write_text(
+        (request.host_folder / "request.json").write_text(
             json.dumps(asked | {"functions": wanted}), "utf-8"
         )
         options = f"-p {_PLUGIN} -p no:randomly --continue-on-collection-errors --maxfail=0"
@@ -105,5 +105,5 @@ class Pytest(Runner):
         file, _, name = test.partition("::")
         return f"{file}::{name.partition('[')[0]}"
 
-    def steered_by(self, project: CommitFiles, directory: str, path: str) -> bool:
+    def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         return shadows_python(project, directory, path)

@@ -27,16 +27,16 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["true" if project.has(directory, "vendor/modules.txt") else "go mod download"]
 
 
-def prepare(site: BuildContext) -> Prepared:
+def prepare(context: BuildContext) -> Prepared:
     go = json.loads(ask("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES))
     root = Path(go["GOROOT"]).resolve()
     tools = JobResources(
         (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}
     )
-    stages = site.stages(installs, _MANIFESTS, ".")
-    site.facts.append([go["GOVERSION"], go["CGO_ENABLED"]])
+    stages = context.stages(installs, _MANIFESTS, ".")
+    context.identity.append([go["GOVERSION"], go["CGO_ENABLED"]])
     online = tools + JobResources(env={name: go[name] for name in _SOURCES})
-    shared = site.cached(str(root), partial(_install, site, stages, online))
+    shared = context.cached(str(root), partial(_install, context, stages, online))
 
     def attach(tree: Path, home: Path) -> JobResources:
         # Go needs to write its cache: links let it add entries and change none.
@@ -44,16 +44,16 @@ def prepare(site: BuildContext) -> Prepared:
         (home / ".cache/go-build/trim.txt").unlink(missing_ok=True)
         env = {
             "GOMODCACHE": str(shared / "modules"),
-            "GOCACHE": f"{site.sandbox.home_path(home)}/.cache/go-build",
+            "GOCACHE": f"{context.sandbox.home_path(home)}/.cache/go-build",
             "GOPROXY": "off",
         }
         return tools + JobResources((Mount(shared),), path=(str(shared / "bin"),), env=env)
 
-    return Prepared(attach, lambda job, changed: keep_dropped(site, job.tree))
+    return Prepared(attach, lambda job, changed: keep_dropped(context, job.tree))
 
 
 def _install(
-    site: BuildContext,
+    context: BuildContext,
     stages: list[tuple[CommitFiles, list[str]]],
     tools: JobResources,
     shared: Path,
@@ -63,10 +63,10 @@ def _install(
         env={name: str(shared / part) for name, part in folders.items()}
     )
     for project, attempts in stages:
-        with site.bench(project, shared) as bench:
+        with context.install_dir(project, shared) as checkout:
             # A setup of the user's may compile the project, so it gets a cache that is thrown away.
-            aside = {"GOCACHE": f"{site.sandbox.home_path(bench.home)}/go-build"}
-            bench.run(attempts, installer + JobResources(env=aside))
-            tree = shlex.quote(site.sandbox.tree_path(bench.tree))
-            bench.run([_COMPILE_DEPENDENCIES % tree, "true"], installer)
+            aside = {"GOCACHE": f"{context.sandbox.home_path(checkout.home)}/go-build"}
+            checkout.run(attempts, installer + JobResources(env=aside))
+            tree = shlex.quote(context.sandbox.tree_path(checkout.tree))
+            checkout.run([_COMPILE_DEPENDENCIES % tree, "true"], installer)
     (shared / "build").mkdir(exist_ok=True)

@@ -16,16 +16,16 @@ _BLOCK = re.compile(r"^(require|replace)\s*(?:\((.*?)^\)|([^\n]*))", re.MULTILIN
 _VENDORED = re.compile(r"^# (\S+) .*\n(?:(?!# ).*\n)*", re.MULTILINE)
 
 
-def keep_dropped(site: BuildContext, tree: Path) -> None:
-    for manifest in site.start.matching(["go.mod", "!vendor/", "!testdata/"]):
-        before = site.start.text(manifest)
-        if before == site.fixed.text(manifest):
+def keep_dropped(context: BuildContext, tree: Path) -> None:
+    for manifest in context.start.matching(["go.mod", "!vendor/", "!testdata/"]):
+        before = context.start.text(manifest)
+        if before == context.real_fix.text(manifest):
             continue
         folder = folder_of(manifest)
         now = _text(tree, manifest)
         dropped = _direct(before) - _direct(now)
         if now and _imports(tree, folder, dropped):
-            _put_back(site.start, tree, folder)
+            _put_back(context.start, tree, folder)
 
 
 def _put_back(start: CommitFiles, tree: Path, folder: str) -> None:

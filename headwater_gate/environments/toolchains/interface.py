@@ -51,7 +51,7 @@ class Toolchain(Protocol):
     def installs(self, project: CommitFiles, directory: str) -> list[str]:
         """Shell commands that install the dependencies; each is tried if the one before fails."""
 
-    def prepare(self, site: "BuildContext") -> Prepared:
+    def prepare(self, context: "BuildContext") -> Prepared:
         """Build what is not cached yet."""
 
 
@@ -100,17 +100,17 @@ class BuildContext:
     """One probe's start tree and reference, and the cached folders that serve them."""
 
     start: CommitFiles
-    fixed: CommitFiles
+    real_fix: CommitFiles
     settings: TestSettings
-    corpus: tuple[str, ...]
-    borrowed: Change
+    instruction_files: tuple[str, ...]
+    external: Change
     """Submodules and LFS files of the start tree."""
     programs: JobResources
     """What the user's own commands start."""
     sandbox: Sandbox
     scratch: Path
     held: ExitStack = field(default_factory=ExitStack)
-    facts: list[object] = field(default_factory=list)
+    identity: list[object] = field(default_factory=list)
     """What the environment's digest is made of: nothing that is particular to this machine."""
 
     @property
@@ -128,32 +128,32 @@ class BuildContext:
         stages: list[tuple[CommitFiles, list[str]]] = []
         seen = None
         test = is_test(self.settings)
-        for project in (self.start, self.fixed):
+        for project in (self.start, self.real_fix):
             attempts = self.own_setup or installs(project, self.directory)
             named = [join(self.directory, word) for word in attempts[0].split()]
             paths = [path for path in project.matching(manifests, root) if not test(path)] + named
             files = {path: project.entries[path].oid for path in paths if project.has(path)}
             if files != seen:
                 stages.append((project, attempts))
-                self.facts.append([self.directory, files, attempts])
+                self.identity.append([self.directory, files, attempts])
             seen = files
         return stages
 
     def cached(self, local: object, build: Callable[[Path], None]) -> Path:
         """A folder built once for the facts so far, and for what else it depends on here."""
-        name = digest([self.facts, local, self.sandbox.isolates, str(cache_folder())])
+        name = digest([self.identity, local, self.sandbox.isolates, str(cache_folder())])
         return shared_folders.built(name, build, self.held)
 
     @contextmanager
-    def bench(
+    def install_dir(
         self, project: CommitFiles, target: Path, directory: str = ""
     ) -> Iterator[InstallDir]:
         """A checkout to install from, with `target` writable."""
         with subfolder(self.scratch) as folder, ExitStack() as held:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
-            export_start(project.repo, project.commit, self.corpus, tree)
-            write_files(self.borrowed, tree)
+            export_start(project.repo, project.commit, self.instruction_files, tree)
+            write_files(self.external, tree)
             (tree / self.directory).mkdir(parents=True, exist_ok=True)
             _tag_like(project, Repo.scratch(tree))
             # Only installers see the downloads, which may hold any release of the project.

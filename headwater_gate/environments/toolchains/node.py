@@ -81,30 +81,32 @@ def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
     return ["yarn@1"] if manager == "yarn" else []
 
 
-def prepare(site: BuildContext) -> Prepared:
+def prepare(context: BuildContext) -> Prepared:
     node = Path(ask("node", "-p", "process.execPath")).resolve()
     tools = (
         mounts_for_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else JobResources()
     )
     env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
-        manager_of(site.fixed, site.directory)
+        manager_of(context.real_fix, context.directory)
     ]
     tools += JobResources(path=(str(node.parent),), env=env) + (
         mounts_for_program("npm") or JobResources()
     )
-    root = root_of(site.fixed, site.directory)
-    stages = site.stages(installs, _MANIFESTS, root)
-    dropped = dropped_packages(site.start, site.fixed) if stages[1:] else []
-    site.facts.append(ask(str(node), "--version"))
-    shared = site.cached([str(node), dropped], partial(_install, site, stages, dropped, tools))
+    root = root_of(context.real_fix, context.directory)
+    stages = context.stages(installs, _MANIFESTS, root)
+    dropped = dropped_packages(context.start, context.real_fix) if stages[1:] else []
+    context.identity.append(ask(str(node), "--version"))
+    shared = context.cached(
+        [str(node), dropped], partial(_install, context, stages, dropped, tools)
+    )
     folders = json.loads((shared / "folders.json").read_bytes())
 
     def attach(tree: Path, home: Path) -> JobResources:
-        seen, mounts = site.sandbox.tree_path(tree), [Mount(shared / "manager")]
+        seen, mounts = context.sandbox.tree_path(tree), [Mount(shared / "manager")]
         for index, folder in enumerate(folders):
             source = shared / "tree" / folder
             (tree / folder).parent.mkdir(parents=True, exist_ok=True)
-            if not site.sandbox.isolates:
+            if not context.sandbox.isolates:
                 remove_tree(tree / folder)
                 copy_tree(source, tree / folder)
                 continue
@@ -113,7 +115,7 @@ def prepare(site: BuildContext) -> Prepared:
             for name in _CACHES:
                 (own := home / f".cache/node_modules/{index}{name}").mkdir(parents=True)
                 mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
-        path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(site.directory)]
+        path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(context.directory)]
         path.append(str(shared / "manager/node_modules/.bin"))
         env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
         return JobResources(tuple(mounts), path=tuple(path), env=env) + tools
@@ -122,7 +124,7 @@ def prepare(site: BuildContext) -> Prepared:
 
 
 def _install(
-    site: BuildContext,
+    context: BuildContext,
     stages: list[tuple[CommitFiles, list[str]]],
     dropped: list[tuple[str, str]],
     tools: JobResources,
@@ -130,10 +132,10 @@ def _install(
 ) -> None:
     """The real fix's install serves every trial, with the packages that it dropped added to it."""
     (shared / "manager").mkdir()
-    earlier = _install_one(site, *stages[0], tools, shared, "earlier") if dropped else []
-    folders = _install_one(site, *stages[-1], tools, shared, "tree")
+    earlier = _install_one(context, *stages[0], tools, shared, "earlier") if dropped else []
+    folders = _install_one(context, *stages[-1], tools, shared, "tree")
     if earlier:
-        top = join(root_of(site.fixed, site.directory), "node_modules")
+        top = join(root_of(context.real_fix, context.directory), "node_modules")
         add_dropped(shared / "earlier", earlier, shared / "tree", top, dropped)
         folders = list(dict.fromkeys([*folders, top, *earlier]))
     for folder in folders:
@@ -144,7 +146,7 @@ def _install(
 
 
 def _install_one(
-    site: BuildContext,
+    context: BuildContext,
     project: CommitFiles,
     attempts: list[str],
     tools: JobResources,
@@ -153,25 +155,25 @@ def _install_one(
 ) -> list[str]:
     """Move one commit's node_modules folders to that part of `shared`, and give their paths."""
     installer = JobResources(path=(str(shared / "manager/node_modules/.bin"),)) + tools
-    where = site.directory if site.settings.setup else root_of(project, site.directory)
-    with site.bench(project, shared, where) as bench:
+    where = context.directory if context.settings.setup else root_of(project, context.directory)
+    with context.install_dir(project, shared, where) as checkout:
         into = shlex.quote(str(shared / "manager"))
         fetches = [
             f"(cd {into} && npm install --prefix . --engine-strict {release})"
-            for release in _manager_releases(project, site.directory)
+            for release in _manager_releases(project, context.directory)
         ]
-        bench.run(fetches or ["true"], installer)
-        bench.run(attempts, installer)
+        checkout.run(fetches or ["true"], installer)
+        checkout.run(attempts, installer)
         folders = []
-        for parent, children, _ in os.walk(bench.tree):
+        for parent, children, _ in os.walk(checkout.tree):
             if "node_modules" in children:
                 children.remove("node_modules")
                 if not (found := Path(parent, "node_modules")).is_symlink():
-                    folders.append(found.relative_to(bench.tree).as_posix())
+                    folders.append(found.relative_to(checkout.tree).as_posix())
         for folder in folders:
-            _link_own_packages(project, bench.tree, bench.tree / folder)
+            _link_own_packages(project, checkout.tree, checkout.tree / folder)
             (shared / part / folder).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(bench.tree / folder, shared / part / folder)
+            shutil.move(checkout.tree / folder, shared / part / folder)
     return folders
 
 

@@ -17,9 +17,9 @@ _SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDep
 _EARLIER = ".starting-commit"
 
 
-def dropped_packages(start: CommitFiles, fixed: CommitFiles) -> list[tuple[str, str]]:
+def dropped_packages(start: CommitFiles, real_fix: CommitFiles) -> list[tuple[str, str]]:
     """Each package that a manifest lists only before the real fix, with the manifest's folder."""
-    return sorted(_listed(start) - _listed(fixed))
+    return sorted(_listed(start) - _listed(real_fix))
 
 
 def _listed(project: CommitFiles) -> set[tuple[str, str]]:

@@ -14,14 +14,16 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["true"]
 
 
-def prepare(site: BuildContext) -> Prepared:
-    if not site.settings.setup:
+def prepare(context: BuildContext) -> Prepared:
+    if not context.settings.setup:
         return Prepared(lambda tree, home: _python())
-    site.stages(installs, (), site.directory)
+    context.stages(installs, (), context.directory)
     # We cannot tell dependencies from built code here, so no other commit shares this.
     # What the setup leaves may link to the programs that it ran, and those move in an upgrade.
-    programs = [str(mount.source) for mount in (_python() + site.programs).mounts]
-    kept = site.cached([site.start.commit, site.corpus, programs], partial(_set_up, site))
+    programs = [str(mount.source) for mount in (_python() + context.programs).mounts]
+    kept = context.cached(
+        [context.start.commit, context.instruction_files, programs], partial(_set_up, context)
+    )
 
     def attach(tree: Path, home: Path) -> JobResources:
         copy_into(kept / "tree", tree)
@@ -36,11 +38,11 @@ def _python() -> JobResources:
     return provision + JobResources(path=(str(program.parent),))
 
 
-def _set_up(site: BuildContext, kept: Path) -> None:
-    with site.bench(site.start, kept) as bench:
-        settings = {*bench.home.iterdir(), bench.home / ".tmp"}
-        bench.run(site.own_setup, _python())
-        bench.keep_new_files(site.start, kept / "tree")
+def _set_up(context: BuildContext, kept: Path) -> None:
+    with context.install_dir(context.start, kept) as checkout:
+        settings = {*checkout.home.iterdir(), checkout.home / ".tmp"}
+        checkout.run(context.own_setup, _python())
+        checkout.keep_new_files(context.start, kept / "tree")
         (kept / "home").mkdir()
-        for path in set(bench.home.iterdir()) - settings:
+        for path in set(checkout.home.iterdir()) - settings:
             shutil.move(path, kept / "home")

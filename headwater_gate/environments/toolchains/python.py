@@ -51,7 +51,7 @@ __all__ = ["installs", "prepare"]
 _MANIFESTS = "pyproject.toml setup.py setup.cfg *.lock uv.toml *requirements*.txt requirements/"
 # Also leaves the bytecode of pytest's plugins, which it could not write in a trial.
 _TRY_PYTEST = "{ (cd ~ && python -m pytest --co -q .tmp) || test $? = 5; }"
-_PROOF = """
+_CHECK_IMPORTS = """
 import importlib.util, sys
 for name in sys.argv[2:]:
     origin = getattr(importlib.util.find_spec(name), "origin", None) or ""
@@ -64,19 +64,23 @@ _OTHER_MANAGER = f'#!/bin/sh\nif [ "$1" = run ]; then shift; exec "$@"; fi\n{_IN
 _SHEBANG = re.compile(rb"\A#!(?:/bin/sh\n'''exec'.*\n' '''|.*python.*)\n")
 
 
-def prepare(site: BuildContext) -> Prepared:
-    python = interpreter_for(site.fixed, site.directory)
-    root = site.start.nearest(site.directory, "uv.lock") or site.directory
-    stages = site.stages(installs, _MANIFESTS.split(), root)
-    packages = _own_packages(site, [site.directory])
-    site.facts.append([python.version, site.settings.runner])
-    build = partial(_install_dependencies, site, python, stages, packages)
-    shared = site.cached([str(python.program), packages], build)
-    site.facts.append(sorted(path.name for path in _packages(shared).glob("*.dist-info")))
-    local = [str(shared), site.start.commit, site.corpus, sorted(site.borrowed)]
-    own = site.cached([local, has_sources(site)], partial(_install_project, site, python, shared))
-    venv = _ThinVenv(site, python, shared, own)
-    extensions = Extensions(site, own, _local_folders(site, shared), venv.attach, venv.in_home)
+def prepare(context: BuildContext) -> Prepared:
+    python = interpreter_for(context.real_fix, context.directory)
+    root = context.start.nearest(context.directory, "uv.lock") or context.directory
+    stages = context.stages(installs, _MANIFESTS.split(), root)
+    packages = _own_packages(context, [context.directory])
+    context.identity.append([python.version, context.settings.runner])
+    build = partial(_install_dependencies, context, python, stages, packages)
+    shared = context.cached([str(python.program), packages], build)
+    context.identity.append(sorted(path.name for path in _packages(shared).glob("*.dist-info")))
+    local = [str(shared), context.start.commit, context.instruction_files, sorted(context.external)]
+    own = context.cached(
+        [local, has_sources(context)], partial(_install_project, context, python, shared)
+    )
+    venv = _ThinVenv(context, python, shared, own)
+    extensions = Extensions(
+        context, own, _local_folders(context, shared), venv.attach, venv.in_home
+    )
     return Prepared(venv.attach, extensions.adapt)
 
 
@@ -89,53 +93,57 @@ def _tools(python: Interpreter) -> JobResources:
     return mounts_for_prefix(python.program.parent.parent) + JobResources((Mount(uv),))
 
 
-def _installer(site: BuildContext, python: Interpreter, shared: Path) -> JobResources:
+def _installer(context: BuildContext, python: Interpreter, shared: Path) -> JobResources:
     venv = str(shared / "venv")
     env = {"VIRTUAL_ENV": venv, "UV_PROJECT_ENVIRONMENT": venv, "UV_PYTHON": f"{venv}/bin/python"}
     env |= {"UV_LINK_MODE": "copy", "UV_COMPILE_BYTECODE": "1", "UV_PYTHON_DOWNLOADS": "never"}
-    uv = _uv_folder(site)
+    uv = _uv_folder(context)
     return _tools(python) + JobResources((Mount(uv),), path=(f"{venv}/bin", str(uv)), env=env)
 
 
-def _uv_folder(site: BuildContext) -> Path:
+def _uv_folder(context: BuildContext) -> Path:
     """A folder for PATH with our uv alone. It is no part of a layer, which outlives this uv."""
     uv = Path(find_uv_bin()).resolve()
-    return cache.built(digest(["uv", str(uv)]), lambda new: (new / "uv").symlink_to(uv), site.held)
+    return cache.built(
+        digest(["uv", str(uv)]), lambda new: (new / "uv").symlink_to(uv), context.held
+    )
 
 
-def _roots(site: BuildContext, folders: Iterable[str]) -> list[str]:
+def _roots(context: BuildContext, folders: Iterable[str]) -> list[str]:
     """The folders from which the project's own modules are imported."""
     roots = (join(folder, part) for folder in folders for part in (".", "src"))
-    return [root for root in dict.fromkeys(roots) if not site.start.has(root, "__init__.py")]
+    return [root for root in dict.fromkeys(roots) if not context.start.has(root, "__init__.py")]
 
 
-def _own_packages(site: BuildContext, folders: Iterable[str]) -> list[str]:
-    roots = _roots(site, folders)
-    modules = {path: path.removesuffix("/__init__.py") for path in site.start.entries}
+def _own_packages(context: BuildContext, folders: Iterable[str]) -> list[str]:
+    roots = _roots(context, folders)
+    modules = {path: path.removesuffix("/__init__.py") for path in context.start.entries}
     top = [p for p, module in modules.items() if p.endswith(".py") and folder_of(module) in roots]
-    names = {Path(modules[path]).stem for path in split_paths(top, site.settings)[1]}
+    names = {Path(modules[path]).stem for path in split_paths(top, context.settings)[1]}
     return sorted(name for name in names if name.isidentifier() and not name.startswith("__"))
 
 
 def _install_dependencies(
-    site: BuildContext,
+    context: BuildContext,
     python: Interpreter,
     stages: list[tuple[CommitFiles, list[str]]],
     own_packages: list[str],
     shared: Path,
 ) -> None:
-    installer = _installer(site, python, shared)
+    installer = _installer(context, python, shared)
     create = ["uv", "venv", "--no-project", "--python", str(python.program), str(shared / "venv")]
     for project, attempts in stages:
-        with site.bench(project, shared) as bench:
-            if project is site.start:
-                bench.run([shlex.join(create + ["--seed"] * bool(site.settings.setup))], installer)
+        with context.install_dir(project, shared) as checkout:
+            if project is context.start:
+                checkout.run(
+                    [shlex.join(create + ["--seed"] * bool(context.settings.setup))], installer
+                )
             with _keeping_packages(shared):
-                bench.run(attempts, installer)
-            if site.settings.runner == "pytest":
-                bench.run(_ensure_pytest(project.day), installer)
-            local = _uninstall_local(bench, shared, installer)
-            if project is site.start:
+                checkout.run(attempts, installer)
+            if context.settings.runner == "pytest":
+                checkout.run(_ensure_pytest(project.day), installer)
+            local = _uninstall_local(checkout, shared, installer)
+            if project is context.start:
                 (shared / "local.json").write_text(json.dumps(local), "utf-8")
     # A released copy would win the import, and may hold the fix.
     for name in own_packages:
@@ -174,9 +182,9 @@ def _ensure_pytest(day: str) -> list[str]:
     ]
 
 
-def _uninstall_local(bench: InstallDir, shared: Path, installer: JobResources) -> list[str]:
+def _uninstall_local(checkout: InstallDir, shared: Path, installer: JobResources) -> list[str]:
     """Take out whatever was installed from the tree, and say from which folders."""
-    tree = Path(bench.sandbox.tree_path(bench.tree))
+    tree = Path(checkout.sandbox.tree_path(checkout.tree))
     local = {}
     for package in distributions(path=[str(_packages(shared))]):
         origin = json.loads(package.read_text("direct_url.json") or "{}")
@@ -184,39 +192,41 @@ def _uninstall_local(bench: InstallDir, shared: Path, installer: JobResources) -
         if "dir_info" in origin and folder.is_relative_to(tree):
             local[package.name] = folder.relative_to(tree).as_posix()
     if local:
-        bench.run([shlex.join(["uv", "pip", "uninstall", *local])], installer)
+        checkout.run([shlex.join(["uv", "pip", "uninstall", *local])], installer)
     return sorted(local.values())
 
 
-def _local_folders(site: BuildContext, shared: Path) -> list[str]:
+def _local_folders(context: BuildContext, shared: Path) -> list[str]:
     """The folders of the tree that are installed as editable."""
     folders: list[str] = json.loads((shared / "local.json").read_bytes())
-    if site.settings.setup and not folders and is_packaged(site.start, site.directory):
-        return [site.directory]
+    if context.settings.setup and not folders and is_packaged(context.start, context.directory):
+        return [context.directory]
     return folders
 
 
-def _install_project(site: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
-    folders = _local_folders(site, shared)
-    installer = _installer(site, python, shared) + JobResources((Mount(shared),))
+def _install_project(context: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
+    folders = _local_folders(context, shared)
+    installer = _installer(context, python, shared) + JobResources((Mount(shared),))
     (own / "site").mkdir()
-    with site.bench(site.start, own, ".") as bench:
-        tree = site.sandbox.tree_path(bench.tree)
+    with context.install_dir(context.start, own, ".") as checkout:
+        tree = context.sandbox.tree_path(checkout.tree)
         if folders:
             editable = [part for folder in folders for part in ("-e", f"./{folder}")]
             install = shlex.join(["uv", "pip", "install", "--no-deps", *editable])
             install += f" --target {shlex.quote(str(own / 'site'))}"
-            bench.run([f"{install} {as_of(site.start.day)}", install], installer)
-        bench.keep_new_files(site.start, own / "generated")
-        install_build_tools(site, bench, folders, own, installer)
-        roots = [join(tree, root) for root in _roots(site, [site.directory])]
+            checkout.run([f"{install} {as_of(context.start.day)}", install], installer)
+        checkout.keep_new_files(context.start, own / "generated")
+        install_build_tools(context, checkout, folders, own, installer)
+        roots = [join(tree, root) for root in _roots(context, [context.directory])]
         # Last on the path, where nothing in the tree can shadow the runner.
         (own / "site/~tree.pth").write_text("\n".join(roots) + "\n", "utf-8")
         (own / "tree").write_bytes(os.fsencode(tree))
-        names = _own_packages(site, [site.directory, *folders])
-        provision = _ThinVenv(site, python, shared, own).attach(bench.tree, bench.home)
+        names = _own_packages(context, [context.directory, *folders])
+        provision = _ThinVenv(context, python, shared, own).attach(checkout.tree, checkout.home)
         try:
-            bench.run([shlex.join(["python", "-I", "-c", _PROOF, tree, *names])], provision)
+            checkout.run(
+                [shlex.join(["python", "-I", "-c", _CHECK_IMPORTS, tree, *names])], provision
+            )
         except CannotJudge as error:
             raise CannotJudge(
                 f"foreign-copy: {error.cause.splitlines()[-1]}, not from the trial's tree",
@@ -227,8 +237,8 @@ def _install_project(site: BuildContext, python: Interpreter, shared: Path, own:
 class _ThinVenv:
     """Links to the two layers, and the few files that must name a job's own tree or venv."""
 
-    def __init__(self, site: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
-        self._site, self._python, self._shared, self._own = site, python, shared, own
+    def __init__(self, context: BuildContext, python: Interpreter, shared: Path, own: Path) -> None:
+        self._context, self._python, self._shared, self._own = context, python, shared, own
         self._built_in = (own / "tree").read_bytes()
         installed = [path for path in (own / "site").iterdir() if path.name != "bin"]
         self._pointers = {p.name: p.read_bytes() for p in installed if p.suffix in (".pth", ".py")}
@@ -240,7 +250,7 @@ class _ThinVenv:
         self._packages = _packages(shared).relative_to(shared / "venv")
         self._scripts = {"uv": (_UV % shlex.quote(str(Path(find_uv_bin()).resolve()))).encode()}
         for manager in ("poetry", "pdm"):
-            if site.start.has(site.directory, f"{manager}.lock"):
+            if context.start.has(context.directory, f"{manager}.lock"):
                 self._scripts[manager] = _OTHER_MANAGER.encode()
         self._programs: dict[str, Path] = {}
         for program in (*shared.glob("venv/bin/*"), *own.glob("site/bin/*")):
@@ -266,7 +276,7 @@ class _ThinVenv:
         return ".venv" / self._packages
 
     def attach(self, tree: Path, home: Path) -> JobResources:
-        sandbox = self._site.sandbox
+        sandbox = self._context.sandbox
         venv, seen = home / ".venv", f"{sandbox.home_path(home)}/.venv"
         (venv / self._packages).mkdir(parents=True)
         (venv / "bin").mkdir()

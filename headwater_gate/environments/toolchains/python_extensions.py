@@ -41,48 +41,53 @@ with open(target, "w") as file:
 
 
 def install_build_tools(
-    site: BuildContext,
-    bench: InstallDir,
+    context: BuildContext,
+    checkout: InstallDir,
     folders: Sequence[str],
     own: Path,
     installer: JobResources,
 ) -> None:
     """Keep what the build needs, since trials have no network. Pure Python needs none of it."""
-    if not folders or not (_compiled(own / "generated", own / "site") or has_sources(site)):
+    if not folders or not (_compiled(own / "generated", own / "site") or has_sources(context)):
         return
     tools = own / "build"
     install = f"uv pip install --target {shlex.quote(str(tools))}"
     # The real fix's come last and win, as its dependencies do.
-    for project in (site.start, site.fixed):
+    for project in (context.start, context.real_fix):
         for folder in folders:
             if wanted := _build_system(project, folder).get("requires"):
                 step = f"{install} {shlex.join(map(str, wanted))}"
-                bench.run([f"{step} {as_of(project.day)}", step], installer)
+                checkout.run([f"{step} {as_of(project.day)}", step], installer)
     for folder in folders:
-        backend = _build_system(site.start, folder).get("build-backend", "setuptools.build_meta")
+        backend = _build_system(context.start, folder).get("build-backend", "setuptools.build_meta")
         ask = shlex.join(["python", "-c", _FURTHER_REQUIREMENTS, str(backend)])
         step = f"cd {shlex.quote(folder)} && {ask} ~/more.txt && {install} -r ~/more.txt"
         # The question is optional for a back end.
-        bench.run([step, "true"], installer + _with_tools(tools))
+        checkout.run([step, "true"], installer + _with_tools(tools))
 
 
 class Extensions:
     """Those of one starting commit, in the layer that holds its editable install."""
 
     def __init__(
-        self, site: BuildContext, own: Path, folders: Sequence[str], attach: Attach, packages: Path
+        self,
+        context: BuildContext,
+        own: Path,
+        folders: Sequence[str],
+        attach: Attach,
+        packages: Path,
     ) -> None:
         """`packages` is where a job's own site-packages lie in its home."""
-        self._site, self._own, self._folders = site, own, folders
+        self._context, self._own, self._folders = context, own, folders
         self._attach, self._packages = attach, packages
         self._compiled = _compiled(own / "generated", own / "site")
         self._modules = _modules(self._compiled)
 
     def adapt(self, job: Job, changed: Collection[str]) -> None:
         """A `tests.build` of the user's own takes the place of this."""
-        if self._site.settings.build or not (self._own / "build").is_dir():
+        if self._context.settings.build or not (self._own / "build").is_dir():
             return
-        test = is_test(self._site.settings)
+        test = is_test(self._context.settings)
         paths = [PurePosixPath(path) for path in changed if not test(path)]
         surely = any(map(self._is_compiled, paths))
         if not surely and not any(map(self._may_be_compiled, paths)):
@@ -99,15 +104,15 @@ class Extensions:
     @cached_property
     def _start_builds(self) -> bool:
         """A failed build is the change's fault only where the unchanged tree builds in full."""
-        site = self._site
-        with subfolder(site.scratch) as folder:
+        context = self._context
+        with subfolder(context.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
-            export_start(site.start.repo, site.start.commit, site.corpus, tree)
-            write_files(site.borrowed, tree)
-            provision = self._attach(tree, home) + site.programs
+            export_start(context.start.repo, context.start.commit, context.instruction_files, tree)
+            write_files(context.external, tree)
+            provision = self._attach(tree, home) + context.programs
             try:
-                self._rebuild(Job((), tree, home, site.settings.timeout, provision=provision))
+                self._rebuild(Job((), tree, home, context.settings.timeout, provision=provision))
             except BuildFailed:
                 return False
             return self._modules <= _modules(_compiled(tree, home / self._packages))
@@ -117,11 +122,11 @@ class Extensions:
         for path in self._compiled:
             if path.is_relative_to(self._own / "generated"):
                 _remove(job.tree, path.relative_to(self._own / "generated"))
-        target = f"{self._site.sandbox.home_path(job.home)}/.rebuilt"
+        target = f"{self._context.sandbox.home_path(job.home)}/.rebuilt"
         command = ["uv", "pip", "install", "--offline", "--no-deps", "--no-build-isolation"]
         command += ["--target", target, *(f"--editable=./{folder}" for folder in self._folders)]
         provision = job.provision + _with_tools(self._own / "build") + self._version()
-        done = execute(self._site.sandbox, replace(job, argv=command, provision=provision))
+        done = execute(self._context.sandbox, replace(job, argv=command, provision=provision))
         if not done.ok:
             raise BuildFailed(done)
         rebuilt, packages = job.home / ".rebuilt", job.home / self._packages
@@ -156,9 +161,11 @@ def _build_system(project: CommitFiles, folder: str) -> dict[str, Any]:
     return declared or {"requires": ["setuptools", "wheel"]}
 
 
-def has_sources(site: BuildContext) -> bool:
+def has_sources(context: BuildContext) -> bool:
     """Whether either commit holds code in a compiled language."""
-    return any(path.endswith(_SOURCES) for path in (*site.start.entries, *site.fixed.entries))
+    return any(
+        path.endswith(_SOURCES) for path in (*context.start.entries, *context.real_fix.entries)
+    )
 
 
 def _compiled(*folders: Path) -> list[Path]:

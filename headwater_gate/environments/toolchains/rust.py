@@ -25,31 +25,31 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
     return ["cargo fetch"]
 
 
-def prepare(site: BuildContext) -> Prepared:
-    root = _toolchain(site.fixed, site.directory)
+def prepare(context: BuildContext) -> Prepared:
+    root = _toolchain(context.real_fix, context.directory)
     tools = JobResources((Mount(root),), path=(f"{root}/bin",))
-    stages = site.stages(installs, _MANIFESTS, ".")
-    site.facts.append(ask(f"{root}/bin/rustc", "--version"))
-    shared = site.cached(str(root), partial(_install, site, stages, tools))
+    stages = context.stages(installs, _MANIFESTS, ".")
+    context.identity.append(ask(f"{root}/bin/rustc", "--version"))
+    shared = context.cached(str(root), partial(_install, context, stages, tools))
 
     def attach(tree: Path, home: Path) -> JobResources:
         (home / ".cargo").mkdir(exist_ok=True)
         link_all((shared / "home").glob("[!.]*"), home / ".cargo")
-        lock = tree / site.directory / "Cargo.lock"
+        lock = tree / context.directory / "Cargo.lock"
         if lock.parent.is_dir() and not os.path.lexists(lock) and (shared / lock.name).exists():
             shutil.copyfile(shared / lock.name, lock)
         path = (str(shared / "home/bin"),)
         return tools + JobResources((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
 
-    return Prepared(attach, lambda job, changed: _keep_dropped(site, job.tree))
+    return Prepared(attach, lambda job, changed: _keep_dropped(context, job.tree))
 
 
-def _keep_dropped(site: BuildContext, tree: Path) -> None:
+def _keep_dropped(context: BuildContext, tree: Path) -> None:
     """Tests run with the real fix's `[workspace.dependencies]`. A crate may use one it dropped."""
-    for path in site.start.matching(["Cargo.toml"]):
+    for path in context.start.matching(["Cargo.toml"]):
         before, after = (
             table(project.manifest(path), *_SHARED_DEPENDENCIES)
-            for project in (site.start, site.fixed)
+            for project in (context.start, context.real_fix)
         )
         dropped = before.keys() - after.keys()
         if not dropped or not (file := read_file(tree / path)):
@@ -88,7 +88,7 @@ def _toolchain(project: CommitFiles, directory: str) -> Path:
 
 
 def _install(
-    site: BuildContext,
+    context: BuildContext,
     stages: list[tuple[CommitFiles, list[str]]],
     tools: JobResources,
     shared: Path,
@@ -98,8 +98,8 @@ def _install(
     sources = dig(tomlkit.parse(user_file(users_home / "config.toml")).unwrap(), "source")
     (shared / "home/config.toml").write_text(tomlkit.dumps({"source": sources}), "utf-8")
     for project, attempts in stages:
-        with site.bench(project, shared) as bench:
-            bench.run(attempts, tools + JobResources(env={"CARGO_HOME": str(shared / "home")}))
-            lock = bench.tree / site.directory / "Cargo.lock"
-            if project is site.start and lock.is_file() and not lock.is_symlink():
+        with context.install_dir(project, shared) as checkout:
+            checkout.run(attempts, tools + JobResources(env={"CARGO_HOME": str(shared / "home")}))
+            lock = checkout.tree / context.directory / "Cargo.lock"
+            if project is context.start and lock.is_file() and not lock.is_symlink():
                 shutil.copyfile(lock, shared / lock.name)

@@ -24,7 +24,7 @@ _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 
 
 @dataclass(frozen=True)
-class Copies:
+class Checkouts:
     environment: Environment
     start: Path
     """The starting commit's files, as `export_start` writes them."""
@@ -38,8 +38,8 @@ class Copies:
         With `git` it is a repository: HEAD is the starting tree, and the changes are uncommitted.
         Raises `BuildFailed` if the changes keep the project from compiling.
         """
-        site = self.environment.site
-        with subfolder(site.scratch) as folder:
+        context = self.environment.context
+        with subfolder(context.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             copy_tree(self.start, tree)
@@ -54,29 +54,36 @@ class Copies:
                 changed |= change
             if git:
                 _announce(tree, [path for path, file in changed.items() if file])
-            job = Job((), tree, home, site.settings.timeout, provision=provision)
+            job = Job((), tree, home, context.settings.timeout, provision=provision)
             try:
                 self.environment.adapt(job, changed)
                 yield tree, home, provision
             finally:
                 if is_full(folder):
-                    raise CannotJudge(f"disk-full: no space is left in {site.scratch}", "free some")
+                    raise CannotJudge(
+                        f"disk-full: no space is left in {context.scratch}", "free some"
+                    )
 
     def run(self, command: Command, change: Change) -> Exit:
         """Run a command on the tree as the agent left it: with its own tests, and no hidden one."""
-        site = self.environment.site
-        left_out = stripped_at(site.start.repo, site.corpus, site.start.commit, site.fixed.commit)
+        context = self.environment.context
+        left_out = stripped_at(
+            context.start.repo,
+            context.instruction_files,
+            context.start.commit,
+            context.real_fix.commit,
+        )
         kept = {path: file for path, file in change.items() if not left_out(path)}
         try:
             with shared_run(), self.tree(kept, git=True) as (tree, home, provision):
-                job = Job(argv(command), tree, home, site.settings.timeout, provision=provision)
-                return execute(site.sandbox, job)
+                job = Job(argv(command), tree, home, context.settings.timeout, provision=provision)
+                return execute(context.sandbox, job)
         except BuildFailed as failure:
             return failure.done
 
     def _attach_in_repository(self, tree: Path, home: Path) -> JobResources:
         """What the environment adds to the tree must not look like a part of the change."""
-        write_files(self.environment.site.borrowed, tree)
+        write_files(self.environment.context.external, tree)
         StartingRepo(tree)
         provision = self.environment.attach(tree, home)
         added = Repo.scratch(tree).run("ls-files", "-zo", "--exclude-standard")
