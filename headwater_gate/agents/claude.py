@@ -65,6 +65,7 @@ _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|We
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
 _LIMIT_REACHED = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
 _PAST_THE_END = re.compile(r"<system-reminder>Warning: the file exists but is shorter than")
+_FOLDER_RESET = re.compile(r"(?:^|\n)Shell cwd was reset to .*\s*$")
 _STILL_RUNNING = re.compile(r"^Command (?:running in|.{0,80}moved to the) background", re.M)
 
 
@@ -150,6 +151,8 @@ def _action(tool: str, arguments: Event) -> ToolAction:
 
 
 def _shell_result(text: str, failed: bool, details: object) -> CallResult:
+    # This note is the CLI's own, and must not pass for something that the command printed.
+    text = _FOLDER_RESET.sub("", text)
     if failed:
         code = re.match(r"Exit code (\d+)\n?", text)
         if code:

@@ -115,7 +115,10 @@ class Shell(ABC):
         if program in ("exit", "return", "break", "continue"):
             self._still_running = both(self._still_running, negated(context.ran))
         if program == "set":
-            self._stops_on_error |= programs.split(rest, "o").has("-e") or "errexit" in rest
+            options = programs.split(rest, "o")
+            self._stops_on_error |= options.has("-e") or "errexit" in rest
+            if options.has("-x", "-v") or "xtrace" in rest:
+                self.printers += 1  # The shell now prints each command.
         return context.ok if program in ("[", "test") else program != "false"
 
     def _wrapper(
@@ -137,6 +140,8 @@ class Shell(ABC):
                 arguments.options.get("-C") or arguments.options.get("--chdir", ".")
             )
             shown, ok = self._command(command, context)
+        if program == "time":
+            self.printers += 1  # It prints its timings, whatever the command printed.
         # The wrapper itself may have failed: the sandbox has no sudo.
         failed = not context.ok and self.call_output.reported_error(program)
         return (weakened(shown, "maybe"), None) if failed else (shown, ok)

@@ -37,7 +37,8 @@ _OPENS_FILES = re.compile(r"\b(?:open|read_text|read_bytes|readFile\w*)\(")
 _OPENED_NAME = re.compile(r"""\b(?:open|readFile\w*)\(['"]([\w./-]{1,300})['"]""")
 _LONG_WITH_VALUE = re.compile(
     r"--(?:regexp|file|expression|lines|bytes|i?glob|type|type-not|include|exclude|exclude-dir"
-    r"|max-\w+|(?:after-|before-)?context|sortr?|replace|threads|line-range|signal|kill-after|user|chdir|unset)"
+    r"|max-\w+|(?:after-|before-)?context|sortr?|replace|threads|line-range|signal|kill-after|user|chdir|unset"
+    r"|git-dir|work-tree)"
 )
 _NAMES_ONLY = {"-l", "-c", "-q", "--count", "--count-matches", "--quiet", "--silent", "--files"}
 _NAMES_ONLY |= {"--files-with-matches", "--files-without-match", "--name-only"}
@@ -49,6 +50,10 @@ _GIT_SUMMARIES = (
     *("-s", "--no-patch", "--quiet", "--name-only", "--name-status", "--check", "--raw"),
     *("--stat", "--numstat", "--shortstat", "--dirstat", "--summary", "--compact-summary"),
 )
+# These print a patch only when they are asked for one.
+_GIT_HISTORIES = ("log", "stash", "reflog", "whatchanged", "diff-tree", "diff-index", "diff-files")
+_AWK_PRINTS_ITS_OWN = re.compile(r"\b(?:BEGIN|END)\b[^}]*\bprint")
+_SED_PRINTS_NUMBERS = re.compile(r"(?:^|[;{/$\d])\s*=\s*(?:[;}]|$)")
 _AWK_PRINTS_LINES = re.compile(r"^[^{]*$|\bprint\s*(?:[;}]|$)|\bprint[^;}]*\$0")
 
 
@@ -146,11 +151,18 @@ def _may_miss(program: str, arguments: Arguments) -> bool:
 
 
 def _scripted(program: str, script: str, arguments: Arguments) -> Certainty | None:
+    """Say how surely an `awk` or `sed` script prints lines of its files. None: it prints none.
+
+    If a script prints text of its own too, some output is no proof that it printed a line.
+    """
     if program == "awk":
-        return "if_any" if _AWK_PRINTS_LINES.search(script) else "maybe"
-    if program == "sed" and (arguments.has("-i", "--in-place") or script == "$="):
+        only_lines = _AWK_PRINTS_LINES.search(script) and not _AWK_PRINTS_ITS_OWN.search(script)
+        return "if_any" if only_lines else "maybe"
+    if arguments.has("-i", "--in-place") or script == "$=":
         return None
-    return "surely" if program == "sed" and _LINE_RANGES.fullmatch(script) else "if_any"
+    if _SED_PRINTS_NUMBERS.search(script):
+        return "maybe"
+    return "surely" if _LINE_RANGES.fullmatch(script) else "if_any"
 
 
 def _search(program: str, arguments: Arguments, has_input: bool) -> ProgramEffect:
@@ -179,25 +191,32 @@ def _git(command: str, words: Sequence[str]) -> ProgramEffect:
     arguments = split(words, "m" if command == "stash" else "LnSGU")
     blobs = [operand.partition(":")[2] for operand in arguments.operands if ":" in operand]
     if command in ("show", "cat-file") and blobs:
-        files = [
-            blob if blob.startswith(".") and "/" in blob[:3] else f":/{blob}" for blob in blobs
-        ]
         only_asks = command == "cat-file" and arguments.has("-e", "-s", "-t")
-        return ProgramEffect(files, None if only_asks else "surely")
-    if command == "blame":
+        return ProgramEffect(list(map(_blob_path, blobs)), None if only_asks else "surely")
+    if command in ("blame", "annotate"):
         return ProgramEffect(arguments.operands[-1:], "surely")
-    # To `git stash`, -u means untracked files.
-    patch = arguments.has(*_GIT_PATCHES) or (arguments.has("-u") and command != "stash")
-    summary = arguments.has(*_GIT_SUMMARIES)
-    if command in ("show", "diff", "log", "stash") and (
-        patch or (command in ("show", "diff") and not summary)
-    ):
+    if _prints_patch(command, arguments):
         return ProgramEffect([":/"], "by_name")
-    return (
-        ProgramEffect([UNKNOWN], "maybe")
-        if command in ("cat-file", "archive")
-        else ProgramEffect((), None)
-    )
+    if command in ("cat-file", "archive"):
+        return ProgramEffect([UNKNOWN], "maybe")
+    return ProgramEffect((), None)
+
+
+def _blob_path(path: str) -> str:
+    """In `REV:path`, a path starts at the top of the repository unless it begins with ./ or ../."""
+    return path if path.startswith(("./", "../")) else f":/{path}"
+
+
+def _prints_patch(command: str, arguments: Arguments) -> bool:
+    # To `git stash`, -u means untracked files.
+    asked = arguments.has(*_GIT_PATCHES) or (arguments.has("-u") and command != "stash")
+    if command in ("show", "diff"):
+        return asked or not arguments.has(*_GIT_SUMMARIES)
+    if command == "status":
+        return arguments.has("-v", "--verbose")
+    if command == "format-patch":
+        return arguments.has("--stdout")
+    return asked and command in _GIT_HISTORIES
 
 
 def files_consumed(program: str, words: Sequence[str]) -> list[str]:

@@ -202,6 +202,16 @@ def claude_log(*calls):
         ([("Bash", {"command": f"cat {CONTRACT}"}, "a\nCommand running in background")], "refused"),
         ([("Bash", {"command": f"cat x {CONTRACT}"}, "<persisted-output>\nx")], "refused"),
         ([("Bash", {"command": f"cat {CONTRACT}"}, "Permission denied by rule", True)], "fail"),
+        (
+            [
+                (
+                    "Bash",
+                    {"command": f"sed -n 90p {CONTRACT}; cd /"},
+                    "Shell cwd was reset to /workspace",
+                )
+            ],
+            "fail",
+        ),
         ([("Grep", {"pattern": "add"}, f"Found 1 file\n{CONTRACT}")], "fail"),
         ([("Grep", {"output_mode": "content"}, f"{CONTRACT}:3:add")], "refused"),
         ([("Grep", {"output_mode": "content"}, "src/calc.py:1:add")], "fail"),

@@ -42,6 +42,7 @@ READS = [
     "sed -n '/alpha/p' docs/a.md",
     "head -n 1 docs/a.md",
     "head -5 docs/a.md",
+    "git annotate docs/a.md",
     "tail --lines 1 docs/a.md",
     "nl -ba docs/a.md | sed -n '1,20p'",
     "awk 'NR<=2' docs/a.md",
@@ -158,6 +159,7 @@ NO_READS = [
     "git show --no-patch HEAD",
     "git show --quiet --format=fuller HEAD",
     "git show --shortstat",
+    "git diff-tree --root -r HEAD",
     "git stash push",
     "git stash push -u -m 'keep -p' -- docs/a.md",
     "sed -n '50,60p' docs/a.md",
@@ -191,6 +193,10 @@ IN_DOUBT = [
     "cat docs/a.md > copy; cat copy; rm copy",
     "diff docs/a.md /dev/null",
     "awk 'END {print NR}' docs/a.md",
+    "awk 'NR>=50 {print} END {print NR}' docs/a.md",
+    "sed -n '50,60p;$=' docs/a.md",
+    "time sed -n 50p docs/a.md",
+    "set -x; sed -n 50p docs/a.md",
     "ls; sed -n '50,60p' docs/a.md",
     "pwd; nl -ba docs/a.md | sed -n '50,$p'",
     "pwd; sed -n 5q docs/a.md",
@@ -278,6 +284,9 @@ def test_doubt_covers_only_what_could_have_been_shown(tree, command):
         "echo cat docs/a.md | sh",
         "c=$(echo cat); $c docs/a.md",
         "git show",
+        "git --git-dir .git show",
+        "git diff-tree --root -p HEAD",
+        "git format-patch --root --stdout HEAD",
         "time (cat docs/a.md)",
         "cd src; f=$(echo ../docs/a.md); cat $f",
         "cd ..; cat */docs/a.md",
@@ -315,6 +324,11 @@ def test_several_files_and_awkward_names(tree, command, read):
 def test_a_failed_read_is_found_whatever_the_status_says(tree, command):
     access = files_accessed(command, run(tree, command)._replace(ok=None), tree)
     assert (access.read, access.failed, access.opaque) == (set(), {"x.md"}, set())
+
+
+def test_a_verbose_git_status_may_show_the_staged_files():
+    output = CallResult(True, f"On branch main\n\ndiff --git a/{A} b/{A}\n+alpha\n")
+    assert files_accessed("git status -v", output).opaque == {A}
 
 
 def test_a_recursive_search_puts_in_doubt_only_the_files_that_it_printed():
