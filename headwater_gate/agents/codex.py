@@ -1,6 +1,5 @@
 """Codex."""
 
-import json
 import posixpath
 import tomllib
 from collections.abc import Collection, Mapping
@@ -28,6 +27,7 @@ from headwater_gate.agents.reader import (
     reported_usage,
     unknown_tool,
 )
+from headwater_gate.base.paths import join
 from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.shell.output import CallResult, FileAccess
 
@@ -73,13 +73,6 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     ]
 
 
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_toml(key)} = {_toml(item)}" for key, item in value.items())
-        return "{" + ", ".join(pairs) + "}"
-    return json.dumps(value, ensure_ascii=False)
-
-
 def launch(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     provider = {
@@ -96,7 +89,8 @@ def launch(options: LaunchOptions) -> AgentCommand:
         # Both call out at the start, which would be recorded as the agent's own attempts.
         "features": {"plugins": False, "apps": False},
         "mcp_servers": {
-            name: server.model_dump(exclude_defaults=True) for name, server in arm.mcp.items()
+            name: server.model_dump(mode="json", exclude_defaults=True)
+            for name, server in arm.mcp.items()
         },
     }
     searches = settings.web_search and "web_search" not in arm.deny_tools
@@ -109,19 +103,26 @@ def launch(options: LaunchOptions) -> AgentCommand:
         *common.flag("--model", settings.model),
         *(_SWITCHES[tool] for tool in arm.deny_tools if tool in _SWITCHES),
     )
-    text = "".join(f"{key} = {_toml(value)}\n" for key, value in config.items())
+    # Imported here because the guard loads this module, and never starts an agent.
+    import tomlkit
+
+    text = tomlkit.dumps(config)
     return AgentCommand(argv, {_KEY_VARIABLE: options.placeholder}, {_SETTINGS: text})
 
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = _parsed(read(_SETTINGS)) if _SETTINGS in paths else {}
-    listed = settings.get("project_doc_fallback_filenames")
-    fallbacks = [str(name) for name in listed] if isinstance(listed, list) else []
+    fallbacks = common.strings_at(settings, "project_doc_fallback_filenames")
+    # This file replaces the system prompt. Its path starts at the folder of the settings.
+    prompts = [
+        join(".codex", name) for name in common.strings_at(settings, "model_instructions_file")
+    ]
+    skills = common.matching(paths, *common.skill_patterns(".agents", ".codex"))
     limit = settings.get("project_doc_max_bytes")
     names = [name for name in ("AGENTS.override.md", "AGENTS.md", *fallbacks) if name in paths]
     return AutoLoadedFiles(
         tuple(names[:1]),
-        common.matching(paths, *common.skill_patterns(".agents", ".codex")),
+        (*skills, *(path for path in prompts if path in paths)),
         common.matching(paths, f"/{_SETTINGS}", "/.codex/hooks.json", "/.codex/rules/"),
         max_bytes=limit if isinstance(limit, int) and limit >= 0 else _INSTRUCTION_BYTES,
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 
 from headwater_gate.base.patterns import matcher
 from headwater_gate.models.config import AgentSettings
@@ -30,16 +31,47 @@ def skill_patterns(*folders: str) -> list[str]:
     return [f"/{folder}/skills/**/SKILL.md" for folder in folders]
 
 
-def listed(settings: str, key: str) -> list[str]:
-    """The text or texts under a key of a settings file, which may be TOML or hold comments."""
-    live = re.sub(r"(?m)^\s*(?://|#).*", "", settings)
-    value = re.search(rf"""\b{key}"?\s*[:=]\s*(\[[^\]]*\]|"[^"]*")""", live)
-    return re.findall(r"""["']([^"']+)["']""", value[1]) if value else []
+@lru_cache(maxsize=32)
+def parse_json_settings(text: str) -> object:
+    """Parse JSON that may hold comments. Give None if it is invalid, which `audit` reports."""
+    if not text:
+        return None
+    # Imported here because the guard loads this module, and seldom needs the parser.
+    import json5
+
+    try:
+        return json5.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def value_at(settings: object, *keys: str) -> object:
+    """Return the value under these nested keys, or None if there is none."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
+def strings_at(settings: object, *keys: str) -> list[str]:
+    """Return the string, or the list of strings, under these nested keys."""
+    value = value_at(settings, *keys)
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, str) and item]
 
 
 def front_matter_has(text: str, pattern: str) -> bool:
-    head = re.match(r"\ufeff?---\s*\n(.*?)^---", text, re.DOTALL | re.MULTILINE)
-    return bool(head and re.search(pattern, head[1], re.MULTILINE))
+    """Say whether a line of the front matter matches the pattern.
+
+    It is not parsed as YAML, because the CLIs accept globs such as `**/*.ts` without quotes.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if not text.startswith("---"):
+        return False
+    # Imported here because the guard loads this module, and seldom needs the parser.
+    from headwater_gate.base.markdown import FRONT_MATTER
+
+    front_matter = FRONT_MATTER.match(text)
+    return bool(front_matter and re.search(pattern, front_matter[1], re.MULTILINE))
 
 
 def unknown_effort(settings: AgentSettings, levels: str) -> list[str]:

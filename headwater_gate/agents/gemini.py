@@ -103,7 +103,8 @@ def launch(options: LaunchOptions) -> AgentCommand:
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     """AGENTS.md counts only where the repository's settings name it, as for its users."""
-    names = common.listed(read(_SETTINGS), "fileName") if _SETTINGS in paths else []
+    settings = common.parse_json_settings(read(_SETTINGS)) if _SETTINGS in paths else None
+    names = common.strings_at(settings, "context", "fileName")
     names = list(dict.fromkeys([*names, "GEMINI.md"]))
     nested = [f"*/**/{name}" for name in names]
     return AutoLoadedFiles(

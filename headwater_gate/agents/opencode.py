@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -31,6 +32,7 @@ from headwater_gate.agents.reader import (
     skill_call,
     unknown_tool,
 )
+from headwater_gate.base.paths import join
 from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.shell.output import CallResult
 
@@ -89,6 +91,7 @@ _SETTINGS = (
     ".opencode/opencode.json",
     ".opencode/opencode.jsonc",
 )
+_INCLUDED_FILE = re.compile(r"\{file:([^}]+)\}")
 _LISTING = re.compile(r"<path>.*</path>\n<type>directory<")
 _HARMLESS = re.compile(r"glob|list|todo\w+|web\w+|question|invalid")
 
@@ -160,7 +163,12 @@ def launch(options: LaunchOptions) -> AgentCommand:
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = [path for path in _SETTINGS if path in paths]
-    globs = [glob for path in settings for glob in common.listed(read(path), "instructions")]
+    globs: list[str] = []
+    prompts: list[str] = []
+    for path in settings:
+        values = common.parse_json_settings(read(path))
+        globs += common.strings_at(values, "instructions")
+        prompts += [file for file in _prompt_files(path, values) if file in paths]
     listed = common.matching(paths, *(f"/{glob.removeprefix('./')}" for glob in globs))
     own = common.matching(paths, "/AGENTS.md", "/CLAUDE.md", "/CONTEXT.md")[:1]
     skills = (
@@ -168,12 +176,25 @@ def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles
         "/.opencode/skill/**/SKILL.md",
     )
     nested = ("*/**/AGENTS.md", "*/**/CLAUDE.md", "*/**/CONTEXT.md")
-    later = common.matching(paths, *nested, *skills, "/.opencode/agent*/")
+    later = (*common.matching(paths, *nested, *skills, "/.opencode/agent*/"), *prompts)
     return AutoLoadedFiles(
         tuple(dict.fromkeys(own + listed)),
         tuple(path for path in later if path not in listed),
         (*settings, *common.matching(paths, "/.opencode/plugin*/", "/.opencode/tool*/")),
     )
+
+
+def _prompt_files(settings_path: str, settings: object) -> list[str]:
+    """List the files that agents' prompts include with `{file:PATH}`, beside the settings file."""
+    agents = common.value_at(settings, "agent")
+    if not isinstance(agents, dict):
+        return []
+    folder = posixpath.dirname(settings_path)
+    files = []
+    for agent in agents.values():
+        for prompt in common.strings_at(agent, "prompt"):
+            files += [join(folder, name) for name in _INCLUDED_FILE.findall(prompt)]
+    return files
 
 
 def reader(workspace: str | None) -> LogReader:

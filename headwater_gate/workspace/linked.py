@@ -13,29 +13,41 @@ from headwater_gate.workspace.trees import Change, File
 def linked_documents(
     instructions: InstructionFiles, arm_files: Change, start: FileSource, kept: Collection[str]
 ) -> dict[str, File]:
-    """Each at the starting commit's version if it has one, else at the arm's own.
+    """Return the documents to add to a starting commit, so that an arm's links lead somewhere.
 
-    A later version could describe the real fix. `start` is the whole starting commit, `kept` the
-    paths that every arm has from it, and `laid` the arm's instruction files.
+    A document is the starting commit's version if there is one, because a later version could
+    describe the real fix. Otherwise it is the arm's own version. `start` is the whole starting
+    commit, and `kept` the paths that every arm has from it.
     """
-    own = instructions.source
+    arm_source = instructions.source
 
     def is_ordinary(path: str) -> bool:
-        is_instruction = path in instructions.members or path in arm_files
-        return path in own.paths and not (is_instruction or in_probes_dir(path) or is_private(path))
+        is_instruction_file = path in instructions.members or path in arm_files
+        return path in arm_source.paths and not is_instruction_file and _may_share(path)
+
+    def is_missing(path: str) -> bool:
+        if path in start.paths or path in found:
+            return False
+        return is_ordinary(path) and not shipped_in(path, arm_source.paths)
 
     # The starting commit loaded these as instructions. In this arm they are plain documents.
-    found = start.read(p for p in start.paths if p not in kept and is_ordinary(p))
+    found = start.read(path for path in start.paths if path not in kept and is_ordinary(path))
     pending = {path: file for path, file in arm_files.items() if file}
     while pending:
-        named = {target for path, file in pending.items() for target in _targets(path, file, own)}
-        lacking = (p for p in named if p not in start.paths and p not in found and is_ordinary(p))
-        pending = _read_through_links(own, [p for p in lacking if not shipped_in(p, own.paths)])
+        targets: set[str] = set()
+        for path, file in pending.items():
+            targets |= _targets(path, file, arm_source)
+        pending = _read_through_links(arm_source, sorted(filter(is_missing, targets)))
         found |= pending
     return found
 
 
+def _may_share(path: str) -> bool:
+    return not in_probes_dir(path) and not is_private(path)
+
+
 def _targets(path: str, file: File, source: FileSource) -> set[str]:
+    """Return the documents that a file names, and the data files that it imports."""
     if file.mode == SYMLINK or not (is_document(path) or may_import(path)):
         return set()
     text = file.content.decode(errors="replace")
@@ -44,10 +56,15 @@ def _targets(path: str, file: File, source: FileSource) -> set[str]:
 
 
 def _read_through_links(source: FileSource, paths: list[str]) -> dict[str, File]:
-    """A symbolic link becomes a copy of the document behind it, which the start may lack too."""
-    files = source.read(sorted(paths))
+    """Read files, and put a copy of its document in the place of each symbolic link.
+
+    The starting commit may lack the link's target too.
+    """
+    files = source.read(paths)
     for path, file in files.items():
-        target = link_target(path, file) if file.mode == SYMLINK else ""
-        if target in source.paths and is_document(target) and not in_probes_dir(target):
+        if file.mode != SYMLINK:
+            continue
+        target = link_target(path, file)
+        if target in source.paths and is_document(target) and _may_share(target):
             files[path] = source.read([target]).get(target, file)
     return {path: file for path, file in files.items() if file.mode != SYMLINK}

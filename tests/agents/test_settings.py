@@ -25,8 +25,33 @@ def test_imports_are_found_in_prose_only():
 
 
 @pytest.mark.parametrize(
+    "code", ["- ```sh\n  @no.md\n  ```", "> ~~~\n> @no.md\n> ~~~", "1. Run\n\n   ```\n   @no.md"]
+)
+def test_a_code_block_in_a_list_or_a_quote_hides_only_its_own_lines(code):
+    assert [target for _, target in imports_in("CLAUDE.md", f"{code}\n\n@a.md")] == ["a.md"]
+
+
+@pytest.mark.parametrize(
     ("kind", "files", "expected"),
     [
+        (
+            "opencode",
+            {
+                "opencode.jsonc": '{/* "instructions": ["a"] */ "instructions": ["[b]"],}',
+                "a": "",
+                "b": "",
+            },
+            ["b"],
+        ),
+        (
+            "gemini",
+            {
+                ".gemini/settings.json": '{"x": {"fileName": "a"}, "context": {"fileName": ["b"]}}',
+                "a": "",
+                "b": "",
+            },
+            ["b"],
+        ),
         ("claude", {"AGENTS.md": "", "web/AGENTS.md": ""}, ["AGENTS.md"]),
         ("claude", {"AGENTS.md": "", "CLAUDE.md": ""}, ["CLAUDE.md"]),
         ("claude", {"CLAUDE.md": "@a @none", "a": "@b", "b": "@a"}, ["CLAUDE.md", "a", "b"]),

@@ -74,6 +74,26 @@ def test_links_bring_in_no_answers_and_nothing_that_an_arm_removes(project):
     assert workspace(project, "none", start, arms=arms).keys() == {"a.py"}
 
 
+def test_a_symbolic_link_brings_in_no_private_file(project):
+    start = project.commit({"a.py": ""})
+    project.write({"CLAUDE.md": "a.md", "a.md": Path("CLAUDE.local.md"), "CLAUDE.local.md": "mine"})
+    assert workspace(project, "present", start).keys() == {"a.py", "CLAUDE.md"}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {".codex/config.toml": 'model_instructions_file = "../prompts/a.md"'},
+        {"opencode.json": '{"agent": {"build": {"prompt": "{file:./prompts/a.md}"}}}'},
+    ],
+)
+def test_a_prompt_that_a_settings_file_names_is_an_instruction_file(project, settings):
+    start = project.commit({**settings, "prompts/a.md": "old"})
+    project.write({"prompts/a.md": "new"})
+    assert workspace(project, "present", start) == {**settings, "prompts/a.md": "new"}
+    assert workspace(project, "absent", start) == {}
+
+
 def test_an_added_file_brings_its_imports(project):
     start = project.commit({"a.py": ""})
     project.write({"CLAUDE.md": "Tabs.", "short.md": "@docs/a.md", "docs/a.md": "Spaces."})
