@@ -1,4 +1,4 @@
-"""A probe's commits and hidden tests, checked before anything relies on them."""
+"""Check a probe's commits and its list of hidden tests before anything relies on them."""
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import PROBES_DIR, SUBMODULE, Repo
@@ -10,31 +10,37 @@ from headwater_gate.workspace.usage import split_fix
 
 
 def require_pins(repo: Repo, gate: GateConfig, probe: Probe) -> None:
-    """A slip in `hidden` would leave a test file to the agent, or hand it part of the fix."""
+    """Raise an error if a commit is missing, or if `hidden` does not fit the real fix.
+
+    A mistake in `hidden` would leave a test file to the agent, or hand it a part of the fix.
+    """
     file = f"{PROBES_DIR}/{probe.id}/probe.yml"
     try:
         commits = [repo.require_commit(ref) for ref in (probe.base, probe.reference) if ref]
     except CannotJudge as error:
-        fix = f"{error.fix}; if history was rewritten, run `headwater-gate mine`"
-        raise CannotJudge(error.cause, fix, file=file) from None
+        fix = (
+            f"{error.fix}; if history was rewritten, run `headwater-gate mine` to update the probe"
+        )
+        raise CannotJudge(error.cause, fix, code=error.code, file=file) from None
     if probe.expect.form != "patched":
         return
     before, after = map(repo.entries, commits)
     if unknown := {path for path in probe.hidden if path not in before and path not in after}:
         raise BadInput(
-            f"`hidden` names {min(unknown)}, which is no file in `reference` or `base`",
-            "list each test file by its path from the top folder, with no pattern",
+            f"`hidden` names {min(unknown)}, but neither `base` nor `reference` has that file",
+            "list each test file by its full path in the repository; patterns are not allowed",
             file=file,
         )
     changed = {path for path, entry in before.items() ^ after.items() if entry.mode != SUBMODULE}
-    settings, left_out = gate.tests_with(probe.tests), stripped_at(repo, gate.corpus, *commits)
-    test = is_test(settings)
-    unclear = [p for p in changed.difference(probe.hidden) if test(p) and not left_out(p)]
-    if unclear:
-        unclear = list(split_fix(repo, commits[0], commits[1], unclear, settings).tests)
-    if unclear:
+    settings = gate.tests_with(probe.tests)
+    is_excluded = stripped_at(repo, gate.corpus, *commits)
+    named_like_tests = filter(is_test(settings), changed.difference(probe.hidden))
+    unlisted = [path for path in named_like_tests if not is_excluded(path)]
+    if unlisted:
+        unlisted = list(split_fix(repo, commits[0], commits[1], unlisted, settings).tests)
+    if unlisted:
         raise BadInput(
-            f"`reference` changes {min(unclear)}, which is named like a test but not in `hidden`",
-            "add it there; or, if it is part of the fix, mark it with `!` in `tests.paths`",
+            f"`reference` changes {min(unlisted)}, which is named like a test but not in `hidden`",
+            "add it to `hidden`; if it is part of the fix, list it in `tests.paths` after a `!`",
             file=file,
         )

@@ -1,10 +1,11 @@
-"""What a path's name says about it, by whole parts. `usage` weighs that against the code."""
+"""Classify a path by its name alone. `usage` weighs this against what the code loads."""
 
 import fnmatch
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
+from headwater_gate.base.paths import folder_of, join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.models.config import TestSettings
 
@@ -36,6 +37,11 @@ _SAMPLES = """
     fixture/ fixtures/ golden/ goldens/ expected/ snapshots/ cases/ testcases/ test_cases/ samples/
     testdata/ test_data/ test-data/ __fixtures__/
 """
+_TEST_HELPERS = """
+    testutil/ testutils/ test_utils/ test-utils/ testhelper/ testhelpers/ test_helpers/
+    test-helpers/ testsupport/ test_support/ test-support/ testutil.* testutils.* test-utils.*
+    testUtils.* testhelper.* testhelpers.* test-helpers.* testHelpers.*
+"""
 _EXPECTED = "*golden* *expected* *fixture* *snapshot* *cases* *vectors* test*"
 _FOR_USERS = """
     /doc/ /docs/ README* py.typed *.schema.json schemas/ migrations/ config/ configs/
@@ -46,23 +52,31 @@ _RUNNERS_OWN = """
 """
 # Code that serves the project's development, and so may load tests without being the product.
 _TOOLING = """
-    /scripts/ /tools/ /bench/ /benches/ /benchmark/ /benchmarks/ setup.py noxfile.py tasks.py
+    /scripts/ /tools/ /bench/ /benches/ /benchmark/ /benchmarks/ noxfile.py
     run_tests.* runtests.* run-tests.* *.config.* *.conf.* *.stories.* *.bench.* Makefile
 """
+# These are tools at the top of a project, and ordinary modules inside a package.
+_TOOLING_OUTSIDE_PACKAGES = "setup.py tasks.py"
 
 
 @cache
-def _usual(patterns: str) -> Callable[[str], bool]:
-    """Quicker than a gitignore matcher, since mining asks about every path of a long history."""
-    words = patterns.split()
-    top = tuple(word[1:] for word in words if word.startswith("/"))
-    folder, file = (
-        re.compile("|".join(map(fnmatch.translate, names)) or "(?!)").match
-        for names in (
-            [word[:-1] for word in words if word.endswith("/") and not word.startswith("/")],
-            [word for word in words if not word.endswith("/")],
-        )
-    )
+def _name_matcher(patterns: str) -> Callable[[str], bool]:
+    """Compile one of the lists above.
+
+    This is quicker than a gitignore matcher, and mining asks about every path of a long history.
+    """
+    top_folders, folder_names, file_names = [], [], []
+    for pattern in patterns.split():
+        if pattern.startswith("/"):
+            top_folders.append(pattern.removeprefix("/"))
+        elif pattern.endswith("/"):
+            folder_names.append(fnmatch.translate(pattern.removesuffix("/")))
+        else:
+            file_names.append(fnmatch.translate(pattern))
+    top = tuple(top_folders)
+    never = "(?!)"
+    folder = re.compile("|".join(folder_names) or never).match
+    file = re.compile("|".join(file_names) or never).match
 
     def matches(path: str) -> bool:
         *folders, name = path.split("/")
@@ -72,73 +86,91 @@ def _usual(patterns: str) -> Callable[[str], bool]:
 
 
 def is_test(settings: TestSettings) -> Callable[[str], bool]:
-    """The user's patterns have the last word, also on a file inside a usual test folder."""
-    usual = _usual(_TESTS)
+    """Return a check for test-like names. `tests.paths` overrules the usual names."""
+    usual = _name_matcher(_TESTS)
     if not settings.paths:
         return usual
     own = matcher(settings.paths)
-    named = is_marked(settings)
-    return lambda path: own(path) if named(path) else usual(path)
+    marked = is_marked(settings)
+    return lambda path: own(path) if marked(path) else usual(path)
 
 
 def is_marked(settings: TestSettings) -> Callable[[str], bool]:
-    """Whether `tests.paths` says what a path is, either way."""
+    """Return a check for the paths that `tests.paths` marks, as tests or as source."""
     return matcher(tuple(pattern.removeprefix("!") for pattern in settings.paths))
 
 
 def is_manifest(path: str) -> bool:
-    return _usual(_MANIFESTS)(path)
+    return _name_matcher(_MANIFESTS)(path)
 
 
 def is_neither(path: str) -> bool:
-    """A document, a manifest or the like."""
-    return _usual(_NEITHER)(path) or is_manifest(path)
+    """Whether it is neither test nor source, but a document, a manifest or the like."""
+    return _name_matcher(_NEITHER)(path) or is_manifest(path)
 
 
 def is_code(path: str) -> bool:
-    return _usual(_CODE)(path)
+    return _name_matcher(_CODE)(path)
+
+
+def is_test_helper(path: str) -> bool:
+    """Whether it is named like code that supports tests. Some projects ship such code, too."""
+    return _name_matcher(_TEST_HELPERS)(path)
 
 
 def is_sample(path: str) -> bool:
-    return _usual(_SAMPLES)(path)
+    """Whether it is named like a test's input or helper, and so may not be the product's."""
+    return _name_matcher(_SAMPLES)(path) or is_test_helper(path)
 
 
-def is_tooling(path: str) -> bool:
-    return _usual(_TOOLING)(path) or is_neither(path)
+def is_tooling(path: str, all_paths: Collection[str]) -> bool:
+    """Whether it is named like code that serves development, such as a script or a benchmark."""
+    if _name_matcher(_TOOLING)(path) or is_neither(path):
+        return True
+    in_package = join(folder_of(path), "__init__.py") in all_paths
+    return _name_matcher(_TOOLING_OUTSIDE_PACKAGES)(path) and not in_package
 
 
 def runner_loads(path: str) -> bool:
-    """A runner loads these by their name, whoever else imports them."""
-    return _usual(_RUNNERS_OWN)(path)
+    """Whether a test runner loads the file by its name, whoever else imports it."""
+    return _name_matcher(_RUNNERS_OWN)(path)
 
 
 def is_about_project(path: str) -> bool:
-    """Code that names such a file mostly means the one in its user's project."""
+    """Whether most projects have this file. Code that names it mostly means its user's copy."""
     return is_manifest(path) or path.startswith(".") or ("/" not in path and is_neither(path))
 
 
 def may_be_test_data(path: str) -> bool:
-    """Tests may be the only code that reads what is there for users, so that is never theirs."""
+    """Whether the file can be test data at all.
+
+    Documents and shipped settings cannot: they are there for users, even if only tests read them.
+    """
     if is_sample(path):
         return True
     if is_code(path) or is_about_project(path):
         return False
     top_level_settings = "/" not in path and path.endswith((".yml", ".yaml", ".toml", ".json"))
-    return _usual(_EXPECTED)(path) or not (top_level_settings or _usual(_FOR_USERS)(path))
+    return _name_matcher(_EXPECTED)(path) or not (
+        top_level_settings or _name_matcher(_FOR_USERS)(path)
+    )
 
 
 def split_paths(
     paths: Iterable[str], settings: TestSettings
 ) -> tuple[list[str], list[str], list[str]]:
-    """Test files and test data; code; documents, manifests and the like."""
+    """Split paths by name alone into tests, source, and the rest (documents and manifests)."""
     test = is_test(settings)
-    marked_source = matcher(tuple(p[1:] for p in settings.paths if p.startswith("!")))
+    negated = [pattern[1:] for pattern in settings.paths if pattern.startswith("!")]
+    marked_source = matcher(tuple(negated))
     tests: list[str] = []
     sources: list[str] = []
     other: list[str] = []
     for path in sorted(set(paths)):
         if test(path):
             tests.append(path)
+        elif is_neither(path) and not marked_source(path):
+            other.append(path)
         else:
-            (other if is_neither(path) and not marked_source(path) else sources).append(path)
+            sources.append(path)
     return tests, sources, other

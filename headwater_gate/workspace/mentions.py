@@ -1,4 +1,7 @@
-"""What a file of code says that it loads: the modules it imports and the paths it spells out."""
+"""Find what a file of code loads: the modules that it imports and the paths that it spells out.
+
+This reads every source file of a commit, in any language, so it uses patterns and not a parser.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,62 +9,90 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.paths import folder_of, join
 
-SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
+_LONGEST_STRING = 200
+
 _HASH_COMMENTS = (".py", ".rb", ".sh", ".pl")
-_QUOTED = r""""(?P<a>(?:[^"\\\n]|\\.)*)"|'(?P<b>(?:[^'\\\n]|\\.)*)'"""
+_QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>(?:[^'\\\n]|\\.)*)'"""
 # Comments and docstrings are matched too, so that the quotes inside them are passed over.
 _HASH_TOKENS = re.compile(rf'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|#.*|{_QUOTED}''')
-_SLASH_TOKENS = re.compile(rf"/\*[\s\S]*?\*/|//.*|{_QUOTED}|`(?P<c>[^`]*)`")
+_SLASH_TOKENS = re.compile(rf"/\*[\s\S]*?\*/|//.*|{_QUOTED}|`(?P<backtick>[^`]*)`")
 _PLACEHOLDER = re.compile(r"\$?\{[^}]*\}|%[sdv]|\*+")
-_JOINED_ON = re.compile(r"\s*\+")
+_PLUS = re.compile(r"\s*\+")
 _ABOUT_FILES = re.compile(
     r"""path|dir|folder|root|join|open|glob|walk|read|load|file|resolve|/\s*f?["']""", re.I
 )
+
 _PYTHON_IMPORT = re.compile(
     r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|(?:[^\n;#\\]|\\\n)*)", re.M
 )
-_DOTTED = re.compile(r"\.*\w+(?:\.\w+)*")
-_SCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["'`]([^"'`\n]+)["'`]""")
+_DOTTED_NAME = re.compile(r"\.*\w+(?:\.\w+)*")
+_PYTHON_IMPORT_CALL = re.compile(r"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
+# The package in `import_module(f"shop.plugins.{name}")`, and in its `%s` and `+` spellings.
+_PYTHON_COMPUTED_IMPORT = re.compile(
+    r"""(?:import_module|__import__)\(\s*f?["'](\{__\w+__\})?([\w.]*\.)(?:[{%]|["']\s*\+)"""
+)
+# A loop over the modules of a package.
+_PYTHON_OWN_MODULES = re.compile(r"\b(?:iter_modules|walk_packages)\(\s*(?:(\w+)\.)?__path__")
+_JAVASCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["'`]([^"'`\n]+)["'`]""")
 _GO_IMPORTS = re.compile(r"^import\s*(\([^)]*|.*)", re.M)
 _GO_EMBED = re.compile(r"^\s*//go:embed (.*)", re.M)
 _RUST_MODULE = re.compile(r"((?:#\[[^]]*\]\s*)*)(?:pub(?:\([^)]*\))?\s+)?\bmod\s+(\w+)\s*;")
+_RUST_PATH_ATTRIBUTE = re.compile(r'path\s*=\s*"([^"]+)\.rs"')
 _RUST_INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+\s*\{[\s\S]*?^\}", re.M)
-_LONGEST = 200
+
+_DECLARES_TESTS = re.compile(
+    r"^\s*(?:async\s+)?def test|^\s*class (?:Test|\w+\(.*Test)|\b(?:pytest|unittest)\b"
+    r"|(?<![\w.])(?:it|test|describe|suite)[.(]|\bassert\b|\bexpect\(",
+    re.M,
+)
 
 
 class Mention(NamedTuple):
-    kind: Literal["module", "path", "word"]
-    """A `word` is a string with no sign around it that it is a path, though it may be one."""
+    """One thing that a file names."""
+
+    kind: Literal["module", "plugins", "path", "word"]
+    """`plugins` is a package whose modules are imported by a computed name. A `word` is a string
+    that may be a path, though nothing around it says so."""
     parts: tuple[str, ...]
-    """`*` stands for what the code computes. A module has no suffix."""
+    """The path, split at its slashes. `*` stands for a computed part. A module has no suffix."""
     from_top: bool = False
-    """The parts start at the top of the repository. Otherwise they may start in any folder."""
+    """Whether the parts start at the top of the repository. If not, they may start anywhere."""
 
 
-def mentions(path: str, text: str) -> set[Mention]:
+class ScannedFile(NamedTuple):
+    mentions: set[Mention]
+    declares_tests: bool
+
+
+def scan(path: str, text: str) -> ScannedFile:
+    """Read one file of code. Rust's inline tests are left out, since they are not the product."""
     if path.endswith(".rs"):
         text = _RUST_INLINE_TESTS.sub("", text)
-    return {found for found in (*_modules(path, text), *_paths(path, text)) if found.parts}
+    mentions = {*_modules(path, text), *_paths(path, text)}
+    return ScannedFile(
+        mentions={mention for mention in mentions if mention.parts},
+        declares_tests=bool(_DECLARES_TESTS.search(text)),
+    )
 
 
 def strings(path: str, text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Each string literal as it is written, with its place."""
+    """Yield each short string literal as it is written, with the match that locates it."""
     tokens = _HASH_TOKENS if path.endswith(_HASH_COMMENTS) else _SLASH_TOKENS
     for token in tokens.finditer(text):
-        if token.lastgroup and 0 < len(token[token.lastgroup]) <= _LONGEST:
+        if token.lastgroup and 0 < len(token[token.lastgroup]) <= _LONGEST_STRING:
             yield token[token.lastgroup], token
 
 
 def _paths(path: str, text: str) -> Iterator[Mention]:
-    for literal, place in strings(path, text):
-        spelled = _PLACEHOLDER.sub("*", literal)
-        if "/" in spelled and _JOINED_ON.match(text, place.end()):
-            spelled += "*"
-        around = text[max(0, place.start() - _LONGEST) : place.start()].rpartition("\n")[2]
-        around += text[place.end() : place.end() + _LONGEST].partition("\n")[0]
-        is_path = "/" in spelled or _ABOUT_FILES.search(around)
+    for literal, match in strings(path, text):
+        pattern = _PLACEHOLDER.sub("*", literal)
+        if "/" in pattern and _PLUS.match(text, match.end()):
+            pattern += "*"
+        is_path = "/" in pattern or _ABOUT_FILES.search(_rest_of_line(text, match))
         # A command line holds paths among its words.
-        for word in {spelled, *(word for word in spelled.split() if "/" in word)}:
+        words = [word for word in pattern.split() if "/" in word]
+        for word in {pattern, *words}:
             yield Mention("path" if is_path else "word", _parts(word))
     if path.endswith(".go"):
         for pattern in " ".join(_GO_EMBED.findall(text)).split():
@@ -69,8 +100,15 @@ def _paths(path: str, text: str) -> Iterator[Mention]:
             yield Mention("path", _parts(embedded), from_top=True)
 
 
-def _parts(spelled: str) -> tuple[str, ...]:
-    parts = [part for part in spelled.split("/") if part not in ("", ".", "..")]
+def _rest_of_line(text: str, match: re.Match[str]) -> str:
+    """Return the line around a match, without the match."""
+    before = text[max(0, match.start() - _LONGEST_STRING) : match.start()]
+    after = text[match.end() : match.end() + _LONGEST_STRING]
+    return before.rpartition("\n")[2] + after.partition("\n")[0]
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    parts = [part for part in path.split("/") if part not in ("", ".", "..")]
     while parts and parts[0] == "*":
         del parts[0]
     return tuple(parts)
@@ -79,45 +117,78 @@ def _parts(spelled: str) -> tuple[str, ...]:
 def _modules(path: str, text: str) -> Iterator[Mention]:
     if path.endswith(".py"):
         yield from _python_modules(path, text)
-    elif path.endswith(SCRIPTS):
-        yield from _script_modules(path, text)
+        yield from _python_plugins(path, text)
+    elif path.endswith(JAVASCRIPT):
+        yield from _javascript_modules(path, text)
     elif path.endswith(".go"):
-        for package in re.findall(r'"([^"]+/[^"]+)"', "".join(_GO_IMPORTS.findall(text))):
-            # Which folder the module's own path ends at is not known here, so each one is tried.
-            parts = _parts(package)
-            for at in range(1, len(parts)):
-                yield Mention("module", parts[at:])
+        yield from _go_packages(text)
     elif path.endswith(".rs"):
-        for attributes, name in _RUST_MODULE.findall(text):
-            if not re.search(r"cfg\((?:all\()?test\b", attributes):
-                yield _at(folder_of(path), name)
-                yield _at(path.removesuffix(".rs"), name)
+        yield from _rust_modules(path, text)
 
 
 def _python_modules(path: str, text: str) -> Iterator[Mention]:
-    names = re.findall(r"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""", text)
-    for origin, listed in _PYTHON_IMPORT.findall(text):
-        lead = origin if origin.endswith(".") or not origin else f"{origin}."
-        items = (_DOTTED.search(item) for item in re.sub("#.*", "", listed).split(","))
-        names += [origin, *(lead + item[0] for item in items if item)]
+    names = _PYTHON_IMPORT_CALL.findall(text)
+    for origin, imported in _PYTHON_IMPORT.findall(text):
+        names.append(origin)
+        prefix = f"{origin}." if origin and not origin.endswith(".") else origin
+        for item in re.sub("#.*", "", imported).split(","):
+            if name := _DOTTED_NAME.search(item):
+                names.append(prefix + name[0])
     for name in names:
-        parts = _parts(name.replace(".", "/"))
-        dots = len(name) - len(name.lstrip("."))
         # Importing a module runs each package above it.
-        for end in range(1, len(parts) + 1):
-            yield (
-                _at(path, *[".."] * dots, *parts[:end]) if dots else Mention("module", parts[:end])
-            )
+        yield _python_module(path, name)
+        while (name := name.rpartition(".")[0]).strip("."):
+            yield _python_module(path, name)
 
 
-def _script_modules(path: str, text: str) -> Iterator[Mention]:
-    for specifier in _SCRIPT_IMPORT.findall(text):
-        bare = re.sub(r"\.[cm]?[jt]sx?$", "", specifier)
-        if bare.startswith("."):
-            yield _at(folder_of(path), bare)
-        elif alias := re.match(r"(?:[@~]/|#/?|(?=src/))(.+)", bare):
+def _python_plugins(path: str, text: str) -> Iterator[Mention]:
+    for own_package, package in _PYTHON_COMPUTED_IMPORT.findall(text):
+        if own_package and not package.startswith("."):
+            continue
+        name = package if package == "." else package.removesuffix(".")
+        yield _python_module(path, name)._replace(kind="plugins")
+    for package in _PYTHON_OWN_MODULES.findall(text):
+        yield _python_module(path, package or ".")._replace(kind="plugins")
+
+
+def _python_module(importer: str, name: str) -> Mention:
+    parts = _parts(name.replace(".", "/"))
+    leading_dots = len(name) - len(name.lstrip("."))
+    if leading_dots:
+        return _module_at(importer, *[".."] * leading_dots, *parts)
+    return Mention("module", parts)
+
+
+def _javascript_modules(path: str, text: str) -> Iterator[Mention]:
+    for specifier in _JAVASCRIPT_IMPORT.findall(text):
+        name = re.sub(r"\.[cm]?[jt]sx?$", "", specifier)
+        if name.startswith("."):
+            fixed_part, computed, _ = name.partition("${")
+            mention = _module_at(folder_of(path), fixed_part)
+            yield mention._replace(kind="plugins") if computed else mention
+            if name.endswith("/"):  # As in `require("./plugins/" + name)`.
+                yield mention._replace(kind="plugins")
+        elif alias := re.match(r"(?:[@~]/|#/?|(?=src/))(.+)", name):
             yield Mention("module", _parts(alias[1]))
 
 
-def _at(*parts: str) -> Mention:
+def _go_packages(text: str) -> Iterator[Mention]:
+    for package in re.findall(r'"([^"]+/[^"]+)"', "".join(_GO_IMPORTS.findall(text))):
+        # Where the module's own path ends and the folder begins is not known here, so try each.
+        parts = _parts(package)
+        for index in range(1, len(parts)):
+            yield Mention("module", parts[index:])
+
+
+def _rust_modules(path: str, text: str) -> Iterator[Mention]:
+    for attributes, name in _RUST_MODULE.findall(text):
+        if re.search(r"cfg\((?:all\()?test\b", attributes):
+            continue
+        if moved := _RUST_PATH_ATTRIBUTE.search(attributes):
+            name = moved[1]
+        yield _module_at(folder_of(path), name)
+        yield _module_at(path.removesuffix(".rs"), name)
+
+
+def _module_at(*parts: str) -> Mention:
     return Mention("module", _parts(join(*parts)), from_top=True)

@@ -1,4 +1,4 @@
-"""The workspace that an agent starts from, and what it changed there."""
+"""Create the repository that an agent starts from, and find what the agent changed in it."""
 
 import os
 import posixpath
@@ -68,7 +68,7 @@ class StartingRepo:
 
     @cached_property
     def links(self) -> dict[str, str]:
-        """Each symbolic link that stays in the tree, with where it leads in the end."""
+        """Each symbolic link that stays inside the tree, with its final target."""
         top = self.folder.resolve()
         links = (path for path in self._paths if (top / path).is_symlink())
         ends = {link: Path(os.path.realpath(top / link)) for link in links}
@@ -79,29 +79,30 @@ class StartingRepo:
         }
 
     def new_paths(self, tree: Path) -> set[str]:
-        """Untracked files that nothing ignores, by our index and not the one in the tree."""
+        """Return the untracked files that git does not ignore. The tree's own index is not used."""
         return self._new_among(_files_in(tree), tree)
 
     def change_in(
         self, tree: Path, furnished: Collection[str], wanted: Collection[str] = ()
     ) -> Change:
-        """Compare files, whatever became of HEAD. What does not fit our limits counts as absent.
+        """Return how the files in `tree` differ from the starting commit, wherever HEAD is now.
 
-        `furnished` were put there by the environment. `wanted` count even where git ignores them,
-        as does what the agent staged or committed.
+        Files in `furnished` were installed by the environment, and are left out. An ignored file
+        counts if it is in `wanted`, or if the agent staged or committed it. A file beyond the
+        size limits counts as absent.
         """
         files = _files_in(tree)
-        new = self._new_among(files, tree).union(
-            files.intersection(wanted), files & self._added_in(tree)
-        )
+        new = self._new_among(files, tree)
+        new |= files & {*wanted, *self._added_in(tree)}
         new = new.difference(self._paths, furnished)
         sizes = {path: (tree / path).lstat().st_size for path in (files & self._paths) | new}
         new = {path for path in new if sizes[path] <= LARGEST_NEW_FILE or path in wanted}
         change: dict[str, File | None] = {}
         room = LARGEST_CHANGE
-        for path in (*sorted(self._paths), *self._dumps_last(new)[:MOST_NEW_FILES]):
+        for path in (*sorted(self._paths), *self._largest_folders_last(new)[:MOST_NEW_FILES]):
             before = self.original(path)
-            fits = path in sizes and sizes[path] <= max(room, len(before.content if before else ""))
+            size_before = len(before.content) if before else 0
+            fits = path in sizes and sizes[path] <= max(room, size_before)
             after = read_file(tree / path) if fits else None
             if after != before:
                 change[path] = after
@@ -127,17 +128,17 @@ class StartingRepo:
         venvs = tuple(p.removesuffix("pyvenv.cfg") for p in paths if p.endswith("/pyvenv.cfg"))
         return {path for path in paths if not path.startswith(venvs)}
 
-    def _dumps_last(self, new: Collection[str]) -> list[str]:
-        """So that a folder of downloads cannot crowd out the files that the agent wrote."""
-        heaps = {
-            path: min(folders_of([path]) - self._folders, default=posixpath.dirname(path))
-            for path in new
-        }
-        heights = Counter(heaps.values())
-        return sorted(new, key=lambda path: (heights[heaps[path]], path))
+    def _largest_folders_last(self, new: Collection[str]) -> list[str]:
+        """Order new files so that a folder of downloads cannot crowd out what the agent wrote."""
+        folder_of = {}
+        for path in new:
+            new_folders = folders_of([path]) - self._folders
+            folder_of[path] = min(new_folders, default=posixpath.dirname(path))
+        file_counts = Counter(folder_of.values())
+        return sorted(new, key=lambda path: (file_counts[folder_of[path]], path))
 
     def diff(self, change: Change, scratch: Path) -> bytes:
-        """For people: nothing is ever replayed from it."""
+        """Render a change as a diff for people to read. Nothing is ever replayed from it."""
         if not change:
             return b""
         with subfolder(scratch) as folder:
@@ -150,7 +151,7 @@ class StartingRepo:
 
 
 def _files_in(tree: Path) -> set[str]:
-    """Files and links, with no link followed. Mends whatever would stop or hang git and us."""
+    """List files and links, following none. Repair whatever would stop or hang the listing."""
     if tree.is_symlink() or not tree.is_dir():
         tree.unlink(missing_ok=True)
         tree.mkdir()

@@ -1,4 +1,4 @@
-"""Files as bytes and modes, from commits to folders. No patch, filter or line-end rule between."""
+"""Read and write files as exact bytes and modes, with no patch, filter or line-end conversion."""
 
 import os
 import stat
@@ -31,13 +31,13 @@ class File(NamedTuple):
 
 
 Change = Mapping[str, File | None]
-"""Whole files by path; None removes one."""
+"""The new content of each changed path. None means that the file is deleted."""
 
 
 def stripped_at(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
-    """Whether a path is kept out of every start tree, reference and set of hidden tests.
+    """Return a check for the paths that are left out of starting commits, fixes and hidden tests.
 
-    Those are the probes, private files, and the instruction files of any of these commits.
+    They are the probes, private files, and the instruction files of any of these commits.
     """
     listed = matcher(corpus)
     found: set[str] = set()
@@ -63,7 +63,7 @@ def read_entries(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, File]:
 
 
 def read_file(path: Path) -> File | None:
-    """Never follows a link; None for anything that git could not store."""
+    """Read a file or a link, without following it. Return None for what git could not store."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -78,9 +78,9 @@ def read_file(path: Path) -> File | None:
 
 
 def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> set[str]:
-    """Write a commit's files, without the corpus and the shelf, and return their paths."""
-    left_out = stripped_at(repo, corpus, commit)
-    entries = {path: entry for path, entry in repo.entries(commit).items() if not left_out(path)}
+    """Write a commit's files, except instruction files and probes, and return their paths."""
+    is_excluded = stripped_at(repo, corpus, commit)
+    entries = {path: entry for path, entry in repo.entries(commit).items() if not is_excluded(path)}
     folder.mkdir(parents=True, exist_ok=True)
     files = read_entries(repo, entries)
     write_files(files, folder)
@@ -90,15 +90,14 @@ def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path)
 def split_change(
     repo: Repo, probe: ProbeSettings, corpus: tuple[str, ...]
 ) -> tuple[Change, Change]:
-    """The reference fix and the hidden tests of a `patched` probe."""
-    before, after = (
-        repo.entries(repo.require_commit(str(c))) for c in (probe.base, probe.reference)
-    )
-    left_out = stripped_at(repo, corpus, probe.base, probe.reference)
+    """Return the real fix and the hidden tests of a `patched` probe."""
+    before = repo.entries(repo.require_commit(str(probe.base)))
+    after = repo.entries(repo.require_commit(str(probe.reference)))
+    is_excluded = stripped_at(repo, corpus, probe.base, probe.reference)
     differing = {path for path in before | after if before.get(path) != after.get(path)}
 
     def change(paths: set[str]) -> Change:
-        kept = sorted(path for path in paths if not left_out(path))
+        kept = sorted(path for path in paths if not is_excluded(path))
         files = read_entries(repo, {path: after[path] for path in kept if path in after})
         return {path: files.get(path) for path in kept}
 
@@ -106,25 +105,32 @@ def split_change(
 
 
 def write_files(change: Change, root: Path) -> None:
-    """Apply a change. Whatever is in the way goes, and no link is followed out of the tree."""
-    for path in (path for path, file in change.items() if file is None):
-        if not any((root / parent).is_symlink() for parent in Path(path).parents):
+    """Apply a change to a folder. What is in the way is removed, and no link is followed."""
+    for path, file in change.items():
+        if file is None and not _is_behind_link(root, path):
             _clear(root / path)
-    folders = {Path()}
+    real_folders = {Path()}
     for path, file in change.items():
         if file is None:
             continue
         if {"..", ".git", "/"} & set(Path(path.lower()).parts):
             raise CannotJudge(f"the path {path!r} leads out of the tree")
         for parent in reversed(Path(path).parents):
-            if parent not in folders and (
-                (root / parent).is_symlink() or not (root / parent).is_dir()
-            ):
-                (root / parent).unlink(missing_ok=True)
-                (root / parent).mkdir()
-            folders.add(parent)
+            if parent not in real_folders:
+                _make_real_folder(root / parent)
+                real_folders.add(parent)
         _write(root / path, file)
-        folders.discard(Path(path))
+        real_folders.discard(Path(path))
+
+
+def _is_behind_link(root: Path, path: str) -> bool:
+    return any((root / parent).is_symlink() for parent in Path(path).parents)
+
+
+def _make_real_folder(folder: Path) -> None:
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        folder.mkdir()
 
 
 def _clear(target: Path) -> None:
@@ -144,7 +150,7 @@ def _write(target: Path, file: File) -> None:
 
 
 def copy_tree(source: Path, target: Path) -> None:
-    """Copy to a folder that does not exist yet. `cp` is the faster, and does not hold the GIL."""
+    """Copy a folder to a new place. `cp` is faster than shutil, and does not hold the GIL."""
     done = subprocess.run(["cp", "-RP", source, target], capture_output=True)
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").splitlines()[0])

@@ -51,6 +51,7 @@ def test_data_that_only_tests_read_is_theirs(path, reader, line):
         ("internal/test/a.go", "main.go", 'import (\n"example.org/m/internal/test"\n)'),
         ("testdata/a.txt", "main.go", "//go:embed testdata/*.txt\nvar files embed.FS"),
         ("src/self_test.rs", "src/lib.rs", "pub mod self_test;"),
+        ("src/ab_test.rs", "src/lib.rs", '#[path = "ab_test.rs"]\npub mod trial;'),
     ],
 )
 def test_what_the_product_loads_is_source_though_tests_read_it_too(path, reader, line):
@@ -89,6 +90,56 @@ def test_a_mere_mention_does_not_make_a_test_source(path, reader, line):
 )
 def test_code_and_project_files_never_become_test_data(path, line, kind):
     assert kind_of(path, {"tests/test_a.py": line}) == kind
+
+
+@pytest.mark.parametrize(
+    ("path", "reader", "line"),
+    [
+        ("src/shop/jobs/speed_test.py", "src/shop/cart.py", 'import_module(f"shop.jobs.{name}")'),
+        ("src/shop/jobs/test_mail.py", "src/shop/cart.py", '__import__("shop.jobs." + name)'),
+        ("src/shop/test_mail.py", "src/shop/cart.py", 'import_module(f".{name}", __package__)'),
+        ("src/shop/jobs/test_mail.py", "src/shop/jobs/__init__.py", "iter_modules(__path__)"),
+        ("src/jobs/test.js", "src/main.js", "await import(`./jobs/${name}.js`)"),
+        ("src/jobs/ab_test.js", "src/main.js", 'require("./jobs/" + name)'),
+    ],
+)
+def test_a_plugin_is_source_unless_it_declares_tests(path, reader, line):
+    assert kind_of(path, {}) == "tests"
+    assert kind_of(path, {reader: line}) == "sources"
+    declared = "def test_it(): ..." if path.endswith(".py") else "test('it', () => {})"
+    assert kind_of(path, {reader: line, path: declared}) == "tests"
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        {"app.py": 'render_template("mail.html")'},
+        {"src/shop/tasks.py": 'open("templates/mail.html")'},
+        {"src/a.config.js": 'read("templates/mail.html")', "src/a.js": 'import "./a.config.js"'},
+        {"tools/send.py": 'open("templates/mail.html")', "tests/test_b.py": "import tools.send"},
+    ],
+)
+def test_data_is_the_products_though_its_reader_is_a_framework_or_named_like_a_tool(product):
+    test = {"tests/test_a.py": 'open("templates/mail.html")'}
+    assert kind_of("templates/mail.html", test | product) == "sources"
+
+
+def test_data_that_a_script_regenerates_is_still_the_tests():
+    files = {"tests/test_a.py": 'open("out/a.txt")', "scripts/update.py": 'open("out/a.txt")'}
+    assert kind_of("out/a.txt", files) == "tests"
+
+
+@pytest.mark.parametrize(
+    ("path", "test", "product", "line"),
+    [
+        ("internal/testutil/a.go", "a_test.go", "a.go", 'import "x.org/m/internal/testutil"'),
+        ("src/test-utils.ts", "src/a.test.ts", "src/a.ts", 'import "./test-utils"'),
+        ("src/shop/testutils.py", "tests/test_a.py", "src/shop/cart.py", "import shop.testutils"),
+    ],
+)
+def test_a_helper_outside_the_test_folder_belongs_to_whoever_imports_it(path, test, product, line):
+    assert kind_of(path, {test: line}) == "tests"
+    assert kind_of(path, {test: line, product: line}) == "sources"
 
 
 def test_loading_is_followed_through_files_named_like_tests():
