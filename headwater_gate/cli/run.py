@@ -16,13 +16,18 @@ from headwater_gate.run.execute import execute_plan, parse_shard
 
 @click.command()
 @tier_option
-@click.option("--out", required=True, type=Path, metavar="DIR", help="Where the run is stored.")
+@click.option(
+    "--out", required=True, type=Path, metavar="DIR", help="The folder to store the run in."
+)
 @base_option
-@click.option("--shard", metavar="I/N", help="Run one part of the plan.")
+@click.option(
+    "--shard", metavar="I/N", help="Run only part I of N, to split the run over N machines."
+)
 @click.option(
     "--jobs",
     type=click.IntRange(1, 256),
-    help=f"Trials at once. [default: {PAID_JOBS}; for free agents, one for each core]",
+    help=f"How many trials run at the same time. [default: {PAID_JOBS}, or one for each core if no "
+    "agent is paid]",
 )
 @json_option
 def command(
@@ -33,22 +38,29 @@ def command(
     jobs: int | None,
     as_json: bool,
 ) -> None:
-    """Run a tier and decide. The same command resumes a run that was stopped."""
+    """Run the trials of a tier, and decide whether the instruction files help.
+
+    If the run is stopped, the same command resumes it and pays for no finished trial again.
+    """
     part = None if shard is None else parse_shard(shard)
-    if part == (1, 1):  # The whole plan, which can stop early and confirm its suspects.
+    if part == (1, 1):
+        # Unlike a shard, a whole run can stop early and retest suspected regressions.
         part = None
-    proposal = make_plan(Repo.find(), tier, base)
-    view = forecast(proposal)
-    note("\n".join(view.lines()))
-    if proposal.errors:
+    prepared = make_plan(Repo.find(), tier, base)
+    plan_forecast = forecast(prepared)
+    note("\n".join(plan_forecast.lines()))
+    if prepared.errors:
         if as_json:
-            say_json(view.as_json())
+            say_json(plan_forecast.as_json())
         raise SystemExit(CheckFailed.exit_code)
-    results = build_results(execute_plan(proposal, out.resolve(), part, jobs))
+    results = build_results(execute_plan(prepared, out.resolve(), part, jobs))
     if as_json:
         say_json(results.as_json())
     elif part:
-        say(f"Shard {shard} is done. `headwater-gate report` on all of them decides.")
+        say(
+            f"Shard {shard} is done. For the decision, run `headwater-gate report` "
+            "with the folders of all shards."
+        )
     else:
         say(render(results, "text").rstrip())
     raise SystemExit(0 if part else results.exit_code)

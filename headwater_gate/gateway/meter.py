@@ -33,40 +33,48 @@ class _Exchange:
 
 
 class Meter:
-    """A turn is an answered request that offered tools, a subagent's too."""
+    """Counts the turns and the cost of one trial.
+
+    A turn is an answered request that offered tools, also one from a subagent. `own_limits` names
+    the limits that the CLI enforces itself.
+    """
 
     def __init__(
         self,
         settings: AgentSettings,
-        own_caps: frozenset[str],
+        own_limits: frozenset[str],
         trial_usd: float,
         backoff: waiting.Backoff,
     ) -> None:
-        self.cap: Literal["turns", "cost"] | None = None
+        self.limit: Literal["turns", "cost"] | None = None
         self.gave_up: str | None = None
         """Why there is no point in waiting any longer for the provider."""
         self.ended = threading.Event()
         self.delays = waiting.Delays()
         self._settings, self._backoff = settings, backoff
-        self._max_turns = None if "turns" in own_caps else settings.max_turns
-        self._max_usd = None if "cost" in own_caps and not settings.price else trial_usd
+        self._max_turns = None if "turns" in own_limits else settings.max_turns
+        self._max_usd = None if "cost" in own_limits and not settings.price else trial_usd
         self._exchanges: list[_Exchange] = []
         self._silence = waiting.Silence()
         self._rejections = 0
 
-    def objection(self, request: bytes) -> str | None:
+    def reject_reason(self, request: bytes) -> str | None:
+        """Say why a request must be blocked: it asks for the web, or the trial is at a limit."""
         asked = ModelRequest(request)
         if not self._settings.web_search and (part := asked.web_access()):
-            return f"`{part}` lets the provider reach the web; `web_search: true` allows that"
+            return (
+                f"the request is blocked, since `{part}` lets the provider reach the web; "
+                "to allow that, set `web_search: true` for this agent in probes/gate.yml"
+            )
         if asked.offers_tools and self._max_turns and len(self._turns()) >= self._max_turns:
-            self.cap = "turns"
+            self.limit = "turns"
         elif self._max_usd and self.estimated_usd() >= self._max_usd:
-            self.cap = "cost"
-        if not self.cap:
+            self.limit = "cost"
+        if not self.limit:
             return None
         # An answer now would reach the log as an API error; the trial is about to be ended.
         self.ended.wait()
-        return "the trial has reached its cap"
+        return "the trial has reached its limit"
 
     def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Send the request once the back-off allows, and again while the provider is busy.
@@ -100,6 +108,7 @@ class Meter:
         return self._silence.listening() if is_turn else nullcontext()
 
     def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
+        """Pass a response on, and count it."""
         exchange = _Exchange(ModelRequest(request).offers_tools, len(request), Reply())
         if status == HTTPStatus.OK and request:
             yield from self._count(exchange, response)
@@ -109,11 +118,12 @@ class Meter:
             error = error or chunk
             yield chunk
         if exchange.offers_tools:
-            self._turn_refused(status, error)
+            self._turn_rejected(status, error)
 
     def _count(self, exchange: _Exchange, response: Iterator[bytes]) -> Iterator[bytes]:
         self._exchanges.append(exchange)
-        reply, began, broke_off = exchange.reply, time.monotonic(), False
+        reply, began = exchange.reply, time.monotonic()
+        broke_off = False
         try:
             with self._listening(exchange.offers_tools):
                 for chunk in response:
@@ -121,11 +131,14 @@ class Meter:
                         self._silence.heard()
                     yield chunk
         except httpx.TransportError:
-            broke_off = True
+            # When the trial ends, we break its connections off ourselves.
+            broke_off = not self.ended.is_set()
             raise
         finally:
             # A CLI may hang up as soon as it has the last event, or the error.
             reply.finish()
+            # The CLI asks again for an answer that broke off, and that must not use up a turn.
+            reply.failed |= broke_off
             if reply.provider_failed:
                 self._backoff.turned_away()
             if exchange.offers_tools and (reply.provider_failed or broke_off):
@@ -135,7 +148,7 @@ class Meter:
                 self._backoff.answered()
                 self.delays.turn_answered(began)
 
-    def _turn_refused(self, status: int, error: bytes) -> None:
+    def _turn_rejected(self, status: int, error: bytes) -> None:
         said = f"status {status}: {' '.join(error.decode(errors='replace').split())[:300]}"
         if waiting.is_busy(status):
             self._turn_failed(time.monotonic(), said)
@@ -158,23 +171,23 @@ class Meter:
 
     @property
     def longest_silence(self) -> float:
-        """An outage counts once it is past its limit. Until then, the agent loses no time to it."""
+        """The longest wait for the model. An outage counts only once its extra time is used up."""
         outage = self.delays.outage_seconds
         return max(self._silence.longest, outage if outage > waiting.LONGEST_OUTAGE else 0)
 
     @property
     def model(self) -> str | None:
-        """Of the first turn: subagents and side requests may use another."""
+        """The model of the first turn. Subagents and side requests may use another."""
         return next((str(turn.reply.model) for turn in self._turns() if turn.reply.model), None)
 
     def estimated_usd(self) -> float:
-        """For the cap, which must hold even where a server reports no usage."""
+        """Estimate the cost so far. The trial limit must hold even if a server reports no usage."""
         price = self._settings.price or Price.model_validate(ASSUMED_PRICE)
         uncounted = sum(turn.request_bytes for turn in self._turns() if not turn.reply.tokens.input)
         return self._usd(price) + uncounted / _BYTES_PER_TOKEN * price.input / 1e6
 
     def complete(self, reported: Usage) -> Usage:
-        """The CLI's account, with what we saw where that is missing or leaves subagents out."""
+        """Complete the CLI's own figures where they are missing or leave subagents out."""
         if not self._exchanges:
             nothing = Usage(usd=0, usd_source="computed", turns=0)
             return reported if reported.output_tokens else nothing
@@ -188,12 +201,15 @@ class Meter:
                 "output_tokens": sum(each.output for each in tokens),
                 "tokens_source": "metered",
             }
-            if (usd := self._better_cost_than(reported)) is not None:
+            if (usd := self._computed_cost_if_better(reported)) is not None:
                 update |= {"usd": usd, "usd_source": "computed"}
         return reported.model_copy(update=update)
 
-    def _better_cost_than(self, reported: Usage) -> float | None:
-        """A CLI knows the price of each model that it uses, so its figure stands if it is whole."""
+    def _computed_cost_if_better(self, reported: Usage) -> float | None:
+        """Return the cost at the agent's `price`, or None to keep the CLI's figure.
+
+        A CLI knows the price of each model that it uses, so its figure stands if it is complete.
+        """
         if not any(exchange.reply.tokens.input for exchange in self._exchanges):
             return None if self._turns() else 0
         if not self._settings.price:
@@ -209,5 +225,8 @@ class Meter:
         return [exchange for exchange in self._exchanges if exchange.is_turn]
 
     def _usd(self, price: Price) -> float:
-        replies = [exchange.reply for exchange in self._exchanges]
-        return sum(cost_usd(r.tokens, price, r.model or self._settings.model) for r in replies)
+        total = 0.0
+        for exchange in self._exchanges:
+            model = exchange.reply.model or self._settings.model
+            total += cost_usd(exchange.reply.tokens, price, model)
+        return total

@@ -1,4 +1,4 @@
-"""An agent's only way out: to its model, with the key added here, and to the hosts allowed."""
+"""An agent's only route to the network: to its model, with the key added, and to allowed hosts."""
 
 import secrets
 import selectors
@@ -24,7 +24,7 @@ MOST_BLOCKED_HOSTS = 100
 # A shorter value is no key, and replacing it would mangle ordinary text.
 SHORTEST_SECRET = 10
 _WEB_PORTS = (80, 443)
-_OWN_PORTS = range(1024, 1 << 16)
+_UNPRIVILEGED_PORTS = range(1024, 1 << 16)
 _UNREACHABLE = (httpx.TransportError, ImportError)  # SOCKS needs a package.
 _HOP_HEADERS = {
     "accept-encoding",
@@ -57,13 +57,14 @@ os.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *sys.argv[3:]])
 class Watcher(Protocol):
     """Sees every exchange with the model."""
 
-    def objection(self, request: bytes) -> str | None:
-        """Why the request must not be passed on."""
+    def reject_reason(self, request: bytes) -> str | None:
+        """Say why the request must not be passed on, or return None."""
 
     def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Call `send`, at a good time and as often as needed, and give its last response."""
 
-    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]: ...
+    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
+        """Yield the chunks of the response unchanged."""
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,13 @@ class Model:
 
 
 class Proxy:
+    """The HTTP proxy of one attempt. `allowed` holds patterns for HOST or HOST:PORT."""
+
     def __init__(self, allowed: Collection[str], model: Model | None) -> None:
         self.allowed = [host.lower() for host in allowed]
         self.model = model
         self.placeholder = f"placeholder-{secrets.token_hex(16)}"
-        self.refused: set[str] = set()
+        self.blocked_hosts: set[str] = set()
         self.connections = Connections()
         self._listener = socket.socket()
         self._listener.bind(("127.0.0.1", 0))
@@ -104,7 +107,7 @@ class Proxy:
         self._listener.close()
 
     def serve(self, sandbox: Sandbox, job: Job) -> tuple[Job, tuple[int, ...]]:
-        """The job with its traffic sent here, and the descriptors that it must inherit."""
+        """Start serving. Return the job with its traffic sent here, and descriptors to inherit."""
         env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(LOOPBACK)}
         env |= {name.lower(): value for name, value in env.items()}
         job = replace(job, provision=job.provision + JobResources(env=env))
@@ -121,18 +124,24 @@ class Proxy:
         return job, (self._theirs.fileno(),)
 
     def _local_ports(self) -> list[str]:
-        """Those of this machine that appear inside, where a job cannot open a low one."""
-        entries = (host.rpartition(":") for host in self.allowed)
-        ports = (port for name, _, port in entries if name in LOOPBACK and port.isdecimal())
-        return [port for port in ports if int(port) in _OWN_PORTS]
+        """List the allowed ports of this machine. A sandboxed job cannot open one below 1024."""
+        ports = []
+        for entry in self.allowed:
+            host, _, port = entry.rpartition(":")
+            if host in LOOPBACK and port.isdecimal() and int(port) in _UNPRIVILEGED_PORTS:
+                ports.append(port)
+        return ports
 
     def allows(self, host: str, port: int) -> bool:
-        """An entry without a port opens the web's two."""
-        names = [f"{host}:{port}", *([host] if port in _WEB_PORTS else [])]
-        if any(fnmatchcase(name, pattern) for name in names for pattern in self.allowed):
-            return True
-        if len(self.refused) < MOST_BLOCKED_HOSTS:
-            self.refused.add(names[-1][:255])
+        """Check a host, and record it if it is blocked. A bare host allows ports 80 and 443."""
+        names = [f"{host}:{port}"]
+        if port in _WEB_PORTS:
+            names.append(host)
+        for name in names:
+            if any(fnmatchcase(name, pattern) for pattern in self.allowed):
+                return True
+        if len(self.blocked_hosts) < MOST_BLOCKED_HOSTS:
+            self.blocked_hosts.add(names[-1][:255])
         return False
 
     def _accept(self) -> None:
@@ -142,14 +151,14 @@ class Proxy:
                 assert isinstance(ready, socket.socket)
                 if ready is not self._ours:
                     with suppress(OSError):
-                        self.connections.start(self._take, *ready.accept())
+                        self.connections.start(self._serve_client, *ready.accept())
                     continue
                 message, descriptors, *_ = socket.recv_fds(ready, 1, 1)
                 if not message:
                     return
                 self._sockets.register(socket.socket(fileno=descriptors[0]), selectors.EVENT_READ)
 
-    def _take(self, client: socket.socket, address: tuple[str, int]) -> None:
+    def _serve_client(self, client: socket.socket, address: tuple[str, int]) -> None:
         broken = suppress(OSError, ValueError, httpx.HTTPError, httpx.InvalidURL)
         with self.connections.held(client), broken:
             port = client.getsockname()[1]
@@ -161,7 +170,7 @@ class Proxy:
 
 
 class _Request(BaseHTTPRequestHandler):
-    """One request on each connection."""
+    """Handles the one request of a connection."""
 
     protocol_version = "HTTP/1.1"
     server: Proxy  # type: ignore[assignment]
@@ -176,7 +185,7 @@ class _Request(BaseHTTPRequestHandler):
         target = urlsplit(f"//{self.path}")
         host, port = target.hostname or "", target.port or 443
         if not self.server.allows(host, port):
-            return self._refuse(f"{host} is not among the hosts that gate.yml allows")
+            return self._block(_not_allowed(host))
         with self.server.connections.connect(host, port) as server:
             self.send_response(HTTPStatus.OK)
             self.end_headers()
@@ -188,7 +197,7 @@ class _Request(BaseHTTPRequestHandler):
             return self._ask_model(model, url)
         target = httpx.URL(self.path)
         if target.scheme != "http" or not self.server.allows(target.host, target.port or 80):
-            return self._refuse(f"{target.host} is not among the hosts that gate.yml allows")
+            return self._block(_not_allowed(target.host))
         request = self._outgoing(self.path, self._body(), {})
         with ExitStack() as stack:
             try:
@@ -201,14 +210,13 @@ class _Request(BaseHTTPRequestHandler):
 
     def _ask_model(self, model: Model, path: str) -> None:
         body, placeholder = self._body(), self.server.placeholder
-        if objection := model.watcher.objection(body):
-            return self._refuse(objection)
-        keyed = {
-            name.lower(): value.replace(placeholder, model.key)
-            for name, value in self.headers.items()
-            if placeholder in value and name.lower().endswith(("authorization", "api-key"))
-        }
-        request = self._outgoing(model.base_url.rstrip("/") + path, body, keyed)
+        if reason := model.watcher.reject_reason(body):
+            return self._block(reason)
+        key_headers = {}
+        for name, value in self.headers.items():
+            if placeholder in value and name.lower().endswith(("authorization", "api-key")):
+                key_headers[name.lower()] = value.replace(placeholder, model.key)
+        request = self._outgoing(model.base_url.rstrip("/") + path, body, key_headers)
         with ExitStack() as stack:
 
             def send() -> httpx.Response:
@@ -229,12 +237,12 @@ class _Request(BaseHTTPRequestHandler):
         sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
         return httpx.Request(self.command, url, headers=sent | replaced, content=body)
 
-    def _refuse(self, why: str) -> None:
+    def _block(self, why: str) -> None:
         response = _error(HTTPStatus.FORBIDDEN, why)
         self._reply(response, response.iter_bytes())
 
     def _reply(self, response: httpx.Response, chunks: Iterator[bytes]) -> None:
-        """In chunks, or a response that broke off would look whole to the CLI."""
+        """Send a response in chunks. Otherwise one that broke off would look whole to the CLI."""
         framed = self.request_version == "HTTP/1.1" and self.command not in ("HEAD", "CONNECT")
         self.send_response_only(response.status_code)
         for name, value in response.headers.multi_items():
@@ -265,8 +273,12 @@ class _Request(BaseHTTPRequestHandler):
         return self.rfile.read(size)
 
 
+def _not_allowed(host: str) -> str:
+    return f"{host} is blocked, since it is not listed under `network` in probes/gate.yml"
+
+
 def _error(status: HTTPStatus, why: str) -> httpx.Response:
-    """In the shape of the providers' own errors, which the CLIs quote."""
+    """Make an error response in the shape of the providers' own, so that the CLIs quote it."""
     error = {"type": "api_error", "code": status, "message": f"headwater-gate: {why}"}
     return httpx.Response(status, json={"type": "error", "error": error})
 

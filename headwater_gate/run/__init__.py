@@ -1,1 +1,1 @@
-"""Carry out a plan within its budget."""
+"""Run the trials of a plan within its budget. Start reading at `trial.py`."""

@@ -23,7 +23,7 @@ _BLOCK_BYTES = 512
 
 
 class Disk:
-    """While it is full, any agent or test may fail for want of room, and say nothing of it."""
+    """The disk with the workspaces. While it is full, agents and tests may fail silently."""
 
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
@@ -33,15 +33,16 @@ class Disk:
         self._freed = threading.Condition()
 
     def fault_since(self, started: float) -> Fault | None:
+        """Return an infrastructure error if the disk was seen full since `started`."""
         if is_full(self.scratch):
             self._last_full = time.monotonic()
         if self._last_full < started:
             return None
-        cause = f"the disk that holds {self.scratch.parent} is full"
-        return Fault(layer="environment", cause=cause)
+        cause = f"the disk that holds {self.scratch.parent} is full; make room, or set TMPDIR"
+        return Fault(layer="environment", code="disk-full", cause=cause)
 
     def wait_for_room(self) -> None:
-        """A trial that has filled the disk is about to be ended, and its files removed."""
+        """Wait while the disk is full, since the trial that filled it will soon be removed."""
         with self._freed:
             self._freed.wait_for(
                 lambda: not self._in_use or not is_full(self.scratch), _LONGEST_WAIT
@@ -49,7 +50,7 @@ class Disk:
 
     @contextmanager
     def space(self) -> Iterator["Space"]:
-        """A fresh folder for one attempt."""
+        """Give one attempt a fresh folder, and remove it afterwards."""
         self.wait_for_room()
         with self._freed:
             self._in_use += 1
@@ -63,6 +64,7 @@ class Disk:
                 self._freed.notify_all()
 
     def _keep_reserve(self) -> None:
+        """Write a file that holds some room back, for `release_reserve` to free."""
         if not self._reserve.exists() and not is_full(self.scratch):
             size = min(_LARGEST_RESERVE, shutil.disk_usage(self.scratch).total // 64)
             self._reserve.write_bytes(bytes(size))
@@ -84,7 +86,7 @@ class Space:
         self.hand_to_agent()
 
     def hand_to_agent(self) -> None:
-        """What is written from now on is the agent's doing."""
+        """Count what is written from now on as written by the agent."""
         self._handed_over = time.time()
         self._usage_before = shutil.disk_usage(self.folder)
 
@@ -93,7 +95,7 @@ class Space:
         return None if self.filled_by_agent else self._disk.fault_since(self._opened)
 
     def must_stop(self) -> bool:
-        """A trial that cannot be scored ends at once. The agent to blame may still clean up."""
+        """Tell whether a full disk ends the agent. One that filled it gets time to clean up."""
         self._assign_blame()
         if self._noticed is None:
             return False
@@ -102,12 +104,13 @@ class Space:
         return is_full(self.folder) and time.monotonic() - self._noticed > SECONDS_TO_CLEAN_UP
 
     def take_back(self) -> None:
-        """Call it when the agent has ended."""
+        """Check the disk once more when the agent has ended, and make room for its log."""
         self._assign_blame()
         if self._noticed is not None:
             self._disk.release_reserve()
 
     def _assign_blame(self) -> None:
+        """When the disk is first seen full, decide whether this agent filled it."""
         if self._noticed is not None or not self._disk.fault_since(self._opened):
             return
         self._noticed = time.monotonic()

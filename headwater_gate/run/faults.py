@@ -1,4 +1,4 @@
-"""Trials lost to a fault: which ones a resumed run tries again, and when they halt a run."""
+"""What to do about infrastructure errors: which trials to run again, and when to halt a run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,106 +12,141 @@ from headwater_gate.models.transcript import Fault
 from headwater_gate.models.trial import Graded, Plan, Run, Trial, TrialKey
 from headwater_gate.store.runs import is_damaged
 
-LOST_IN_A_ROW = 3
-_RESUME = "then resume with the same command"
+MOST_FAULTS_IN_A_ROW = 3
+# These rules give `no_verdict` after the sign test has ended as `inconclusive`.
+_IN_PLACE_OF_INCONCLUSIVE = ("too-many-at-limit", "agent-crashed")
+_THEN_RESUME = "then run the same command again to resume the run"
 
 
 def trials_to_keep(stored: Run, *, halted: bool) -> list[Graded]:
-    """The stored trials that are not run again.
+    """Return the stored trials that a resumed run does not run again.
 
-    A lost one is among them once a decision has counted it as lost: else running the same command
-    again could overturn that decision. A halted run has decided nothing.
+    A trial that was not scored is kept once a comparison has been made without it. Otherwise,
+    repeating the command would be a second chance at a decision. A halted run has made none.
     """
     graded = grade_trials(stored.plan, stored.trials)
     comparisons = compare_arms(stored.plan, graded, hit_ceiling=stored.hit_ceiling)
 
-    def counted_by(comparison: Comparison, trial: Trial) -> bool:
-        if trial.agent != comparison.agent or trial.arm not in (PRESENT, comparison.control):
-            return False
-        if comparison.rule == "suspects-pending":  # The sign test has had its say.
-            return trial.repetition <= stored.plan.repetitions
-        return comparison.decision != "no_verdict" or comparison.rule == "too-many-at-limit"
-
-    def stands(trial: Trial) -> bool:
+    def is_kept(trial: Trial) -> bool:
         if not trial.transcript.fault:
             return True
-        if halted or is_damaged(trial) or not stored.plan.agents[trial.agent]:
+        is_free = not stored.plan.agents[trial.agent]
+        if halted or is_free or is_damaged(trial):
             return False
-        return any(counted_by(comparison, trial) for comparison in comparisons)
+        return any(_was_made_without(each, trial, stored.plan) for each in comparisons)
 
-    return [one for one in graded if stands(one.trial)]
+    return [each for each in graded if is_kept(each.trial)]
 
 
-def lost_to_crashes(block: Sequence[Graded]) -> list[Trial]:
-    """The trials of a finished block with a fault added, if the agent crashed in every arm.
+def _was_made_without(comparison: Comparison, trial: Trial, plan: Plan) -> bool:
+    """Tell whether the comparison's sign test has ended with this trial's pair excluded."""
+    if trial.agent != comparison.agent or trial.arm not in (PRESENT, comparison.control):
+        return False
+    if comparison.rule == "suspects-pending":
+        # The sign test has ended. Only the trials that confirm a regression are still open.
+        return trial.repetition <= plan.repetitions
+    return comparison.decision != "no_verdict" or comparison.rule in _IN_PLACE_OF_INCONCLUSIVE
 
-    A crash in some arms only may be the doing of the instructions, so it is graded. One in all of
-    them, as with a bad key, would pass for a tie, and let a harmful change through.
+
+# A crash in some arms only may be caused by the instruction files, so it is graded. A crash in all
+# of them, as with a bad key, would look like a tie and let a harmful change through.
+
+
+def crashed_idle_in_every_arm(group: Sequence[Graded]) -> bool:
+    """Tell whether the agent crashed before doing any work, in each trial of a finished group."""
+    return all(_crashed_idle(trial) and verdict.verdict != "pass" for trial, verdict in group)
+
+
+def trials_if_all_crashed(agent: str, graded: Iterable[Graded]) -> list[Trial]:
+    """Return the agent's scored trials if each of them crashed without passing, else nothing.
+
+    This catches an agent that writes some files first, or that runs out of quota halfway.
     """
-    if not all(_crashed_idle(one.trial) and one.verdict.verdict != "pass" for one in block):
-        return []
-    lost = []
-    for trial, _ in block:
-        cause = f"the agent crashed in every arm before it did any work: {trial.crash}"
-        fault = Fault(layer="adapter", cause=cause)
-        transcript = trial.transcript.model_copy(update={"ending": "cut_off", "fault": fault})
-        lost.append(trial.model_copy(update={"transcript": transcript, "cap": None}))
-    return lost
+    crashed = []
+    for trial, verdict in graded:
+        if trial.agent != agent or trial.transcript.fault:
+            continue
+        if not trial.crash or verdict.verdict == "pass":
+            return []
+        crashed.append(trial)
+    return crashed
+
+
+def crash_fault(trial: Trial) -> Fault:
+    cause = f"the agent crashed in every arm: {trial.crash}"
+    return Fault(layer="adapter", code="agent-crashed", cause=cause)
+
+
+def only_crashes_error(example: Trial) -> CannotJudge:
+    return CannotJudge(
+        f"the run is halted, since the agent `{example.agent}` crashed in every trial and passed "
+        f"none. On {example.probe} it said: {example.crash}",
+        f"make its command exit with status 0 when it has done its best, {_THEN_RESUME}",
+        code="agent-crashed",
+    )
 
 
 def _crashed_idle(trial: Trial) -> bool:
-    """Many agents write a history or a log into the workspace as they start. That is no work."""
-    changed = trial.transcript.produced or {}
-    worked = any(not path.startswith(".") and not path.endswith(".log") for path in changed)
-    return bool(trial.crash) and not trial.transcript.fault and not worked
+    if not trial.crash or trial.transcript.fault:
+        return False
+    # Many agents write a history or a log into the workspace as they start. That is not work.
+    changed_paths = trial.transcript.produced or {}
+    return all(path.startswith(".") or path.endswith(".log") for path in changed_paths)
 
 
-def require_enough_probes(plan: Plan, unsound: Mapping[str, Fault]) -> None:
-    """With too many probes lost from the start, no money can buy a verdict."""
-    if len(unsound) > MOST_LOST * len(plan.probes):
-        raise _unverifiable(unsound)
+def require_enough_probes(plan: Plan, invalid: Mapping[str, Fault]) -> None:
+    """Halt before spending if so many probes are invalid that no decision could be reached."""
+    if len(invalid) > MOST_LOST * len(plan.probes):
+        raise _invalid_probes_error(invalid)
 
 
-def require_confirmable(plan: Plan, keys: Iterable[TrialKey], unsound: Mapping[str, Fault]) -> None:
-    """Losing every fresh pair of a suspect would let a broken probe pass as `inconclusive`."""
-    suspects = {key.probe for key in keys if key.repetition > plan.repetitions}
-    if stuck := {probe: fault for probe, fault in unsound.items() if probe in suspects}:
-        raise _unverifiable(stuck)
+def require_confirmable(plan: Plan, keys: Iterable[TrialKey], invalid: Mapping[str, Fault]) -> None:
+    """Halt if a suspected regression cannot be retested, or it would pass as `inconclusive`."""
+    suspected = {key.probe for key in keys if key.repetition > plan.repetitions}
+    stuck = {probe: fault for probe, fault in invalid.items() if probe in suspected}
+    if stuck:
+        raise _invalid_probes_error(stuck)
 
 
-def _unverifiable(unsound: Mapping[str, Fault]) -> CannotJudge:
+def _invalid_probes_error(invalid: Mapping[str, Fault]) -> CannotJudge:
+    first_cause = invalid[min(invalid)].cause
     return CannotJudge(
-        f"the run is halted, since {abbreviate(unsound)} cannot be verified here: "
-        + unsound[min(unsound)].cause,
-        f"put that right, {_RESUME}",
+        f"the run is halted, since {abbreviate(invalid)} cannot be verified here: {first_cause}",
+        f"remove that cause, {_THEN_RESUME}",
+        code="invalid-probes",
     )
 
 
 class ConsecutiveFaults:
-    """A fault that stays with one block only loses it; one that spreads halts the run."""
+    """Halts a run when infrastructure errors spread. Those of one group only exclude it."""
 
     def __init__(self, stored: Run) -> None:
-        self._lost_before = {trial.key for trial in stored.trials if trial.transcript.fault}
-        self._lost: list[TrialKey] = []
+        self._failed_before = {trial.key for trial in stored.trials if trial.transcript.fault}
+        self._in_a_row: list[TrialKey] = []
 
     def halt_after(self, trial: Trial) -> CannotJudge | None:
-        fault, from_api = trial.transcript.fault, trial.transcript.ending == "api_error"
+        """Count a finished trial, and return the error to halt with if it is one too many."""
+        fault = trial.transcript.fault
         if not fault:
-            # Whether a crash is lost shows only when the rest of its block has ended.
+            # Whether a crash is scored shows only when the rest of its group has ended.
             if not _crashed_idle(trial):
-                self._lost.clear()
+                self._in_a_row.clear()
             return None
+        is_api_error = trial.transcript.ending == "api_error"
         # What halted the run once does not halt it again, or it could never get past that point.
-        if from_api or trial.key not in self._lost_before:
-            self._lost.append(trial.key)
-        blocks = {(key.probe, key.repetition) for key in self._lost}
-        spreads = len(self._lost) >= LOST_IN_A_ROW and len(blocks) > 1
-        never_answered = from_api and not trial.usage.turns
-        if not spreads and not never_answered:
+        if is_api_error or trial.key not in self._failed_before:
+            self._in_a_row.append(trial.key)
+        groups = {(key.probe, key.repetition) for key in self._in_a_row}
+        is_spreading = len(self._in_a_row) >= MOST_FAULTS_IN_A_ROW and len(groups) > 1
+        was_never_answered = is_api_error and not trial.usage.turns
+        if not is_spreading and not was_never_answered:
             return None
-        fix = "check the key and the quota, and any `base_url`" if from_api else "put that right"
+        fix = "remove that cause"
+        if is_api_error:
+            fix = "check the key and the quota, and any `base_url`"
         return CannotJudge(
-            f"the run is halted, and nothing was scored for this: {fault.cause} "
-            f"({trial.agent} on {trial.probe}, {trial.attempts} attempts)",
-            f"{fix}, {_RESUME}",
+            f"the run is halted by an infrastructure error, which counts against no arm: "
+            f"{fault.cause} ({trial.agent} on {trial.probe}, attempts: {trial.attempts})",
+            f"{fix}, {_THEN_RESUME}",
+            code="run-halted",
         )

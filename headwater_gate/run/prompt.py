@@ -11,7 +11,7 @@ _OFFLINE = "Commands have no network access, so they cannot download packages."
 
 
 def prompt_for(preamble: str, task: str, hosts: Sequence[str] | None) -> str:
-    """`hosts` are all that commands can reach; None where the network is open."""
+    """Write the prompt. `hosts` lists what commands can reach, or is None for an open network."""
     facts = [_UNATTENDED]
     if hosts:
         facts.append(f"Commands have no network access, except to {', '.join(hosts)}.")

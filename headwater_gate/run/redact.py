@@ -5,12 +5,14 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from headwater_gate.gateway.proxy import SHORTEST_SECRET
 from headwater_gate.models.transcript import TestResults
 from headwater_gate.models.trial import Plan
+from headwater_gate.verify.verifier import Verification
 from headwater_gate.workspace.trees import Change, File
 
 _MARK = b"[redacted]"
@@ -25,28 +27,32 @@ class ValueChanged(Exception):
 
 
 def private_values(values: Iterable[str], plan: Plan) -> list[str]:
-    """A value that a probe holds is no secret, and may be the answer or part of a test's id."""
+    """Leave out values that a probe holds: they are public, and grading may depend on them."""
     probes = json.dumps([probe.as_json() for probe in plan.probes.values()])
     return [value for value in values if json.dumps(value)[1:-1] not in probes]
 
 
 class Redactor:
+    """Replaces secret values, also where JSON has escaped them."""
+
     def __init__(self, values: Iterable[str]) -> None:
-        secrets = [value for value in values if len(value) >= SHORTEST_SECRET]
-        forms = [form.encode() for value in secrets for form in (value, json.dumps(value)[1:-1])]
-        self._forms = list(dict.fromkeys(forms))
-        self._secrets = sorted(self._forms, key=len, reverse=True)
+        spellings = []
+        for value in values:
+            if len(value) >= SHORTEST_SECRET:
+                spellings += [value.encode(), json.dumps(value)[1:-1].encode()]
+        self._spellings = list(dict.fromkeys(spellings))
+        self._secrets = sorted(self._spellings, key=len, reverse=True)
         self._held = b""
 
     def clean(self, content: bytes, known: bytes = b"") -> bytes:
-        """A value that `known` holds is in the repository already, and stays."""
+        """Replace each secret, unless `known`, the file before the change, had it already."""
         for secret in self._secrets:
             if secret not in known:
                 content = content.replace(secret, _MARK)
         return content
 
     def clean_stream(self, chunk: bytes) -> bytes:
-        """Holds back what may be the start of a secret; an empty chunk ends the stream."""
+        """Clean a chunk, and hold back what may start a secret. An empty chunk ends the stream."""
         content = self.clean(self._held + chunk)
         hold = len(self._secrets[0]) - 1 if chunk and self._secrets else 0
         cut = max(len(content) - hold, 0)
@@ -54,20 +60,33 @@ class Redactor:
         return content[:cut]
 
     def clean_change(self, change: Change, original: Callable[[str], File | None]) -> Change:
-        """For people to read."""
+        """Clean a change for people to read. This cannot be undone, so never test the result."""
         cleaned: dict[str, File | None] = {}
         for path, file in change.items():
             before = original(path)
             if file:
-                file = file._replace(content=self.clean(file.content, before[0] if before else b""))
-            name = self.clean(path.encode(errors="surrogateescape"))
-            cleaned[path if before else name.decode(errors="surrogateescape")] = file
+                known = before.content if before else b""
+                file = file._replace(content=self.clean(file.content, known))
+            name = path if before else os.fsdecode(self.clean(os.fsencode(path)))
+            cleaned[name] = file
         return cleaned
 
     def clean_text(self, text: str) -> str:
         return self.clean(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
 
-    def clean_results(self, tests: TestResults) -> TestResults:
+    def clean_verification(self, verification: Verification) -> Verification:
+        tests, fault = verification.tests, verification.fault
+        if fault:
+            fault = fault.model_copy(update={"cause": self.clean_text(fault.cause)})
+        return replace(
+            verification,
+            tests=self._clean_tests(tests) if tests else None,
+            restored=tuple(map(self.clean_text, verification.restored)),
+            fault=fault,
+            output=self.clean_text(verification.output),
+        )
+
+    def _clean_tests(self, tests: TestResults) -> TestResults:
         """A test's id may be made from the source, and so from a value that the agent wrote."""
         clean = self.clean_text
         cleaned: dict[str, Any] = {
@@ -82,12 +101,14 @@ class Redactor:
         return tests.model_copy(update=cleaned)
 
     def conceal(self, change: Change) -> Change:
-        """For storing: `reveal` gives the change back byte for byte, from the same values."""
+        """Mark the secrets in a change for storing. `reveal` restores it byte for byte."""
         marks = {_OPENING: _ESCAPED_OPENING, **self._marks}
         found = re.compile(b"|".join(map(re.escape, [*self._secrets, _OPENING])))
         return _edited(change, lambda content: found.sub(lambda match: marks[match[0]], content))
 
     def reveal(self, change: Change) -> Change:
+        """Undo `conceal`. Raises ValueChanged if a secret no longer has the same value."""
+
         def original(match: re.Match[bytes]) -> bytes:
             values = {mark: secret for secret, mark in self._marks.items()}
             values[_ESCAPED_OPENING] = _OPENING
@@ -99,16 +120,18 @@ class Redactor:
 
     @cached_property
     def _marks(self) -> dict[bytes, bytes]:
-        """Two bytes of a slow hash show that a value has changed, and cannot give it away."""
+        """Give each secret its mark. Two bytes of a hash show a change, and reveal nothing."""
         marks = {}
-        for number, secret in enumerate(self._forms):
+        for number, secret in enumerate(self._spellings):
             check = hashlib.pbkdf2_hmac("sha256", secret, _OPENING, 10_000, dklen=2).hex()
             marks[secret] = _OPENING + f"{number}-{check}]".encode()
         return marks
 
 
 def _edited(change: Change, edit: Callable[[bytes], bytes]) -> Change:
-    return {
-        os.fsdecode(edit(os.fsencode(path))): file and file._replace(content=edit(file.content))
-        for path, file in change.items()
-    }
+    """Apply `edit` to the name and the content of each file."""
+    edited = {}
+    for path, file in change.items():
+        name = os.fsdecode(edit(os.fsencode(path)))
+        edited[name] = file._replace(content=edit(file.content)) if file else None
+    return edited

@@ -1,6 +1,6 @@
 """What a command in gate.yml needs from this machine: its programs and its scripts.
 
-A file that shell text only reads stays out of reach, since that may be the answer.
+A file that a shell command only reads stays out of reach, since it may hold the real fix.
 """
 
 import os
@@ -20,21 +20,28 @@ _SCRIPT = re.compile(r"/.*|[\w./ -]+\.(?:py|[cm]?js|ts|rb|pl|sh)")
 
 
 def resources_for_command(argv: Sequence[str], sandbox: Sandbox) -> JobResources:
-    """Also each file that an argument names by its full path, unless the sandbox hides it."""
+    """Mount a command's programs and scripts.
+
+    A file that an argument names by its full path is mounted too, unless the sandbox hides it.
+    """
     files = [word for word in argv[1:] if _is_host_file(word) and not sandbox.hides(Path(word))]
-    provision = JobResources()
+    resources = JobResources()
     for command in commands_in(argv):
         program, script = command[0], _script(command)
-        files += [script] if _is_host_file(script) else []
+        if _is_host_file(script):
+            files.append(script)
         # A bare `python` is whichever comes first, so its packages are not the agent's own.
         packages = not _INTERPRETER.fullmatch(program)
         if program.startswith("/") or "/" not in program:
-            provision += mounts_for_program(program, packages=packages) or JobResources()
-    return provision + JobResources(tuple(Mount(Path(file)) for file in files))
+            resources += mounts_for_program(program, packages=packages) or JobResources()
+    return resources + JobResources(tuple(Mount(Path(file)) for file in files))
 
 
 def missing_script(argv: Sequence[str], tree: Path) -> str | None:
-    """An interpreter would exit with a status that looks like an agent's failure."""
+    """Return the script that the command runs, if it does not exist.
+
+    Its interpreter would only exit with a status that looks like a failure of the agent.
+    """
     *shells, last = list(commands_in(argv)) or [argv]
     # Any other command might make the script first, or change the folder.
     script = _script(last) if all(map(shell_text, shells)) else ""
@@ -48,7 +55,7 @@ def _is_host_file(word: str) -> bool:
 
 
 def _script(command: Sequence[str]) -> str:
-    """The file that an interpreter is told to run, if any."""
+    """Return the file that an interpreter is told to run, if any."""
     if not _INTERPRETER.fullmatch(posixpath.basename(command[0])) or shell_text(command):
         return ""
     given = split(command[1:], "XW", stop=True)

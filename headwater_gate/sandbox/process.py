@@ -46,7 +46,7 @@ class Exit:
     """As a shell gives it: 128 plus the signal for a job that was killed."""
     timed_out: bool
     output: str
-    """The end of standard error, and of standard output where nobody took that."""
+    """The end of standard error, and of standard output unless `on_output` took that."""
 
     @property
     def ok(self) -> bool:
@@ -71,7 +71,13 @@ def workers(count: int) -> Iterator[ThreadPoolExecutor]:
         raise
 
 
+def raise_if_cancelled() -> None:
+    if _cancelled.is_set():
+        raise Cancelled
+
+
 def _network_settings() -> JobResources:
+    """Pass on this machine's proxy and certificate settings."""
     names = (*_CERTIFICATE_VARIABLES, *_PROXY_VARIABLES, *map(str.lower, _PROXY_VARIABLES))
     env = {name: os.environ[name] for name in names if name in os.environ}
     files = (Path(env[name]).resolve() for name in _CERTIFICATE_VARIABLES if env.get(name))
@@ -95,7 +101,7 @@ def _pipe() -> tuple[FileIO, FileIO]:
 
 
 def _log_channel() -> tuple[FileIO, FileIO]:
-    """A socket pair: unlike a pipe or a file, it does not reopen through /proc."""
+    """Make a socket pair. Unlike a pipe, the agent's commands cannot reopen it through /proc."""
     ours, theirs = socket.socketpair()
     with suppress(OSError):
         theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
@@ -111,7 +117,11 @@ def execute(
     extra_seconds: Callable[[], float] = lambda: 0,
     inherit: tuple[int, ...] = (),
 ) -> Exit:
-    """`extra_seconds` is added to the job's time limit, and may grow while the job runs."""
+    """Run a job until it ends, runs out of time, or `should_stop` returns True.
+
+    `on_output` takes its standard output. `extra_seconds` is added to its time limit, and may
+    grow while it runs. `inherit` lists file descriptors that it keeps open.
+    """
     if job.online:
         job = replace(job, provision=_network_settings() + job.provision)
     job.temporary.mkdir(exist_ok=True)
@@ -141,44 +151,44 @@ def execute(
             pass_fds=(*wrapped.descriptors, *inherit),
             start_new_session=True,
         )
-        stack.callback(_end, child)
+        stack.callback(_kill_process_group, child)
         their_out.close()
         their_err.close()
         streams = stack.enter_context(selectors.DefaultSelector())
         streams.register(out, selectors.EVENT_READ, on_output or keep)
         streams.register(err, selectors.EVENT_READ, keep)
-        timed_out = _attend(child, streams, lambda: job.timeout + extra_seconds(), should_stop)
+        timed_out = _supervise(child, streams, lambda: job.timeout + extra_seconds(), should_stop)
     code = child.returncode if child.returncode >= 0 else 128 - child.returncode
     return Exit(code, timed_out, kept.decode(errors="replace"))
 
 
-def _attend(
+def _supervise(
     child: subprocess.Popen[bytes],
     streams: selectors.BaseSelector,
     time_limit: Callable[[], float],
     should_stop: Callable[[], bool],
 ) -> bool:
+    """Pass on the child's output until it ends or is ended. Return whether it timed out."""
     started = time.monotonic()
     timed_out = False
     while child.poll() is None and not should_stop() and not _cancelled.is_set():
         if timed_out := time.monotonic() - started > time_limit():
             break
         if streams.get_map():
-            _pump(streams)
+            _read_available(streams)
         else:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(_POLL_SECONDS)
-    _end(child)
+    _kill_process_group(child)
     # The streams close with the last process that holds them.
     deadline = time.monotonic() + _DRAIN_SECONDS
     while streams.get_map() and time.monotonic() < deadline:
-        _pump(streams)
-    if _cancelled.is_set():
-        raise Cancelled
+        _read_available(streams)
+    raise_if_cancelled()
     return timed_out
 
 
-def _pump(streams: selectors.BaseSelector) -> None:
+def _read_available(streams: selectors.BaseSelector) -> None:
     for stream, _ in streams.select(_POLL_SECONDS):
         if chunk := os.read(stream.fd, 1 << 20):
             stream.data(chunk)
@@ -186,7 +196,7 @@ def _pump(streams: selectors.BaseSelector) -> None:
             streams.unregister(stream.fileobj)
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
+def _kill_process_group(child: subprocess.Popen[bytes]) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)
     child.wait()

@@ -17,7 +17,9 @@ R = TypeVar("R", bound=Record)
 
 
 class Damaged(BadInput):
-    pass
+    """A stored file does not match its checksum."""
+
+    code = "damaged-file"
 
 
 def write_checksummed(path: Path, content: object, format: int = RUN_FORMAT) -> None:
@@ -27,6 +29,7 @@ def write_checksummed(path: Path, content: object, format: int = RUN_FORMAT) -> 
 
 
 def read_checksummed(path: str | Path, newest: int = RUN_FORMAT) -> Any:
+    """Return a file's content. `newest` is the latest format of it that this release reads."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (Path would double the cost)
         raw = file.read()
     try:
@@ -41,10 +44,10 @@ def read_checksummed(path: str | Path, newest: int = RUN_FORMAT) -> Any:
 
 
 def as_record(model: type[R], content: object, file: object) -> R:
-    """Check what a sealed file holds.
+    """Validate the content of a checksummed file.
 
-    A misfit is not `Damaged`: the checksum shows that the file is as it was written, so a resumed
-    run must not replace it.
+    Invalid content does not raise `Damaged`. The checksum shows that the file is as it was
+    written, so a resumed run must not replace it.
     """
     try:
         return model.model_validate(content)
@@ -56,4 +59,4 @@ def as_record(model: type[R], content: object, file: object) -> R:
         else:
             cause = f"this release cannot read `{key or 'content'}`: {first['msg']}"
         fix = "upgrade headwater-gate, or open the file with the release that wrote it"
-        raise BadInput(cause, fix, file=file) from None
+        raise BadInput(cause, fix, code="unknown-content", file=file) from None

@@ -1,14 +1,14 @@
-"""Write a run folder, a finished piece at a time. What an agent was paid for is never replaced."""
+"""Write a run folder one finished piece at a time, so that a stopped run loses no paid work."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput, CannotJudge, CheckFailed
 from headwater_gate.base.files import locked, remove_tree
+from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Plan, Trial, TrialKey
 from headwater_gate.store import runs
@@ -20,36 +20,44 @@ from headwater_gate.store.checksummed_json import (
 )
 
 _DIFFERENCES_SHOWN = 5
-_FOR_PEOPLE = {"probes": {"__all__": {"title", "source", "mined"}}}
+# These keys only describe a probe, so a run can be resumed after they have changed.
+_DESCRIPTIONS = {"probes": {"__all__": {"title", "source", "mined"}}}
+# Format 1 stored a whole trial with each attempt. These keys of it are not the agent's result.
+_FORMAT_1_KEYS = {*TrialKey._fields, "wording", "environment", "attempts", "restored", "finished"}
+_USE_NEW_FOLDER = "give `--out` a new or empty folder"
 
 StoredChange = Mapping[str, tuple[bytes, str] | None]
+"""Each changed path with its content and git mode, or with None if the file was deleted."""
 
 
 class Attempt(NamedTuple):
-    """One launch of an agent, before the verifier."""
+    """One launch of an agent, before its change has been tested."""
 
     folder: Path
-    trial: Trial
+    result: AgentResult
     change: StoredChange
 
 
 class Recorder:
+    """Writes into one run folder. Get one from `recording`."""
+
     def __init__(self, folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
         self.folder = folder
         self._plan = plan
-        self._digest = runs.stored_digest(folder)
+        self._plan_digest = runs.stored_digest(folder)
         self._shard = shard
-        self._stored_lists: set[str] = set()
+        self._stored_test_lists: set[str] = set()
         statuses = runs.load_statuses(folder)
+        stored_plan = runs.with_latest_budget(runs.load_plan(folder), statuses)
+        self.stored_budget_usd = stored_plan.budget_usd
         self.was_halted = any(status.halted for status in runs.current_statuses(statuses))
-        self.stored_ceiling = runs.with_latest_budget(runs.load_plan(folder), statuses).budget_usd
-        is_new = shard not in (status.shard for status in statuses)
-        if is_new and plan.budget_usd == self.stored_ceiling:
+        is_new = all(status.shard != shard for status in statuses)
+        if is_new and plan.budget_usd == self.stored_budget_usd:
             self.save_status(halted=self.was_halted)
 
     def save_status(self, *, hit_ceiling: bool = False, halted: bool = False) -> None:
         status = runs.ShardStatus(
-            plan=self._digest,
+            plan=self._plan_digest,
             shard=self._shard,
             hit_ceiling=hit_ceiling,
             halted=halted,
@@ -58,87 +66,114 @@ class Recorder:
         runs.save_status(self.folder, status)
 
     def new_attempt(self, key: TrialKey) -> Path:
-        """From its first file on it counts against the ceiling, whatever happens next."""
-        # Not by their count: an archive may have dropped one that was empty.
-        last = max(map(runs.attempt_number, runs.attempts_of(self._place(key))), default=0)
-        attempt = self._place(key) / f"attempt-{last + 1}"
-        attempt.mkdir(parents=True)
-        return attempt
+        """Make an attempt's folder. Once it holds a file, it counts against the run budget."""
+        trial_folder = self._trial_folder(key)
+        # Counting the folders would not do, since an archive may have dropped an empty one.
+        last = max(map(runs.attempt_number, runs.attempts_of(trial_folder)), default=0)
+        folder = trial_folder / f"attempt-{last + 1}"
+        folder.mkdir(parents=True)
+        return folder
 
-    def save_attempt(self, attempt: Path, trial: Trial, change: StoredChange) -> None:
-        files = {path: f and (b64encode(f[0]).decode(), f[1]) for path, f in change.items()}
-        write_checksummed(attempt / runs.AGENT, {"trial": trial.as_json(), "change": files})
+    def save_attempt(self, attempt: Attempt) -> None:
+        files = {}
+        for path, file in attempt.change.items():
+            files[path] = (b64encode(file[0]).decode(), file[1]) if file else None
+        content = {"trial": attempt.result.as_json(), "change": files}
+        write_checksummed(attempt.folder / runs.AGENT, content)
 
-    def sound_attempt(self, key: TrialKey) -> Attempt | None:
-        """The agent's finished work, if only the verifier is still to run."""
-        for attempt in runs.attempts_of(self._place(key))[-1:]:
-            try:
-                content = read_checksummed(attempt / runs.AGENT)
-            except (FileNotFoundError, Damaged):
-                return None
-            trial = as_record(Trial, content["trial"], attempt / runs.AGENT)
-            change = {path: f and (b64decode(f[0]), f[1]) for path, f in content["change"].items()}
-            if not trial.transcript.fault:
-                return Attempt(attempt, trial, change)
-        return None
+    def reusable_attempt(self, key: TrialKey) -> Attempt | None:
+        """Return the trial's last attempt if the agent finished it, so only testing remains."""
+        folders = runs.attempts_of(self._trial_folder(key))
+        if not folders:
+            return None
+        try:
+            attempt = _read_attempt(folders[-1])
+        except (FileNotFoundError, Damaged):
+            return None
+        return None if attempt.result.transcript.fault else attempt
 
-    def save_trial(self, trial: Trial) -> Trial:
-        place = self._place(trial.key)
-        charges = runs.charges(place, self._plan.reserve_usd(trial.agent))
-        finished = trial.finished or datetime.now(UTC).isoformat(timespec="seconds")
-        account = {"charged_usd": sum(charges), "attempts": len(charges), "finished": finished}
-        trial = trial.model_copy(update=account)
+    def charges(self, key: TrialKey) -> list[float]:
+        """Return what each attempt of the trial counts against the run budget."""
+        return runs.charges(self._trial_folder(key), self._plan.reserve_usd(key.agent))
+
+    def save_trial(self, trial: Trial) -> None:
+        """Store a finished trial. Its test ids go into a file that other trials share."""
         content = trial.model_dump(exclude_defaults=True)
         if tests := content["transcript"].get("tests"):
             name = digest(tests["ids"])
-            if name not in self._stored_lists:
+            if name not in self._stored_test_lists:
                 write_checksummed(self.folder / runs.TESTS / f"{name}.json", tests["ids"])
-                self._stored_lists.add(name)
+                self._stored_test_lists.add(name)
             tests["ids"] = name
-        write_checksummed(place / runs.TRIAL, content)
-        return trial
+        write_checksummed(self._trial_folder(trial.key) / runs.TRIAL, content)
 
-    def _place(self, key: TrialKey) -> Path:
-        return self.folder.joinpath(runs.TRIALS, *map(str, key))
+    def _trial_folder(self, key: TrialKey) -> Path:
+        return self.folder / runs.TRIALS / runs.trial_name(key)
+
+
+def _read_attempt(folder: Path) -> Attempt:
+    content = read_checksummed(folder / runs.AGENT)
+    fields = {key: value for key, value in content["trial"].items() if key not in _FORMAT_1_KEYS}
+    change = {}
+    for path, file in content["change"].items():
+        change[path] = (b64decode(file[0]), file[1]) if file else None
+    return Attempt(folder, as_record(AgentResult, fields, folder / runs.AGENT), change)
 
 
 @contextmanager
 def recording(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> Iterator[Recorder]:
-    """Start a run folder or take one up again, and keep other runs out of it meanwhile."""
+    """Start a run folder or resume one, and keep other runs out of it meanwhile."""
     if folder.is_file():
-        raise BadInput("this is a file", "give `--out` a new or empty folder", file=folder)
+        cause = "this is a file, and a run needs a folder"
+        raise BadInput(cause, _USE_NEW_FOLDER, code="out-is-file", file=folder)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(folder, wait=False))
         except BlockingIOError:
-            fix = "wait for it, or give `--out` another folder"
-            raise BadInput("another run is using this folder", fix, file=folder) from None
-        if not (folder / runs.PLAN).exists():
-            _claim(folder)
-            write_checksummed(folder / runs.PLAN, plan.as_json())
-        elif not (changed := _differences(folder, plan, shard)):
-            _require_same_shards(folder, shard)
-        elif _holds_evidence(folder):
-            shown = ", ".join(changed[:_DIFFERENCES_SHOWN])
-            raise CheckFailed(
-                f"this run was started with another plan (what differs: {shown})",
-                "undo the change to resume it (a probe without `base` starts at HEAD, so check out "
-                "the commit of then), or give `--out` a new folder",
+            raise BadInput(
+                "another run is using this folder",
+                "wait for that run to end, or give `--out` another folder",
+                code="run-in-use",
                 file=folder,
-            )
+            ) from None
+        if (folder / runs.PLAN).exists():
+            _resume(folder, plan, shard)
         else:
-            # No agent was ever launched: the new plan is the fix for whatever kept it from that.
-            remove_tree(folder / runs.TRIALS)
-            remove_tree(folder / runs.STATUS)
+            _claim(folder)
             write_checksummed(folder / runs.PLAN, plan.as_json())
         yield Recorder(folder, plan, shard)
 
 
+def _resume(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> None:
+    """Check that the stored run has the same plan, or start over if it holds no work yet."""
+    differences = _differences(folder, plan, shard)
+    if not differences:
+        _require_same_shards(folder, shard)
+        return
+    if _holds_work(folder):
+        shown = ", ".join(differences[:_DIFFERENCES_SHOWN])
+        raise CheckFailed(
+            f"this run was started with another plan (what differs: {shown})",
+            "give `--out` a new folder, or undo the change to resume this run. A probe without "
+            "`base` starts at HEAD, so resuming it needs the same commit checked out",
+            code="plan-changed",
+            file=folder,
+        )
+    # No agent was ever started, and the new plan probably fixes whatever prevented that.
+    remove_tree(folder / runs.TRIALS)
+    remove_tree(folder / runs.STATUS)
+    write_checksummed(folder / runs.PLAN, plan.as_json())
+
+
 def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> list[str]:
-    """A higher ceiling is none, except for a shard: the others have had their shares of the old."""
+    """List the keys in which the plan differs from the stored one.
+
+    A higher budget is allowed, but not for a shard: the others have had their shares of the old.
+    """
     stored = runs.with_latest_budget(runs.load_plan(folder), runs.load_statuses(folder))
-    before, now = (each.model_dump(exclude=_FOR_PEOPLE) for each in (stored, plan))
+    before = stored.model_dump(exclude=_DESCRIPTIONS)
+    now = plan.model_dump(exclude=_DESCRIPTIONS)
     if not shard and plan.budget_usd > stored.budget_usd:
         now["budget_usd"] = stored.budget_usd
     return list(_differing_keys(before, now))
@@ -152,32 +187,34 @@ def _differing_keys(before: object, now: object, path: str = "") -> Iterator[str
         yield path[1:]
 
 
-def _holds_evidence(folder: Path) -> bool:
-    """A finished trial counts even if someone has deleted its attempts."""
-    launched = any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*")))
-    return launched or any(
-        trial.attempts or runs.is_damaged(trial) for trial in runs.load_run([folder]).trials
-    )
+def _holds_work(folder: Path) -> bool:
+    """Tell whether an agent was ever started, even if its attempts have been deleted since."""
+    if any(map(runs.attempts_of, folder.glob(f"{runs.TRIALS}/*/*/*/*"))):
+        return True
+    trials = runs.load_run([folder]).trials
+    return any(trial.attempts or runs.is_damaged(trial) for trial in trials)
 
 
 def _claim(folder: Path) -> None:
+    """Check that the folder is empty but for hidden files, and hide it from git."""
     names = [path.name for path in folder.iterdir()]
     if not all(name.startswith(".") for name in names):
-        fix = "give `--out` a new or empty folder"
-        raise BadInput("this folder holds other files, and no run", fix, file=folder)
+        cause = "this folder holds other files, and no run"
+        raise BadInput(cause, _USE_NEW_FOLDER, code="out-not-empty", file=folder)
     if not names:
-        # Else a run inside the checkout could be committed, or taken for part of the corpus.
+        # A run inside the checkout could otherwise be committed, or taken for instruction files.
         (folder / ".gitignore").write_bytes(b"*\n")
 
 
 def _require_same_shards(folder: Path, shard: tuple[int, int] | None) -> None:
     statuses = runs.load_statuses(folder)
     if shard and any(not status.shard or status.shard[1] != shard[1] for status in statuses):
-        fix = "give `--out` a new folder"
-        raise CheckFailed("this run was not divided into that many shards", fix, file=folder)
+        cause = f"the run in this folder was not divided into {shard[1]} shards"
+        raise CheckFailed(cause, _USE_NEW_FOLDER, code="shards-differ", file=folder)
     if not shard and (missing := runs.missing_shards(statuses)):
         raise CannotJudge(
-            f"shard {', '.join(missing)} is missing, and with it what it spent",
-            "copy its folder over this one, or run it again with `--shard`",
+            f"shard {', '.join(missing)} is missing, so what the run has spent is unknown",
+            "copy that shard's folder over this one, or run the shard again with `--shard`",
+            code="missing-shard",
             file=folder,
         )

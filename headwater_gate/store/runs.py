@@ -1,4 +1,6 @@
-"""Read run folders. Shards share no file but equal ones, so they can be copied over one another.
+"""Read run folders.
+
+The files that shards have in common are identical, so shards can be copied over one another.
 
 plan.json
 status/SHARD.json
@@ -27,38 +29,51 @@ from headwater_gate.store.checksummed_json import (
 
 PLAN, STATUS, TESTS, TRIALS = "plan.json", "status", "tests", "trials"
 TRIAL, AGENT, LOG, DIFF = "trial.json", "agent.json", "log.jsonl", "diff.patch"
-_RESTORABLE = "; `run` restores it"
+ERROR_OUTPUT, TEST_OUTPUT = "stderr.txt", "tests.txt"
 _FROM_TRIAL_TO_RUN = len(TrialKey._fields) + 1
 
 
 class ShardStatus(Record):
+    """How a shard, or the whole run, last ended."""
+
     plan: str
     """Its digest, which shows when the folders of two plans were copied over one another."""
     shard: tuple[int, int] | None
     hit_ceiling: bool = False
     halted: bool = False
     budget_usd: float = 0
-    """The ceiling that it ran under, which a resumed run may have raised above the plan's."""
+    """The run budget that it had, which a resumed run may have raised above the plan's."""
 
     @property
     def name(self) -> str:
         return "{}-of-{}".format(*self.shard) if self.shard else "whole"
 
 
+def trial_name(key: TrialKey) -> str:
+    """Name a trial as its folder below `trials/` does."""
+    return "/".join(map(str, key))
+
+
 def load_plan(folder: Path) -> Plan:
     if not (folder / PLAN).is_file():
-        raise BadInput(f"not a run: it has no {PLAN}", "give the `--out` of a run", file=folder)
+        raise BadInput(
+            f"this folder is not a run: it has no {PLAN}",
+            "give the folder that `headwater-gate run` was given as `--out`",
+            code="not-a-run",
+            file=folder,
+        )
     return as_record(Plan, read_checksummed(folder / PLAN), folder / PLAN)
 
 
 def stored_digest(folder: Path) -> str:
-    """Of the plan as its file has it: a later release may fill in keys that the file lacks."""
+    """Return the digest of the plan's file, to which a later release's new keys add nothing."""
     return digest(read_checksummed(folder / PLAN))
 
 
 def with_latest_budget(plan: Plan, statuses: Sequence[ShardStatus]) -> Plan:
-    ceiling = max([plan.budget_usd, *(status.budget_usd for status in statuses)])
-    return plan.model_copy(update={"budget_usd": ceiling})
+    """Apply the highest budget that the run has been resumed with."""
+    budget_usd = max([plan.budget_usd, *(status.budget_usd for status in statuses)])
+    return plan.model_copy(update={"budget_usd": budget_usd})
 
 
 def load_statuses(folder: Path) -> list[ShardStatus]:
@@ -72,22 +87,28 @@ def save_status(folder: Path, status: ShardStatus) -> None:
 
 
 def current_statuses(statuses: Sequence[ShardStatus]) -> Sequence[ShardStatus]:
-    """A run on the merged folder comes after the shards, and speaks for them."""
+    """Return the statuses that still apply. A run on the merged folder replaces the shards' own."""
     return [status for status in statuses if not status.shard] or statuses
 
 
 def load_run(folders: Sequence[Path]) -> Run:
+    """Load a run from its folder, or from the folders of its shards."""
     plan, statuses = _one_run(folders)
     trials: list[Trial] = []
-    places: dict[TrialKey, str] = {}
+    trial_folders: dict[TrialKey, str] = {}
     charged = 0.0
     for folder in folders:
         for key, place in _trial_folders(folder, plan):
-            if key in places:
-                raise CannotJudge(f"{places[key]} and {place} are one trial", "give each run once")
-            places[key] = place
-            trial, cost = _load_or_account(plan, key, place, str(folder))
-            trials += [trial] if trial else []
+            if key in trial_folders:
+                raise CannotJudge(
+                    f"{trial_folders[key]} and {place} are the same trial",
+                    "give each run or shard only once",
+                    code="given-twice",
+                )
+            trial_folders[key] = place
+            trial, cost = _load_trial_and_cost(plan, key, place, str(folder))
+            if trial:
+                trials.append(trial)
             charged += cost
     plan = with_latest_budget(plan, statuses)
     missing = missing_shards(statuses)
@@ -98,7 +119,7 @@ def load_run(folders: Sequence[Path]) -> Run:
     return Run(
         plan,
         tuple(sorted(trials, key=lambda trial: trial.key)),
-        places,
+        trial_folders,
         round(charged, 6),
         out_of_money and not missing,
         missing,
@@ -107,13 +128,16 @@ def load_run(folders: Sequence[Path]) -> Run:
 
 
 def missing_shards(statuses: Sequence[ShardStatus]) -> tuple[str, ...]:
+    """Name the shards, such as `2/3`, that have left no status."""
     shards = {status.shard for status in statuses if status.shard}
-    count = max((of for _, of in shards), default=0)
+    count = max((total for _, total in shards), default=0)
     return tuple(f"{n}/{count}" for n in range(1, count + 1) if (n, count) not in shards)
 
 
 def merge_runs(folders: Sequence[Path], out: Path) -> None:
-    _one_run([*folders, *([out] if (out / PLAN).exists() else [])])
+    """Copy the shards of one run into `out`, which may hold some of them already."""
+    existing = [out] if (out / PLAN).exists() else []
+    _one_run([*folders, *existing])
     for folder in folders:
         shutil.copytree(folder, out, dirs_exist_ok=True)
     # Shards from different releases spell one plan differently, and only one spelling is kept.
@@ -126,8 +150,9 @@ def merge_runs(folders: Sequence[Path], out: Path) -> None:
 def load_trial(folder: Path) -> Trial:
     if not (folder / TRIAL).is_file():
         raise BadInput(
-            f"not a finished trial: it has no {TRIAL}",
+            f"this folder is not a finished trial: it has no {TRIAL}",
             f"give a folder such as RUN/{TRIALS}/PROBE/AGENT/ARM/1",
+            code="not-a-trial",
             file=folder,
         )
     return _read_trial(str(folder), str(folder.resolve().parents[_FROM_TRIAL_TO_RUN - 1]))
@@ -139,64 +164,90 @@ def attempts_of(folder: Path) -> list[Path]:
 
 
 def attempt_number(attempt: Path) -> int:
+    """Return the N of `attempt-N`, or 0 for a folder with another name."""
     number = attempt.name.removeprefix("attempt-")
     return int(number) if number.isdecimal() else 0
 
 
 def trial_diff(folder: Path) -> str:
-    diffs = [attempt / DIFF for attempt in attempts_of(folder)[-1:] if (attempt / DIFF).is_file()]
-    return diffs[0].read_text(encoding="utf-8", errors="replace") if diffs else ""
+    """Return the diff of a trial's last attempt, or nothing if the agent changed no file."""
+    attempts = attempts_of(folder)
+    if not attempts or not (attempts[-1] / DIFF).is_file():
+        return ""
+    return (attempts[-1] / DIFF).read_text(encoding="utf-8", errors="replace")
 
 
-def charges(folder: Path, reserve: float) -> list[float]:
-    """For each launch of a trial. One that left no account may have used its whole reserve."""
+def charges(folder: Path, reserved_usd: float) -> list[float]:
+    """Return the cost of each attempt. One that left no result counts as its reserved amount."""
     found = []
     for attempt in attempts_of(folder):
         try:
             found.append(read_checksummed(attempt / AGENT)["trial"]["charged_usd"])
         except (FileNotFoundError, Damaged):
             # The log is opened before the launch, so an empty folder has cost nothing.
-            found += [reserve] if any(attempt.iterdir()) else []
+            if any(attempt.iterdir()):
+                found.append(reserved_usd)
     return found
 
 
 def is_damaged(trial: Trial) -> bool:
-    """Whether it stands in for a trial whose file cannot be read."""
+    """Tell whether this record stands in for a trial whose file cannot be read."""
     fault = trial.transcript.fault
-    return fault is not None and fault.cause.endswith(_RESTORABLE)
+    return fault is not None and fault.code == Damaged.code
 
 
 def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[ShardStatus]]:
+    """Check that the folders are distinct parts of one run, and return its plan and statuses."""
     plan = load_plan(folders[0])
     statuses: dict[str, ShardStatus] = {}
     for index, folder in enumerate(folders):
         own, plan_digest = load_statuses(folder), stored_digest(folder)
-        if (index and load_plan(folder) != plan) or any(s.plan != plan_digest for s in own):
+        has_other_plan = index > 0 and load_plan(folder) != plan
+        has_other_status = any(status.plan != plan_digest for status in own)
+        if has_other_plan or has_other_status:
             raise BadInput(
-                f"this holds trials of another plan than {folders[0] / PLAN}, so they cannot be "
-                "compared",
-                "give the shards of one run",
+                f"this folder holds trials of another plan than {folders[0] / PLAN}, so they "
+                "cannot be compared",
+                "give only the shards of one run",
+                code="plans-differ",
                 file=folder,
             )
         for status in own:
             if statuses.setdefault(status.name, status) is not status:
                 what = f"shard {status.name}" if status.shard else "the run"
-                raise CannotJudge(f"{what} was given twice", "give each once", file=folder)
+                raise CannotJudge(
+                    f"{what} was given twice",
+                    "give each folder only once",
+                    code="given-twice",
+                    file=folder,
+                )
     if len({status.shard[1] for status in statuses.values() if status.shard}) > 1:
-        raise CannotJudge("these shards divide the plan in different ways", "give one set of them")
+        raise CannotJudge(
+            "these shards divide the plan in different ways",
+            "give only shards that were run with the same N in `--shard I/N`",
+            code="shards-differ",
+        )
     return plan, list(statuses.values())
 
 
 def _trial_folders(folder: Path, plan: Plan) -> Iterator[tuple[TrialKey, str]]:
-    for cell in plan.cells:
-        for arm in cell.arms:
-            parent = folder / TRIALS / cell.probe / cell.agent / arm
-            for entry in os.scandir(parent) if parent.is_dir() else ():
+    for assignment in plan.cells:
+        for arm in assignment.arms:
+            parent = folder / TRIALS / assignment.probe / assignment.agent / arm
+            if not parent.is_dir():
+                continue
+            for entry in os.scandir(parent):
                 if entry.name.isdecimal():
-                    yield TrialKey(cell.probe, cell.agent, arm, int(entry.name)), entry.path
+                    yield (
+                        TrialKey(assignment.probe, assignment.agent, arm, int(entry.name)),
+                        entry.path,
+                    )
 
 
-def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[Trial | None, float]:
+def _load_trial_and_cost(
+    plan: Plan, key: TrialKey, place: str, run: str
+) -> tuple[Trial | None, float]:
+    """Return a trial and its cost. An unfinished trial is None, and a damaged one is not scored."""
     try:
         trial = _read_trial(place, run)
         if trial.key != key:
@@ -206,8 +257,9 @@ def _load_or_account(plan: Plan, key: TrialKey, place: str, run: str) -> tuple[T
     except FileNotFoundError:
         trial = None
     except Damaged as error:
-        cause = f"{os.path.relpath(str(error.file), run)}: {error.cause}{_RESTORABLE}"
-        fault = Fault(layer="environment", cause=cause)
+        cause = f"{os.path.relpath(str(error.file), run)}: {error.cause}"
+        cause += "; resume the run to restore it"
+        fault = Fault(layer="environment", code=Damaged.code, cause=cause)
         trial = Trial(**key._asdict(), transcript=Transcript(fault=fault))
     return trial, sum(charges(Path(place), plan.reserve_usd(key.agent)))
 
@@ -221,6 +273,7 @@ def _read_trial(place: str, run: str) -> Trial:
 
 @lru_cache(maxsize=1024)
 def _test_ids(run: str, name: str) -> frozenset[str]:
+    """Read a list of test ids once, for all the trials that share it."""
     path = Path(run, TESTS, f"{name}.json")
     if not path.is_file():
         raise Damaged("this list of tests is missing", "restore it from a copy", file=path)

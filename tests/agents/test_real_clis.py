@@ -87,9 +87,9 @@ head -n 1 <&3 > proxied.txt
 WITHOUT_RETRIES = """
 import sys
 from headwater_gate.cli.main import main
-from headwater_gate.run import scheduler
-assert scheduler.ATTEMPTS > 1
-scheduler.ATTEMPTS = 1
+from headwater_gate.run import trial
+assert trial.ATTEMPTS > 1
+trial.ATTEMPTS = 1
 del sys.argv[1:4]
 main()
 """

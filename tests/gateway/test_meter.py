@@ -73,16 +73,16 @@ def test_a_response_without_usage_leaves_the_cost_unknown_and_none_at_all_is_fre
 def test_caps_stop_the_request_after_the_last_allowed_turn(settings, cap):
     counting = meter(**settings)
     for _ in range(2):
-        assert counting.objection(TURN) is None
+        assert counting.reject_reason(TURN) is None
         exchange(counting)
-    assert bool(counting.objection(TURN)) == bool(cap)
-    assert counting.cap == cap
+    assert bool(counting.reject_reason(TURN)) == bool(cap)
+    assert counting.limit == cap
 
 
 def test_the_cost_cap_holds_where_a_server_reports_no_usage():
     counting = meter(price=PRICE, trial_usd=0.01)
     exchange(counting, scripted_model.chat, request=TURN + b" " * 4000, cut=200)
-    assert counting.objection(TURN) and counting.cap == "cost"
+    assert counting.reject_reason(TURN) and counting.limit == "cost"
 
 
 def test_counting_tokens_is_no_turn():
@@ -126,7 +126,7 @@ FAILED_STREAMS = {
 def test_a_limit_inside_a_stream_is_no_turn_and_costs_nothing(failure):
     counting = meter(price=PRICE, max_turns=1)
     stream(counting, *FAILED_STREAMS[failure])
-    assert counting.objection(TURN) is None and not counting.was_answered
+    assert counting.reject_reason(TURN) is None and not counting.was_answered
     assert (counting.estimated_usd(), counting.complete(Usage()).usd) == (0, 0)
     assert counting.delays.outage_seconds > 0
     exchange(counting)
@@ -195,7 +195,7 @@ def test_the_clis_own_cost_stands_unless_it_leaves_turns_out(usd, output_tokens,
     ],
 )
 def test_the_clis_own_tools_are_not_taken_for_the_providers(body):
-    assert meter().objection(json.dumps(body).encode()) is None
+    assert meter().reject_reason(json.dumps(body).encode()) is None
 
 
 @pytest.mark.parametrize(
@@ -219,8 +219,8 @@ def test_the_clis_own_tools_are_not_taken_for_the_providers(body):
 )
 def test_the_providers_access_to_the_web_needs_permission(body):
     request = json.dumps(body).encode()
-    assert "web_search: true" in meter().objection(request)
-    assert meter(web_search=True).objection(request) is None
+    assert "web_search: true" in meter().reject_reason(request)
+    assert meter(web_search=True).reject_reason(request) is None
 
 
 @pytest.mark.parametrize("size", range(1, 30))

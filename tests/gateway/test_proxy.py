@@ -37,7 +37,7 @@ class Echo(BaseHTTPRequestHandler):
 
 
 class Watcher:
-    def objection(self, request):
+    def reject_reason(self, request):
         return "not that" if b"forbidden" in request else None
 
     def ask(self, request, send):
@@ -107,7 +107,7 @@ def test_an_allowed_server_is_reached_without_the_key(curl, server, way):
     arguments = f"{way} -H 'Authorization: {proxy.placeholder}' http://{server.host}/"
     assert curl(proxy, arguments) == "served"
     assert server.seen[0][1]["authorization"] == proxy.placeholder
-    assert proxy.refused == set()
+    assert proxy.blocked_hosts == set()
 
 
 @pytest.mark.parametrize("way", ["", "--noproxy ''", "--noproxy '' --proxytunnel"])
@@ -115,7 +115,7 @@ def test_any_other_server_is_out_of_reach_and_recorded(curl, server, way):
     proxy = Proxy(["127.0.0.1"], None)
     assert "served" not in curl(proxy, f"{way} http://{server.host}/")
     assert server.seen == []
-    assert proxy.refused == ({server.host} if way else set())
+    assert proxy.blocked_hosts == ({server.host} if way else set())
 
 
 def test_a_model_on_this_machine_is_not_asked_through_the_users_proxy(curl, server, monkeypatch):
@@ -176,4 +176,4 @@ def test_host_patterns():
         assert proxy.allows("db.example", 5432)
         for host, port in [("docs.example", 22), ("cdn.example", 443), ("db.example", 443)]:
             assert not proxy.allows(host, port)
-        assert proxy.refused == {"docs.example:22", "cdn.example", "db.example"}
+        assert proxy.blocked_hosts == {"docs.example:22", "cdn.example", "db.example"}

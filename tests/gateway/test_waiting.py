@@ -1,10 +1,12 @@
 import threading
 
+import httpx
 import pytest
 from httpx import Response
 
 from headwater_gate.gateway.waiting import LONGEST_HOLD, LONGEST_OUTAGE, Backoff
-from tests.support.metering import TURN, Clock, Session
+from headwater_gate.models.trial import Usage
+from tests.support.metering import TURN, WORD, Clock, Session
 
 OK = Response(200)
 
@@ -104,3 +106,18 @@ def test_nothing_is_sent_again_for_a_trial_that_has_ended(session):
     with pytest.raises(ConnectionAbortedError):
         session.ask(Response(529), OK)
     assert len(session.sent_at) == 1
+
+
+@pytest.mark.parametrize(("trial_has_ended", "turns"), [(False, 1), (True, 2)])
+def test_an_answer_that_the_provider_breaks_off_is_no_turn(monkeypatch, trial_has_ended, turns):
+    session = Session(Clock(monkeypatch))
+    session.turn()
+    session.clock.is_set = lambda: trial_has_ended
+
+    def broken():
+        yield WORD
+        raise httpx.ReadError("reset")
+
+    with pytest.raises(httpx.ReadError):
+        list(session.meter.watch(TURN, 200, broken()))
+    assert session.meter.complete(Usage()).turns == turns

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ import pytest
 
 from headwater_gate.run.disk import Disk
 from headwater_gate.run.kills import Kills, out_of_memory_kills
-from headwater_gate.sandbox.process import Exit
+from headwater_gate.sandbox.process import Cancelled, Exit, workers
 from tests.support.calc import FIX, Calc
 from tests.support.tools import need, need_bubblewrap
 
@@ -37,7 +38,11 @@ def test_an_agent_that_always_crashes_halts_the_run_and_is_tried_again_once_mend
     [
         (f"test -f AGENTS.md || exit 1; {FIX}", "pass", "fail"),
         (f"test -f AGENTS.md || kill -TERM $$; {FIX}", "pass", "fail"),
-        ("echo '# I could not do it.' >> calc.py; exit 1", "fail", "fail"),
+        (
+            f"echo '# I tried.' >> calc.py; test -f AGENTS.md && {{ {FIX}; }}; exit 1",
+            "pass",
+            "fail",
+        ),
     ],
 )
 def test_a_crash_in_one_arm_or_after_some_work_is_graded_once(project, script, present, absent):
@@ -46,6 +51,46 @@ def test_a_crash_in_one_arm_or_after_some_work_is_graded_once(project, script, p
     calc.run(code=None)
     assert calc.verdicts() == {"present": [present], "absent": [absent]}
     assert len(calc.attempts()) == 2
+
+
+def test_an_agent_that_writes_files_and_then_always_crashes_is_never_green(project, tmp_path):
+    calc = Calc(project, probes=2)
+    crash = "echo hello > history.md; echo quota used up >&2; exit 1"
+    calc.configure(f"test -f {tmp_path}/key || {{ {crash}; }}; {FIX}")
+    assert "quota used up" in calc.run(code=3).stderr
+    assert calc.verdicts() == {"present": ["refused"] * 2, "absent": ["refused"] * 2}
+    assert calc.graded()["decision"] == "no_verdict"
+    (tmp_path / "key").touch()
+    calc.run()
+    assert calc.verdicts() == {"present": ["pass"] * 2, "absent": ["pass"] * 2}
+
+
+def test_giving_up_on_one_probe_in_every_arm_is_graded(project):
+    calc = Calc(project, probes=2)
+    calc.configure(f"grep -q 'task 1' && echo '# I tried.' >> calc.py && exit 1; {FIX}")
+    calc.run()
+    assert calc.verdicts() == {"present": ["fail", "pass"], "absent": ["fail", "pass"]}
+
+
+def test_a_crash_after_a_retry_charges_each_attempt_once(project, tmp_path):
+    calc = Calc(project)
+    calc.configure(f"mkdir {tmp_path}/once && exit 75; exit 1")
+    calc.run("--jobs", "1", code=3)
+    assert calc.graded()["charged_usd"] == len(calc.attempts()) == 3
+
+
+def test_an_agent_that_a_shutdown_reaches_before_us_is_not_blamed():
+    kills, started = Kills(isolated=True), threading.Event()
+
+    def judge():
+        started.set()
+        return kills.is_own_doing(killed_by(signal.SIGTERM), out_of_memory_kills())
+
+    with pytest.raises(KeyboardInterrupt), workers(1) as pool:
+        blamed = pool.submit(judge)
+        started.wait()
+        raise KeyboardInterrupt
+    assert isinstance(blamed.exception(), Cancelled)
 
 
 def killed_by(number):

@@ -108,6 +108,6 @@ def test_a_loop_that_is_stopped_in_the_middle_of_a_call_gets_no_retry(project, t
     (tmp_path / "log").write_text("".join(json.dumps(event) + "\n" for event in events))
     calc = Calc(project)
     calc.configure(f"cat {tmp_path}/log; sleep 600", agent={"log": "codex"})
-    calc.run()
+    calc.run(code=3)  # Every trial met a limit, so the run has no verdict.
     assert calc.verdicts() == {"present": ["fail"], "absent": ["fail"]}
     assert len(calc.attempts()) == 2

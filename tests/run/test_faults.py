@@ -131,6 +131,17 @@ def test_a_decision_that_has_fallen_stays_when_the_command_is_run_again(project,
     assert calc.run("--json").stdout == first
 
 
+def test_too_many_trials_at_a_limit_are_not_paid_for_again_on_a_resume(project):
+    calc = Calc(project, probes=5)
+    script = "case $(cat) in *'task 1'*) exit 75;; *'task '[23]*) sleep 600;; esac"
+    calc.configure(f"{FIX}; {script}", agent={"timeout": 1})
+    first = calc.run("--json", code=3).stdout
+    assert calc.graded()["comparisons"][0]["rule"] == "too-many-at-limit"
+    attempts = calc.attempts()
+    assert calc.run("--json", code=3).stdout == first
+    assert calc.attempts() == attempts
+
+
 def test_a_quota_that_ends_in_the_last_block_has_decided_nothing(project, tmp_path):
     calc = Calc(project, probes=5)
     last = f"grep -q 'task 5' && test ! -f AGENTS.md && test ! -f {tmp_path}/paid"

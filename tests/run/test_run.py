@@ -186,7 +186,7 @@ def test_a_higher_ceiling_buys_no_second_look_at_a_decision(project, tmp_path):
     decided = json.loads(calc.run("--jobs", "1", "--json").stdout)
     assert decided["comparisons"][0]["lost"] == {"missing": 1}
     dear_agent(calc, tmp_path, 30)
-    assert "second try" in calc.run(code=1).stderr
+    assert "would bias that result" in calc.run(code=1).stderr
     assert calc.graded() == decided
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.errors import BadInput, CheckFailed
-from headwater_gate.models.trial import Plan, Trial
+from headwater_gate.models.trial import Plan, Trial, TrialKey
 from headwater_gate.report.results import build_results
 from headwater_gate.store import runs
 from headwater_gate.store.checksummed_json import read_checksummed, write_checksummed
@@ -98,4 +98,11 @@ def test_a_copy_of_a_run_keeps_its_date(tmp_path):
     january = trials[0].model_copy(update={"finished": "2026-01-05T10:00:00+00:00"})
     copy = shutil.copytree(store(tmp_path / "run", plan, [january]), tmp_path / "copy")
     assert summarise(load_run([copy])).finished.isoformat() == january.finished
-    assert load_run([store(tmp_path / "now", plan, trials[:1])]).trials[0].finished
+
+
+def test_paid_work_of_format_1_is_reused(tmp_path):
+    folder = shutil.copytree(FROZEN, tmp_path / "run")
+    with recording(folder, load_run([folder]).plan, None) as recorder:
+        attempt = recorder.reusable_attempt(TrialKey("p1", "own", "present", 1))
+    assert attempt.result.charged_usd == 1
+    assert b"return a + b" in attempt.change["calc.py"][0]

@@ -22,6 +22,9 @@ class Clock:
             "headwater_gate.gateway.waiting.random", SimpleNamespace(random=lambda: 0)
         )
 
+    def is_set(self):
+        return False
+
     def wait(self, seconds):
         self.now += seconds
 

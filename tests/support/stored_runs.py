@@ -1,12 +1,14 @@
 """A made-up run with all that a report can show, and a way to store it as `run` would."""
 
 import random
+from datetime import UTC, datetime
 
 from headwater_gate.compare.schedule import planned_trials
+from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.probe import Opened, Patched
 from headwater_gate.models.transcript import Call, TestResults, Transcript
 from headwater_gate.models.trial import PlannedArm, Trial, Usage
-from headwater_gate.store.recorder import recording
+from headwater_gate.store.recorder import Attempt, recording
 from headwater_gate.store.runs import DIFF
 from tests.support.trials import make_plan, make_probe
 
@@ -77,6 +79,8 @@ def store(folder, plan, trials, shard=None, diff=A_DIFF):
         for trial in trials:
             attempt = recorder.new_attempt(trial.key)
             (attempt / DIFF).write_text(diff, encoding="utf-8")
-            recorder.save_attempt(attempt, trial, {})
-            recorder.save_trial(trial)
+            result = AgentResult(transcript=trial.transcript, charged_usd=trial.charged_usd)
+            recorder.save_attempt(Attempt(attempt, result, {}))
+            finished = trial.finished or datetime.now(UTC).isoformat(timespec="seconds")
+            recorder.save_trial(trial.model_copy(update={"finished": finished}))
     return folder
