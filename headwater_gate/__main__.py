@@ -13,12 +13,12 @@ def _guard_ends_early() -> bool:
 
     try:
         repo = Repo.find()
-        step = find_changes(repo, None, False)
-        if needs_checking(repo, step):
+        change_set = find_changes(repo, None, False)
+        if needs_checking(repo, change_set):
             return False
     except (GateError, OSError):
         return False  # The command meets the same error, and reports it.
-    if not (any(step.changes) or in_commit()):
+    if not (any(change_set.changed_paths) or in_commit()):
         print(_NOTHING_STAGED, file=sys.stderr)
     return True
 

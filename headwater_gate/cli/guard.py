@@ -38,9 +38,9 @@ def command(base: str | None, everything: bool, push: bool, install: bool) -> No
     if push:
         findings, scope = check_pushes(repo, requested_pushes()), "the push"
     else:
-        step = find_changes(repo, base, everything)
-        findings = check_changes(repo, step)
-        scope = f"{step.name}{', and every fixture' if step.regrade else ''}"
+        change_set = find_changes(repo, base, everything)
+        findings = check_changes(repo, change_set)
+        scope = f"{change_set.description}{', and every fixture' if change_set.regrade else ''}"
     for finding in findings:
         say(finding)
     if findings or not (push or in_commit()):

@@ -19,13 +19,13 @@ _NEEDS_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 
 
 
 class ChangeSet(NamedTuple):
-    new: str | None
+    commit: str | None
     """A commit, or None for the index."""
-    olds: tuple[str, ...]
+    parents: tuple[str, ...]
     """The parents; for a branch, the target's tip and the commit where it left the target."""
-    changes: tuple[frozenset[str], ...]
+    changed_paths: tuple[frozenset[str], ...]
     """The paths that differ from each of the olds."""
-    name: str
+    description: str
     regrade: bool = False
     """Whether every fixture is graded, not only those of changed probes."""
     on_disk: bool = False
@@ -37,8 +37,8 @@ def find_changes(repo: Repo, base: str | None, everything: bool) -> ChangeSet:
     if base is not None:
         return _branch(repo, base, "HEAD")._replace(regrade=everything)
     if start := os.environ.get("PRE_COMMIT_FROM_REF"):
-        step = _branch(repo, start, os.environ.get("PRE_COMMIT_TO_REF", "HEAD"))
-        return step._replace(regrade=everything)
+        change_set = _branch(repo, start, os.environ.get("PRE_COMMIT_TO_REF", "HEAD"))
+        return change_set._replace(regrade=everything)
     parents = next_parents(repo)
     staged = make_change_set(repo, None, parents, "the index against HEAD")._replace(
         regrade=everything
@@ -47,7 +47,7 @@ def find_changes(repo: Repo, base: str | None, everything: bool) -> ChangeSet:
         return staged
     if not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF")):
         return staged._replace(on_disk=everything)
-    if any(staged.changes) or not parents:
+    if any(staged.changed_paths) or not parents:
         return staged
     # `pre-commit run --all-files`, or a pull request's job: the empty diff proves nothing.
     return _committed(repo)._replace(regrade=True)

@@ -15,35 +15,44 @@ def check(repo: Repo, base: str | None = None, everything: bool = False) -> list
     return check_changes(repo, find_changes(repo, base, everything))
 
 
-def needs_checking(repo: Repo, step: ChangeSet) -> bool:
-    if step.regrade or all(any(map(in_probes_dir, paths)) for paths in step.changes):
+def needs_checking(repo: Repo, change_set: ChangeSet) -> bool:
+    if change_set.regrade or all(
+        any(map(in_probes_dir, paths)) for paths in change_set.changed_paths
+    ):
         return True
-    return all(step.changes) and _may_change_an_arm(repo, step)
+    return all(change_set.changed_paths) and _may_change_an_arm(repo, change_set)
 
 
-def check_changes(repo: Repo, step: ChangeSet) -> list[Finding]:
-    if not needs_checking(repo, step):
+def check_changes(repo: Repo, change_set: ChangeSet) -> list[Finding]:
+    if not needs_checking(repo, change_set):
         return []
     # Most commits end above, and need not wait for pydantic and YAML to load.
     from headwater_gate.guard.requirements import find_problems
 
-    return find_problems(repo, step)
+    return find_problems(repo, change_set)
 
 
-def _may_change_an_arm(repo: Repo, step: ChangeSet) -> bool:
+def _may_change_an_arm(repo: Repo, change_set: ChangeSet) -> bool:
     """Whether a changed file may be the source of an arm's `add`.
 
     Every commit asks this, so for the index it searches gate.yml's text and starts no process.
     """
-    if step.new:
-        search = ("grep", "-lE", _ADD_KEY, step.new, "--", f":(icase,glob){PROBES_DIR}/gate.y*ml")
+    if change_set.commit:
+        search = (
+            "grep",
+            "-lE",
+            _ADD_KEY,
+            change_set.commit,
+            "--",
+            f":(icase,glob){PROBES_DIR}/gate.y*ml",
+        )
         return bool(repo.run(*search, ok=(0, 1), env={"GIT_LITERAL_PATHSPECS": "0"}))
     text = _gate_text(repo)
     if not re.search(_ADD_KEY, text):
         return False
     words = re.findall(r"""[^\s,:[\]{}"']+""", text)
     names = {word.rstrip("/").rpartition("/")[2] for word in words}
-    changed = frozenset().union(*step.changes)
+    changed = frozenset().union(*change_set.changed_paths)
     return any(not names.isdisjoint(re.split(r"[/\s]", path)) for path in changed)
 
 

@@ -1,4 +1,4 @@
-"""Which of a step's changes are to instruction files."""
+"""Which of a change_set's changes are to instruction files."""
 
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.changes import difference, empty_tree

@@ -22,24 +22,24 @@ _RUNS_TESTS = {"base", "reference", "hidden", "tests", "checks"}
 
 
 class Earlier(NamedTuple):
-    """gate.yml or a probe, in one of the commits that the step answers to."""
+    """gate.yml or a probe, in one of the commits that the change_set answers to."""
 
     version: int
     changes: list[Difference]
     flips: list[str]
 
 
-def find_problems(repo: Repo, step: ChangeSet) -> list[Finding]:
+def find_problems(repo: Repo, change_set: ChangeSet) -> list[Finding]:
     ids = set.intersection(
-        *({probe_of(p) for p in c if in_probes_dir(p)} for c in step.changes)
+        *({probe_of(p) for p in c if in_probes_dir(p)} for c in change_set.changed_paths)
     ) - {""}
-    new = git_snapshot(repo, step.new, None if step.regrade else ids)
-    olds = [git_snapshot(repo, commit, ids) for commit in step.olds]
+    new = git_snapshot(repo, change_set.commit, None if change_set.regrade else ids)
+    olds = [git_snapshot(repo, commit, ids) for commit in change_set.parents]
     graders = {side.gate.grader for side in (new, *olds) if side.gate}
-    if graders - {GRADER_VERSION} and not step.regrade:
-        new = git_snapshot(repo, step.new, None)
-    findings = [*_faults(new), *_Comparison(repo, step, new, olds).findings(ids)]
-    if step.on_disk:
+    if graders - {GRADER_VERSION} and not change_set.regrade:
+        new = git_snapshot(repo, change_set.commit, None)
+    findings = [*_faults(new), *_Comparison(repo, change_set, new, olds).findings(ids)]
+    if change_set.on_disk:
         findings += _faults(working_snapshot(repo))
     return list(dict.fromkeys(findings))
 
@@ -56,21 +56,21 @@ def _faults(shelf: Snapshot) -> Iterator[Finding]:
             yield Finding("grader-too-old", path, line, message, "upgrade headwater-gate")
             return
         yield Finding("grader-changed", path, line, message, _ACCEPT_GRADER)
-    for id, shelved in shelf.probes.items():
+    for id, loaded in shelf.probes.items():
         fix = _bump_command(id)
         if pinned != GRADER_VERSION:
             fix = _ACCEPT_GRADER
-        elif shelved.probe.expect.form == "patched":
+        elif loaded.probe.expect.form == "patched":
             fix = f"record it anew with `headwater-gate validate {id}`, or accept the flip: {fix}"
-        for flip in fixture_flips(shelved.probe, shelved.fixtures):
-            path = shelved.files.fixtures[flip.fixture]
+        for flip in fixture_flips(loaded.probe, loaded.fixtures):
+            path = loaded.files.fixtures[flip.fixture]
             yield Finding("fixture-flips", path, shelf.line(path, "verdict"), str(flip), fix)
 
 
 @dataclass
 class _Comparison:
     repo: Repo
-    step: ChangeSet
+    change_set: ChangeSet
     new: Snapshot
     olds: list[Snapshot]
     changed: list[str] = field(default_factory=list)
@@ -94,9 +94,9 @@ class _Comparison:
             self.sources = set(self._changed_sources(gated))
             yield from self._version(GATE, self.new.gate_file, gate.version, earlier)
         for id in sorted(ids):
-            if shelved := self.new.probes.get(id):
-                earlier = [self._earlier(old, shelved) for old in gated if id in old.probes]
-                yield from self._version(id, shelved.files.settings, shelved.probe.version, earlier)
+            if loaded := self.new.probes.get(id):
+                earlier = [self._earlier(old, loaded) for old in gated if id in old.probes]
+                yield from self._version(id, loaded.files.settings, loaded.probe.version, earlier)
             elif id not in self.new.ids and all(o.gate_file and id in o.ids for o in self.olds):
                 yield from self._deletion(id)
         if gated:
@@ -117,7 +117,9 @@ class _Comparison:
             if not (old.gate and old.commit and (gate := self.new.gate)):
                 continue
             for name in sorted(gate.arms.keys() & old.gate.arms):
-                paths = changed_sources(self.repo, gate, gate.arms[name], old.commit, self.step.new)
+                paths = changed_sources(
+                    self.repo, gate, gate.arms[name], old.commit, self.change_set.commit
+                )
                 found |= dict.fromkeys(paths, name)
         return found
 
@@ -133,22 +135,24 @@ class _Comparison:
             taken = f"{_subject(id)} had version {self.renumbered[id]} in commit {commits[0][:12]}"
             details = "".join(f"\n    {change}" for change in known[0])
             message = f"{taken}, with another meaning{details}"
-            fix = _raise_command(id, path) + ("\n  then commit that" if self.step.new else "")
+            fix = _raise_command(id, path) + (
+                "\n  then commit that" if self.change_set.commit else ""
+            )
             yield Finding("version-taken", path, self.new.line(path, "version"), message, fix)
 
     def _commits_with_the_same_version(self) -> dict[str, list[str]]:
         if not self.renumbered:
             return {}
         # A pull request answers to its target alone, whatever else the runner has fetched.
-        is_local = self.step.is_push or not self.step.new
+        is_local = self.change_set.is_push or not self.change_set.commit
         published = possible_defaults(self.repo) if is_local else []
-        if self.step.new:
-            published += self.step.olds
+        if self.change_set.commit:
+            published += self.change_set.parents
         history = past_versions(self.repo, published, self.renumbered)
         # A probe that was never published may be deleted, and its id used again.
         kept = {GATE}.union(*(old.ids for old in self.olds)).intersection(self.renumbered)
-        if kept and not self.step.new:
-            history += past_versions(self.repo, self.step.olds, kept)
+        if kept and not self.change_set.commit:
+            history += past_versions(self.repo, self.change_set.parents, kept)
         found: dict[str, list[str]] = {}
         for id, version, commit in dict.fromkeys(history):
             if version == self.renumbered[id]:
@@ -187,7 +191,7 @@ class _Comparison:
         keys: tuple[str, ...] = ("version",)
         if version > min(versions):
             name = "version-taken"
-            where = "the remote" if self.step.is_push else "the other branch"
+            where = "the remote" if self.change_set.is_push else "the other branch"
             message = f"{subject} is at version {theirs} on {where}, with another meaning"
         elif version < theirs:
             name, message = "version-lowered", f"{subject} went from version {theirs} to {version}"
@@ -201,9 +205,9 @@ class _Comparison:
     def _raising(self, id: str, path: str, version: int, versions: list[int]) -> str:
         """`bump` knows this branch and the remotes, but not the target of `--base`."""
         command = _raise_command(id, path)
-        if not self.step.new:
+        if not self.change_set.commit:
             return command
-        if self.step.is_push:
+        if self.change_set.is_push:
             return f"{command}\n  then commit that, and push again"
         if len(set(versions)) > 1:
             command = f"merge the target into this branch, then: {command}"
@@ -244,7 +248,7 @@ class _Comparison:
         return bool(self.repo.text(*search, stdin="\n".join(branches).encode()))
 
     def _restore(self, path: str) -> str:
-        return f"git checkout {self.step.olds[0][:12]} -- :/{path}"
+        return f"git checkout {self.change_set.parents[0][:12]} -- :/{path}"
 
     def _mixed(self) -> Iterator[Finding]:
         judges = [f"the meaning of {abbreviate(self.changed)}"] if self.changed else []
@@ -256,8 +260,8 @@ class _Comparison:
                 f"{' and '.join(judges)}"
             )
             fix = "split it into two pull requests"
-            if not self.step.new:
-                unstage = f"git restore --staged --source {self.step.olds[0][:12]} --"
+            if not self.change_set.commit:
+                unstage = f"git restore --staged --source {self.change_set.parents[0][:12]} --"
                 files = shlex.join(f":/{path}" for path in corpus)
                 fix = f"split it: commit the shelf first, after `{unstage} {files}`"
             yield Finding(MIXED, corpus[0], 1, message, fix)
@@ -274,7 +278,7 @@ class _Comparison:
         return sorted(set.intersection(*narrowed))
 
     def _changed_corpus(self) -> list[str]:
-        changed = frozenset.intersection(*self.step.changes) - self.sources
+        changed = frozenset.intersection(*self.change_set.changed_paths) - self.sources
         paths = sorted(path for path in changed if not in_probes_dir(path))
         if not paths:
             return []
@@ -282,7 +286,7 @@ class _Comparison:
         from headwater_gate.guard.instruction_files import instruction_files_among
 
         gates = [side.gate for side in (self.new, *self.olds) if side.gate]
-        return instruction_files_among(paths, gates, self.repo, self.step.new)
+        return instruction_files_among(paths, gates, self.repo, self.change_set.commit)
 
 
 def _subject(id: str) -> str:

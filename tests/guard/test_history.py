@@ -269,7 +269,9 @@ def test_nothing_staged_on_the_default_branch_checks_its_last_change(probe_repo,
     last = probe_repo.commit(WIDER)
     local = clone(probe_repo, "--depth=2")
     assert names(checked(local)) == ["needs-bump"]
-    assert find_changes(Repo.find(local.root), None, False).name.endswith(f" change, {last[:12]}")
+    assert find_changes(Repo.find(local.root), None, False).description.endswith(
+        f" change, {last[:12]}"
+    )
 
 
 def test_nothing_staged_prefers_upstream_to_a_fork(probe_repo, all_files):

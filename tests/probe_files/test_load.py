@@ -90,7 +90,7 @@ BAD = [
 
 def everything(root):
     loaded = load_shelf(root)
-    return probe_repo, {name: load_fixtures(root, name) for name in loaded.probes}
+    return loaded, {name: load_fixtures(root, name) for name in loaded.probes}
 
 
 @pytest.fixture
