@@ -2,10 +2,11 @@
 
 import sys
 
-_NOTHING_STAGED = "Nothing is staged, so nothing was judged. `--base REF` judges what is committed."
+_NOTHING_STAGED = "Nothing is staged, so nothing was checked. To check commits, add `--base REF`."
 
 
 def _guard_ends_early() -> bool:
+    """Return whether a plain `guard` has nothing to check."""
     from headwater_gate.base.errors import GateError
     from headwater_gate.base.git import Repo
     from headwater_gate.guard.changes import find_changes, in_commit

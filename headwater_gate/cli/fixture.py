@@ -15,16 +15,30 @@ from headwater_gate.store.runs import load_trial
 
 @click.group()
 def command() -> None:
-    """Pin a recorded trial or log to its verdict."""
+    """Save a trial as a fixture: an example whose verdict must not change."""
 
 
 @command.command()
 @click.argument("probe_id", metavar="ID")
 @click.option("--name", required=True, help="The fixture's name.")
-@click.option("--trial", type=click.Path(True, file_okay=False, path_type=Path), help="Of a run.")
-@click.option("--agent", type=click.Choice(get_args(CliKind)), help="The CLI that wrote the log.")
-@click.option("--log", type=click.Path(True, dir_okay=False, path_type=Path), help="Its output.")
-@click.option("--workspace", metavar="PATH", help="Where the agent worked, if the log omits it.")
+@click.option(
+    "--trial",
+    type=click.Path(True, file_okay=False, path_type=Path),
+    help="The folder of a trial in a run.",
+)
+@click.option(
+    "--agent", type=click.Choice(get_args(CliKind)), help="The agent CLI that wrote --log."
+)
+@click.option(
+    "--log",
+    type=click.Path(True, dir_okay=False, path_type=Path),
+    help="A file with an agent CLI's output.",
+)
+@click.option(
+    "--workspace",
+    metavar="PATH",
+    help="The folder in which the agent worked, if --log does not say.",
+)
 def add(
     probe_id: str,
     name: str,

@@ -16,16 +16,19 @@ from headwater_gate.guard.push import check_pushes, requested_pushes
 
 
 @click.command()
-@click.option("--base", metavar="REF", help="Judge what HEAD changed, against this target.")
-@click.option("--all", "everything", is_flag=True, help="Also grade every fixture again.")
-@click.option("--push", is_flag=True, help="As the pre-push hook: judge what is being pushed.")
+@click.option("--base", metavar="REF", help="Check the commits since REF, such as main.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Also grade the fixtures of unchanged probes."
+)
+@click.option("--push", is_flag=True, help="Check what is being pushed, as a pre-push hook.")
 @click.option("--install", is_flag=True, help="Add the guard to this repository's git hooks.")
 def command(base: str | None, everything: bool, push: bool, install: bool) -> None:
-    """Refuse a change of meaning on the shelf that has no version bump.
+    """Check that changes to how probes are graded raise a version.
 
-    Judges the index against HEAD, and changes no file.
+    Also rejects a commit that changes both the instruction files and how they are tested.
+    By default it checks the staged changes. It runs no agent and changes no file.
     """
-    # A short process: looking for cycles among the imports would cost a tenth of its time.
+    # This process is short, and garbage collection would take a tenth of its time.
     gc.disable()
     atexit.register(gc.freeze)
     repo = Repo.find()
@@ -44,7 +47,7 @@ def command(base: str | None, everything: bool, push: bool, install: bool) -> No
     for finding in findings:
         say(finding)
     if findings or not (push or in_commit()):
-        note(f"The guard judged {scope}: {pluralize(len(findings), 'problem')}.")
+        note(f"The guard checked {scope}: {pluralize(len(findings), 'problem')}.")
     if findings:
         unreadable = any(finding.code == UNREADABLE for finding in findings)
         raise SystemExit(BadInput.exit_code if unreadable else CheckFailed.exit_code)

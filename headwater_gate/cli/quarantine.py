@@ -12,7 +12,12 @@ from headwater_gate.guard.bump import quarantine
 @click.option("--reason", help="Why the probe is no longer run.")
 @click.option("--lift", is_flag=True, help="Bring the probe back.")
 def command(probe_id: str, reason: str | None, lift: bool) -> None:
-    """Retire a probe with a reason, or bring it back. Either raises its version."""
+    """Stop running a probe without deleting it, or bring it back.
+
+    Both raise the probe's version.
+    """
     if lift == (reason is not None):
-        raise click.UsageError("give either --reason or --lift")
+        raise click.UsageError(
+            "give --reason to stop running the probe, or --lift to bring it back"
+        )
     say(quarantine(Repo.find(), probe_id, reason))

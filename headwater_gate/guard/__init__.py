@@ -1,1 +1,1 @@
-"""No change of verdict without a version bump."""
+"""The commit hook: a change that affects grading needs a higher version."""

@@ -1,7 +1,11 @@
-"""A recorded trial as a fixture. It will be committed, so it keeps only what its form can use."""
+"""Save a recorded trial as a fixture.
+
+A fixture is committed, so it keeps only what its probe type grades, and nothing like an API key.
+"""
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,13 +18,13 @@ from headwater_gate.probe_files.load import find_probe, load_probe
 from headwater_gate.probe_files.write import write_fixture
 
 # API keys and tokens are at least this long; few identifiers are.
-_LIKE_A_KEY = re.compile(r"[\w.-]{20,}")
+_LIKE_AN_API_KEY = re.compile(r"[\w.-]{20,}")
 
 
 def add_fixture(
     root: Path, probe_id: str, name: str, transcript: Transcript
 ) -> tuple[str, Verdict]:
-    """Returns the new file's path, and the verdict that it must keep."""
+    """Write the fixture. Return its path, and the verdict that it must keep from now on."""
     probe = load_probe(root, probe_id)
     for other, path in find_probe(root, probe_id).fixtures.items():
         if other.lower() == name.lower():
@@ -38,10 +42,10 @@ def _trimmed(whole: Transcript, expect: Expectation, root: Path) -> Transcript:
     if expect.form == "patched":
         facts = {"tests": whole.tests, "checks": whole.checks}
     elif expect.form in ("opened", "not_opened") and whole.calls is not None:
-        facts["calls"] = tuple(_with_known_paths(c, expect.paths, root) for c in whole.calls)
+        facts["calls"] = tuple(_with_known_paths(call, expect.paths, root) for call in whole.calls)
     elif expect.form == "cited" and whole.produced is not None:
         facts["produced"] = {
-            path: tuple(w for w in words if _is_no_key(w, expect.identifiers))
+            path: _without_api_keys(words, expect.identifiers)
             for path, words in whole.produced.items()
         }
     elif expect.form == "answered" and whole.answer:
@@ -52,19 +56,24 @@ def _trimmed(whole: Transcript, expect: Expectation, root: Path) -> Transcript:
     return kept.model_copy(update=facts)
 
 
-def _is_no_key(word: str, identifiers: tuple[str, ...]) -> bool:
-    return not _LIKE_A_KEY.search(word) or any(name in word for name in identifiers)
+def _without_api_keys(words: Iterable[str], identifiers: tuple[str, ...]) -> tuple[str, ...]:
+    kept = []
+    for word in words:
+        is_graded = any(identifier in word for identifier in identifiers)
+        if is_graded or not _LIKE_AN_API_KEY.search(word):
+            kept.append(word)
+    return tuple(kept)
 
 
 def _with_known_paths(call: Call, expected: tuple[str, ...], root: Path) -> Call:
-    """Any word of a command can pass for a path that it might have read, or failed to."""
+    """Drop the paths that are not in the repository: any word of a command can pass for one."""
 
     def known(name: str) -> bool:
         real = name in call.read + call.edited or os.path.lexists(root / name)
         return any(covers(name, path) for path in expected) or (real and not name.startswith("/"))
 
     def masked(name: str) -> str:
-        return _LIKE_A_KEY.sub("*", name) if "*" in name else name
+        return _LIKE_AN_API_KEY.sub("*", name) if "*" in name else name
 
     return replace(
         call,

@@ -1,4 +1,4 @@
-"""The edits that make the guard say yes: `bump` and `quarantine`."""
+"""Raise versions and retire probes, for the `bump` and `quarantine` commands."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -32,10 +32,11 @@ class Bumped(NamedTuple):
 
 
 def bump_probe(repo: Repo, probe_id: str) -> Bumped:
+    """Raise a probe's version, and record the verdicts that its fixtures get now."""
     probe = load_probe(repo.root, probe_id)
-    if _pinned_grader(repo.root) < GRADER_VERSION:
+    if _configured_grader(repo.root) < GRADER_VERSION:
         raise BadInput(
-            "the shelf pins an older grader, whose flips would be accepted along with yours",
+            "gate.yml is set to an older grader, which must be updated before a probe is bumped",
             "run `headwater-gate bump` with no id first",
             file=find_gate(repo.root),
         )
@@ -47,13 +48,15 @@ def bump_probe(repo: Repo, probe_id: str) -> Bumped:
 
 
 def bump_gate(repo: Repo) -> Bumped:
-    """Also moves the shelf to this release's grader, with the flips that this brings."""
+    """Raise gate.yml's version. After an upgrade, also accept the new grader and its verdicts."""
     gate = load_gate(repo.root)
     version = _next_version(repo, GATE, gate.version)
-    if _pinned_grader(repo.root) == GRADER_VERSION:
+    if _configured_grader(repo.root) == GRADER_VERSION:
         update_gate(repo.root, version=version)
         return Bumped(find_gate(repo.root), gate.version, version, [])
-    flips = [f for probe in load_shelf(repo.root).probes.values() for f in _flips(repo.root, probe)]
+    flips = []
+    for probe in load_shelf(repo.root).probes.values():
+        flips += _flips(repo.root, probe)
     _accept(repo.root, flips)
     update_gate(repo.root, version=version, grader=GRADER_VERSION)
     subject = f"{find_gate(repo.root)}: grader {gate.grader} -> {GRADER_VERSION}"
@@ -61,27 +64,28 @@ def bump_gate(repo: Repo) -> Bumped:
 
 
 def quarantine(repo: Repo, probe_id: str, reason: str | None) -> Bumped:
-    """None lifts it. Only setting or lifting raises the version, not another reason."""
+    """Retire a probe, or bring it back if `reason` is None. A new reason alone needs no bump."""
     probe = load_probe(repo.root, probe_id)
     if reason is not None and not reason.strip():
         raise BadInput("the reason is empty", "say why the probe is retired")
-    same = bool(reason) == bool(probe.quarantined)
-    version = probe.version if same else _next_version(repo, probe.id, probe.version)
+    is_unchanged = bool(reason) == bool(probe.quarantined)
+    version = probe.version if is_unchanged else _next_version(repo, probe.id, probe.version)
     update_probe(repo.root, probe_id, version=version, quarantined=reason)
     state = "in quarantine" if reason else "out of quarantine"
     return Bumped(f"probe {probe_id} is {state}", probe.version, version, [])
 
 
-def _pinned_grader(root: Path) -> int:
-    pinned = load_gate(root).grader
-    if pinned > GRADER_VERSION:
-        cause = f"the shelf pins grader {pinned}, and this release has grader {GRADER_VERSION}"
+def _configured_grader(root: Path) -> int:
+    """Return the grader that gate.yml is set to, unless it is too new for this release."""
+    grader = load_gate(root).grader
+    if grader > GRADER_VERSION:
+        cause = f"gate.yml is set to grader {grader}, but this release has grader {GRADER_VERSION}"
         raise BadInput(cause, "upgrade headwater-gate", file=find_gate(root))
-    return pinned
+    return grader
 
 
 def _next_version(repo: Repo, id: str, current: int) -> int:
-    """Above every version so far: on both sides of a merge, before a revert, and on a remote."""
+    """Return a version that was never used: not in a merged branch, a revert or a remote."""
     return max(current, highest_version(repo, next_parents(repo), id)) + 1
 
 

@@ -1,30 +1,30 @@
-"""What is being judged: the index or a commit, against the commits that it must answer to.
+"""Work out what the guard compares: the index or a commit, against which earlier commits.
 
-Every commit runs this module, so it imports little and starts git seldom.
+Every commit runs this module, so it imports little and starts git as seldom as it can.
 """
 
 import os
 import re
 import subprocess
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.git import PROBES_DIR, Entry, Repo, nul_fields
+from headwater_gate.base.git import PROBES_DIR, Repo
+from headwater_gate.base.git_diff import changed_entries, empty_tree
 
 UNREADABLE, MIXED = "unreadable", "mixed-with-corpus"
-_NEEDS_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0` in Actions"
+_FETCH_HISTORY = "fetch more history: `git fetch --unshallow`, or `fetch-depth: 0` in Actions"
 
 
 class ChangeSet(NamedTuple):
     commit: str | None
-    """A commit, or None for the index."""
+    """The commit to check, or None for the index."""
     parents: tuple[str, ...]
-    """The parents; for a branch, the target's tip and the commit where it left the target."""
+    """The commits to compare with. For a branch: where it left its target, and the target's tip."""
     changed_paths: tuple[frozenset[str], ...]
-    """The paths that differ from each of the olds."""
+    """For each parent, the paths that differ from it."""
     description: str
     regrade: bool = False
     """Whether every fixture is graded, not only those of changed probes."""
@@ -32,54 +32,71 @@ class ChangeSet(NamedTuple):
     """Whether the fixtures in the working tree are graded too."""
     is_push: bool = False
 
+    @property
+    def own_paths(self) -> frozenset[str]:
+        """The paths that differ from every parent, so not those that a merge only brings in."""
+        return frozenset.intersection(*self.changed_paths)
+
 
 def find_changes(repo: Repo, base: str | None, everything: bool) -> ChangeSet:
+    """Choose what to compare, from `--base` and from how the guard was started."""
     if base is not None:
-        return _branch(repo, base, "HEAD")._replace(regrade=everything)
+        return _branch_changes(repo, base, "HEAD")._replace(regrade=everything)
     if start := os.environ.get("PRE_COMMIT_FROM_REF"):
-        change_set = _branch(repo, start, os.environ.get("PRE_COMMIT_TO_REF", "HEAD"))
-        return change_set._replace(regrade=everything)
+        end = os.environ.get("PRE_COMMIT_TO_REF", "HEAD")
+        return _branch_changes(repo, start, end)._replace(regrade=everything)
     parents = next_parents(repo)
-    staged = make_change_set(repo, None, parents, "the index against HEAD")._replace(
-        regrade=everything
-    )
+    staged = make_change_set(repo, None, parents, "the staged changes")
+    staged = staged._replace(regrade=everything)
     if in_commit():
         return staged
-    if not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF")):
+    is_run_by_hand = not (os.environ.get("PRE_COMMIT") or os.environ.get("GITHUB_BASE_REF"))
+    if is_run_by_hand:
         return staged._replace(on_disk=everything)
     if any(staged.changed_paths) or not parents:
         return staged
-    # `pre-commit run --all-files`, or a pull request's job: the empty diff proves nothing.
-    return _committed(repo)._replace(regrade=True)
+    # Under `pre-commit run --all-files` and in CI nothing is staged, and that must not pass.
+    return _committed_changes(repo)._replace(regrade=True)
+
+
+def make_change_set(
+    repo: Repo, commit: str | None, parents: list[str], description: str
+) -> ChangeSet:
+    """Compare a commit, or the index, with each parent. Without one, every file is new."""
+    distinct = tuple(dict.fromkeys(parents)) or (empty_tree(repo),)
+    changed = tuple(frozenset(changed_entries(repo, parent, commit)) for parent in distinct)
+    return ChangeSet(commit, distinct, changed, description)
 
 
 def in_commit() -> bool:
-    """Git names the index to the hooks of a commit or merge."""
+    """Return whether this is a hook of a commit or merge. Git gives those the index's path."""
     return "GIT_INDEX_FILE" in os.environ
 
 
 def next_parents(repo: Repo) -> list[str]:
-    """The parents that the commit being made will have."""
-    head = repo.text("log", "-1", "--format=@%at %H %P", "--ignore-missing", "HEAD", "--")
-    if not head:
+    """Return the parents that the commit being made will have."""
+    log = repo.text("log", "-1", "--format=@%at %H %P", "--ignore-missing", "HEAD", "--")
+    if not log:
         return []
-    authored, commit, *parents = head.split()
-    # A reword changes no file, and a shallow clone may lack the parent: both answer to HEAD.
-    if _is_amending(authored) and difference(repo, commit, None):
-        return parents or ([commit] if repo.is_shallow() else [])
-    # `git merge` writes MERGE_HEAD only after its hook; until then, GITHEAD_* name the others.
-    merged = [name[8:].lower() for name in os.environ if name.startswith("GITHEAD_")]
-    with suppress(FileNotFoundError):
-        merged = git_path(repo, "MERGE_HEAD").read_text("ascii").split()
-    return [commit, *merged]
+    author_date, head, *parents_of_head = log.split()
+    # An amend that only rewords the message is compared with HEAD, and so passes.
+    if _is_amending(author_date) and changed_entries(repo, head, None):
+        if not parents_of_head and repo.is_shallow():
+            return [head]  # HEAD may have a parent that this clone lacks.
+        return parents_of_head
+    return [head, *_commits_being_merged(repo)]
 
 
 def git_path(repo: Repo, name: str) -> Path:
+    """Return where git keeps one of its own files, such as `hooks` or `MERGE_HEAD`."""
     return repo.root / os.fsdecode(repo.run("rev-parse", "--git-path", name).rstrip(b"\r\n"))
 
 
-def likely_targets(repo: Repo) -> list[str]:
-    """Only `git clone` records a remote's HEAD, hence the usual names too."""
+def likely_default_branches(repo: Repo) -> list[str]:
+    """Return one ref for each remote: its HEAD, else `main`, else `master`.
+
+    The usual names are needed because only `git clone` records a remote's HEAD.
+    """
     patterns = [f"refs/remotes/*/{name}" for name in ("HEAD", "main", "master")]
     by_remote: dict[str, str] = {}
     for ref in repo.text("for-each-ref", "--format=%(refname)", *patterns).split():
@@ -87,67 +104,53 @@ def likely_targets(repo: Repo) -> list[str]:
     return list(by_remote.values())
 
 
-def possible_defaults(repo: Repo) -> list[str]:
-    """Each remote's default branch or, where this clone was not told which that is, all."""
+def possible_default_branches(repo: Repo) -> list[str]:
+    """Return each remote's HEAD or, if this clone does not know it, all that remote's branches."""
     refs = repo.text("for-each-ref", "--format=%(refname)", "refs/remotes/").split()
-    known = tuple(ref.removesuffix("HEAD") for ref in refs if ref.endswith("/HEAD"))
-    return [ref for ref in refs if ref.endswith("/HEAD") or not ref.startswith(known)]
+    heads = [ref for ref in refs if ref.endswith("/HEAD")]
+    remotes_with_head = tuple(head.removesuffix("HEAD") for head in heads)
+    return heads + [ref for ref in refs if not ref.startswith(remotes_with_head)]
 
 
-def difference(repo: Repo, old: str, new: str | None, *pathspecs: str) -> dict[str, Entry]:
-    """Each path that differs, with its new entry."""
-    command = ["diff-tree", "-r"] if new else ["diff-index", "--cached", "--ita-invisible-in-index"]
-    # Some editors commit with literal pathspecs, and a hook inherits that.
-    magic = {"GIT_LITERAL_PATHSPECS": "0"}
-    output = repo.run(*command, "-z", old, *([new] if new else []), "--", *pathspecs, env=magic)
-    fields = nul_fields(output)
-    found = {}
-    for record, path in zip(fields[::2], fields[1::2], strict=True):
-        _, mode, _, oid, status = record.split()
-        if status == "U":
-            raise CannotJudge("this file has a conflict", "resolve it and `git add` it", file=path)
-        found[path] = Entry(mode, oid)
-    return found
+def _commits_being_merged(repo: Repo) -> list[str]:
+    with suppress(FileNotFoundError):
+        return git_path(repo, "MERGE_HEAD").read_text("ascii").split()
+    # `git merge` writes MERGE_HEAD only after its hook. Until then, variables name the commits.
+    names = [name for name in os.environ if name.startswith("GITHEAD_")]
+    return [name.removeprefix("GITHEAD_").lower() for name in names]
 
 
-@cache
-def empty_tree(repo: Repo) -> str:
-    return repo.text("hash-object", "-t", "tree", "--stdin")
+def _branch_changes(repo: Repo, base: str, head: str) -> ChangeSet:
+    base_tip, commit = repo.require_commit(base), repo.require_commit(head)
+    fork_point = repo.text("merge-base", base_tip, commit, ok=(0, 1))
+    if not fork_point:
+        raise CannotJudge(f"this clone has no commit that {base} and {head} share", _FETCH_HISTORY)
+    return make_change_set(repo, commit, [fork_point, base_tip], f"{head} against {base}")
 
 
-def make_change_set(repo: Repo, new: str | None, olds: list[str], name: str) -> ChangeSet:
-    distinct = tuple(dict.fromkeys(olds)) or (empty_tree(repo),)
-    return ChangeSet(
-        new, distinct, tuple(frozenset(difference(repo, o, new)) for o in distinct), name
-    )
-
-
-def _branch(repo: Repo, base: str, head: str) -> ChangeSet:
-    tip, new = repo.require_commit(base), repo.require_commit(head)
-    if not (fork := repo.text("merge-base", tip, new, ok=(0, 1))):
-        raise CannotJudge(f"this clone has no commit that {base} and {head} share", _NEEDS_HISTORY)
-    return make_change_set(repo, new, [fork, tip], f"{head} against {base}")
-
-
-def _committed(repo: Repo) -> ChangeSet:
-    """The branch against its target; on the target itself, the shelf's last change."""
-    last = repo.text("log", "-1", "--format=%H %P", "HEAD", "--", f"{PROBES_DIR}/").split()
-    if not last:
-        return make_change_set(repo, "HEAD", ["HEAD"], "a history without a shelf")
+def _committed_changes(repo: Repo) -> ChangeSet:
+    """Return the branch's changes or, on the default branch, the last change to probes/."""
+    last_change = repo.text("log", "-1", "--format=%H %P", "HEAD", "--", f"{PROBES_DIR}/").split()
+    if not last_change:
+        return make_change_set(repo, "HEAD", ["HEAD"], "a history without probes")
     if target := os.environ.get("GITHUB_BASE_REF"):
-        return _branch(repo, f"origin/{target}", "HEAD")
-    targets = likely_targets(repo)
-    if targets and repo.text("rev-list", "-1", "HEAD", "--not", *targets, "--"):
-        return _branch(repo, targets[-1].removeprefix("refs/remotes/"), "HEAD")
-    commit, *parents = last
+        return _branch_changes(repo, f"origin/{target}", "HEAD")
+    defaults = likely_default_branches(repo)
+    if defaults and repo.text("rev-list", "-1", "HEAD", "--not", *defaults, "--"):
+        # The last in the alphabet, so that `upstream` wins over a fork's `origin`.
+        return _branch_changes(repo, defaults[-1].removeprefix("refs/remotes/"), "HEAD")
+    commit, *parents = last_change
     if not parents and repo.is_shallow():
-        raise CannotJudge("nothing is staged, and there is no history to compare", _NEEDS_HISTORY)
-    return make_change_set(repo, commit, parents, f"the shelf's last change, {commit[:12]}")
+        raise CannotJudge("nothing is staged, and there is no history to compare", _FETCH_HISTORY)
+    return make_change_set(repo, commit, parents, f"the probes' last change, {commit[:12]}")
 
 
-def _is_amending(authored: str) -> bool:
-    """Git does not tell a hook. An amend keeps HEAD's date, and git's command line settles it."""
-    if not os.environ.get("GIT_AUTHOR_DATE", "").startswith(f"{authored} "):
+def _is_amending(author_date_of_head: str) -> bool:
+    """Return whether this hook runs under `git commit --amend`, which git does not tell it.
+
+    An amend keeps HEAD's author date. Only if the date matches is git's command line looked up.
+    """
+    if not os.environ.get("GIT_AUTHOR_DATE", "").startswith(f"{author_date_of_head} "):
         return False
     try:
         table = subprocess.run(["ps", "-Aww", "-o", "pid,ppid,args"], capture_output=True).stdout

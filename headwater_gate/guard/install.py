@@ -1,4 +1,4 @@
-"""Switching the guard on, beside whatever hooks a repository already has."""
+"""Add the guard to a repository's git hooks, and keep the hooks that it already has."""
 
 import os
 import re
@@ -34,7 +34,7 @@ _FETCHED = """\
       - id: headwater-gate-guard
       - id: headwater-gate-push"""
 _ON_PATH = """\
-  # Each teammate needs headwater-gate on PATH. To spare them that, name its git URL: docs/guard.md.
+  # Each teammate needs headwater-gate on PATH. To avoid that, use its git URL as `repo`.
   - repo: local
     hooks:
       - id: headwater-gate-guard
@@ -55,7 +55,10 @@ _PLAIN = "As plain git hooks, beside any that you have: headwater-gate guard --i
 
 
 def hook_advice(repo: Repo, origin: tuple[str, str] | None = None) -> str:
-    """`origin` is our own git URL and commit, from which pre-commit can install us by itself."""
+    """Say how to set up the hooks.
+
+    `origin` is headwater-gate's own git URL and commit, from which pre-commit can install it.
+    """
     entry = _FETCHED.format(url=origin[0], commit=origin[1]) if origin else _ON_PATH
     ways = [_PLAIN, _PRE_COMMIT.format(hooks=", ".join(HOOKS), entry=entry)]
     if (repo.root / ".pre-commit-config.yaml").exists():
@@ -64,17 +67,19 @@ def hook_advice(repo: Repo, origin: tuple[str, str] | None = None) -> str:
 
 
 def install_hooks(repo: Repo) -> list[Path]:
-    """Adds one line to each hook, or nothing to any. Returns the hooks."""
+    """Add one line to each hook, and return their paths. If one cannot be edited, none is."""
     folder = git_path(repo, "hooks").resolve()
     git_folder = git_path(repo, "config").resolve().parent
     if folder.is_relative_to(git_folder):
-        # Not shared with anyone, so it can name this installation, whatever PATH git is given.
+        # These hooks are not shared, so they can name this installation and need no PATH.
         program = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m headwater_gate"
     elif folder.is_relative_to(repo.root.resolve()):
         program = "headwater-gate"
     else:
-        raise _by_hand(folder, "core.hooksPath lies outside, and may serve other repositories")
-    scripts = {folder / name: _with_line(folder / name, program) for name in HOOKS}
+        raise _cannot_install(
+            folder, "core.hooksPath is outside this repository, so other repositories may share it"
+        )
+    scripts = {folder / name: _script_with_guard(folder / name, program) for name in HOOKS}
     folder.mkdir(parents=True, exist_ok=True)
     for hook, script in scripts.items():
         if script:
@@ -83,23 +88,26 @@ def install_hooks(repo: Repo) -> list[Path]:
     return list(scripts)
 
 
-def _with_line(hook: Path, program: str) -> bytes | None:
-    """None if the hook runs the guard already. It goes first: a hook may end in `exec`."""
+def _script_with_guard(hook: Path, program: str) -> bytes | None:
+    """Return the hook's script with the guard's line added, or None if it has that line.
+
+    The line goes first, since a hook may end in `exec`.
+    """
     is_push = hook.name == "pre-push"
     line = os.fsencode((_PUSH_LINE if is_push else _COMMIT_LINE).format(program=program))
     if not os.path.lexists(hook):
         return b"#!/bin/sh\n" + line + b"\n"
     if not os.access(hook, os.X_OK):
-        raise _by_hand(hook, "this hook is switched off, as it is not executable")
+        raise _cannot_install(hook, "this hook is switched off, as it is not executable")
     script = hook.read_bytes()
     if re.search(_INSTALLED + (b" --push" if is_push else b""), script):
         return None
     if hook.is_symlink() or not (shebang := re.match(_SHELL, script)):
-        raise _by_hand(hook, "this hook is a link, or not a shell script")
+        raise _cannot_install(hook, "this hook is a link, or not a shell script")
     return shebang[0] + line + b"\n" + script[shebang.end() :]
 
 
-def _by_hand(path: Path, cause: str) -> BadInput:
+def _cannot_install(path: Path, cause: str) -> BadInput:
     fix = (
         "edit the hooks yourself: pre-commit and pre-merge-commit must run `headwater-gate guard`, "
         "and pre-push must run `headwater-gate guard --push`"

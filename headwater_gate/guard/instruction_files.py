@@ -1,7 +1,7 @@
-"""Which of a change_set's changes are to instruction files."""
+"""Tell which of the changed files are instruction files."""
 
 from headwater_gate.base.git import Repo
-from headwater_gate.guard.changes import difference, empty_tree
+from headwater_gate.base.git_diff import all_entries
 from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.instruction_files import entries_source
 from headwater_gate.workspace.trees import File
@@ -10,8 +10,8 @@ from headwater_gate.workspace.trees import File
 def instruction_files_among(
     paths: list[str], gates: list[GateConfig], repo: Repo, commit: str | None
 ) -> list[str]:
-    """By the `corpus` of any of the gates."""
-    after = entries_source(repo, difference(repo, empty_tree(repo), commit))
+    """Return the paths that are instruction files under the `corpus` of any of the gates."""
+    after = entries_source(repo, all_entries(repo, commit))
     # A deleted file counts if it would be an instruction file, were it still there.
     tree = after.with_files({path: File(b"") for path in paths if path not in after.paths})
     found: set[str] = set()

@@ -1,18 +1,23 @@
-"""What a verdict can depend on, spelled so that equal meanings compare equal."""
+"""Find the changes to gate.yml or to a probe that affect grading.
+
+Each side is first reduced to the settings that a verdict can depend on, in a normal form, so
+that layout, order and spelled-out defaults make no difference.
+"""
 
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from headwater_gate.base.nested import changed_values
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.probe_types import have_consensus, plain_answer
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.snapshot import LoadedProbe
-from headwater_gate.models.config import Command, GateConfig, TestSettings, argv
+from headwater_gate.models.config import Arm, Command, GateConfig, TestSettings, argv
 from headwater_gate.models.probe import Expectation, Probe
 from headwater_gate.models.transcript import Fixture
 
-Meaning = dict[str, Any]
+GradingSettings = dict[str, Any]
 _LONGEST_SHOWN = 60
 
 
@@ -25,44 +30,48 @@ class Difference(NamedTuple):
 
 
 def gate_changes(old: GateConfig, new: GateConfig) -> list[Difference]:
-    """A new arm is no change: no result was ever recorded under its name."""
+    """Compare two gate.yml files. A new arm is no change: it has no recorded results yet."""
     return _changes(_gate(old, old.arms), _gate(new, old.arms.keys() & new.arms))
 
 
 def probe_changes(
-    old: LoadedProbe, new: LoadedProbe, shared: GateConfig | None, new_grader: bool
+    old: LoadedProbe, new: LoadedProbe, gate: GateConfig | None, has_new_grader: bool
 ) -> list[Difference]:
-    changes = _changes(_probe(old.probe, shared), _probe(new.probe, shared))
+    changes = _changes(_probe(old.probe, gate), _probe(new.probe, gate))
     if sorted(old.probe.prompts) != sorted(new.probe.prompts):
         changes.append(Difference(("prompt",), "reworded"))
     added = [fixture for name, fixture in new.fixtures.items() if name not in old.fixtures]
     for name, fixture in old.fixtures.items():
-        if name not in new.files.fixtures and fixture not in added:
+        if name in new.fixtures:
+            if change := _fixture_change(fixture, new.fixtures[name], old.probe, has_new_grader):
+                changes.append(Difference(("fixtures", name), change))
+            continue
+        is_unreadable = name in new.files.fixtures
+        is_renamed = fixture in added
+        if not (is_unreadable or is_renamed):
             changes.append(Difference(("fixtures", name), "removed"))
-        elif name in new.fixtures and (
-            text := _fixture_change(fixture, new.fixtures[name], old.probe, new_grader)
-        ):
-            changes.append(Difference(("fixtures", name), text))
     return changes
 
 
-def _fixture_change(old: Fixture, new: Fixture, probe: Probe, new_grader: bool) -> str:
+def _fixture_change(old: Fixture, new: Fixture, probe: Probe, has_new_grader: bool) -> str:
+    """Describe how a fixture changed, or return "" if grading is not affected."""
     if old == new:
         return ""
     graded = grade_transcript(old.transcript, probe)
-    if old.verdict != new.verdict and not (new_grader and graded.verdict == new.verdict):
+    is_due_to_grader = has_new_grader and graded.verdict == new.verdict
+    if old.verdict != new.verdict and not is_due_to_grader:
         return f"{old.verdict} -> {new.verdict}"
-    # `validate` records a `patched` probe's fixtures anew, and the tests beside them may differ.
-    recorded_anew = (
+    # `validate` records a `patched` probe's fixtures again, and unrelated tests may differ then.
+    is_recorded_again = (
         probe.expect.form == "patched"
         and graded.code == grade_transcript(new.transcript, probe).code
     )
     same = _unordered(old.transcript.as_json()) == _unordered(new.transcript.as_json())
-    return "" if recorded_anew or same else "another transcript"
+    return "" if is_recorded_again or same else "its transcript changed"
 
 
 def _unordered(content: Any) -> Any:
-    """In a transcript, every list of names is a set."""
+    """Turn each list of names into a set, since their order means nothing in a transcript."""
     if isinstance(content, dict):
         return {key: _unordered(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
@@ -71,82 +80,105 @@ def _unordered(content: Any) -> Any:
     return content
 
 
-def _gate(gate: GateConfig, arms: Iterable[str]) -> Meaning:
+def _gate(gate: GateConfig, arm_names: Iterable[str]) -> GradingSettings:
+    checks = {}
+    for name, check in gate.checks.items():
+        checks[name] = {"command": _command(check.command), "unchanged": _patterns(check.unchanged)}
     return {
         "corpus": _patterns(gate.corpus),
         "grader": gate.grader,
         "tests": _tests(gate.tests),
-        "checks": {
-            name: {"command": _command(check.command), "unchanged": _patterns(check.unchanged)}
-            for name, check in gate.checks.items()
-        },
-        "arms": {
-            name: arm.as_json()
-            | {"remove": _patterns(arm.remove), "preamble": arm.preamble.strip()}
-            | {"deny_tools": frozenset(arm.deny_tools)}
-            for name, arm in gate.arms.items()
-            if name in arms
-        },
+        "checks": checks,
+        "arms": {name: _arm(arm) for name, arm in gate.arms.items() if name in arm_names},
     }
 
 
-def _probe(probe: Probe, shared: GateConfig | None) -> Meaning:
+def _arm(arm: Arm) -> GradingSettings:
+    return arm.as_json() | {
+        "remove": _patterns(arm.remove),
+        "preamble": arm.preamble.strip(),
+        "deny_tools": frozenset(arm.deny_tools),
+    }
+
+
+def _probe(probe: Probe, gate: GateConfig | None) -> GradingSettings:
     return {
         "expect": _expectation(probe.expect),
         "base": probe.base,
         "reference": probe.reference,
         "hidden": frozenset(probe.hidden),
-        "tests": _tests(shared.tests_with(probe.tests)) if shared else None,
+        "tests": _tests(gate.tests_with(probe.tests)) if gate else None,
         "quarantined": bool(probe.quarantined),
     }
 
 
-def _expectation(expect: Expectation) -> Meaning:
-    meaning = {key: frozenset(v) if isinstance(v, tuple) else v for key, v in expect}
+def _expectation(expect: Expectation) -> GradingSettings:
+    settings: GradingSettings = {}
+    for key, value in expect:
+        settings[key] = frozenset(value) if isinstance(value, tuple) else value
     if expect.form == "answered":
-        meaning["answers"] = frozenset(map(plain_answer, expect.answers))
-        meaning["expected"] = frozenset(map(plain_answer, expect.expected))
+        settings["answers"] = frozenset(map(plain_answer, expect.answers))
+        settings["expected"] = frozenset(map(plain_answer, expect.expected))
     if expect.form == "located":
         agree = not expect.finders or have_consensus(expect.finders.values())
-        meaning["finders"] = "agree" if agree else "disagree"
-    return meaning
+        settings["finders"] = "agree" if agree else "disagree"
+    return settings
 
 
-def _tests(tests: TestSettings) -> Meaning:
+def _tests(tests: TestSettings) -> GradingSettings:
     commands = {key: _command(getattr(tests, key)) for key in ("setup", "build", "command")}
     return tests.as_json() | commands | {"paths": _patterns(tests.paths)}
 
 
 def _command(command: Command | None) -> tuple[str, ...] | None:
-    return argv(command.strip() if isinstance(command, str) else command) if command else None
+    if not command:
+        return None
+    return argv(command.strip() if isinstance(command, str) else command)
 
 
 def _patterns(patterns: Iterable[str]) -> frozenset[str] | tuple[str, ...]:
-    """Order counts only between patterns that add files and `!` patterns that take them out."""
-    kept = [p.rstrip() for p in patterns if p.strip() and not p.startswith("#")]
-    runs = [sorted(set(run)) for _, run in groupby(kept, key=lambda p: p.startswith("!"))]
-    return tuple(p for run in runs for p in run) if len(runs) > 1 else frozenset(kept)
+    """Sort gitignore patterns, without moving any past a `!` pattern, where order matters."""
+    active = [line.rstrip() for line in patterns if line.strip() and not line.startswith("#")]
+    groups = [set(group) for _, group in groupby(active, key=lambda line: line.startswith("!"))]
+    if len(groups) <= 1:
+        return frozenset(active)
+    ordered: list[str] = []
+    for group in groups:
+        ordered += sorted(group)
+    return tuple(ordered)
 
 
-def _changes(old: Any, new: Any, keys: tuple[str, ...] = ()) -> list[Difference]:
-    if old == new:
-        return []
-    if isinstance(old, dict) and isinstance(new, dict):
-        return [c for k in old | new for c in _changes(old.get(k), new.get(k), (*keys, k))]
-    if isinstance(old, frozenset) and isinstance(new, frozenset):
-        sides = {"added": new - old, "removed": old - new}
-        return [
-            Difference(keys, "; ".join(f"{verb} {abbreviate(s)}" for verb, s in sides.items() if s))
-        ]
-    if old is None or new is None:
-        return [Difference(keys, "added" if old is None else "removed")]
-    return [Difference(keys, f"{_shown(old)} -> {_shown(new)}")]
+def _changes(old: GradingSettings, new: GradingSettings) -> list[Difference]:
+    return [
+        Difference(value.keys, _describe_change(value.old, value.new))
+        for value in changed_values(old, new)
+    ]
 
 
-def _shown(value: object) -> str:
+def _describe_change(old: object, new: object) -> str:
+    if old is None:
+        return "added"
+    if new is None:
+        return "removed"
+    if not (isinstance(old, frozenset) and isinstance(new, frozenset)):
+        return f"{_describe_value(old)} -> {_describe_value(new)}"
+    parts = []
+    if added := new - old:
+        parts.append(f"added {abbreviate(added)}")
+    if removed := old - new:
+        parts.append(f"removed {abbreviate(removed)}")
+    return "; ".join(parts)
+
+
+def _describe_value(value: object) -> str:
+    """Return the value as one short line."""
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, frozenset):
         value = tuple(sorted(value))
-    text = " ".join((" ".join(value) if isinstance(value, tuple) else str(value)).split())
-    if isinstance(value, bool):
-        return text.lower()
-    return text[:_LONGEST_SHOWN] + "..." if len(text) > _LONGEST_SHOWN else text or "nothing"
+    if isinstance(value, tuple):
+        value = " ".join(value)
+    text = " ".join(str(value).split())
+    if len(text) > _LONGEST_SHOWN:
+        return text[:_LONGEST_SHOWN] + "..."
+    return text or "nothing"

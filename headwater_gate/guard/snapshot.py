@@ -1,4 +1,7 @@
-"""Some probes of the shelf at one moment. A broken file hides no other file's problems."""
+"""gate.yml and some probes as they are in one commit, in the index or in the working tree.
+
+Errors are collected, not raised, so that a broken file hides no other file's problems.
+"""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -6,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
-from headwater_gate.guard.changes import difference, empty_tree
+from headwater_gate.base.git_diff import all_entries
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Fixture
@@ -29,7 +32,7 @@ from headwater_gate.probe_files.load import (
 )
 from headwater_gate.probe_files.parse import clean_text
 
-# With more, the whole shelf is listed: a command line is short on Windows.
+# With more probes than this, all of probes/ is listed, since a command line is short on Windows.
 _MOST_PATHSPECS = 100
 
 
@@ -48,14 +51,15 @@ class Snapshot:
     gate: GateConfig | None = None
     probes: dict[str, LoadedProbe] = field(default_factory=dict)
     ids: set[str] = field(default_factory=set)
-    """Of broken probes too."""
+    """The ids of all probes, including those that do not load."""
     errors: list[BadInput] = field(default_factory=list)
 
     def line(self, path: str, *keys: str) -> int:
+        """Return the line of a key, or of its nearest parent key that the file has."""
         return locate(clean_text(self.read(path), path), keys).line
 
     @contextmanager
-    def noting_errors(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
         except BadInput as error:
@@ -63,41 +67,40 @@ class Snapshot:
 
 
 def git_snapshot(repo: Repo, commit: str | None, ids: Collection[str] | None) -> Snapshot:
-    """Of a commit or, with None, the index; of the given probes or, with None, all."""
+    """Load the given probes, or all if `ids` is None. A `commit` of None stands for the index."""
     pathspecs = [f"{PROBES_DIR}/"]
     if ids is not None and len(ids) <= _MOST_PATHSPECS:
         pathspecs = [f":(icase){PROBES_DIR}/gate.{ending}" for ending in ("yml", "yaml")]
         pathspecs += [f":(literal){PROBES_DIR}/{id}/" for id in ids]
-    entries = difference(repo, empty_tree(repo), commit, *pathspecs)
+    entries = all_entries(repo, commit, *pathspecs)
     return replace(_snapshot(entries, git_reader(repo, entries), ids), commit=commit)
 
 
 def working_snapshot(repo: Repo) -> Snapshot:
-    find_gate(repo.root)
-    return _snapshot(
-        list(filter(in_probes_dir, repo.working_paths())), working_reader(repo.root), None
-    )
+    find_gate(repo.root)  # Without a gate.yml, this raises an error that says what to do.
+    paths = [path for path in repo.working_paths() if in_probes_dir(path)]
+    return _snapshot(paths, working_reader(repo.root), None)
 
 
 def _snapshot(paths: Collection[str], read: FileReader, ids: Collection[str] | None) -> Snapshot:
-    found = Snapshot(read, gate_file=GATE_FILE)
-    with found.noting_errors():
-        found.gate_file = gate_file(paths)
-        found.gate = read_gate(found.gate_file, read) if found.gate_file else None
-    for name, inside in by_folder(paths).items():
+    snapshot = Snapshot(read, gate_file=GATE_FILE)
+    with snapshot.collecting_errors():
+        snapshot.gate_file = gate_file(paths)
+        snapshot.gate = read_gate(snapshot.gate_file, read) if snapshot.gate_file else None
+    for name, folder_paths in by_folder(paths).items():
         if ids is None or name in ids:
-            with found.noting_errors():
-                _add_probe(found, name, inside)
-    return found
+            with snapshot.collecting_errors():
+                _add_probe(snapshot, name, folder_paths)
+    return snapshot
 
 
-def _add_probe(found: Snapshot, name: str, paths: list[str]) -> None:
-    found.ids.add(name)
+def _add_probe(snapshot: Snapshot, name: str, paths: list[str]) -> None:
+    snapshot.ids.add(name)  # This comes first, so that a broken probe does not count as deleted.
     if not (files := probe_files(name, paths)):
-        found.ids.remove(name)
+        snapshot.ids.remove(name)
         return
     fixtures = {}
     for fixture, path in files.fixtures.items():
-        with found.noting_errors():
-            fixtures[fixture] = read_fixture(path, found.read)
-    found.probes[name] = LoadedProbe(read_probe(files, found.read), files, fixtures)
+        with snapshot.collecting_errors():
+            fixtures[fixture] = read_fixture(path, snapshot.read)
+    snapshot.probes[name] = LoadedProbe(read_probe(files, snapshot.read), files, fixtures)

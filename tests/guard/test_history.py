@@ -229,7 +229,7 @@ def test_by_hand_and_with_nothing_staged_it_says_so(probe_repo):
     assert probe_repo.gate("guard", env={"GIT_INDEX_FILE": ".git/index"}).stderr == ""
     probe_repo.write(add(GATE_YML, "#"))
     probe_repo.git("add", "-A")
-    assert "the index against HEAD: 0 problems" in probe_repo.gate("guard").stderr
+    assert "the staged changes: 0 problems" in probe_repo.gate("guard").stderr
 
 
 def test_what_is_staged_is_checked_in_place_of_history(probe_repo, all_files):

@@ -19,6 +19,7 @@ def adding(add):
     [
         ("{AGENTS.md: variants/short.md}", "variants/short.md"),
         ("{AGENTS.md: variants/AGENTS.md}", "variants/AGENTS.md"),
+        ("{AGENTS.md: .github/variants/AGENTS.md}", ".github/variants/AGENTS.md"),
         ("[extra/]", "extra/deep/a.md"),
         ('["my notes.md"]', "my notes.md"),
     ],
@@ -32,15 +33,17 @@ def test_an_edit_of_an_arms_source_needs_a_bump(probe_repo, add, source):
     assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"]
 
 
-def test_a_source_behind_a_link_is_caught_on_the_branch(probe_repo):
+def test_a_source_behind_a_link_is_caught(probe_repo):
     probe_repo.commit(adding("[short.md]") | {"short.md": Path("real.md"), "real.md": "One.\n"})
-    probe_repo.commit({"real.md": "Two.\n"})
+    assert names(staged(probe_repo, {"real.md": "Two.\n"})) == ["needs-bump"]
+    probe_repo.commit()
     assert names(check(Repo.find(probe_repo.root), "HEAD~1")) == ["needs-bump"]
 
 
-def test_an_arm_that_copies_the_instructions_follows_their_edits(probe_repo):
-    probe_repo.commit(adding("{CLAUDE.md: AGENTS.md}"))
-    assert staged(probe_repo, CORPUS_EDIT) == []
+@pytest.mark.parametrize("source", ["AGENTS.md", ".claude/AGENTS.md", ".claude/rules/a.md"])
+def test_an_arm_that_copies_the_instructions_follows_their_edits(probe_repo, source):
+    probe_repo.commit(adding(f"{{CLAUDE.md: {source}}}") | {source: "One.\n"})
+    assert staged(probe_repo, {source: "Two.\n"}) == []
 
 
 def test_other_commits_still_load_no_parser(probe_repo):

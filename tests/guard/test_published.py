@@ -1,6 +1,8 @@
 """No version is given out twice, whatever git did without a commit hook."""
 
+import os
 import subprocess
+import sys
 
 import pytest
 
@@ -148,3 +150,19 @@ def test_the_hook_checks_every_branch_and_leaves_the_list_to_the_rest_of_the_hoo
     push = ["git", "push", "origin", "main~1:refs/heads/a", "main:b"]
     done = subprocess.run(push, cwd=local.root, capture_output=True, text=True)
     assert (done.returncode, "needs-bump" in done.stdout + done.stderr) == (1, True)
+
+
+def test_a_remote_that_is_behind_excuses_nothing(local):
+    local.git("update-ref", "refs/remotes/backup/main", "HEAD")
+    publish(local, WIDER_3 | NEW_PROBE)
+    local.git("revert", "--no-edit", "HEAD")
+    assert pushing(local) == ["version-lowered", "probe-deleted"]
+    assert pushing(local, "topic") == ["version-lowered", "probe-deleted"]
+
+
+@pytest.mark.parametrize("env, code", [({}, 1), ({"GIT_EXEC_PATH": "/usr/lib/git-core"}, 0)])
+def test_an_empty_list_of_branches_passes_only_if_it_comes_from_git(local, env, code):
+    local.commit(WIDER)
+    command = [sys.executable, "-m", "headwater_gate", "guard", "--push"]
+    done = subprocess.run(command, cwd=local.root, input=b"", env=os.environ | env)
+    assert done.returncode == code

@@ -77,9 +77,9 @@ CHANGES = [
     (FIND, add(FIND, "quarantined: flaky\n"), "quarantined: false -> true"),
     (FIND, {MISSES: None}, "fixtures.misses: removed"),
     (FIND, {MISSES: reading("pass", "docs/c.md")}, "fixtures.misses: fail -> pass"),
-    (FIND, {MISSES: reading("fail", "docs/y.md")}, "fixtures.misses: another transcript"),
+    (FIND, {MISSES: reading("fail", "docs/y.md")}, "fixtures.misses: its transcript changed"),
     (FIX, {START: results("pass")}, "fixtures.start: fail -> pass"),
-    (FIX, {START: VETOED}, "fixtures.start: another transcript"),
+    (FIX, {START: VETOED}, "fixtures.start: its transcript changed"),
     (FIX, swap(FIX, "aaa", "ccc") | NO_START, "base: aaa -> ccc"),
     (FIX, swap(FIX, "bbb", "ccc") | NO_START, "reference: bbb -> ccc"),
     (FIX, swap(FIX, "t.py, u.py", "t.py") | NO_START, "hidden: removed u.py"),
@@ -188,10 +188,11 @@ def test_a_rejection_says_what_changed_what_flips_and_what_to_run(probe_repo):
         f"{READS}:2: fixture-flips: probe find, fixture reads: pass -> fail "
         "(none of 1 calls read docs/b.md, docs/c.md)\n"
         "  fix: headwater-gate bump find && git add -u :/probes/find",
-        f"{FIND}:5: needs-bump: probe find changed in meaning, and its version is still 2\n"
+        f"{FIND}:5: needs-bump: probe find changed in a way that affects grading, "
+        "but is still version 2\n"
         "    expect.paths: added docs/b.md; removed docs/a.md\n"
-        "    one that reads docs/b.md: fail -> pass\n"
-        "    one that reads docs/a.md: pass -> fail\n"
+        "    a trial that reads docs/b.md: fail -> pass\n"
+        "    a trial that reads docs/a.md: pass -> fail\n"
         "  fix: headwater-gate bump find && git add -u :/probes/find",
     ]
 
@@ -200,7 +201,8 @@ def test_a_rejection_for_the_gate_stages_only_the_gate(probe_repo):
     assert [
         str(finding) for finding in staged(probe_repo, swap(GATE_YML, "[AGENTS.md, ", "["))
     ] == [
-        f"{GATE_YML}:4: needs-bump: gate.yml changed in meaning, and its version is still 2\n"
+        f"{GATE_YML}:4: needs-bump: gate.yml changed in a way that affects grading, "
+        "but is still version 2\n"
         "    corpus: removed AGENTS.md\n"
         "  fix: headwater-gate bump && git add :/probes/gate.yml"
     ]
@@ -274,7 +276,7 @@ def test_an_older_probe_with_the_same_prompt_is_no_new_name(probe_repo):
     [finding] = staged(probe_repo, deleted("probes/find/") | add(FIX, "title: T\n"))
     assert str(finding).splitlines()[:2] == [
         f"{FIND}:1: probe-deleted: probe find was deleted or moved, "
-        "and its results would lose their meaning",
+        "but stored results may still refer to it",
         f"  fix: git checkout {head} -- :/probes/find/",
     ]
 

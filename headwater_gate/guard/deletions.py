@@ -1,0 +1,63 @@
+"""The requirement that published probes stay, since stored results refer to them."""
+
+from collections.abc import Iterator
+
+from headwater_gate.base.finding import Finding
+from headwater_gate.base.git import PROBES_DIR, Repo
+from headwater_gate.guard.changes import possible_default_branches
+from headwater_gate.guard.comparison import SnapshotComparison
+from headwater_gate.probe_files.layout import GATE_FILE
+
+
+def deleted_gate(comparison: SnapshotComparison) -> Iterator[Finding]:
+    """Given that there is no gate.yml now, yield a finding if every parent had one."""
+    parents = comparison.parents
+    if not all(parent.gate_file for parent in parents):
+        return
+    if not _was_published(comparison.repo, f"{PROBES_DIR}/"):
+        return
+    # Restoring more than is gone would undo edits to the probes that are left.
+    are_probes_gone_too = bool(parents[0].ids - comparison.new.ids)
+    path = f"{PROBES_DIR}/" if are_probes_gone_too else str(parents[0].gate_file)
+    message = f"{path} was deleted or moved, so nothing could be measured"
+    yield Finding("shelf-deleted", GATE_FILE, 1, message, _restore_command(comparison, path))
+
+
+def deleted_probes(comparison: SnapshotComparison) -> Iterator[Finding]:
+    for id in comparison.changed_ids:
+        folder = f"{PROBES_DIR}/{id}/"
+        existed = all(parent.gate_file and id in parent.ids for parent in comparison.parents)
+        if id in comparison.new.ids or not existed or not _was_published(comparison.repo, folder):
+            continue
+        new_id = _renamed_to(comparison, id)
+        what_happened = f"renamed to {new_id}" if new_id else "deleted or moved"
+        message = f"probe {id} was {what_happened}, but stored results may still refer to it"
+        fix = (
+            f"{_restore_command(comparison, folder)}\n"
+            f'  to stop running it: headwater-gate quarantine {id} --reason "..."'
+        )
+        yield Finding("probe-deleted", f"{folder}probe.yml", 1, message, fix)
+
+
+def _renamed_to(comparison: SnapshotComparison, id: str) -> str | None:
+    """Return the id of a new probe that has the deleted probe's prompts."""
+    parent = comparison.parents[0]
+    if id not in parent.probes:
+        return None
+    for new_id, loaded in comparison.new.probes.items():
+        if new_id not in parent.ids and loaded.probe.prompts == parent.probes[id].probe.prompts:
+            return new_id
+    return None
+
+
+def _was_published(repo: Repo, folder: str) -> bool:
+    """Return True unless the remote's default branch is known never to have held the folder."""
+    branches = possible_default_branches(repo)
+    if not branches or repo.is_shallow():
+        return True
+    search = ("rev-list", "-1", "--full-history", "--stdin", "--", folder)
+    return bool(repo.text(*search, stdin="\n".join(branches).encode()))
+
+
+def _restore_command(comparison: SnapshotComparison, path: str) -> str:
+    return f"git checkout {comparison.change_set.parents[0][:12]} -- :/{path}"
