@@ -1,9 +1,9 @@
-"""Says what is wrong with a value in the user's own terms: line, key, spelling and fix."""
+"""Turn pydantic's errors into messages that name the line, the key and the fix."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import yaml
 from pydantic import ValidationError
@@ -14,7 +14,7 @@ from headwater_gate.models.record import Record
 Location = Sequence[str | int]
 
 _UNKNOWN_KEY = ("extra_forbidden", "unexpected_keyword_argument")
-_SHAPES = {
+_EXPECTED_VALUES = {
     "tuple_type": "a list, such as [one, two]",
     "frozen_set_type": "a list, such as [one, two]",
     "dict_type": "keys with values, such as {key: value}",
@@ -34,11 +34,14 @@ class Place(NamedTuple):
     keys: str
     """Dotted, as in `tiers.pr.agents`."""
     spelling: str | None
-    """Of a single value, as it stands in the file."""
+    """The value as it is written in the file. None for a list or a mapping."""
 
 
 def locate(text: str, location: Location) -> Place:
-    """As far as the file has it. Parts that name no key or item, such as union tags, are passed."""
+    """Find a key or a list item in YAML or JSON text, or else its nearest parent.
+
+    Parts of `location` that the file does not have, such as pydantic's union tags, are skipped.
+    """
     node = key = None
     with suppress(yaml.YAMLError):  # Not quite all JSON is YAML.
         node = yaml.compose(text, yaml.CSafeLoader)
@@ -56,13 +59,15 @@ def locate(text: str, location: Location) -> Place:
 
 
 def nearest(word: object, known: Iterable[str]) -> str:
+    """Suggest the known name that is closest to a misspelt one, or else list them all."""
     names = sorted(known)
     close = get_close_matches(str(word).lower(), names, n=1)
     return f"did you mean `{close[0]}`?" if close else f"use one of: {', '.join(names)}"
 
 
 def explain(error: ValidationError, model: type[Record], text: str, file: str) -> BadInput:
-    # A misspelt key is also a missing one; of a union's errors, the deepest is the one meant.
+    """Describe the most useful of pydantic's errors."""
+    # A misspelt key is also a missing one, so unknown keys come first. Then the deepest error.
     first = min(error.errors(), key=lambda e: (e["type"] not in _UNKNOWN_KEY, -len(e["loc"])))
     location = (*first["loc"], "form") if first["type"] == "union_tag_invalid" else first["loc"]
     place = locate(text, location)
@@ -89,13 +94,14 @@ def _cause_and_fix(error: Mapping[str, Any], place: Place, model: type[Record]) 
         if place.keys == "quarantined":  # In quotes, "false" would retire the probe.
             return cause, "write the reason, or remove the key to keep the probe in use"
         return cause, f'put it in quotes: "{place.spelling}"'
-    if kind in _SHAPES:
-        return f"{subject} has the wrong kind of value", f"write {_SHAPES[kind]}"
+    if kind in _EXPECTED_VALUES:
+        return f"{subject} has the wrong kind of value", f"write {_EXPECTED_VALUES[kind]}"
     reason = str(context.get("error") or error["msg"])
     return f"{subject}: {reason[0].lower()}{reason[1:]}", "correct it"
 
 
 def _known_keys(model: type[Record], location: Location) -> list[str]:
+    """Return the keys that are allowed at a location, by walking the model's JSON Schema."""
     schema = model.model_json_schema()
 
     def resolved(node: dict[str, Any]) -> Any:
@@ -115,6 +121,7 @@ def _known_keys(model: type[Record], location: Location) -> list[str]:
 
 
 def _pair(node: yaml.MappingNode, part: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    """Find a key and its value. Pydantic reports a key such as `no` as a number."""
     for key, value in node.value:
         is_text = key.tag.endswith(":str")
         if key.value == part or not (is_text or isinstance(part, str)):
@@ -123,5 +130,8 @@ def _pair(node: yaml.MappingNode, part: str | int) -> tuple[yaml.Node, yaml.Node
 
 
 def _item(node: yaml.SequenceNode, part: str | int) -> yaml.Node | None:
-    """By its position or by its text."""
-    return next((item for at, item in enumerate(node.value) if part in (at, item.value)), None)
+    """Find a list item by its position or by its text."""
+    for position, item in enumerate(node.value):
+        if part in (position, item.value):
+            return cast(yaml.Node, item)
+    return None

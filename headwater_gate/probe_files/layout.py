@@ -1,4 +1,4 @@
-"""Which file of the shelf is which. Letter case, and `.yaml` for `.yml`, make no difference."""
+"""The role of each file in probes/. Letter case, and `.yaml` for `.yml`, make no difference."""
 
 import re
 from collections.abc import Iterable
@@ -24,13 +24,13 @@ class ProbeFiles(NamedTuple):
 
 
 def probe_of(path: str) -> str:
-    """The name of the folder directly under the shelf that holds a path, if there is one."""
+    """Return the name of the folder in probes/ that holds a path, or "" if there is none."""
     _, name, *below = path.split("/", 2)
     return name if below else ""
 
 
 def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
-    """Without hidden folders, such as that of a probe still being written."""
+    """Group paths by probe. Hidden folders, such as that of a half-written probe, are left out."""
     folders: dict[str, list[str]] = {}
     for path in sorted(paths):
         if (name := probe_of(path)) and not name.startswith("."):
@@ -43,18 +43,20 @@ def is_gate(path: str) -> bool:
 
 
 def gate_file(paths: Iterable[str]) -> str | None:
-    return _named(_GATE, "", paths).get("")
+    return _matching(_GATE, "", paths).get("")
 
 
 def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:
-    """None for a folder that holds neither probe.yml nor a prompt."""
+    """Sort a folder's files by role. Return None if it holds neither probe.yml nor a prompt."""
     folder = f"{PROBES_DIR}/{probe_id}/"
-    settings = _named(_SETTINGS, folder, paths).get("")
-    prompts = _named(_PROMPT, folder, paths)
+    settings = _matching(_SETTINGS, folder, paths).get("")
+    prompts = _matching(_PROMPT, folder, paths)
     if not settings and not prompts:
         if nested := [path for path in paths if _SETTINGS.fullmatch(path.rpartition("/")[2])]:
             fix = f"move its folder directly under {PROBES_DIR}/"
-            raise BadInput("this probe lies too deep to be found", fix, file=nested[0])
+            raise BadInput(
+                "this probe is in a subfolder, where it is never run", fix, file=nested[0]
+            )
         return None
     require_name(probe_id, folder)
     if not settings:
@@ -62,7 +64,7 @@ def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:
     if "" not in prompts:
         raise BadInput("this probe has no prompt.md", "write the agent's task in it", file=folder)
     variants = tuple(prompts[name] for name in sorted(prompts))
-    return ProbeFiles(probe_id, settings, variants, _named(_FIXTURE, folder, paths))
+    return ProbeFiles(probe_id, settings, variants, _matching(_FIXTURE, folder, paths))
 
 
 def require_name(name: str, file: str | None = None) -> None:
@@ -74,12 +76,14 @@ def require_name(name: str, file: str | None = None) -> None:
         )
 
 
-def _named(pattern: re.Pattern[str], folder: str, paths: Iterable[str]) -> dict[str, str]:
-    """The paths that match below a folder, by the pattern's group."""
+def _matching(pattern: re.Pattern[str], folder: str, paths: Iterable[str]) -> dict[str, str]:
+    """Return the matching paths in a folder, each under the text of the pattern's group."""
     found: dict[str, str] = {}
     for path in sorted(paths):
         if match := pattern.fullmatch(path, len(folder)):
             other = found.setdefault("".join(match.groups()), path)
             if other != path:
-                raise BadInput(f"{other} has the same role", "keep one of the two", file=path)
+                raise BadInput(
+                    f"{other} has the same role", "remove one of the two files", file=path
+                )
     return found

@@ -1,4 +1,4 @@
-"""The shelf, from the working tree or from git."""
+"""Load gate.yml, the probes and their fixtures, from the working tree or from git."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -42,7 +42,7 @@ def load_gate(root: Path) -> GateConfig:
 
 
 def load_shelf(root: Path) -> ProbeSet:
-    """The shelf of the repository whose top folder is `root`, as it is in the working tree."""
+    """Load gate.yml and every probe from the working tree whose top folder is `root`."""
     root = Path(root)
     gate = load_gate(root)
     probes = _all_probes(_paths_below(root, PROBES_DIR))
@@ -50,13 +50,15 @@ def load_shelf(root: Path) -> ProbeSet:
 
 
 def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
-    """None where that commit has no gate.yml."""
+    """Load gate.yml and every probe from a commit. Return None if it has no gate.yml."""
     entries = repo.entries(commit, f"{PROBES_DIR}/")
     try:
         if not (gate := gate_file(entries)):
             return None
         probes = _all_probes(list(entries))
-        wanted = [gate, *(path for files in probes for path in (files.settings, *files.prompts))]
+        wanted = [gate]
+        for files in probes:
+            wanted += [files.settings, *files.prompts]
         read = git_reader(repo, {path: entries[path] for path in wanted})
         return ProbeSet(
             read_gate(gate, read), {files.id: read_probe(files, read) for files in probes}
@@ -78,7 +80,9 @@ def load_fixtures(root: Path, probe_id: str) -> dict[str, Fixture]:
 def find_gate(root: Path) -> str:
     if path := gate_file(f"{PROBES_DIR}/{name}" for name in _names_in_probes_dir(root)):
         return path
-    raise BadInput("this repository has no shelf", "run `headwater-gate init`", file=GATE_FILE)
+    raise BadInput(
+        "this repository has no gate.yml yet", "run `headwater-gate init`", file=GATE_FILE
+    )
 
 
 def find_probe(root: Path, probe_id: str) -> ProbeFiles:
@@ -87,10 +91,9 @@ def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     if files := probe_files(probe_id, paths):
         return files
     fix = nearest(Path(probe_id).name, names)
-    raise BadInput(
-        f"there is no probe `{probe_id}`",
-        fix if fix.endswith("?") else "`headwater-gate list` shows the ids",
-    )
+    if not fix.endswith("?"):  # No id is close, and there may be hundreds.
+        fix = "`headwater-gate list` shows the ids"
+    raise BadInput(f"there is no probe `{probe_id}`", fix)
 
 
 def read_gate(path: str, read: FileReader) -> GateConfig:
@@ -120,14 +123,14 @@ def working_reader(root: Path) -> FileReader:
 
 
 def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> FileReader:
-    """Loads all the files at once, except those that are over the size limit."""
+    """Load all the files in one batch, except those over the size limit, and return a reader."""
     oids = [entry.oid for entry in entries.values() if entry.mode != SUBMODULE]
     sizes = repo.sizes(oids)
     blobs = repo.blobs(oid for oid in oids if sizes.get(oid, 0) <= LARGEST_FILE)
 
     def read(path: str) -> bytes:
         if entries[path].mode in (SYMLINK, SUBMODULE):
-            raise _is_link(path)
+            raise _link_error(path)
         require_size(sizes[entries[path].oid], path)
         return blobs[entries[path].oid]
 
@@ -136,26 +139,25 @@ def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> FileReader:
 
 def _read_working(root: Path, path: str) -> bytes:
     if (root / path).is_symlink():
-        raise _is_link(path)
+        raise _link_error(path)
     with (root / path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         require_size(size, path)
         return file.read(size)
 
 
-def _is_link(path: str) -> BadInput:
+def _link_error(path: str) -> BadInput:
     cause = "this is a link, so what it holds could change without the guard seeing it"
     return BadInput(cause, "replace it with what it points to", file=path)
 
 
 def _names_in_probes_dir(root: Path) -> list[str]:
-    if (root / PROBES_DIR).is_symlink():
-        raise _is_link(PROBES_DIR)
-    return (
-        [path.name for path in (root / PROBES_DIR).iterdir()]
-        if (root / PROBES_DIR).is_dir()
-        else []
-    )
+    folder = root / PROBES_DIR
+    if folder.is_symlink():
+        raise _link_error(PROBES_DIR)
+    if not folder.is_dir():
+        return []
+    return [path.name for path in folder.iterdir()]
 
 
 def _paths_below(root: Path, folder: str) -> list[str]:
@@ -163,7 +165,7 @@ def _paths_below(root: Path, folder: str) -> list[str]:
     for parent, children, names in os.walk(root / folder):
         prefix = Path(parent).relative_to(root).as_posix()
         if links := [child for child in children if Path(parent, child).is_symlink()]:
-            raise _is_link(f"{prefix}/{links[0]}")
+            raise _link_error(f"{prefix}/{links[0]}")
         paths += [f"{prefix}/{name}" for name in names]
     return paths
 

@@ -1,4 +1,4 @@
-"""From the bytes of a shelf file to a record, or to an error with its line."""
+"""Parse the bytes of a file in probes/ into a record, or raise an error that names the line."""
 
 import json
 import re
@@ -28,6 +28,8 @@ R = TypeVar("R", bound=Record)
 
 
 class _Loader(yaml.CSafeLoader):
+    """A YAML loader that rejects duplicate keys, and gives only the types that our models use."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen: dict[str, yaml.Node] = {}
         for key, _ in node.value:
@@ -37,10 +39,11 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_path(self, node: yaml.ScalarNode) -> str:
+        """Read `!!binary`, which is how we write a path that is not UTF-8."""
         return self.construct_yaml_binary(node).decode(errors="surrogateescape")
 
     def construct_date(self, node: yaml.ScalarNode) -> str:
-        """No key holds a date, so `2026-01-31` can only be meant as text."""
+        """Keep `2026-01-31` as text, since no key holds a date."""
         return str(node.value)
 
 
@@ -55,7 +58,7 @@ def require_size(size: int, file: str) -> None:
 
 
 def clean_text(content: bytes, file: str) -> str:
-    """The text without what editors and white-space hooks change: BOM, CR, trailing space."""
+    """Decode a file, and drop what editors change: byte order mark, CR and trailing space."""
     require_size(len(content), file)
     try:
         text = "\n".join(line.rstrip().decode() for line in content.splitlines())
@@ -92,7 +95,7 @@ def load_yaml(text: str, file: str) -> Any:
 def from_yaml(model: type[R], text: str, file: str) -> R:
     content = load_yaml(text, file)
     if isinstance(content, dict):
-        # `agents:` with only comments below it is as good as left out.
+        # `agents:` with only comments below it counts as left out.
         content = {key: value for key, value in content.items() if value is not None}
     return _validated(model, content, text, file)
 
@@ -124,27 +127,31 @@ def _validated(model: type[R], content: object, text: str, file: str) -> R:
 
 
 def _check_limits(text: str, file: str) -> None:
-    """Before anything is built: deep nesting overflows the C stack, and aliases multiply."""
-    anchored: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
+    """Reject YAML that is nested too deeply, or whose aliases expand to too much.
+
+    This runs before loading, in which the first overflows the C stack and the second fills memory.
+    """
+    size_by_anchor: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
     size = aliased = 0
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = len(event.value) + 1
-            size += anchored[event.anchor]
+            size_by_anchor[event.anchor] = len(event.value) + 1
+            size += size_by_anchor[event.anchor]
         elif isinstance(event, yaml.AliasEvent):
-            size += anchored.get(event.anchor, 0)
-            aliased += anchored.get(event.anchor, 0)
+            size += size_by_anchor.get(event.anchor, 0)
+            aliased += size_by_anchor.get(event.anchor, 0)
         elif isinstance(event, yaml.CollectionStartEvent):
-            anchored[event.anchor] = MOST_ALIASED + 1  # Until it ends, an alias to it is endless.
-            opened.append((event.anchor, size))
+            # An alias to a collection from inside that collection would expand without end.
+            size_by_anchor[event.anchor] = MOST_ALIASED + 1
+            open_collections.append((event.anchor, size))
             size += 1
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, size_before = opened.pop()
-            anchored[anchor] = size - size_before
-        if len(opened) > DEEPEST_NESTING or aliased > MOST_ALIASED:
+            anchor, size_before = open_collections.pop()
+            size_by_anchor[anchor] = size - size_before
+        if len(open_collections) > DEEPEST_NESTING or aliased > MOST_ALIASED:
             problem = f"aliases expand to more than {MOST_ALIASED // MEGABYTE} MB"
-            if len(opened) > DEEPEST_NESTING:
+            if len(open_collections) > DEEPEST_NESTING:
                 problem = f"this is nested more than {DEEPEST_NESTING} levels deep"
             line = event.start_mark.line + 1 if event.start_mark else None
             raise BadInput(problem, "simplify the file", file=file, line=line)

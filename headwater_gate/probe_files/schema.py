@@ -1,4 +1,4 @@
-"""JSON Schemas for editors. They lie beside gate.yml, so that finding them needs no address."""
+"""Write JSON Schemas for editors. They go beside gate.yml, so that an editor needs no URL."""
 
 import ast
 import inspect
@@ -31,13 +31,18 @@ def write_schemas(folder: Path) -> None:
 
 
 def _attribute_docstrings() -> Iterator[tuple[str, str, str]]:
-    """Pydantic can read these itself, but only at import, which slows every commit."""
+    """Yield the class, key and docstring of each documented setting.
+
+    Pydantic can read these itself, but only at import, which would slow every commit.
+    """
     for module in (config, probe):
-        classes = (
-            n for n in ast.parse(inspect.getsource(module)).body if isinstance(n, ast.ClassDef)
-        )
-        for owner in classes:
-            for pair in pairwise(owner.body):
-                match pair:
-                    case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
-                        yield owner.name, key, inspect.cleandoc(text)
+        for node in ast.parse(inspect.getsource(module)).body:
+            if isinstance(node, ast.ClassDef):
+                yield from _docstrings_in(node)
+
+
+def _docstrings_in(owner: ast.ClassDef) -> Iterator[tuple[str, str, str]]:
+    for statements in pairwise(owner.body):
+        match statements:
+            case ast.AnnAssign(ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                yield owner.name, key, inspect.cleandoc(text)

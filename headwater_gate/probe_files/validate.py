@@ -1,4 +1,4 @@
-"""Settings that have the right shape and still cannot work."""
+"""Find settings that have the right type and still cannot work, such as an unknown arm's name."""
 
 import re
 from collections.abc import Iterator
@@ -44,7 +44,9 @@ def gate_problems(gate: GateConfig) -> Iterator[ConfigProblem]:
 def probe_problems(probe: ProbeSettings) -> Iterator[ConfigProblem]:
     if probe.tests:
         yield from _pattern_problems(probe.tests.paths, "tests", "paths")
-    for word in probe.expect.identifiers if probe.expect.form == "cited" else ():
+    if probe.expect.form != "cited":
+        return
+    for word in probe.expect.identifiers:
         if word not in identifiers_in(word):
             yield ConfigProblem(
                 ("expect", "identifiers", word),

@@ -1,4 +1,4 @@
-"""Writing to the shelf. What is written loads again, or nothing is written."""
+"""Write probes, fixtures and settings. Nothing is written that would not load again."""
 
 import json
 import re
@@ -27,7 +27,7 @@ from headwater_gate.probe_files.yaml_text import dump_yaml, with_keys
 
 
 def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> None:
-    """A new folder, all at once."""
+    """Create a probe's folder. It appears whole or not at all."""
     folder = f"{PROBES_DIR}/{probe.id}"
     if (root / folder).exists():
         raise BadInput("this folder already exists", "choose another id", file=folder)
@@ -36,7 +36,8 @@ def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> No
     files = ProbeFiles(probe.id, f"{folder}/probe.yml", prompts, {})
     modeline = f"{PROBE_MODELINE}\n" if (root / PROBES_DIR / PROBE_SCHEMA).exists() else ""
     contents = {files.settings: (modeline + _settings_text(probe)).encode()}
-    contents |= {p: _prompt_file(text, p) for p, text in zip(prompts, probe.prompts, strict=True)}
+    for path, text in zip(prompts, probe.prompts, strict=True):
+        contents[path] = _prompt_file(text, path)
     read_probe(files, contents.__getitem__)
     for name, fixture in fixtures.items():
         path = _fixture_path(probe.id, name)
@@ -74,14 +75,14 @@ def write_prompt(root: Path, probe_id: str, text: str) -> None:
 
 
 def write_fixture(root: Path, probe_id: str, name: str, fixture: Fixture) -> str:
-    """Replaces a fixture of that name. Returns its path in the repository."""
+    """Write a fixture, replacing any of that name. Return its path in the repository."""
     path = find_probe(root, probe_id).fixtures.get(name) or _fixture_path(probe_id, name)
     write_atomically(root / path, _fixture_file(fixture, path))
     return path
 
 
 def set_verdict(root: Path, probe_id: str, name: str, verdict: VerdictName) -> None:
-    """Changes that one word of a fixture, however its JSON is laid out."""
+    """Change a fixture's recorded verdict, and keep the layout of its JSON."""
     path = find_probe(root, probe_id).fixtures[name]
     content = working_reader(root)(path)
     # Nothing in a transcript has this key and such a value.
@@ -91,7 +92,7 @@ def set_verdict(root: Path, probe_id: str, name: str, verdict: VerdictName) -> N
 
 def _plain(value: object) -> object:
     if isinstance(value, TestSettings):
-        return value.model_dump(exclude_unset=True)  # A default that is spelled out overrides.
+        return value.model_dump(exclude_unset=True)  # Even a default overrides gate.yml.
     return value.model_dump(exclude_defaults=True) if isinstance(value, Record) else value
 
 

@@ -1,4 +1,4 @@
-"""YAML that formatters and white-space hooks leave alone, and edits that keep the user's layout."""
+"""Write YAML that formatters leave alone, and edit YAML without changing the user's layout."""
 
 import re
 import sys
@@ -9,6 +9,8 @@ import yaml
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.probe_files.parse import clean_text, load_yaml
+
+_ABSENT = object()
 
 
 class _Dumper(yaml.SafeDumper):
@@ -47,10 +49,12 @@ def dump_yaml(content: Mapping[str, Any], *, flow: bool = False) -> str:
 
 
 def with_keys(content: bytes, file: str, keys: Mapping[str, Any]) -> bytes:
-    """The file with top-level keys set, or removed by None. Nothing else in it changes."""
+    """Return the file with top-level keys set, or removed by None. Nothing else changes."""
     old = load_yaml(clean_text(content, file), file)
     new = load_yaml(dump_yaml(keys), file)
-    wanted = {k: v for k, v in (old | new).items() if v is not None or k not in keys}
+    wanted = {
+        key: value for key, value in (old | new).items() if value is not None or key not in keys
+    }
     try:
         edited = _changed(content.decode(), (), old, wanted).encode()
         if load_yaml(clean_text(edited, file), file) == wanted:
@@ -62,8 +66,9 @@ def with_keys(content: bytes, file: str, keys: Mapping[str, Any]) -> bytes:
 
 
 def _changed(text: str, path: tuple[str, ...], old: dict[str, Any], new: dict[str, Any]) -> str:
-    for key in (*new, *(key for key in old if key not in new)):
-        before, after = old.get(key, ...), new.get(key, ...)
+    """Edit the mapping at `path` from `old` to `new`, one key at a time."""
+    for key in new | old:
+        before, after = old.get(key, _ABSENT), new.get(key, _ABSENT)
         if before == after:
             continue
         if before and after and isinstance(before, dict) and isinstance(after, dict):
@@ -73,11 +78,15 @@ def _changed(text: str, path: tuple[str, ...], old: dict[str, Any], new: dict[st
         mapping: Any = yaml.compose(text, yaml.SafeLoader)
         for part in path:
             mapping = _pairs(mapping)[part][1]
-        text = _removed(text, mapping, key) if after is ... else _set(text, mapping, key, after)
+        if after is _ABSENT:
+            text = _removed(text, mapping, key)
+            continue
+        text = _set(text, mapping, key, after)
     return text
 
 
 def _set(text: str, mapping: yaml.MappingNode, key: str, value: object) -> str:
+    """Replace a key's value in place, or add the key at the end of the mapping."""
     pairs = _pairs(mapping)
     first = mapping.value[0][0].start_mark
     new_line: str = ("\r\n" if "\r\n" in text else "\n") + " " * first.column
@@ -114,7 +123,7 @@ def _pairs(mapping: yaml.MappingNode) -> dict[str, tuple[yaml.Node, Any]]:
 
 
 def _end(text: str, node: yaml.Node) -> int:
-    """Where a value ends. The parser's own mark for a block takes in the comments after it."""
+    """Return where a value ends. The parser's own end mark includes the comments after a block."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
     return len(text[: node.end_mark.index].rstrip())
