@@ -16,10 +16,15 @@ from headwater_gate.base.paths import join
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console", "terminal")
 _NAME = r"([A-Za-z][\w:.-]*\w)"
 _ARGUMENTS = r"(?: .*)?"
-# Without `npm run` or `pnpm run`, a name may be a program's or a subcommand's, unless it has a `:`.
-_SCRIPT = re.compile(
-    rf"(?:(?:npm|pnpm) run |(?:pnpm|yarn|yarn run|bun|bun run) (?=[\w-]+:)){_NAME}{_ARGUMENTS}"
+# After `pnpm`, `yarn` or `bun run` a name may also be a program's. These are scripts' names.
+_SURELY_A_SCRIPT = r"(?=[\w-]+:|(?:build|dev|fmt|format|lint|test|typecheck)(?: |$))"
+_RUNS_A_SCRIPT = (
+    r"(?:npm|pnpm) run ",
+    rf"(?:pnpm|yarn|yarn run|bun run) {_SURELY_A_SCRIPT}",
+    r"bun (?=[\w-]+:)",
+    r"npm (?=test\b)",
 )
+_SCRIPT = re.compile(rf"(?:{'|'.join(_RUNS_A_SCRIPT)}){_NAME}{_ARGUMENTS}")
 _TARGET = re.compile(r"make ([A-Za-z][\w-]*)(?: +\w+=.*)?")
 _FILE = re.compile(
     r"(?:\./|(?:uv run |poetry run )?(?:sh|bash|python3?|node|tsx|bun|uv run) (?:\./)?)"
