@@ -79,7 +79,7 @@ class Checkout:
             return True
         return any(p in self.files and not self.is_file(p) for p in parents(real))
 
-    def behind(self, path: str) -> list[str]:
+    def expand_link(self, path: str) -> list[str]:
         """The path itself, or for a link to a folder, each file under the link's name."""
         real = self.real(path) if self.is_link(path) else None
         if not real or real not in self.folders:

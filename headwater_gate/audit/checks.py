@@ -7,7 +7,7 @@ from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
 from headwater_gate.audit.commands import Commands
 from headwater_gate.audit.discovery import INSTRUCTIONS, discover, members
 from headwater_gate.audit.file_trees import broken_trees
-from headwater_gate.audit.loading import Load, loading_findings, loads
+from headwater_gate.audit.loading import LoadedInstructions, loaded_by_each_cli, loading_findings
 from headwater_gate.audit.placeholders import placeholders
 from headwater_gate.audit.references import (
     DoubtfulReference,
@@ -40,8 +40,8 @@ class Audit:
         self._checkout = checkout
         self._commands = Commands(checkout)
         self.files = members(checkout, gate.corpus) if gate else discover(checkout).files
-        self._names = [name for path in self.files for name in checkout.behind(path)]
-        self.loads: list[Load] = loads(checkout, self._names, gate)
+        self._names = [name for path in self.files for name in checkout.expand_link(path)]
+        self.loads: list[LoadedInstructions] = loaded_by_each_cli(checkout, self._names, gate)
         self._configured = [load for load in self.loads if load.is_configured]
 
     def findings(self) -> list[Finding]:
@@ -51,19 +51,21 @@ class Audit:
         for name in self._names:
             if (real := checkout.real(name)) in checkout.files:
                 aliases.setdefault(real, [real]).append(name)
-        suspects = [suspect for path in self.files for suspect in broken_symlink(checkout, path)]
+        doubtful = [
+            reference for path in self.files for reference in broken_symlink(checkout, path)
+        ]
         found = list(loading_findings(checkout, self._names, self._configured))
         for load in self._configured:
             found += byte_order_mark_findings(checkout, load)
         for path, names in aliases.items():
-            found += self._within(path, names)
-            suspects += self._references(path, names)
-        ignored = checkout.ignored({place for suspect in suspects for place in suspect.places})
-        found += [finding for finding, places in suspects if ignored.isdisjoint(places)]
-        heard = (f for f in dict.fromkeys(found) if not _silenced(f, checkout.text(f.file)))
+            found += self._content_findings(path, names)
+            doubtful += self._references(path, names)
+        ignored = checkout.ignored({place for reference in doubtful for place in reference.places})
+        found += [finding for finding, places in doubtful if ignored.isdisjoint(places)]
+        heard = (f for f in dict.fromkeys(found) if not _is_silenced(f, checkout.text(f.file)))
         return sorted(heard, key=lambda finding: (finding.file, finding.line))
 
-    def _within(self, path: str, names: list[str]) -> Iterator[Finding]:
+    def _content_findings(self, path: str, names: list[str]) -> Iterator[Finding]:
         text, content = self._checkout.text(path), self._checkout.content(path)
         if links := list(link_as_text_findings(self._checkout, path)):
             yield from links
@@ -109,7 +111,7 @@ def audit(repo: Repo, gate: GateConfig | None) -> list[Finding]:
     return Audit(Checkout(repo), gate).findings()
 
 
-def _silenced(finding: Finding, text: str) -> bool:
+def _is_silenced(finding: Finding, text: str) -> bool:
     lines = text.split("\n")
     for comment in _SILENCE.finditer(text):
         first = text.count("\n", 0, comment.start())

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.references import DoubtfulReference, is_hypothetical, is_stand_in
+from headwater_gate.audit.references import DoubtfulReference, is_example_name, is_hypothetical
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import Piece, blocks, pieces
 from headwater_gate.base.paths import join
@@ -44,9 +44,9 @@ class Commands:
 
     def broken(self, path: str) -> Iterator[DoubtfulReference]:
         for command in _commands_in(self._checkout.text(path)):
-            yield from self._judge(path, command)
+            yield from self._check(path, command)
 
-    def _judge(self, path: str, command: Piece) -> Iterator[DoubtfulReference]:
+    def _check(self, path: str, command: Piece) -> Iterator[DoubtfulReference]:
         places: list[str] = []
         if (script := _SCRIPT.fullmatch(command.text)) and self._lacks_script(script[1]):
             name, message = script[1], f"no package.json has the script `{script[1]}`"
@@ -56,7 +56,7 @@ class Commands:
             name, message = file[1], f"{file[1]} does not exist"
         else:
             return
-        if not is_stand_in(name) and not _MAY_BE_ELSEWHERE.search(command.text):
+        if not is_example_name(name) and not _MAY_BE_ELSEWHERE.search(command.text):
             fix = "correct the command, or remove it"
             yield DoubtfulReference(
                 Finding("broken-command", path, command.line, message, fix), places

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from headwater_gate.audit.checkout import Checkout, parents
-from headwater_gate.audit.references import DoubtfulReference, is_hypothetical, is_stand_in
+from headwater_gate.audit.references import DoubtfulReference, is_example_name, is_hypothetical
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import Block, Piece, blocks
 from headwater_gate.base.paths import join
@@ -34,13 +34,13 @@ def broken_trees(checkout: Checkout, path: str) -> Iterator[DoubtfulReference]:
     for block in blocks(checkout.text(path)):
         if block.language not in _PLAIN or _EXAMPLE.search(block.context):
             continue
-        readings = list(_readings(checkout, path, _rows(block)))
-        rows = max(readings, key=lambda rows: _count_found(checkout, rows), default=[])
+        interpretations = list(_interpretations(checkout, path, _rows(block)))
+        rows = max(interpretations, key=lambda rows: _count_found(checkout, rows), default=[])
         if _count_found(checkout, rows) < max(_LEAST_FOUND, _LEAST_SHARE * len(rows)):
             continue
         gone = {row.path for row in rows if not checkout.exists(row.path)}
         for row in rows:
-            if row.path in gone and gone.isdisjoint(parents(row.path)) and _is_claimed(row):
+            if row.path in gone and gone.isdisjoint(parents(row.path)) and _is_meant_to_exist(row):
                 message = f"{row.path} does not exist"
                 fix = "correct the file tree, or remove this line"
                 yield DoubtfulReference(
@@ -70,7 +70,7 @@ def _rows(block: Block) -> list[_Row]:
     return rows
 
 
-def _readings(checkout: Checkout, path: str, rows: list[_Row]) -> Iterator[list[_Row]]:
+def _interpretations(checkout: Checkout, path: str, rows: list[_Row]) -> Iterator[list[_Row]]:
     """The rows as paths from each folder at which the drawing may start."""
     if not rows:
         return
@@ -90,6 +90,6 @@ def _count_found(checkout: Checkout, rows: list[_Row]) -> int:
     return sum(row.path in checkout.files or row.path in checkout.folders for row in rows)
 
 
-def _is_claimed(row: _Row) -> bool:
+def _is_meant_to_exist(row: _Row) -> bool:
     remark = Piece("code", row.path, row.line, row.remark)
-    return not is_stand_in(row.path) and not is_hypothetical(remark)
+    return not is_example_name(row.path) and not is_hypothetical(remark)

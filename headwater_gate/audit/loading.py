@@ -21,7 +21,7 @@ _AT_THE_ROOT = (*_NAMES, ".github/copilot-instructions.md")
 
 
 @dataclass(frozen=True)
-class Load:
+class LoadedInstructions:
     """What one CLI makes of the corpus."""
 
     kind: CliKind
@@ -54,9 +54,11 @@ class Load:
         return "\n".join(lines)
 
 
-def loads(checkout: Checkout, corpus: list[str], gate: GateConfig | None) -> list[Load]:
+def loaded_by_each_cli(
+    checkout: Checkout, instruction_files: list[str], gate: GateConfig | None
+) -> list[LoadedInstructions]:
     """For the CLIs that the gate or their own files configure; without a gate, for all."""
-    paths = _within_reach(checkout, corpus)
+    paths = _paths_that_may_load(checkout, instruction_files)
     loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}
     meant = {path for loading in loadings.values() for path in loading.always + loading.on_demand}
     in_gate = {agent.kind for agent in gate.agents.values()} if gate else set()
@@ -69,17 +71,21 @@ def loads(checkout: Checkout, corpus: list[str], gate: GateConfig | None) -> lis
         # By text, so that a link or a copy under the CLI's own name counts.
         seen = {checkout.text(p).strip() for p in _with_imports(checkout, [*always, *later])}
         seen.add("")
-        unseen = [p for p in corpus if p in meant and checkout.text(p).strip() not in seen]
+        unseen = [
+            p for p in instruction_files if p in meant and checkout.text(p).strip() not in seen
+        ]
         sizes = {path: checkout.size(path) for path in always}
         limit, missed = loadings[kind].max_bytes, unseen if is_configured else []
-        found.append(Load(kind, sizes, limit, later, missed, kind in in_gate, is_configured))
+        found.append(
+            LoadedInstructions(kind, sizes, limit, later, missed, kind in in_gate, is_configured)
+        )
     return found
 
 
-def _within_reach(checkout: Checkout, corpus: list[str]) -> set[str]:
+def _paths_that_may_load(checkout: Checkout, instruction_files: list[str]) -> set[str]:
     """Not every file: matching a large tree five times over takes seconds."""
     near = (path for path in checkout.files if "/" not in path or path[0] == ".")
-    return _with_imports(checkout, [*corpus, *near])
+    return _with_imports(checkout, [*instruction_files, *near])
 
 
 def _with_imports(checkout: Checkout, paths: list[str]) -> set[str]:
@@ -92,27 +98,27 @@ def _with_imports(checkout: Checkout, paths: list[str]) -> set[str]:
 
 
 def loading_findings(
-    checkout: Checkout, corpus: list[str], agents: list[Load]
+    checkout: Checkout, instruction_files: list[str], agents: list[LoadedInstructions]
 ) -> Iterator[Finding]:
-    yield from _misnamed(checkout, corpus)
+    yield from _misnamed(checkout, instruction_files)
     for load in agents:
         yield from _cut_short(checkout, load)
         yield from _unseen_at_the_root(checkout, load, agents)
 
 
-def _misnamed(checkout: Checkout, corpus: list[str]) -> Iterator[Finding]:
+def _misnamed(checkout: Checkout, instruction_files: list[str]) -> Iterator[Finding]:
     """Names that work on a Mac, at best."""
     rights = {path: name for name in _NAMES for path in checkout.named(name) if "/" not in path}
-    for path in corpus:
+    for path in instruction_files:
         if found := re.fullmatch(r"(\.\w+/skills/[^/]+/)(?i:skills?\.md)", path):
             rights[path] = f"{found[1]}SKILL.md"
     for path, right in rights.items():
-        if right not in checkout.files and right not in corpus:
+        if right not in checkout.files and right not in instruction_files:
             message = f"agents look for {posixpath.basename(right)}, spelled exactly so"
             yield Finding("never-loaded", path, 1, message, f"git mv {path} {right}")
 
 
-def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
+def _cut_short(checkout: Checkout, load: LoadedInstructions) -> Iterator[Finding]:
     room = load.limit
     for path, size in load.files.items():
         if room is None or room < 0:
@@ -125,7 +131,9 @@ def _cut_short(checkout: Checkout, load: Load) -> Iterator[Finding]:
         room -= size
 
 
-def _unseen_at_the_root(checkout: Checkout, load: Load, agents: list[Load]) -> Iterator[Finding]:
+def _unseen_at_the_root(
+    checkout: Checkout, load: LoadedInstructions, agents: list[LoadedInstructions]
+) -> Iterator[Finding]:
     """For a CLI that gets no instructions, or only a stub beside an AGENTS.md that nobody gets."""
     # An agent that the gate measures is not excused because an unmeasured one gets the file.
     peers = [agent for agent in agents if agent.in_gate or not load.in_gate]

@@ -14,7 +14,7 @@ from headwater_gate.base.markdown import Piece, is_markdown, linked_path, pieces
 from headwater_gate.base.paths import join
 
 _PATH = re.compile(r"(?:\./)?((?:[\w.@+-]+/)+(?:[\w.+-]*\w\.[a-z][a-z0-9]{0,5})?)(?::[\w:.-]+)?")
-_STAND_IN = re.compile(
+_EXAMPLE_NAME = re.compile(
     r"(\b|_)(foo|bar|baz|my|your|some|new|example|name|path/to|x+|xyz|n{3,}|yyyy)"
     r"(\b|_|(?-i:[A-Z]))|\.\.\.|(?-i:[a-z]Name)\b",
     re.IGNORECASE,
@@ -39,8 +39,8 @@ class DoubtfulReference(NamedTuple):
     """Where it would lie. If git ignores one of them, it is made later or kept locally."""
 
 
-def is_stand_in(name: str) -> bool:
-    return bool(_STAND_IN.search(name))
+def is_example_name(name: str) -> bool:
+    return bool(_EXAMPLE_NAME.search(name))
 
 
 def is_hypothetical(piece: Piece) -> bool:
@@ -112,7 +112,7 @@ def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
 def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | None:
     """The path that a code span names, if the text takes it to be in this repository."""
     named = _PATH.fullmatch(piece.text)
-    if not named or "/" not in named[1].removeprefix("./") or is_stand_in(named[1]):
+    if not named or "/" not in named[1].removeprefix("./") or is_example_name(named[1]):
         return None
     target = named[1]
     top = re.split(r"(?<!\.\.)/", target)[0]

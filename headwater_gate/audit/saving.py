@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from headwater_gate.agents.imports import imports_in
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.audit.checkout import Checkout
-from headwater_gate.audit.loading import Load
+from headwater_gate.audit.loading import LoadedInstructions
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.paths import join
@@ -45,22 +45,22 @@ def skill_encoding_findings(
     yield from encoding_findings(path, content)
     strict = [kind for kind, rule in rules.items() if not rule.reads_skill_with_bom]
     if strict and content.startswith(codecs.BOM_UTF8):
-        yield _marked(path, f"{strict[0]} drops this skill")
+        yield _bom_finding(path, f"{strict[0]} drops this skill")
 
 
-def byte_order_mark_findings(checkout: Checkout, load: Load) -> Iterator[Finding]:
+def byte_order_mark_findings(checkout: Checkout, load: LoadedInstructions) -> Iterator[Finding]:
     """The imports and settings that one CLI loses to a byte order mark."""
     rules = AGENTS[load.kind].FILE_RULES
     for path in rules.unreadable_with_bom:
         if checkout.content(path).startswith(codecs.BOM_UTF8):
-            yield _marked(path, f"{load.kind} cannot use these settings")
+            yield _bom_finding(path, f"{load.kind} cannot use these settings")
     if rules.follows_import_after_bom:
         return
     for path in (*load.files, *load.on_demand):
         if not checkout.content(path).startswith(codecs.BOM_UTF8 + b"@"):
             continue
         for _, target in imports_in(path, checkout.text(path).split()[0]):
-            yield _marked(checkout.real(path) or path, f"{load.kind} does not import {target}")
+            yield _bom_finding(checkout.real(path) or path, f"{load.kind} does not import {target}")
 
 
 def link_as_text_findings(checkout: Checkout, path: str) -> Iterator[Finding]:
@@ -81,5 +81,5 @@ def link_as_text_findings(checkout: Checkout, path: str) -> Iterator[Finding]:
     yield Finding("link-as-text", path, 1, message, fix)
 
 
-def _marked(path: str, loss: str) -> Finding:
+def _bom_finding(path: str, loss: str) -> Finding:
     return Finding("bad-encoding", path, 1, f"starts with a byte order mark, so {loss}", _FIX)

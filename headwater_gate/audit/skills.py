@@ -43,7 +43,7 @@ def skill_findings(path: str, text: str, clis: set[CliKind]) -> Iterator[Finding
         return
     try:
         # Not the C loader, which deep nesting crashes. Every value stays text.
-        keys = yaml.load(_as_forgiven(front[1], clis), yaml.BaseLoader)
+        keys = yaml.load(_quote_lenient_values(front[1], clis), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         message = f"the front matter is not YAML: {getattr(error, 'problem', error)}"
@@ -59,7 +59,7 @@ def skill_findings(path: str, text: str, clis: set[CliKind]) -> Iterator[Finding
             yield Finding("invalid-skill", path, line, f"{message}, so {loss}", fix)
 
 
-def _as_forgiven(front: str, clis: set[CliKind]) -> str:
+def _quote_lenient_values(front: str, clis: set[CliKind]) -> str:
     """Quotes the values that are not YAML, but that all these CLIs read as text."""
 
     def quoted(line: re.Match[str]) -> str:
