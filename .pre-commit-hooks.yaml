@@ -1,7 +1,7 @@
 # They always run: pre-commit never passes a deleted file to a hook.
 - id: headwater-gate-guard
   name: headwater-gate guard
-  description: Refuse a change of meaning under probes/ that has no version bump.
+  description: Check that changes to how probes are graded raise a version.
   entry: headwater-gate guard
   language: python
   always_run: true

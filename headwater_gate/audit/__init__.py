@@ -1,1 +1,1 @@
-"""Faults in the corpus that show without running an agent."""
+"""Find faults in the instruction files without running an agent. Start at checks.py."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir, nul_fields
+from headwater_gate.base.paths import folders_of
 from headwater_gate.models.config import GateConfig
 from headwater_gate.probe_files.layout import gate_file
 from headwater_gate.probe_files.load import load_gate
@@ -15,9 +16,10 @@ LARGEST_TEXT = 1 << 20
 
 
 def parents(path: str) -> Iterator[str]:
-    """The folders above a path, nearest first, ending with the root, which is ""."""
+    """Yield the folders above a path, nearest first. The last is the root, which is ""."""
     while path:
-        yield (path := path.rpartition("/")[0])
+        path = path.rpartition("/")[0]
+        yield path
 
 
 def gate_on_disk(repo: Repo) -> str | None:
@@ -32,7 +34,7 @@ class Checkout:
         self._texts: dict[str, str] = {}
 
     def _list_files(self) -> set[str]:
-        """Not a walk of the disk: what a sparse checkout leaves out still exists."""
+        """Ask git instead of walking the disk, so that files outside a sparse checkout count."""
         listed = nul_fields(self.repo.run("ls-files", "-z", "-co", "--exclude-standard"))
         deleted = nul_fields(self.repo.run("ls-files", "-z", "--deleted"))
         return {path.rstrip("/") for path in listed}.difference(deleted)
@@ -42,8 +44,7 @@ class Checkout:
 
     @cached_property
     def folders(self) -> set[str]:
-        direct = {path.rpartition("/")[0] for path in self.files}
-        return direct.union(*map(parents, direct), [""])
+        return folders_of(self.files) | {""}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -53,34 +54,34 @@ class Checkout:
         return found
 
     def named(self, name: str) -> list[str]:
-        """Files and folders with this last part, in any letter case."""
+        """Return the files and folders with this name, in any letter case."""
         return self._by_name.get(name.lower(), [])
 
     def is_link(self, path: str) -> bool:
         return (self.repo.root / path).is_symlink()
 
     def is_file(self, path: str) -> bool:
-        """Whether the path leads to a file whose content is at hand."""
+        """Return whether the path leads to a file whose content can be read."""
         return (self.repo.root / path).is_file()
 
     def real(self, path: str) -> str | None:
-        """Where a path leads after all links; None if that is outside the repository."""
+        """Follow all symbolic links. Return None if they lead out of the repository."""
         target = os.path.realpath(self.repo.root / path)
         if not f"{target}{os.sep}".startswith(f"{self._root}{os.sep}"):
             return None
         return target[len(self._root) + 1 :].replace(os.sep, "/")
 
     def exists(self, path: str) -> bool:
-        """Anything inside a submodule may: this clone need not hold its files."""
+        """Return whether a path exists. Any path in a submodule counts, since it may be absent."""
         real = self.real(path)
         if real is None or (real in self.files and self.is_link(real)):
             return False
         if real in self.files or real in self.folders:
             return True
-        return any(p in self.files and not self.is_file(p) for p in parents(real))
+        return any(above in self.files and not self.is_file(above) for above in parents(real))
 
     def expand_link(self, path: str) -> list[str]:
-        """The path itself, or for a link to a folder, each file under the link's name."""
+        """For a link to a folder, return each file under the link's name. Else return the path."""
         real = self.real(path) if self.is_link(path) else None
         if not real or real not in self.folders:
             return [path]
@@ -93,7 +94,7 @@ class Checkout:
         return file.stat().st_size if real in self.files and file.is_file() else 0
 
     def content(self, path: str) -> bytes:
-        """Empty for anything but a file of the repository of at most LARGEST_TEXT bytes."""
+        """Return a file's bytes, or none if it is missing, too large or in probes/."""
         readable = 0 < self.size(path) <= LARGEST_TEXT and not in_probes_dir(path)
         return self._read(path) if readable else b""
 
@@ -107,10 +108,9 @@ class Checkout:
         return self._texts[path]
 
     def ignored(self, paths: Collection[str]) -> set[str]:
-        """Those that git would ignore, as a file or as a folder: build output, local settings."""
+        """Return the paths that git ignores as a file or as a folder, such as build output."""
         reals = {path: real for path in paths if (real := self.real(path))}
-        forms = (f"./{real}{end}\0" for real in reals.values() for end in ("", "/"))
-        question = os.fsencode("".join(forms))
+        question = os.fsencode("".join(f"./{real}\0./{real}/\0" for real in reals.values()))
         answer = self.repo.run(
             "check-ignore", "-z", "--stdin", "--no-index", stdin=question, ok=(0, 1, 128)
         )

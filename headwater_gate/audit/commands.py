@@ -1,4 +1,4 @@
-"""Commands that name a script or a target which is gone. In doubt, a command is sound."""
+"""Find commands that name a missing script or make target. In doubt, nothing is reported."""
 
 import json
 import posixpath
@@ -16,7 +16,7 @@ from headwater_gate.base.paths import join
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console", "terminal")
 _NAME = r"([A-Za-z][\w:.-]*\w)"
 _ARGUMENTS = r"(?: .*)?"
-# After `pnpm`, `yarn` or `bun run` a name may also be a program's. These are scripts' names.
+# After `pnpm`, `yarn` or `bun run` a name may also be a program's, so only these count.
 _SURELY_A_SCRIPT = r"(?=[\w-]+:|(?:build|dev|fmt|format|lint|test|typecheck)(?: |$))"
 _RUNS_A_SCRIPT = (
     r"(?:npm|pnpm) run ",
@@ -70,17 +70,18 @@ class Commands:
         return bool(self._targets) and not is_defined and not self._checkout.named(name)
 
     def _missing(self, path: str, script: str) -> list[str]:
-        """Where the script should be, if its folder is there and it is nowhere."""
+        """Return where a script should be, if it exists nowhere but its folder does."""
         checkout = self._checkout
         places = [join(folder, script) for folder in parents(path)]
         namesakes = checkout.named(posixpath.basename(script))
-        if any(map(checkout.exists, places)) or any(p.endswith(f"/{script}") for p in namesakes):
+        is_in_a_subfolder = any(other.endswith(f"/{script}") for other in namesakes)
+        if is_in_a_subfolder or any(map(checkout.exists, places)):
             return []
         return [place for place in places if posixpath.dirname(place) in checkout.folders]
 
     @cached_property
     def _scripts(self) -> set[str]:
-        """Empty if they cannot be known."""
+        """The scripts of every package.json. Empty if they cannot be known."""
         names = set()
         for path in self._checkout.named("package.json"):
             try:
@@ -93,7 +94,7 @@ class Commands:
 
     @cached_property
     def _targets(self) -> set[str]:
-        """Patterns for the targets; empty if they cannot be known."""
+        """Patterns for the targets of every Makefile. Empty if they cannot be known."""
         checkout = self._checkout
         if any(map(checkout.named, _GENERATES_MAKEFILES)):
             return set()
@@ -109,17 +110,17 @@ class Commands:
 
 
 def _target_patterns(makefile: str) -> Iterator[str]:
-    """A target that is computed, as in `test-%` or `$(TOOLS)`, stands for any name that fits."""
+    """Yield a pattern for each target. A computed part, as in `test-%`, matches anything."""
     joined = makefile.replace("\\\n", " ")
     if re.search(r"(?m)^\.DEFAULT *:|\$\(eval ", joined):
         yield "*"
     computed = re.sub(r"%|\$\([^()\n]*\)|\$\{[^{}\n]*\}", "*", joined)
     for targets in re.findall(r"(?m)^(?!\t)([^#=:\n]+)::?(?![:=])", computed):
-        yield from ("*" if "$" in targets else target for target in targets.split())
+        yield from ["*"] if "$" in targets else targets.split()
 
 
 def _commands_in(text: str) -> Iterator[Piece]:
-    """Each simple command in a code span or a shell block that the text means to be run here."""
+    """Yield each command in a code span or shell block that is meant for this repository."""
     for piece in pieces(text):
         # A single word is a path, which has its own check.
         if piece.kind == "code" and " " in piece.text and not is_hypothetical(piece):

@@ -1,4 +1,4 @@
-"""Find the corpus: what agents are told here, and not what the project ships or tests with."""
+"""Find the instruction files, leaving out any that the project ships or uses as test data."""
 
 import os
 import posixpath
@@ -8,39 +8,19 @@ from dataclasses import dataclass, field
 
 from headwater_gate.agents.documents import documents_named_in, is_project_document, shipped_in
 from headwater_gate.agents.instructions import Instructions, find_instructions
+from headwater_gate.agents.registry import RARE_PATTERNS, USUAL_PATTERNS
 from headwater_gate.audit.checkout import Checkout, parents
 from headwater_gate.base.git import REGULAR, SYMLINK, in_probes_dir, nul_fields
 from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
 
-# Always listed: an old start tree may hold one, and a later pull request may add one.
-USUAL = (
-    "AGENTS.md",
-    "CLAUDE.md",
-    "GEMINI.md",
-    ".agents/",
-    ".claude/",
-    ".codex/",
-    ".gemini/",
-    ".cursor/",
-    ".cursorrules",
-    ".mcp.json",
-    ".github/copilot-instructions.md",
-    ".github/instructions/",
-)
-# Listed where the repository has them, or once had.
+# These are always listed: an old commit may hold one, and a later pull request may add one.
+# The tools named here are those that we cannot run. The others' files come from their adapters.
+USUAL = (*USUAL_PATTERNS, ".cursor/", ".cursorrules")
+# These are listed only where the repository has such files, or once had.
 RARER = (
-    "AGENTS.override.md",
+    *RARE_PATTERNS,
     "/AGENT.md",
-    ".opencode/",
-    "/opencode.json",
-    "/opencode.jsonc",
-    ".github/agents/",
-    ".github/chatmodes/",
-    ".github/hooks/*.json",
-    ".github/mcp.json",
-    ".github/prompts/",
-    ".github/skills/",
     ".vscode/mcp.json",
     ".windsurf/",
     ".windsurfrules",
@@ -62,17 +42,18 @@ class Discovery:
     patterns: list[str]
     files: list[str]
     candidates: list[str] = field(default_factory=list)
-    """Documents that the corpus links to."""
+    """Documents that the instruction files link to."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """Files that look like corpus, each with the reason why it is not."""
+    """Files that look like instruction files, each with the reason why it is not one."""
 
 
 def literal(path: str) -> str:
-    """The pattern for exactly this path."""
+    """Return the gitignore pattern for exactly this path."""
     return "/" + re.sub(r"([\\*?\[\]]| $)", r"\\\1", path)
 
 
 def members(checkout: Checkout, patterns: Iterable[str]) -> list[str]:
+    """Return the instruction files, given the patterns under `corpus` in gate.yml."""
     return sorted(_instructions(checkout, patterns).own)
 
 
@@ -89,15 +70,17 @@ def _instructions(checkout: Checkout, patterns: Iterable[str]) -> Instructions:
 
 
 def discover(checkout: Checkout, gone: Iterable[str] = ()) -> Discovery:
-    """`gone`: the paths that only older commits hold."""
+    """Choose the patterns for `corpus`. `gone` holds the paths that only older commits have."""
     known = matcher((*USUAL, *RARER, *(name.rstrip("/") for name in USUAL + RARER)))
-    # Every known name starts with a dot or is one of a few files; matching is the slow part.
-    likely = (p for p in checkout.files if "/." in f"/{p}" or p.endswith((".md", ".json", "nc")))
-    named = sorted(path for path in likely if known(path) and not in_probes_dir(path))
+    candidates = filter(_may_be_for_agents, checkout.files)
+    named = sorted(path for path in candidates if known(path) and not in_probes_dir(path))
     shipped = {path: folder for path in named if (folder := shipped_in(path, checkout.files))}
     own = [path for path in named if path not in shipped]
     seen = [*own, *gone]
-    patterns = [*USUAL, *(name for name in RARER if any(map(matcher((name,)), seen)))]
+    patterns = list(USUAL)
+    for pattern in RARER:
+        if any(map(matcher((pattern,)), seen)):
+            patterns.append(pattern)
     patterns += [f"!{literal(folder)}/**" for folder in _outermost(shipped.values())]
     found = _instructions(checkout, patterns)
     files = sorted(found.own)
@@ -106,17 +89,22 @@ def discover(checkout: Checkout, gone: Iterable[str] = ()) -> Discovery:
 
 
 def uncovered(checkout: Checkout, found: Discovery, patterns: tuple[str, ...]) -> list[str]:
-    """What `init` would count as instruction files, and these patterns leave in every arm."""
+    """Return the instruction files that these patterns miss, and so leave in every arm."""
     return sorted(set(found.files).difference(members(checkout, patterns)))
 
 
 def once_held(checkout: Checkout) -> list[str]:
-    """Files under the rarer names that some commit deleted."""
+    """Return the files that match RARER and that some commit deleted."""
     if not checkout.repo.commit("HEAD"):
         return []
     names = (name.strip("/") for name in RARER if "*" not in name)
     log = ("log", "-z", "--first-parent", "-m", "--format=", "--name-only", "--diff-filter=D")
     return nul_fields(checkout.repo.run(*log, "HEAD", "--", *names))
+
+
+def _may_be_for_agents(path: str) -> bool:
+    """Rule out most files quickly, since matching patterns is slow in a large repository."""
+    return "/." in f"/{path}" or path.endswith((".md", ".json", ".jsonc"))
 
 
 def _outermost(folders: Iterable[str]) -> list[str]:
@@ -128,6 +116,5 @@ def _linked_documents(checkout: Checkout, files: list[str]) -> list[str]:
     linked: set[str] = set()
     for path in filter(is_markdown, files):
         linked |= documents_named_in(path, checkout.text(path), checkout.files)
-    return sorted(
-        p for p in linked.difference(files) if not (is_project_document(p) or in_probes_dir(p))
-    )
+    linked.difference_update(files)
+    return sorted(path for path in linked if not (is_project_document(path) or in_probes_dir(path)))

@@ -1,4 +1,4 @@
-"""Paths that have vanished from a drawing of the repository's files in a code block."""
+"""Find paths that no longer exist in a code block that draws the repository's file tree."""
 
 import posixpath
 import re
@@ -49,7 +49,7 @@ def broken_trees(checkout: Checkout, path: str) -> Iterator[DoubtfulReference]:
 
 
 def _rows(block: Block) -> list[_Row]:
-    """Each row that names a path, joined to the less indented rows above it."""
+    """Return the rows that name a path, each joined to the less indented rows above it."""
     rows: list[_Row] = []
     above: list[tuple[int, str | None]] = []
     for number, line in enumerate(block.text.split("\n"), block.line):
@@ -71,7 +71,7 @@ def _rows(block: Block) -> list[_Row]:
 
 
 def _interpretations(checkout: Checkout, path: str, rows: list[_Row]) -> Iterator[list[_Row]]:
-    """The rows as paths from each folder at which the drawing may start."""
+    """Yield the rows as full paths, once for each folder at which the drawing may start."""
     if not rows:
         return
     first = rows[0].path

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headwater_gate.agents.imports import always_loaded, imports_in
-from headwater_gate.agents.registry import AGENTS
+from headwater_gate.agents.registry import AGENTS, MAIN_FILES
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import is_markdown
@@ -16,24 +16,24 @@ from headwater_gate.models.config import CliKind, GateConfig
 
 _BYTES_PER_TOKEN = 4
 _STUB_BYTES = 1000
-_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-_AT_THE_ROOT = (*_NAMES, ".github/copilot-instructions.md")
+# AGENTS.md comes first: where several are missed, it is the one that is reported.
+_MAIN_FILES = sorted(MAIN_FILES, key=lambda path: path != "AGENTS.md")
 
 
 @dataclass(frozen=True)
 class LoadedInstructions:
-    """What one CLI makes of the corpus."""
+    """Which instruction files one CLI loads."""
 
     kind: CliKind
     files: dict[str, int]
-    """Those in every request, each with its size in bytes."""
+    """The files that are in every request, each with its size in bytes."""
     limit: int | None
     on_demand: tuple[str, ...]
     unseen: list[str]
-    """What only other CLIs load. Mostly that is a choice, and no fault."""
+    """The files that only other CLIs load. That is usually intended."""
     in_gate: bool
     is_configured: bool
-    """By gate.yml or by files of its own. Only what such a CLI misses is a finding."""
+    """Whether gate.yml or the CLI's own files show that it is used. If not, it gets no finding."""
 
     @property
     def size(self) -> int:
@@ -57,33 +57,45 @@ class LoadedInstructions:
 def loaded_by_each_cli(
     checkout: Checkout, instruction_files: list[str], gate: GateConfig | None
 ) -> list[LoadedInstructions]:
-    """For the CLIs that the gate or their own files configure; without a gate, for all."""
+    """Return what each configured CLI loads. Without a gate.yml, return that for every CLI."""
     paths = _paths_that_may_load(checkout, instruction_files)
     loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}
-    meant = {path for loading in loadings.values() for path in loading.always + loading.on_demand}
+    loaded_by_any: set[str] = set()
+    for loading in loadings.values():
+        loaded_by_any.update(loading.always, loading.on_demand)
     in_gate = {agent.kind for agent in gate.agents.values()} if gate else set()
     found = []
     for kind, agent in AGENTS.items():
         is_configured = kind in in_gate or any(map(matcher(agent.FILE_RULES.signs), paths))
         if gate and not is_configured:
             continue
-        always, later = always_loaded(AGENTS[kind], paths, checkout.text), loadings[kind].on_demand
-        # By text, so that a link or a copy under the CLI's own name counts.
-        seen = {checkout.text(p).strip() for p in _with_imports(checkout, [*always, *later])}
-        seen.add("")
-        unseen = [
-            p for p in instruction_files if p in meant and checkout.text(p).strip() not in seen
-        ]
-        sizes = {path: checkout.size(path) for path in always}
-        limit, missed = loadings[kind].max_bytes, unseen if is_configured else []
+        always, on_demand = always_loaded(agent, paths, checkout.text), loadings[kind].on_demand
+        unseen = []
+        if is_configured:
+            meant_for_a_cli = [path for path in instruction_files if path in loaded_by_any]
+            unseen = _unseen(checkout, meant_for_a_cli, loaded=[*always, *on_demand])
         found.append(
-            LoadedInstructions(kind, sizes, limit, later, missed, kind in in_gate, is_configured)
+            LoadedInstructions(
+                kind=kind,
+                files={path: checkout.size(path) for path in always},
+                limit=loadings[kind].max_bytes,
+                on_demand=on_demand,
+                unseen=unseen,
+                in_gate=kind in in_gate,
+                is_configured=is_configured,
+            )
         )
     return found
 
 
+def _unseen(checkout: Checkout, paths: list[str], loaded: list[str]) -> list[str]:
+    """Return the files whose text never arrives. A link or a copy under another name counts."""
+    texts = {checkout.text(path).strip() for path in _with_imports(checkout, loaded)} | {""}
+    return [path for path in paths if checkout.text(path).strip() not in texts]
+
+
 def _paths_that_may_load(checkout: Checkout, instruction_files: list[str]) -> set[str]:
-    """Not every file: matching a large tree five times over takes seconds."""
+    """Narrow down the files, since matching a large tree once for each CLI takes seconds."""
     near = (path for path in checkout.files if "/" not in path or path[0] == ".")
     return _with_imports(checkout, [*instruction_files, *near])
 
@@ -107,15 +119,17 @@ def loading_findings(
 
 
 def _misnamed(checkout: Checkout, instruction_files: list[str]) -> Iterator[Finding]:
-    """Names that work on a Mac, at best."""
-    rights = {path: name for name in _NAMES for path in checkout.named(name) if "/" not in path}
+    """Yield the files whose name is misspelt, or has the wrong letter case."""
+    correct_paths = {}
+    for name in MAIN_FILES:
+        correct_paths |= {path: name for path in checkout.named(name) if "/" not in path}
     for path in instruction_files:
         if found := re.fullmatch(r"(\.\w+/skills/[^/]+/)(?i:skills?\.md)", path):
-            rights[path] = f"{found[1]}SKILL.md"
-    for path, right in rights.items():
-        if right not in checkout.files and right not in instruction_files:
-            message = f"agents look for {posixpath.basename(right)}, spelled exactly so"
-            yield Finding("never-loaded", path, 1, message, f"git mv {path} {right}")
+            correct_paths[path] = f"{found[1]}SKILL.md"
+    for path, correct in correct_paths.items():
+        if correct not in checkout.files and correct not in instruction_files:
+            message = f"agents look for {posixpath.basename(correct)}, with exactly that spelling"
+            yield Finding("never-loaded", path, 1, message, f"git mv {path} {correct}")
 
 
 def _cut_short(checkout: Checkout, load: LoadedInstructions) -> Iterator[Finding]:
@@ -134,11 +148,11 @@ def _cut_short(checkout: Checkout, load: LoadedInstructions) -> Iterator[Finding
 def _unseen_at_the_root(
     checkout: Checkout, load: LoadedInstructions, agents: list[LoadedInstructions]
 ) -> Iterator[Finding]:
-    """For a CLI that gets no instructions, or only a stub beside an AGENTS.md that nobody gets."""
-    # An agent that the gate measures is not excused because an unmeasured one gets the file.
+    """Report a CLI that gets no instructions, or only a stub while no CLI gets AGENTS.md."""
+    # For a CLI that gate.yml measures, it is no help that an unmeasured one gets the file.
     peers = [agent for agent in agents if agent.in_gate or not load.in_gate]
     if not load.files:
-        lost = [path for path in _AT_THE_ROOT if path in load.unseen][:1]
+        lost = [path for path in _MAIN_FILES if path in load.unseen][:1]
     elif load.size < _STUB_BYTES and all("AGENTS.md" in agent.unseen for agent in peers):
         is_pointed_at = any("AGENTS.md" in checkout.text(path) for path in load.files)
         is_pointer = any(path in checkout.text("AGENTS.md") for path in load.files)
@@ -148,5 +162,5 @@ def _unseen_at_the_root(
     for path in lost:
         own = AGENTS[load.kind].FILE_RULES.importing_file
         fix = f"add the line `@{path}` to {own}" if own else "make AGENTS.md a link to it"
-        message = f"{load.kind} does not load this, and is not told of it"
+        message = f"{load.kind} does not load this file, and nothing that it loads points here"
         yield Finding("never-loaded", checkout.real(path) or path, 1, message, fix)

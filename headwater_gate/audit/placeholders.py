@@ -1,4 +1,4 @@
-"""Blanks that somebody meant to fill in."""
+"""Find placeholders, such as `[TODO: describe]`, that were never filled in."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _FOR_THE_AGENT = re.compile(r"template|format|placeholder|example|e\.g\.|replace
 
 
 def placeholders(path: str, text: str, *, is_instructions: bool) -> Iterator[Finding]:
-    """Skills and commands are full of blanks for the agent, so only a scaffold's count there."""
+    """Skills and commands hold blanks for the agent, so there only a generator's TODOs count."""
     for piece in pieces(text):
         if piece.kind != "prose":
             continue

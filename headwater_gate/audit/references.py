@@ -1,10 +1,11 @@
-"""Links, `@` imports and paths that lead nowhere. In doubt, a reference is taken to be sound."""
+"""Find links, `@` imports and paths that lead nowhere. In doubt, nothing is reported."""
 
 import os
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from headwater_gate.agents.imports import imports_in
@@ -36,7 +37,7 @@ _TEMPLATE_IN_A_SKILL = re.compile(r"skills/[^/]+/.*(template|assets/|example)", 
 class DoubtfulReference(NamedTuple):
     finding: Finding
     places: list[str]
-    """Where it would lie. If git ignores one of them, it is made later or kept locally."""
+    """Where the target could be. If git ignores one of these, the finding is dropped."""
 
 
 def is_example_name(name: str) -> bool:
@@ -57,7 +58,7 @@ def broken_symlink(checkout: Checkout, path: str) -> Iterator[DoubtfulReference]
 
 
 def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[DoubtfulReference]:
-    """Where no CLI inlines an import, it is a mere pointer, and may be meant from the root."""
+    """Yield imports of missing files. Unless a CLI inlines one, it may be meant from the root."""
     for line, target in imports_in(path, checkout.text(path)):
         # Anything else is more likely a person, a decorator or a package.
         is_file = is_markdown(target) or re.search(r"\.(txt|json|ya?ml|toml|rst)$", target)
@@ -71,30 +72,33 @@ def broken_imports(checkout: Checkout, path: str, *, inlined: bool) -> Iterator[
 def broken_mentions(
     checkout: Checkout, path: str, aliases: list[str], *, is_instructions: bool
 ) -> Iterator[DoubtfulReference]:
-    """`aliases`: every name of the file. A relative path may be meant for any of them."""
+    """Yield links and code spans that name a missing path, seen from any name of the file."""
     if _TEMPLATE_IN_A_SKILL.search(path):
         return
-    folders = list(dict.fromkeys(folder for alias in aliases for folder in parents(alias)))
+    folders = list(dict.fromkeys(chain.from_iterable(map(parents, aliases))))
     for piece in pieces(checkout.text(path)):
         if piece.kind == "link" and (target := _link_target(checkout, piece, folders[0])):
-            name = "broken-link"
+            code = "broken-link"
         elif piece.kind == "code" and (target := _path_target(checkout, piece, folders)):
-            name = "broken-path"
+            code = "broken-path"
             if not is_instructions and not _is_local(checkout, target, folders):
                 continue
         else:
             continue
         places = [join(folder, target.lstrip("/")) for folder in folders]
-        if not any(checkout.exists(form) for place in places for form in _spellings(place)):
+        if not any(_exists_in_any_spelling(checkout, place) for place in places):
             fix = _fix(checkout, target, "correct it, or remove it")
             yield DoubtfulReference(
-                Finding(name, path, piece.line, f"{target} does not exist", fix), places
+                Finding(code, path, piece.line, f"{target} does not exist", fix), places
             )
 
 
-def _spellings(path: str) -> set[str]:
-    """TypeScript imports a.ts as a.js, and wikis link to a.md as a."""
-    return {path, f"{path}.md", *(re.sub(r"\.js$", end, path) for end in (".ts", ".tsx"))}
+def _exists_in_any_spelling(checkout: Checkout, path: str) -> bool:
+    """Allow for TypeScript, which imports a.ts as a.js, and wikis, which link to a.md as a."""
+    spellings = {path, f"{path}.md"}
+    if path.endswith(".js"):
+        spellings |= {path.removesuffix(".js") + suffix for suffix in (".ts", ".tsx")}
+    return any(map(checkout.exists, spellings))
 
 
 def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
@@ -102,7 +106,7 @@ def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
     if not target or not re.search(r"\.\w+$|/$|^\.\.?/", target):
         return None
     example = rf"(?i:example:|e\.g\.,?)\s*!?\[[^\]]*\]\({re.escape(piece.text)}"
-    # From the root may also mean a page of a web site, and above it, one of the forge.
+    # A link that starts with `/` may be to a web page, and one above the root to a GitHub page.
     is_elsewhere = target.startswith("/") and not checkout.exists(join("", target.split("/")[1]))
     if is_elsewhere or join(folder, target).startswith("../") or re.search(example, piece.context):
         return None
@@ -110,7 +114,7 @@ def _link_target(checkout: Checkout, piece: Piece, folder: str) -> str | None:
 
 
 def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | None:
-    """The path that a code span names, if the text takes it to be in this repository."""
+    """Return the path that a code span names, if the text means one in this repository."""
     named = _PATH.fullmatch(piece.text)
     if not named or "/" not in named[1].removeprefix("./") or is_example_name(named[1]):
         return None
@@ -127,9 +131,9 @@ def _path_target(checkout: Checkout, piece: Piece, folders: list[str]) -> str | 
 
 
 def _is_local(checkout: Checkout, target: str, folders: list[str]) -> bool:
-    """Skills and commands often come from other projects, and speak of those projects' files."""
+    """Return whether the path's folder is here. Skills often name files of other projects."""
     parent = posixpath.dirname(target.rstrip("/"))
-    return target[0] != "." and any(join(f, parent) in checkout.folders for f in folders)
+    return target[0] != "." and any(join(folder, parent) in checkout.folders for folder in folders)
 
 
 def _fix(checkout: Checkout, target: str, otherwise: str) -> str:

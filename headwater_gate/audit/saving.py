@@ -1,4 +1,4 @@
-"""Files that were saved in a way which keeps their text from reaching an agent."""
+"""Find files that are saved in a way that keeps their text from reaching an agent."""
 
 import codecs
 import posixpath
@@ -18,21 +18,21 @@ _LONGEST_LINK = 255
 
 
 def is_utf16(content: bytes) -> bool:
-    """Without a byte order mark, the zero bytes between its letters give it away."""
+    """Recognise UTF-16 by its byte order mark, or by the zero bytes between its letters."""
     return content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in content[:4]
 
 
 def encoding_findings(path: str, content: bytes) -> Iterator[Finding]:
-    """For any file that a CLI reads as UTF-8."""
+    """Report a file that is not UTF-8, which is how the CLIs read it."""
     if is_utf16(content):
-        message = "is saved as UTF-16, so agents get garbled text or none"
+        message = "this file is saved as UTF-16, so agents get garbled text or none"
         yield Finding("bad-encoding", path, 1, message, _FIX)
         return
     try:
         content.decode()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        message = "is not UTF-8, so agents get wrong characters here, and some drop the file"
+        message = "this line is not UTF-8, so agents get wrong characters, and some drop the file"
         yield Finding("bad-encoding", path, line, message, _FIX)
 
 
@@ -49,7 +49,7 @@ def skill_encoding_findings(
 
 
 def byte_order_mark_findings(checkout: Checkout, load: LoadedInstructions) -> Iterator[Finding]:
-    """The imports and settings that one CLI loses to a byte order mark."""
+    """Report the imports and settings that one CLI loses to a byte order mark."""
     rules = AGENTS[load.kind].FILE_RULES
     for path in rules.unreadable_with_bom:
         if checkout.content(path).startswith(codecs.BOM_UTF8):
@@ -74,7 +74,7 @@ def link_as_text_findings(checkout: Checkout, path: str) -> Iterator[Finding]:
     target = join(folder, written)
     if not written.strip("./") or "\0" in written or target == path or not checkout.exists(target):
         return
-    message = f"holds only the text `{written}`, so an agent that loads it gets none of {target}"
+    message = f"this file holds only the text `{written}`, so agents get nothing from {target}"
     fix = "make it a symbolic link (on Windows, git needs `core.symlinks=true`)"
     if any(name == agent.FILE_RULES.importing_file for agent in AGENTS.values()):
         fix = f"write `@{written}` to import it, or {fix}"
@@ -82,4 +82,6 @@ def link_as_text_findings(checkout: Checkout, path: str) -> Iterator[Finding]:
 
 
 def _bom_finding(path: str, loss: str) -> Finding:
-    return Finding("bad-encoding", path, 1, f"starts with a byte order mark, so {loss}", _FIX)
+    return Finding(
+        "bad-encoding", path, 1, f"this file starts with a byte order mark, so {loss}", _FIX
+    )

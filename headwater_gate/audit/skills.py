@@ -1,6 +1,6 @@
-"""Front matter that makes a CLI drop a skill, or list it without its description.
+"""Find front matter that makes a CLI drop a skill, or list it without its description.
 
-The CLIs forgive much that the Agent Skills format forbids, and what they forgive is no fault.
+The CLIs accept much that the Agent Skills format forbids, and that is not reported.
 """
 
 import json
@@ -27,7 +27,7 @@ class _Problem(NamedTuple):
 
 
 def skill_owners(names: list[str]) -> set[CliKind]:
-    """The CLIs in whose folders a skill has these names."""
+    """Return the CLIs in whose skill folders any of these paths lies."""
     parts = set("/".join(names).split("/"))
     return {
         kind for kind, cli in AGENTS.items() if parts.intersection(cli.FILE_RULES.skill_folders)
@@ -37,12 +37,12 @@ def skill_owners(names: list[str]) -> set[CliKind]:
 def skill_findings(path: str, text: str, clis: set[CliKind]) -> Iterator[Finding]:
     front = FRONT_MATTER.match(text)
     if not front:
-        message = "has no front matter, so no agent is told when to use it"
+        message = "this skill has no front matter, so no agent is told when to use it"
         fix = "start the file, on its first line, with `---`, `name:`, `description:` and `---`"
         yield Finding("invalid-skill", path, 1, message, fix)
         return
     try:
-        # Not the C loader, which deep nesting crashes. Every value stays text.
+        # Deep nesting crashes the C loader. With this one, every value stays text.
         keys = yaml.load(_quote_lenient_values(front[1], clis), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -60,7 +60,7 @@ def skill_findings(path: str, text: str, clis: set[CliKind]) -> Iterator[Finding
 
 
 def _quote_lenient_values(front: str, clis: set[CliKind]) -> str:
-    """Quotes the values that are not YAML, but that all these CLIs read as text."""
+    """Quote the values that are not YAML, but that all these CLIs read as text."""
 
     def quoted(line: re.Match[str]) -> str:
         return f"{line[1]}{json.dumps(line[2], ensure_ascii=False)}"
@@ -82,11 +82,11 @@ def _problems(keys: dict[str, object]) -> Iterator[_Problem]:
         yield _Problem("description", "`description` is not text", "put it in quotes")
     elif not description.strip():
         fix = "add what the skill does and when to use it"
-        yield _Problem("description", "has no `description`", fix)
+        yield _Problem("description", "the front matter has no `description`", fix)
     if not keys.get("name"):
         fix = "add `name:` with the name of its folder"
         strict = tuple(kind for kind, cli in AGENTS.items() if cli.FILE_RULES.skill_needs_name)
-        yield _Problem("name", "has no `name`", fix, strict)
+        yield _Problem("name", "the front matter has no `name`", fix, strict)
     too_long: dict[tuple[str, int], list[CliKind]] = {}
     for kind, cli in AGENTS.items():
         for key, longest in cli.FILE_RULES.longest_skill_values.items():

@@ -3,25 +3,33 @@
 import os
 from collections.abc import Collection
 
+from headwater_gate.agents.registry import INSTRUCTION_NAMES
 from headwater_gate.audit.checkout import LARGEST_TEXT, Checkout
-from headwater_gate.base.git import SUBMODULE, SYMLINK, Entry, Repo, in_probes_dir, nul_fields
+from headwater_gate.base.git import SUBMODULE, SYMLINK, Repo, in_probes_dir
+from headwater_gate.base.git_diff import all_entries
 from headwater_gate.base.paths import join
 from headwater_gate.models.config import GateConfig
 from headwater_gate.probe_files.layout import gate_file
 from headwater_gate.probe_files.load import git_reader, read_gate
 
 _MOST_LINKS = 40
-_USUAL_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_TEXT_SUFFIXES = (".md", ".mdc", ".json", ".jsonc", ".toml")
+
+
+def _is_likely_read(path: str) -> bool:
+    # A folder such as .yarn/ may hold thousands of archives, which the audit never reads.
+    is_tool_text = path.startswith(".") and path.endswith(_TEXT_SUFFIXES)
+    return is_tool_text or path.endswith(INSTRUCTION_NAMES)
 
 
 class StagedCheckout(Checkout):
     def __init__(self, repo: Repo) -> None:
-        self._entries = _index_entries(repo)
+        self._entries = all_entries(repo, None)
         self._sizes: dict[str, int] = {}
         self._blobs: dict[str, bytes] = {}
         super().__init__(repo)
         # Loading the likely files together saves starting git twice for each.
-        self._load([p for p in self.files if p.startswith(".") or p.endswith(_USUAL_NAMES)])
+        self._load([path for path in self.files if _is_likely_read(path)])
 
     def gate(self) -> GateConfig | None:
         if not (path := gate_file(filter(in_probes_dir, self.files))):
@@ -36,15 +44,16 @@ class StagedCheckout(Checkout):
         return entry is not None and entry.mode not in (SYMLINK, SUBMODULE)
 
     def real(self, path: str) -> str | None:
+        """Follow the links in the index one part at a time, as the file system would."""
         resolved, pending, links = "", path.split("/"), 0
         while pending:
-            step = join(resolved, pending.pop(0) or ".")
-            if step.split("/")[0] == "..":
+            current = join(resolved, pending.pop(0) or ".")
+            if current.split("/")[0] == "..":
                 return None
-            if not self.is_link(step) or links == _MOST_LINKS:
-                resolved = "" if step == "." else step
+            if not self.is_link(current) or links == _MOST_LINKS:
+                resolved = "" if current == "." else current
                 continue
-            target = os.fsdecode(self._blob(step))
+            target = os.fsdecode(self._blob(current))
             if target.startswith("/"):
                 return None
             pending, links = target.split("/") + pending, links + 1
@@ -72,14 +81,3 @@ class StagedCheckout(Checkout):
         sizes = self.repo.sizes(oids)
         self._sizes |= dict.fromkeys(oids, 0) | sizes
         self._blobs |= self.repo.blobs(oid for oid in sizes if sizes[oid] <= LARGEST_TEXT)
-
-
-def _index_entries(repo: Repo) -> dict[str, Entry]:
-    """Without the files that `git add -N` only announced, which `ls-files` would list."""
-    empty = repo.text("hash-object", "-t", "tree", "--stdin")
-    fields = nul_fields(repo.run("diff-index", "--cached", "--ita-invisible-in-index", "-z", empty))
-    entries = {}
-    for record, path in zip(fields[::2], fields[1::2], strict=True):
-        _, mode, _, oid, _ = record.split()
-        entries[path] = Entry(mode, oid)
-    return entries

@@ -1,3 +1,5 @@
+"""`headwater-gate audit`."""
+
 import os
 
 import click
@@ -13,12 +15,13 @@ from headwater_gate.guard.changes import in_commit
 
 
 @click.command()
-@click.option("--staged", is_flag=True, help="Judge the index, as it does when run as a hook.")
+@click.option("--staged", is_flag=True, help="Check the staged files. The default in a hook.")
 @json_option
 def command(staged: bool, as_json: bool) -> None:
-    """Find faults in the corpus without running an agent.
+    """Find faults in the instruction files without running an agent.
 
-    Works with or without probes/gate.yml. Exits with 1 if there is a finding.
+    Reports broken links, paths and commands, and files that an agent CLI cuts short or never
+    loads. Works with or without probes/gate.yml. Exits with 1 if there is a finding.
     """
     repo = Repo.find()
     is_hook = in_commit() or "PRE_COMMIT" in os.environ
@@ -32,7 +35,7 @@ def command(staged: bool, as_json: bool) -> None:
     else:
         for line in (*findings, *audit.loads):
             say(line)
-        files = pluralize(len(audit.files), "corpus file")
+        files = pluralize(len(audit.files), "instruction file")
         say(f"{pluralize(len(findings), 'finding')} in {files}.")
     if findings:
         raise SystemExit(CheckFailed.exit_code)
