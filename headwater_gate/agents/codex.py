@@ -41,7 +41,8 @@ OWN_CAPS: frozenset[str] = frozenset()
 LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
 PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)
 FILE_RULES = FileRules(
-    signs=("/.codex/", "/AGENTS.override.md"),
+    # Only Codex reads a skill's agents/openai.yaml.
+    signs=("/.codex/", "/AGENTS.override.md", "/.agents/skills/*/agents/openai.yaml"),
     instruction_names=("AGENTS.md", "AGENTS.override.md"),
     main_files=("AGENTS.md",),
     usual_patterns=("AGENTS.md", ".agents/", ".codex/"),

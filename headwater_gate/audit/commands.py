@@ -43,7 +43,7 @@ class Commands:
         self._checkout = checkout
 
     def broken(self, path: str) -> Iterator[DoubtfulReference]:
-        for command in _commands_in(self._checkout.text(path)):
+        for command in _commands_in(self._checkout, path):
             yield from self._check(path, command)
 
     def _check(self, path: str, command: Piece) -> Iterator[DoubtfulReference]:
@@ -119,15 +119,15 @@ def _target_patterns(makefile: str) -> Iterator[str]:
         yield from ["*"] if "$" in targets else targets.split()
 
 
-def _commands_in(text: str) -> Iterator[Piece]:
+def _commands_in(checkout: Checkout, path: str) -> Iterator[Piece]:
     """Yield each command in a code span or shell block that is meant for this repository."""
+    text = checkout.text(path)
     for piece in pieces(text):
         # A single word is a path, which has its own check.
         if piece.kind == "code" and " " in piece.text and not is_hypothetical(piece):
-            yield from _split(piece)
+            yield from _split(checkout, piece)
     for block in blocks(text):
-        is_elsewhere = _LEAVES_THE_REPOSITORY.search(block.text)
-        if block.language not in _SHELLS or is_elsewhere:
+        if block.language not in _SHELLS or _runs_elsewhere(checkout, block.text):
             continue
         comment = ""
         for number, line in enumerate(block.text.split("\n"), block.line):
@@ -136,9 +136,20 @@ def _commands_in(text: str) -> Iterator[Piece]:
                 comment = remark
             piece = Piece("code", code, number, f"{block.context}\n{comment}\n{remark}")
             if not is_hypothetical(piece):
-                yield from _split(piece)
+                yield from _split(checkout, piece)
 
 
-def _split(piece: Piece) -> Iterator[Piece]:
-    if not _LEAVES_THE_REPOSITORY.search(piece.text):
+def _runs_elsewhere(checkout: Checkout, script: str) -> bool:
+    """Return whether a script enters a folder that we cannot see into, such as a submodule."""
+    if _LEAVES_THE_REPOSITORY.search(script):
+        return True
+    for folder in re.findall(r"\b(?:cd|pushd) +([^\s;&]+)", script):
+        name = posixpath.basename(folder.strip("\"'").rstrip("/"))
+        if name not in (".", "..") and checkout.folders.isdisjoint(checkout.named(name)):
+            return True
+    return False
+
+
+def _split(checkout: Checkout, piece: Piece) -> Iterator[Piece]:
+    if not _runs_elsewhere(checkout, piece.text):
         yield from (piece._replace(text=part.strip()) for part in re.split(r"&&|;", piece.text))

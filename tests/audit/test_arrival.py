@@ -33,6 +33,11 @@ def test_codex_is_checked_by_its_own_settings_even_outside_the_gate(project, set
     assert findings(project, {"AGENTS.md": LONG, CODEX: settings}, "claude") == expected
 
 
+def test_a_skill_with_settings_for_codex_shows_that_codex_is_used(project):
+    files = {"AGENTS.md": LONG, ".agents/skills/one/agents/openai.yaml": "interface: {}"}
+    assert findings(project, files, "claude") == [("cut-short", "AGENTS.md", 1025)]
+
+
 def test_a_cli_that_nothing_configures_gets_a_note_and_no_finding(project):
     project.write({"AGENTS.md": LONG, ".gemini/styleguide.md": "For the review bot."})
     assert "loses the last 31,232 bytes" in project.gate("audit").stdout

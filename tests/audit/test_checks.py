@@ -46,7 +46,7 @@ FAULTS = {
     "Run <your test command here> first.": "placeholder",
     "TBD": "placeholder",
 }
-SOUND = [
+VALID = [
     "[a](docs/guide.md#x) [b](./docs/) [c](/docs/guide.md) [d](src/app/core.py:3) [e](#top)",
     "[a](https://example.com/a.md) [b](mailto:a@example.com) [c](url) [d](/pricing/a.html)",
     "[a](../../issues/new.md) [b]({{url}}.md) [c](build/report.html) [d](mdc:docs/guide.md)",
@@ -78,7 +78,7 @@ def test_each_fault_is_found_on_its_line(project):
     assert findings(project, {"CLAUDE.md": as_windows_saves_it}) == expected
 
 
-@pytest.mark.parametrize("text", SOUND)
+@pytest.mark.parametrize("text", VALID)
 def test_valid_text_gives_no_finding(project, text):
     assert findings(project, {"CLAUDE.md": text}) == []
 
@@ -298,7 +298,7 @@ def test_the_command_gives_findings_sizes_and_an_exit_code(project):
 def test_every_finding_is_in_the_manual():
     root = Path(__file__).parents[2]
     code = "".join(path.read_text("utf-8") for path in root.glob("headwater_gate/audit/*.py"))
-    names = set(re.findall(r'(?:Finding\(|name = |else )"([a-z-]+)"', code))
+    names = set(re.findall(r'(?:Finding\(\s*|code = |else )"([a-z-]+)"', code))
     listed = re.findall(
         r"^\| `([a-z-]+)`", (root / "docs/reference/audit.md").read_text("utf-8"), re.M
     )

@@ -28,7 +28,7 @@ STALE = [
     "./scripts/deploy.sh --now",
     "uv run python scripts/sync.py --all",
 ]
-SOUND = [
+VALID = [
     "make check && make test-fast",
     "make docs",
     "make <target>",
@@ -43,13 +43,14 @@ SOUND = [
     "bash scripts/release.sh",
     "python scripts/my_script.py",
     "node dist/cli.js",
+    "cd build && make gone",
     "cd ../other && make gone",
 ]
 
 
 def test_a_stale_command_is_found_in_a_span_and_in_a_block(project):
-    spans = [f"- Run `{command}`." for command in STALE + SOUND]
-    block = [f"$ {command}  # Quick." for command in STALE + SOUND[:-1]]
+    spans = [f"- Run `{command}`." for command in STALE + VALID]
+    block = [f"$ {command}  # Quick." for command in STALE + VALID[:-2]]
     text = "\n".join([*spans, "```sh", *block, "```"])
     lines = [start + at for start in (1, len(spans) + 2) for at in range(len(STALE))]
     expected = [("broken-command", "AGENTS.md", line) for line in lines]
