@@ -120,7 +120,7 @@ def loading_findings(
 
 def _misnamed(checkout: Checkout, instruction_files: list[str]) -> Iterator[Finding]:
     """Yield the files whose name is misspelt, or has the wrong letter case."""
-    correct_paths = {}
+    correct_paths: dict[str, str] = {}
     for name in MAIN_FILES:
         correct_paths |= {path: name for path in checkout.named(name) if "/" not in path}
     for path in instruction_files:

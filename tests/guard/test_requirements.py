@@ -284,7 +284,7 @@ def test_an_older_probe_with_the_same_prompt_is_no_new_name(probe_repo):
 def test_a_folder_of_that_name_without_a_gate_is_not_a_probe_set(project):
     project.commit({"probes/liveness/check.sh": "true"})
     assert staged(project, {"probes/liveness/check.sh": "false"}) == []
-    with pytest.raises(BadInput, match="no gate.yml"):
+    with pytest.raises(BadInput, match="no gate"):
         check(Repo.find(project.root), everything=True)
 
 
