@@ -22,6 +22,8 @@ def _certificates() -> ssl.SSLContext:
 
 
 class Connections:
+    """Tracks every thread and socket, so that `close` can end them all."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
@@ -37,7 +39,7 @@ class Connections:
 
     @contextmanager
     def held(self, connection: socket.socket) -> Iterator[socket.socket]:
-        """Closes it after the block, and breaks it off if the trial ends first."""
+        """Close the socket after the block, or break it off if the trial ends first."""
         with connection:
             with self._lock:
                 self._sockets.add(connection)
@@ -50,7 +52,7 @@ class Connections:
                     self._sockets.remove(connection)
 
     def close(self) -> None:
-        """A thread that is still connecting is not waited for: it ends without sending."""
+        """Break off all connections. A thread that is still connecting ends without sending."""
         with self._lock:
             self._closed = True
             for connection in self._sockets:
@@ -66,13 +68,13 @@ class Connections:
             yield server
 
     def relay(self, client: socket.socket, server: socket.socket) -> None:
-        sending = self.start(_pour, client, server)
-        _pour(server, client)
+        sending = self.start(_copy_stream, client, server)
+        _copy_stream(server, client)
         sending.join()
 
     @contextmanager
     def send(self, request: httpx.Request) -> Iterator[httpx.Response]:
-        """Through the user's own proxy, if there is one and the server is not on this machine."""
+        """Send a request, through the user's own proxy unless the server is on this machine."""
         with ExitStack() as stack:
 
             def trace(event: str, details: dict[str, Any]) -> None:
@@ -89,7 +91,7 @@ class Connections:
             yield stack.enter_context(client).send(request, stream=True)
 
 
-def _pour(source: socket.socket, sink: socket.socket) -> None:
+def _copy_stream(source: socket.socket, sink: socket.socket) -> None:
     with suppress(OSError):
         while chunk := source.recv(1 << 16):
             sink.sendall(chunk)
@@ -98,6 +100,6 @@ def _pour(source: socket.socket, sink: socket.socket) -> None:
 
 
 def _break_off(connection: socket.socket) -> None:
-    """Unlike closing, this wakes a thread that waits on it."""
+    """Shut a socket down. Unlike closing it, this wakes a thread that waits on it."""
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)

@@ -18,6 +18,7 @@ _LONG_CONTEXTS = {
 
 
 def cost_usd(tokens: Tokens, price: Price, model: str | None) -> float:
+    """Price a response, with its cache reads and writes and any surcharge for a long context."""
     write_price = price.input * _CACHE_WRITE if price.cache_write is None else price.cache_write
     input_cost = (
         (tokens.input - tokens.cached - tokens.written) * price.input

@@ -30,7 +30,7 @@ class ModelRequest:
         return bool(self._tools)
 
     def web_access(self) -> str | None:
-        """The part that would let the provider reach the web, where the real fix may be."""
+        """Name the part that would let the provider reach the web, where the real fix may be."""
         return self._web_tool() or self._web_option()
 
     def _web_tool(self) -> str | None:

@@ -32,7 +32,7 @@ class Tokens:
     """With reasoning."""
 
     def updated(self, later: Self) -> Self:
-        """A stream gives running totals, and each event may leave some of them out."""
+        """Merge in a later event. A stream gives running totals, and may leave some of them out."""
         return type(self)(*map(max, astuple(self), astuple(later)))
 
 
@@ -64,7 +64,7 @@ class Reply:
         return has_event
 
     def finish(self) -> None:
-        """What was no event is a whole response, or the bare error that ends a Gemini stream."""
+        """Read what was not an event: a whole response, or the error that ends a Gemini stream."""
         self.feed(b"\n")
         self._take(b"".join(self._other_lines))
 

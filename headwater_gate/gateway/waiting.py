@@ -25,7 +25,7 @@ def is_busy(status: int) -> bool:
 
 
 def is_worth_retrying(response: httpx.Response) -> bool:
-    """Whether the same request could succeed after a wait. A used-up quota has status 429 too."""
+    """Tell whether a wait could help. A used-up quota has status 429 too, and it cannot."""
     if not is_busy(response.status_code) or response.headers.get("x-should-retry") == "false":
         return False
     if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
@@ -36,7 +36,7 @@ def is_worth_retrying(response: httpx.Response) -> bool:
 
 
 def retry_after(response: httpx.Response) -> float:
-    """The seconds that the provider asks us to wait, or 0."""
+    """Return the seconds that the provider asks us to wait, or 0."""
     with suppress(KeyError, ValueError):
         return float(response.headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):
@@ -56,7 +56,7 @@ class Backoff:
         self._not_before = 0.0
 
     def seconds_left(self) -> float:
-        """A little more at random, so that the trials do not all come back at the same moment."""
+        """Return the time to wait, plus a random bit so that trials do not all retry at once."""
         return max(0, self._not_before - time.monotonic()) * (1 + _JITTER * random.random())
 
     def turned_away(self, asked_to_wait: float = 0) -> None:
@@ -93,7 +93,7 @@ class Delays:
         return 0 if start is None else time.monotonic() - start
 
     def seconds(self) -> float:
-        """Delays that overlap count once. An outage counts up to its limit, so a trial ends."""
+        """Add up the delays. Overlaps count once, and an outage only up to `LONGEST_OUTAGE`."""
         with self._lock:
             now = time.monotonic()
             spans = [*self._finished, *((start, now) for start in self._holds)]

@@ -27,7 +27,7 @@ class JobResources:
     env: Mapping[str, str] = field(default_factory=dict)
 
     def __add__(self, other: "JobResources") -> "JobResources":
-        """Both together; on PATH the left one comes first."""
+        """Combine both. The left one comes first on PATH, and the right one's variables win."""
         return JobResources(
             self.mounts + other.mounts,
             self.masked + other.masked,
@@ -38,6 +38,8 @@ class JobResources:
 
 @dataclass(frozen=True)
 class Job:
+    """One command to run in a sandbox."""
+
     argv: Sequence[str]
     tree: Path
     """Writable; the job sees it at `Sandbox.tree_path`."""
@@ -68,13 +70,16 @@ class Sandbox(Protocol):
     system_path: str
 
     def problem(self) -> CannotJudge | None:
-        """Why it cannot work on this machine, with the fix."""
+        """Say why the sandbox cannot work on this machine, or return None."""
 
     def hides(self, path: Path) -> bool:
-        """Whether it lies where the answer does: in the checkout or in a run."""
+        """Tell whether the path is in the checkout or in a run, which may hold the real fix."""
 
-    def tree_path(self, tree: Path) -> str: ...
+    def tree_path(self, tree: Path) -> str:
+        """Return the path at which a job sees its tree."""
 
-    def home_path(self, home: Path) -> str: ...
+    def home_path(self, home: Path) -> str:
+        """Return the path at which a job sees its home."""
 
-    def wrap(self, job: Job) -> Wrapped: ...
+    def wrap(self, job: Job) -> Wrapped:
+        """Return the command that starts the job inside the sandbox."""

@@ -17,7 +17,11 @@ class NoSandbox:
     def problem(self) -> CannotJudge | None:
         if os.name == "posix":
             return None
-        return CannotJudge("agents and tests run on Linux and macOS only", "use WSL")
+        return CannotJudge(
+            "agents and tests run on Linux and macOS only",
+            "on Windows, run headwater-gate inside WSL",
+            code="sandbox-unsupported",
+        )
 
     def hides(self, path: Path) -> bool:
         return False

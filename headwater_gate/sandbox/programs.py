@@ -1,4 +1,4 @@
-"""Make a program of this machine usable in a sandbox, and as little else as will do."""
+"""Make a program of this machine usable in a sandbox, and expose as little else as possible."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _SHEBANG = re.compile(r"#! ?(?:\S*/env\s+(?:(?:-|\w+=)\S*\s+)*)?(\S+)")
 
 
 def _installation(program: Path) -> Path:
-    """The folder that holds what a program needs beside itself."""
+    """Return the folder with the files that a program needs, or else the program itself."""
     if "node_modules" in program.parts:
         return Path(*program.parts[: program.parts.index("node_modules") + 1])
     prefix = program.parent.parent
@@ -28,46 +28,47 @@ def _installation(program: Path) -> Path:
 
 
 def mounts_for_prefix(prefix: Path) -> JobResources:
-    """An installation without its Python packages: one may be a later release of the project."""
-    packages = (folder for pattern in _PACKAGES for folder in prefix.resolve().glob(pattern))
+    """Mount an installation, but mask its Python packages: one may already hold the real fix."""
+    packages: list[Path] = []
+    for pattern in _PACKAGES:
+        packages += prefix.resolve().glob(pattern)
     env = library_variables() if is_in_tool_cache(prefix) else {}
     return JobResources((Mount(prefix),), tuple(packages), env=env)
 
 
 def mounts_for_program(name: str, *, packages: bool = False) -> JobResources | None:
-    """A program on PATH with its installation and its interpreter; None if there is none.
+    """Mount a program with its installation and its interpreter. Return None if it is not on PATH.
 
-    With `packages`, a virtual environment that it lives in comes whole.
+    With `packages`, a virtual environment that holds the program is mounted whole.
     """
     found = shutil.which(name)
     if not found:
         return None
     program = Path(found).absolute()
-    provision = JobResources(
+    resources = JobResources(
         path=() if program.parent in _SYSTEM_FOLDERS else (str(program.parent),)
     )
     while program.is_symlink():
         # Binding a link would turn it into a file, and the program would lose its neighbours.
         if program.parent not in _SYSTEM_FOLDERS:
-            provision += JobResources((Mount(program.parent),))
-        provision += _virtual_environment(program) if packages else JobResources()
+            resources += JobResources((Mount(program.parent),))
+        if packages:
+            resources += _virtual_environment(program)
         program = _followed(program)
     whole = _virtual_environment(program) if packages else JobResources()
-    provision += whole if whole.mounts else mounts_for_prefix(_installation(program))
+    resources += whole if whole.mounts else mounts_for_prefix(_installation(program))
     if program.parent not in _SYSTEM_FOLDERS:
         # By itself too, since its installation may be the checkout, which stays hidden.
-        provision += JobResources((Mount(program),))
+        resources += JobResources((Mount(program),))
     interpreter = _interpreter(program)
     if interpreter and interpreter != name:
-        provision += (
-            mounts_for_program(interpreter, packages=packages and "/" in interpreter)
-            or JobResources()
-        )
-    return provision
+        with_packages = packages and "/" in interpreter
+        resources += mounts_for_program(interpreter, packages=with_packages) or JobResources()
+    return resources
 
 
 def _followed(link: Path) -> Path:
-    """One step, and as written: each link on the way must lead somewhere inside too."""
+    """Follow a link by one step only, since each link on the way must work in the sandbox too."""
     target = Path(os.path.normpath(link.parent / link.readlink()))
     return target if target.exists() and target.samefile(link) else link.resolve()
 
@@ -85,5 +86,5 @@ def _interpreter(script: Path) -> str | None:
 
 @cache
 def own_python() -> tuple[Path, JobResources]:
-    """The interpreter that runs us, outside our virtual environment."""
+    """Return the interpreter that runs us, outside our virtual environment, with its mounts."""
     return Path(sys.executable).resolve(), mounts_for_prefix(Path(sys.base_prefix).resolve())

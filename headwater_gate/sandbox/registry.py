@@ -16,7 +16,7 @@ SANDBOXES: dict[SandboxName, Callable[[Sequence[Path]], Sandbox]] = {
 
 
 def open_sandbox(name: SandboxName, repo: Repo, *hidden: Path) -> Sandbox:
-    """A working sandbox that hides the checkout, its objects and the given folders."""
+    """Return a working sandbox that hides the checkout, its objects and the given folders."""
     objects = repo.shared_folder()
     sandbox = SANDBOXES[name]([repo.root, objects, *hidden])
     if problem := sandbox.problem():

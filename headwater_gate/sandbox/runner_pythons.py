@@ -12,7 +12,7 @@ _ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
 
 
 def runner_pythons() -> list[Path]:
-    """One installation for each minor version: the one that runs us, or else the newest."""
+    """List one installation for each minor version: the one that runs us, or else the newest."""
     if not (cache := _tool_cache()):
         return []
     architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
@@ -26,7 +26,7 @@ def runner_pythons() -> list[Path]:
 
 
 def library_variables() -> dict[str, str]:
-    """What those Pythons need in order to start on a runner whose cache lies somewhere else."""
+    """Return the variables that let those Pythons start from a cache in an unusual place."""
     folders = [str(prefix / "lib") for prefix in runner_pythons()]
     if not folders or _tool_cache() == _BUILT_FOR:
         return {}
