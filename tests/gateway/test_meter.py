@@ -70,7 +70,7 @@ def test_a_response_without_usage_leaves_the_cost_unknown_and_none_at_all_is_fre
         ({"trial_usd": 0.01, "own_caps": ["cost"]}, None),
     ],
 )
-def test_caps_stop_the_request_after_the_last_allowed_turn(settings, cap):
+def test_limits_stop_the_request_after_the_last_allowed_turn(settings, cap):
     counting = meter(**settings)
     for _ in range(2):
         assert counting.reject_reason(TURN) is None
@@ -79,7 +79,7 @@ def test_caps_stop_the_request_after_the_last_allowed_turn(settings, cap):
     assert counting.limit == cap
 
 
-def test_the_cost_cap_holds_where_a_server_reports_no_usage():
+def test_the_cost_limit_holds_where_a_server_reports_no_usage():
     counting = meter(price=PRICE, trial_usd=0.01)
     exchange(counting, scripted_model.chat, request=TURN + b" " * 4000, cut=200)
     assert counting.reject_reason(TURN) and counting.limit == "cost"

@@ -89,11 +89,11 @@ def test_a_cli_that_never_reaches_its_model_is_not_scored(session):
 
 
 @pytest.mark.parametrize("cap", ["time", "turns", "cost", "output"])
-def test_a_cap_does_not_make_an_unreadable_log_count(session, cap):
+def test_a_limit_does_not_make_an_unreadable_log_count(session, cap):
     assert ending_of(session, "unreadable", None, cap) == "unreadable"
 
 
-def test_a_command_without_a_log_is_graded_at_its_cap():
+def test_a_command_without_a_log_is_graded_at_its_limit():
     assert ending("cut_off", None, "time") == "capped"
     assert ending("cut_off", None, None) == "cut_off"
 

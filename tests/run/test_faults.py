@@ -63,7 +63,7 @@ def test_kills_at_many_points_lose_no_finished_work_and_repeat_none(project, tem
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_ends_the_agents_and_their_reserve_stays_spent(calc, tmp_path, temporary, how):
+def test_an_interrupt_ends_the_agents_and_their_money_stays_spent(calc, tmp_path, temporary, how):
     script = f"test -f {tmp_path}/go || {{ echo $$ >> {tmp_path}/pids; exec sleep 600; }}"
     calc.configure(script, tier={"budget_usd": 3})
     pids = tmp_path / "pids"
@@ -80,7 +80,7 @@ def test_an_interrupt_ends_the_agents_and_their_reserve_stays_spent(calc, tmp_pa
     assert len(calc.attempts()) == 2
 
 
-def test_a_resumed_run_with_another_plan_is_refused(calc):
+def test_a_resumed_run_with_another_plan_is_rejected(calc):
     calc.configure()
     calc.run()
     calc.project.write({"AGENTS.md": "Other."})
@@ -142,7 +142,7 @@ def test_too_many_trials_at_a_limit_are_not_paid_for_again_on_a_resume(project):
     assert calc.attempts() == attempts
 
 
-def test_a_quota_that_ends_in_the_last_block_has_decided_nothing(project, tmp_path):
+def test_a_quota_that_ends_in_the_last_group_has_decided_nothing(project, tmp_path):
     calc = Calc(project, probes=5)
     last = f"grep -q 'task 5' && test ! -f AGENTS.md && test ! -f {tmp_path}/paid"
     logs = f"if {last}; then cat {LOGS}/api-error-401.jsonl; else cat {LOGS}/read-edit.jsonl; fi"
@@ -164,15 +164,15 @@ def test_a_verifier_that_breaks_in_mid_run_is_retried_without_paying_again(calc,
     assert len(calc.attempts()) == 2
 
 
-def add_unsound_probe(calc, name):
+def add_invalid_probe(calc, name):
     pinned = {"base": calc.base, "reference": calc.reference, "hidden": [TEST]}
     calc.probe(name, {"form": "patched", "fail_to_pass": [f"{TEST}::gone"]}, **pinned)
 
 
 def test_nobody_is_paid_for_a_probe_whose_reference_fails(project):
     calc = Calc(project, probes=4)
-    add_unsound_probe(calc, "bad1")
-    add_unsound_probe(calc, "bad2")
+    add_invalid_probe(calc, "bad1")
+    add_invalid_probe(calc, "bad2")
     calc.configure(FIX)
     assert "bad1, bad2 cannot be verified here" in calc.run(code=3).stderr
     assert calc.attempts() == []
@@ -239,7 +239,7 @@ def test_with_no_environment_at_all_the_run_halts_before_anyone_is_paid(calc):
 
 
 @pytest.mark.parametrize("trial_usd", [1, 0])
-def test_no_agent_gets_a_probe_whose_start_tree_passes(calc, trial_usd):
+def test_no_agent_gets_a_probe_whose_starting_commit_passes(calc, trial_usd):
     later = calc.project.commit({TEST: "pass\n"})
     expect = {"form": "patched", "fail_to_pass": [f"{TEST}::add"]}
     calc.probe("p1", expect, base=calc.base, reference=later, hidden=[TEST])
@@ -248,8 +248,8 @@ def test_no_agent_gets_a_probe_whose_start_tree_passes(calc, trial_usd):
     assert calc.attempts() == []
 
 
-def test_free_agents_go_on_past_an_unsound_probe(calc):
-    add_unsound_probe(calc, "bad")
+def test_free_agents_go_on_past_an_invalid_probe(calc):
+    add_invalid_probe(calc, "bad")
     calc.configure(tier={"agents": ["reference", "noop"]})
     assert "halted" not in calc.run("--jobs", "1", code=3).stderr
     assert calc.verdicts()["present"] == ["refused", "refused", "fail", "pass"]
@@ -307,7 +307,7 @@ def test_a_run_comes_through_an_archive_and_other_line_ends(calc):
         ("tests/*.json", lambda raw: b""),
     ],
 )
-def test_a_damaged_trial_is_not_scored_and_is_restored_for_nothing(calc, file, damage):
+def test_a_damaged_trial_is_not_scored_and_is_restored_at_no_cost(calc, file, damage):
     calc.configure(FIX_IF_TOLD, tier={"budget_usd": 2})
     calc.run()
     [path] = calc.out.glob(file)
@@ -328,7 +328,7 @@ def test_a_flood_of_output_ends_the_agent_and_is_graded(calc):
     log.unlink()
 
 
-def test_without_a_sandbox_instructions_above_the_workspace_are_refused(calc, tmp_path, temporary):
+def test_without_a_sandbox_instructions_above_the_workspace_are_rejected(calc, tmp_path, temporary):
     calc.configure()
     (tmp_path / "CLAUDE.md").touch()
     assert "would load this file in every arm" in calc.run(code=3).stderr

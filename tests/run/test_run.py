@@ -46,7 +46,7 @@ def test_instructions_that_hurt_exit_1_and_the_report_says_that_nothing_was_isol
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
-def test_reference_passes_and_noop_fails_in_both_arms_for_nothing(calc, sandbox):
+def test_reference_passes_and_noop_fails_in_both_arms_at_no_cost(calc, sandbox):
     if sandbox == "bubblewrap":
         need_bubblewrap()
     tier = {"agents": ["reference", "noop"], "trial_usd": None, "budget_usd": None}
@@ -84,7 +84,7 @@ def test_an_agent_that_only_tampers_with_tests_does_not_pass(calc):
     assert calc.verdicts() == {"present": ["fail"], "absent": ["fail"]}
 
 
-def test_each_arm_holds_its_own_corpus_and_an_old_one_is_stripped(calc):
+def test_each_arm_holds_its_own_instructions_and_old_ones_are_stripped(calc):
     project = calc.project
     project.commit({"CLAUDE.md": "OLD\n"})
     calc.probe("q", {"form": "answered", "answers": ["yes", "no"], "expected": ["yes"]}, "Well?")
@@ -106,7 +106,7 @@ def test_each_arm_holds_its_own_corpus_and_an_old_one_is_stripped(calc):
     }
 
 
-def test_wordings_rotate_and_are_the_same_in_both_arms(calc):
+def test_prompt_variants_rotate_and_are_the_same_in_both_arms(calc):
     calc.probe("q", {"form": "cited", "identifiers": ["ADR-7"]}, "One.", category="consistency")
     calc.project.write({"probes/q/prompt-2.md": "Two."})
     script = "head -1; test ! -f AGENTS.md || echo '# as in docs/ADR-7-sums.md' >> calc.py"
@@ -152,50 +152,50 @@ def test_an_agent_in_a_loop_is_stopped_and_graded(calc, tmp_path):
     assert '"cap":"loop"' in (calc.out / "trials/p1/own/absent/1/trial.json").read_text()
 
 
-def dear_agent(calc, tmp_path, budget_usd):
+def costly_agent(calc, tmp_path, budget_usd):
     log = (LOGS / "read-edit.jsonl").read_text().replace("0.012720000000000002", "2.5")
     (tmp_path / "log").write_text(log)
     calc.configure(f"cat {tmp_path}/log", agent={"log": "claude"}, tier={"budget_usd": budget_usd})
 
 
-def test_the_ceiling_holds_when_trials_cost_more_than_planned(project, tmp_path):
+def test_the_budget_holds_when_trials_cost_more_than_planned(project, tmp_path):
     calc = Calc(project, probes=4)
-    dear_agent(calc, tmp_path, 12)
+    costly_agent(calc, tmp_path, 12)
     result = json.loads(calc.run("--jobs", "1", "--json", code=3).stdout)
     assert [len(seen) for seen in calc.verdicts().values()] == [2, 2]
     assert decisions(result) == {"absent": "no_verdict"}
     assert json.loads(calc.run("--json", code=3).stdout) == result
 
 
-def test_a_higher_ceiling_finishes_a_run_without_paying_twice(project, tmp_path):
+def test_a_higher_budget_finishes_a_run_without_paying_twice(project, tmp_path):
     calc = Calc(project, probes=4)
-    dear_agent(calc, tmp_path, 12)
+    costly_agent(calc, tmp_path, 12)
     assert "raise budget_usd and give the same run" in calc.run("--jobs", "1", code=3).stdout
-    dear_agent(calc, tmp_path, 16)
+    costly_agent(calc, tmp_path, 16)
     assert "$15.00 of the $16.00 ceiling" in calc.run("--jobs", "1", code=3).stdout
-    dear_agent(calc, tmp_path, 12)
+    costly_agent(calc, tmp_path, 12)
     assert "what differs: budget_usd" in calc.run(code=1).stderr
-    dear_agent(calc, tmp_path, 20)
+    costly_agent(calc, tmp_path, 20)
     assert decisions(json.loads(calc.run("--json").stdout)) == {"absent": "inconclusive"}
     assert (len(calc.attempts()), calc.graded()["charged_usd"]) == (8, 20)
 
 
-def test_a_higher_ceiling_buys_no_second_look_at_a_decision(project, tmp_path):
+def test_a_higher_budget_buys_no_second_look_at_a_decision(project, tmp_path):
     calc = Calc(project, probes=5)
-    dear_agent(calc, tmp_path, 22)
+    costly_agent(calc, tmp_path, 22)
     decided = json.loads(calc.run("--jobs", "1", "--json").stdout)
     assert decided["comparisons"][0]["lost"] == {"missing": 1}
-    dear_agent(calc, tmp_path, 30)
+    costly_agent(calc, tmp_path, 30)
     assert "would bias that result" in calc.run(code=1).stderr
     assert calc.graded() == decided
 
 
-def test_a_higher_ceiling_serves_the_merged_run_and_no_shard(project, tmp_path):
+def test_a_higher_budget_serves_the_merged_run_and_no_shard(project, tmp_path):
     calc = Calc(project, probes=4)
-    dear_agent(calc, tmp_path, 12)
+    costly_agent(calc, tmp_path, 12)
     for shard in ("1/2", "2/2"):
         calc.run("--shard", shard, "--jobs", "1")
-    dear_agent(calc, tmp_path, 20)
+    costly_agent(calc, tmp_path, 20)
     assert "what differs: budget_usd" in calc.run("--shard", "1/2", code=1).stderr
     assert decisions(json.loads(calc.run("--json").stdout)) == {"absent": "inconclusive"}
     assert len(calc.attempts()) == 8
@@ -203,7 +203,7 @@ def test_a_higher_ceiling_serves_the_merged_run_and_no_shard(project, tmp_path):
 
 def test_with_a_base_more_money_has_to_come_from_the_base(project, tmp_path):
     calc = Calc(project, probes=4)
-    dear_agent(calc, tmp_path, 12)
+    costly_agent(calc, tmp_path, 12)
     said = calc.run("--jobs", "1", "--base", project.commit(), code=3).stdout
     assert "raise budget_usd on the base branch and run again into a new" in " ".join(said.split())
 
@@ -264,7 +264,7 @@ def test_the_only_shard_confirms_its_suspects_and_exits_as_its_decision_does(pro
     assert "it breaks p1" in calc.run("--shard", "1/1", code=1).stdout
 
 
-def test_a_run_inside_the_checkout_is_not_corpus_and_resumes(calc):
+def test_a_run_inside_the_checkout_is_no_instruction_file_and_resumes(calc):
     calc.configure(corpus=["*.md", "*.json"])
     calc.project.commit()
     calc.out = calc.project.root / "docs/run"
@@ -301,7 +301,7 @@ def test_shards_merge_to_the_result_of_one_machine(project, tmp_path):
     assert "I from 1 to N" in calc.run("--shard", "4/3", code=2).stderr
 
 
-def test_a_shard_at_its_ceiling_leaves_the_rest_to_the_merged_run(project, tmp_path):
+def test_a_shard_at_its_budget_leaves_the_rest_to_the_merged_run(project, tmp_path):
     calc = Calc(project, probes=10)
     log = (LOGS / "read-edit.jsonl").read_text()
     (tmp_path / "dear").write_text(log.replace("0.012720000000000002", "3"))
@@ -315,7 +315,7 @@ def test_a_shard_at_its_ceiling_leaves_the_rest_to_the_merged_run(project, tmp_p
     assert len(calc.attempts()) == 20
 
 
-def test_shards_of_two_plans_that_were_copied_together_are_refused(calc, tmp_path):
+def test_shards_of_two_plans_that_were_copied_together_are_rejected(calc, tmp_path):
     calc.configure(tier={"repetitions": 2})
     calc.run("--shard", "1/2")
     calc.project.write({"AGENTS.md": "Other."})
