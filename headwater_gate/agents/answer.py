@@ -17,6 +17,7 @@ _PATH = re.compile(r"[\w@+=$~.()\[\]/ -]+")
 
 
 def as_answer(text: str, workspace: str) -> Answer:
+    """Reduce the final message to what can be graded without reading prose."""
     if len(text) > LONGEST_LIST:
         return Answer(prose=True)
     stripped = (line.strip() for line in text.splitlines())
@@ -29,6 +30,7 @@ def as_answer(text: str, workspace: str) -> Answer:
 
 
 def _paths(lines: list[str], workspace: PathResolver) -> tuple[str, ...] | None:
+    """Return the paths that the lines list, or None if they hold anything else."""
     text = ",".join(_LINK.sub(r"\1", _BULLET.sub("", line)) for line in lines)
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
@@ -40,6 +42,7 @@ def _paths(lines: list[str], workspace: PathResolver) -> tuple[str, ...] | None:
 
 
 def _path(item: str) -> str | None:
+    """Return one item of a list without its quotes and line number, or None if it is no path."""
     item = item.removesuffix(".").strip("*")
     quoted = _QUOTED.fullmatch(item)
     path = _LINE_NUMBER.sub("", quoted[2] if quoted else item)

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code. `interface.Agent` explains its public names."""
 
 import json
 import re
@@ -111,11 +111,14 @@ def launch(options: LaunchOptions) -> AgentCommand:
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
+    nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md"]
+    if not own:
+        # It falls back on AGENTS.md only where there is no CLAUDE.md.
+        own = common.matching(paths, "/AGENTS.md", "/.claude/AGENTS.md")
+        nested.append("*/**/AGENTS.md")
     rules = common.matching(paths, "/.claude/rules/**/*.md")
-    always = (own or common.matching(paths, "/AGENTS.md", "/.claude/AGENTS.md")) + tuple(
-        rule for rule in rules if not common.front_matter_has(read(rule), r"^paths:")
-    )
-    nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md", *([] if own else ["*/**/AGENTS.md"])]
+    unscoped = [rule for rule in rules if not common.front_matter_has(read(rule), r"^paths:")]
+    always = (*own, *unscoped)
     parts = [f"**/.claude/{part}/**/*.md" for part in ("rules", "agents", "commands")]
     later = common.matching(paths, *nested, *parts, "**/.claude/skills/**/SKILL.md")
     return AutoLoadedFiles(
@@ -227,11 +230,8 @@ class _Reader(Reader):
         for block in [] if isinstance(content, str) else content:
             if block["type"] != "tool_result":
                 continue
-            key, failed, text = (
-                block["tool_use_id"],
-                block.get("is_error"),
-                block.get("content", ""),
-            )
+            key, failed = block["tool_use_id"], block.get("is_error")
+            text = block.get("content", "")
             if not isinstance(text, str):
                 text = "\n".join(part.get("text", "") for part in text)
             action = self.open_action(key)
@@ -263,12 +263,14 @@ class _Reader(Reader):
         if self._results_due > 0:
             self.ending = "cut_off"
         if models := list(event.get("modelUsage", {}).values()):
-            fresh, written, cached, output = (
-                sum(model.get(f"{kind}Tokens", 0) for model in models)
-                for kind in ("input", "cacheCreationInput", "cacheReadInput", "output")
-            )
-            guessed = any(model.get("costBasis") == "unknown" for model in models)
-            usd = None if guessed else event.get("total_cost_usd")
-            self.usage = reported_usage(
-                usd, (fresh + written + cached, cached, output), self._turns
-            )
+            self._take_usage(models, event.get("total_cost_usd"))
+
+    def _take_usage(self, models: list[Event], usd: float | None) -> None:
+        def total(key: str) -> int:
+            return sum(model.get(key, 0) for model in models)
+
+        cached = total("cacheReadInputTokens")
+        all_input = total("inputTokens") + total("cacheCreationInputTokens") + cached
+        if any(model.get("costBasis") == "unknown" for model in models):
+            usd = None  # The CLI only guessed the price.
+        self.usage = reported_usage(usd, (all_input, cached, total("outputTokens")), self._turns)

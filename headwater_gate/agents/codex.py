@@ -1,4 +1,4 @@
-"""Codex."""
+"""The adapter for Codex. `interface.Agent` explains its public names."""
 
 import posixpath
 import tomllib
@@ -130,7 +130,7 @@ def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles
 
 
 def _parsed(settings: str) -> dict[str, Any]:
-    """Empty if it does not parse, which `audit` reports."""
+    """Parse config.toml. Give no settings if it is invalid, which `audit` reports."""
     try:
         return tomllib.loads(settings.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError):
@@ -204,15 +204,16 @@ class _Reader(Reader):
                 self.end(item["id"], _result(item), line)
 
     def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
-        """The log omits the folder that a command ran in, so a relative path may lie deeper."""
+        """Widen a command's relative paths to any folder, since the log omits where it ran."""
         access, folder = super().files_accessed(action, result)
         if action.kind != "shell":
             return access, folder
         command, root = action.subjects[0], self.workspace.root
-        anchored = f"cd {root}" in command
-        loose = {
-            p for p in access.read | access.opaque if not anchored and f"{root}/{p}" not in command
-        }
+        loose: set[str] = set()
+        if f"cd {root}" not in command:
+            loose = {
+                path for path in access.read | access.opaque if f"{root}/{path}" not in command
+            }
         for path in loose:
             if not path.startswith(("/", "*")):
                 access.opaque.add(posixpath.normpath(f"*/{path}"))

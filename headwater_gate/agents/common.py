@@ -9,7 +9,7 @@ from headwater_gate.models.config import AgentSettings
 
 
 def first_set(environ: Mapping[str, str], *variables: str) -> str:
-    """The first of the variables that has a value, else the first."""
+    """Return the name of the first variable that is set, or the first name if none is."""
     return next((name for name in variables if environ.get(name)), variables[0])
 
 
@@ -20,10 +20,12 @@ def base_url(
 
 
 def flag(name: str, value: object) -> tuple[str, ...]:
+    """Return `name=value` as a command's argument, or nothing if the value is not set."""
     return (f"{name}={value}",) if value else ()
 
 
 def matching(paths: Collection[str], *patterns: str) -> tuple[str, ...]:
+    """Return the paths that match any of these gitignore patterns, sorted."""
     return tuple(sorted(filter(matcher(patterns), paths)))
 
 
@@ -75,6 +77,7 @@ def front_matter_has(text: str, pattern: str) -> bool:
 
 
 def unknown_effort(settings: AgentSettings, levels: str) -> list[str]:
+    """Return a problem if `effort` is not among the comma-separated levels."""
     if settings.effort in (None, *levels.split(", ")):
         return []
     return [f"{settings.kind} has no effort `{settings.effort}`: choose from {levels}."]

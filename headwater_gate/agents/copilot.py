@@ -1,4 +1,4 @@
-"""Copilot CLI."""
+"""The adapter for Copilot CLI. `interface.Agent` explains its public names."""
 
 import json
 import os
@@ -27,7 +27,7 @@ from headwater_gate.agents.reader import (
     skill_call,
     unknown_tool,
 )
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, McpServer
 from headwater_gate.models.trial import Usage
 from headwater_gate.shell.output import CallResult
 
@@ -104,11 +104,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
 def launch(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["web_search"])]
-    servers = {
-        name: {"type": "http" if server.url else "local", "tools": ["*"]}
-        | server.model_dump(include={"url"} if server.url else {"command", "args", "env"})
-        for name, server in arm.mcp.items()
-    }
+    servers = {name: _server_settings(server) for name, server in arm.mcp.items()}
     argv = (
         *(PROGRAM, "--output-format=json", "--allow-all", "--trust-folder", "--no-ask-user"),
         *("--no-auto-update", "--disable-client-telemetry", "--no-remote-export"),
@@ -116,7 +112,7 @@ def launch(options: LaunchOptions) -> AgentCommand:
         "--disable-builtin-mcps",
         *common.flag("--model", settings.model),
         *common.flag("--reasoning-effort", settings.effort),
-        *(f"--{'deny-tool' if '(' in tool else 'excluded-tools'}={tool}" for tool in denied),
+        *map(_deny_flag, denied),
         *common.flag("--additional-mcp-config", servers and json.dumps({"mcpServers": servers})),
     )
     env = {options.endpoint.key_variable: options.placeholder}
@@ -129,6 +125,17 @@ def launch(options: LaunchOptions) -> AgentCommand:
     return AgentCommand(argv, env)
 
 
+def _server_settings(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"type": "http", "tools": ["*"], "url": server.url}
+    return {"type": "local", "tools": ["*"], **server.model_dump(exclude={"url"})}
+
+
+def _deny_flag(tool: str) -> str:
+    """A rule such as `shell(git push)` is denied. A plain name is hidden from the model."""
+    return f"--deny-tool={tool}" if "(" in tool else f"--excluded-tools={tool}"
+
+
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     at_the_top = common.matching(paths, *(f"/{name}" for name in _NAMES))
     fixed = (*at_the_top, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
@@ -137,7 +144,8 @@ def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles
     )
     scope = r"""^paths:|^applyTo:(?!\s*["']?\*\*(?:/\*)?["']?\s*$)"""
     scoped = [rule for rule in rules if common.front_matter_has(read(rule), scope)]
-    always = (*(name for name in fixed if name in paths), *(r for r in rules if r not in scoped))
+    unscoped = [rule for rule in rules if rule not in scoped]
+    always = (*(name for name in fixed if name in paths), *unscoped)
     in_github = (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md")
     nested = [f"*/**/{name}" for name in (*_NAMES, *in_github, ".claude/rules/**/*.md")]
     helpers = ("/.github/agents/", "/.claude/agents/", "/.claude/commands/")

@@ -30,17 +30,17 @@ def is_document(path: str) -> bool:
 
 
 def is_data(path: str) -> bool:
-    """Text that is neither a document nor source code, such as YAML or a file with no ending."""
+    """Say whether a file is neither a document nor code, such as YAML or one with no ending."""
     return posixpath.splitext(path)[1] in ("", ".json", ".toml", ".xml", ".yaml", ".yml")
 
 
 def is_project_document(path: str) -> bool:
-    """A README, changelog or licence. Builds read these, so no arm may lose them."""
+    """Say whether a file is a README, changelog or licence. Builds read these, in every arm."""
     return bool(_PROJECT_DOCUMENT.match(posixpath.basename(path)))
 
 
 def documents_named_in(path: str, text: str, paths: Collection[str]) -> set[str]:
-    """The documents that a text points to: by a link, in backticks or in plain words.
+    """Return the documents that a text points to: by a link, in backticks or in plain words.
 
     An agent follows all three alike, from the text's own folder or from the top one.
     """
@@ -49,28 +49,33 @@ def documents_named_in(path: str, text: str, paths: Collection[str]) -> set[str]
         name = unquote(written).strip().rstrip(".")
         if is_document(name):
             places = (join(posixpath.dirname(path), name), join(name.lstrip("/")))
-            found.update([place for place in places if place in paths][:1])
+            existing = [place for place in places if place in paths]
+            found.update(existing[:1])
     return found
 
 
 def shipped_in(path: str, paths: Collection[str]) -> str | None:
-    """The folder of product code, an example or test data that a path belongs to."""
+    """Return the folder of product code, an example or test data that a path belongs to, if any.
+
+    A file in such a folder is no instruction to agents that work here, whatever its name.
+    """
     parts = path.split("/")
-    hidden = next((at for at, part in enumerate(parts) if part.startswith(".")), None)
-    folders = parts[:-1] if hidden is None else parts[:hidden]
+    dot_index = next((index for index, part in enumerate(parts) if part.startswith(".")), None)
+    folders = parts[:-1] if dot_index is None else parts[:dot_index]
     in_code = False
-    for at, name in enumerate(folders):
-        # examples/AGENTS.md is about the examples; examples/shop/AGENTS.md is part of one.
-        holds_projects = _EXAMPLES.fullmatch(name) or (hidden and _TESTS.fullmatch(name))
-        folder = "/".join(folders[: at + 1])
+    for index, name in enumerate(folders):
+        folder = "/".join(folders[: index + 1])
         if _DATA.fullmatch(name) or (in_code and name in _BUNDLED):
             return folder
         if any(f"{folder}/.{cli}-plugin/plugin.json" in paths for cli in AGENTS):
             return folder
-        if holds_projects and at + 1 < len(folders):
-            return "/".join(folders[: at + 2] if hidden is None else parts[: hidden + 1])
-        in_package = f"{folder}/__init__.py" in paths
-        in_code = in_code or in_package or name == "src" or bool(_TESTS.fullmatch(name))
-    if hidden and in_code and "skills" in parts:
-        return "/".join(parts[: hidden + 1])
+        # examples/AGENTS.md is about the examples; examples/shop/AGENTS.md is part of one.
+        holds_projects = _EXAMPLES.fullmatch(name) or (dot_index and _TESTS.fullmatch(name))
+        if holds_projects and index + 1 < len(folders):
+            last = index + 1 if dot_index is None else dot_index
+            return "/".join(parts[: last + 1])
+        if name == "src" or _TESTS.fullmatch(name) or f"{folder}/__init__.py" in paths:
+            in_code = True
+    if dot_index and in_code and "skills" in parts:
+        return "/".join(parts[: dot_index + 1])
     return None

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI. `interface.Agent` explains its public names."""
 
 import json
 import posixpath
@@ -144,16 +144,14 @@ def _action(tool: str, arguments: Event) -> ToolAction:
             return skill_call(arguments.get("name", ""))
     if _HARMLESS.fullmatch(tool):
         return HARMLESS
+    if tool.startswith("mcp_") or tool == "read_background_output":
+        return unknown_tool(arguments)
     # A subagent can be a tool under any name.
-    return (
-        unknown_tool(arguments)
-        if tool.startswith("mcp_") or tool == "read_background_output"
-        else SUBAGENT
-    )
+    return SUBAGENT
 
 
 def _searched(arguments: Event) -> str:
-    """The log holds no matches, so only the call's own glob can narrow what it may have shown."""
+    """Return the folder or glob that a search covered. The log does not hold its matches."""
     folder, glob = (
         str(arguments.get("dir_path") or "."),
         str(arguments.get("include_pattern") or ""),

@@ -13,7 +13,7 @@ from functools import cached_property
 
 from headwater_gate.agents.documents import is_data, is_document, is_project_document, shipped_in
 from headwater_gate.agents.imports import imports_in
-from headwater_gate.agents.registry import AGENTS
+from headwater_gate.agents.registry import AGENTS, LOADABLE_PATTERNS, PRIVATE_PATTERNS
 from headwater_gate.base.git import SYMLINK, in_probes_dir
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
@@ -21,8 +21,6 @@ from headwater_gate.base.patterns import matcher
 ReadFiles = Callable[[Iterable[str]], Mapping[str, tuple[bytes, str]]]
 """Gives the content and the git mode of each file. A link's content is its target."""
 
-_LOADABLE = tuple(pattern for agent in AGENTS.values() for pattern in agent.LOADABLE)
-_PRIVATE = tuple(pattern for agent in AGENTS.values() for pattern in agent.PRIVATE)
 _FOR_AGENTS = re.compile(
     r"(^|/)(\.?(agents?|ai|llms?|claude)[-_](docs|rules|instructions)|\.ai|\.agent|memory-bank)/",
     re.IGNORECASE,
@@ -35,12 +33,14 @@ _CODE_ENDINGS = (".go", ".rs", ".py", ".ts", ".js")
 
 @dataclass
 class Instructions:
+    """The instruction files of one tree, by how arms treat them."""
+
     own: set[str] = field(default_factory=set)
-    """Taken out of every starting tree. Each arm brings its own version, or none."""
+    """Taken out of every starting commit. Each arm brings its own version, or none."""
     shared: set[str] = field(default_factory=set)
     """Loaded documents that a build may need, such as an imported README.
 
-    They stay in the starting tree, and an arm that loads one lays its own version over it.
+    They stay in the starting commit, and an arm that loads one replaces it with its own version.
     """
     copied: set[str] = field(default_factory=set)
     """Files of the product behind a symbolic link. An arm has a copy in the link's place."""
@@ -54,27 +54,29 @@ class Instructions:
 def find_instructions(
     paths: Collection[str], read: ReadFiles, patterns: tuple[str, ...]
 ) -> Instructions:
-    """The instruction files of one tree. `patterns` is `corpus` in gate.yml."""
+    """Find the instruction files of one tree. `patterns` is `corpus` in gate.yml."""
     return _Search(paths, read, patterns).run()
 
 
 def is_private(path: str) -> bool:
-    """One person's settings or secrets, which are in no arm even where git tracks them."""
-    return _may_be_known(path) and matcher(_PRIVATE)(path)
+    """Say whether a file holds one person's settings or secrets. No arm gets such a file."""
+    return _may_be_known(path) and matcher(PRIVATE_PATTERNS)(path)
 
 
 def may_import(path: str) -> bool:
-    """In a skill, `@name` is only text."""
+    """Say whether `@path` in this file can be an import. In a skill, it is only text."""
     is_text = is_document(path) or path.endswith("rules")
     return is_text and "/skills/" not in f"/{path}"
 
 
 def _may_be_known(path: str) -> bool:
-    """Rules out most of a large tree cheaply, since matching patterns is slow."""
+    """Rule out most of a large tree cheaply, since matching patterns is slow."""
     return "/." in f"/{path}" or path.lower().endswith((".md", ".json", ".jsonc"))
 
 
 class _Search:
+    """Starts from the files known by name, and follows settings, imports and symbolic links."""
+
     def __init__(self, paths: Collection[str], read: ReadFiles, patterns: tuple[str, ...]) -> None:
         self._paths, self._read = paths, read
         self._listed = matcher(patterns)
@@ -104,20 +106,26 @@ class _Search:
         if not _may_be_known(path) and not is_document(path):
             return False
         is_manual_page = _MANUAL_PAGE.search(path) and "/." not in f"/{path}"
-        is_loadable = not is_manual_page and matcher(_LOADABLE)(path)
+        is_loadable = not is_manual_page and matcher(LOADABLE_PATTERNS)(path)
         is_for_agents = is_document(path) and _FOR_AGENTS.search(path)
         return bool(is_loadable or is_for_agents) and not shipped_in(path, self._paths)
 
     def _named_in_settings(self) -> Iterator[str]:
-        """The files that a CLI loads only because the repository's settings tell it to."""
+        """Yield the files that a CLI loads only because the repository's settings tell it to."""
         own = set(self._found.own)
         for agent in AGENTS.values():
-            if agent.loading(own).settings:
-                near = own.union(p for p in self._paths if "/" not in p or is_document(p))
-                told, usual = agent.loading(near, self._text), agent.loading(near)
-                yield from {*told.always, *told.on_demand} - {*usual.always, *usual.on_demand}
+            if not agent.loading(own).settings:
+                continue
+            candidates = own.union(
+                path for path in self._paths if "/" not in path or is_document(path)
+            )
+            configured = agent.loading(candidates, self._text)
+            default = agent.loading(candidates)
+            loaded = {*configured.always, *configured.on_demand}
+            yield from loaded.difference(default.always, default.on_demand)
 
     def _follow(self, path: str) -> None:
+        """Add what this file imports, or is a symbolic link to."""
         if target := self._link_target(path):
             self._take_linked(target)
         if may_import(path):
@@ -126,15 +134,20 @@ class _Search:
                     self._take_loaded(imported)
 
     def _take_loaded(self, path: str) -> None:
-        """Imported code and manifests are the project's, at the starting commit's version."""
+        """Add a file that an agent loads, unless it is code or a manifest.
+
+        Those belong to the project, so they stay at the starting commit's version.
+        """
         if path in self._found.own or not self._allowed(path):
             return
         if is_document(path):
-            (self._found.shared if self._build_may_need(path) else self._found.own).add(path)
+            group = self._found.shared if self._build_may_need(path) else self._found.own
+            group.add(path)
         elif is_data(path) and _GUIDANCE.search(path):
             self._found.shared.add(path)
 
     def _take_linked(self, target: str) -> None:
+        """Add the file, or the files of the folder, behind a symbolic link."""
         behind = [path for path in self._paths if f"{path}/".startswith(f"{target}/")]
         if target in self._paths:
             is_for_agents = is_document(target) and not self._build_may_need(target)
@@ -149,7 +162,7 @@ class _Search:
                 self._found.copied.add(path)
 
     def _build_may_need(self, document: str) -> bool:
-        """A document among source files may be compiled in."""
+        """Say whether a build may read this document. One among source files may be compiled in."""
         among_code = posixpath.dirname(document) in self._code_folders
         shipped = shipped_in(document, self._paths)
         return bool(among_code or shipped or is_project_document(document))
@@ -167,7 +180,7 @@ class _Search:
         return join(posixpath.dirname(path), os.fsdecode(content)) if mode == SYMLINK else None
 
     def _text(self, path: str) -> str:
-        """Of the file, or of the file that it is a link to."""
+        """Return the text of the file, or of the file that it is a link to."""
         self._load([path])
         if (target := self._link_target(path)) and target in self._paths:
             path = target

@@ -13,11 +13,12 @@ ReadFile = Callable[[str], str]
 
 
 def no_text(path: str) -> str:
+    """Stand in for `ReadFile` where only the names of files are known."""
     return ""
 
 
 class Endpoint(NamedTuple):
-    """Where the model is served, and the secret that opens it."""
+    """Where the model is served, and how the CLI logs in there."""
 
     base_url: str
     key_variable: str
@@ -28,7 +29,7 @@ class Endpoint(NamedTuple):
 
 @dataclass(frozen=True)
 class LaunchOptions:
-    """One trial, as the CLI will see it."""
+    """All that an adapter needs to build the command for one trial."""
 
     settings: AgentSettings
     arm: Arm
@@ -42,16 +43,17 @@ class LaunchOptions:
 
 @dataclass(frozen=True)
 class AgentCommand:
-    """The prompt always goes to standard input."""
+    """How to start a CLI. The prompt always goes to standard input."""
 
     argv: tuple[str, ...]
     env: Mapping[str, str] = field(default_factory=dict)
     home_files: Mapping[str, str] = field(default_factory=dict)
+    """Files to write first, by their path in the agent's empty home folder."""
 
 
 @dataclass(frozen=True)
 class AutoLoadedFiles:
-    """What a CLI does with the files of a workspace, unasked."""
+    """The files of a workspace that a CLI loads by itself."""
 
     always: tuple[str, ...] = ()
     """Instruction files in every request, before their `@` imports."""
@@ -61,7 +63,7 @@ class AutoLoadedFiles:
     """MCP servers, hooks and other settings that it obeys."""
     follows_imports: bool = False
     max_bytes: int | None = None
-    """Where it cuts its instructions short."""
+    """It drops any instructions beyond this size."""
 
 
 class SettingsFormat(NamedTuple):
@@ -139,13 +141,13 @@ class LogReader(Protocol):
     def take(self, line: int, event: Mapping[str, Any]) -> None: ...
 
     def take_unknown(self, line: int) -> None:
-        """Something that is no known event, and so could have been any call."""
+        """Record something that is no known event, and so could have been any call."""
 
     def reading(self) -> ParsedLog: ...
 
 
 class Agent(Protocol):
-    """A module in this package."""
+    """An adapter: a module of this package that holds all we know about one agent CLI."""
 
     PROGRAM: str
     PACKAGE: str
@@ -165,15 +167,16 @@ class Agent(Protocol):
     FILE_RULES: FileRules
 
     def endpoint(self, settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
-        """Names the usual key variable even where none is set."""
+        """Say where the model is served. If no key is set, name the usual variable for one."""
 
     def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
-        """A sentence, with the fix, for each setting that the CLI would ignore."""
+        """Return a sentence, with the fix, for each setting that the CLI would ignore."""
 
-    def launch(self, options: LaunchOptions) -> AgentCommand: ...
+    def launch(self, options: LaunchOptions) -> AgentCommand:
+        """Build the command that runs one trial."""
 
     def loading(self, paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
-        """Without `read`: as if no settings file or front matter changed what is loaded."""
+        """Say which of these files it loads. Without `read`, their content is ignored."""
 
     def reader(self, workspace: str | None) -> LogReader:
-        """Without a workspace: the one that the log names, else the sandbox's."""
+        """Make a log reader. The default workspace is the one in the log, else the sandbox's."""

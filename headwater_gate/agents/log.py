@@ -1,4 +1,4 @@
-"""From the bytes of a log to what it says, in bounded memory."""
+"""Parse an agent CLI's log from its bytes, in bounded memory."""
 
 import json
 from codecs import BOM_UTF8
@@ -20,6 +20,8 @@ _OTHER_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowErro
 
 
 class LogStream:
+    """Splits a log into events as it arrives, and hands each to the CLI's reader."""
+
     def __init__(self, kind: CliKind, workspace: str | None) -> None:
         self._kind = kind
         self._reader = AGENTS[kind].reader(workspace)
@@ -44,7 +46,7 @@ class LogStream:
                 self._error = f"line {self._line + 1} is longer than {LONGEST_LINE >> 20} MiB"
 
     def reading(self) -> ParsedLog:
-        """Call it once the log has ended."""
+        """Return what the log says. Call it once the log has ended."""
         is_cut_mid_line = bool(self._unfinished_line.strip()) and not _is_json(
             self._unfinished_line
         )
@@ -85,7 +87,7 @@ def _is_json(line: bytearray) -> bool:
 
 
 def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcript:
-    """The transcript of a log recorded anywhere. A log does not show the files produced."""
+    """Return the transcript of a saved log. Its `produced` is None, since a log has no diff."""
     stream = LogStream(kind, workspace)
     try:
         with log.open("rb") as file:

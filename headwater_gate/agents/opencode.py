@@ -1,4 +1,4 @@
-"""OpenCode."""
+"""The adapter for OpenCode. `interface.Agent` explains its public names."""
 
 import json
 import os
@@ -33,7 +33,7 @@ from headwater_gate.agents.reader import (
     unknown_tool,
 )
 from headwater_gate.base.paths import join
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, McpServer
 from headwater_gate.shell.output import CallResult
 
 PROGRAM = "opencode"
@@ -118,7 +118,9 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     if not common.base_url(settings, os.environ, _variable(provider, "BASE_URL"), ""):
         known = ", ".join(_PROVIDERS)
         return [f"opencode needs `base_url` for `{provider}`, or one of the providers {known}."]
-    return [f"opencode knows no effort for `{provider}`: remove `effort`."] * bool(settings.effort)
+    if settings.effort:
+        return [f"opencode knows no effort for `{provider}`: remove `effort`."]
+    return []
 
 
 def launch(options: LaunchOptions) -> AgentCommand:
@@ -135,16 +137,7 @@ def launch(options: LaunchOptions) -> AgentCommand:
         # Its undo history would copy the tree at every step.
         "snapshot": False,
         "permission": dict.fromkeys(denied, "deny"),
-        "mcp": {
-            name: {"type": "remote", "url": server.url}
-            if server.url
-            else {
-                "type": "local",
-                "command": [server.command, *server.args],
-                "environment": server.env,
-            }
-            for name, server in arm.mcp.items()
-        },
+        "mcp": {name: _server_settings(server) for name, server in arm.mcp.items()},
     }
     # A title of our own saves a request to the model.
     argv = (PROGRAM, "run", "--format=json", "--auto", "--title=trial", f"--model={settings.model}")
@@ -159,6 +152,12 @@ def launch(options: LaunchOptions) -> AgentCommand:
     # At the start it installs a package there, which would be recorded as the agent's attempt.
     files = {".config/opencode/.npmrc": "offline=true\n"}
     return AgentCommand((*argv, *common.flag("--variant", settings.effort)), env, files)
+
+
+def _server_settings(server: McpServer) -> dict[str, object]:
+    if server.url:
+        return {"type": "remote", "url": server.url}
+    return {"type": "local", "command": [server.command, *server.args], "environment": server.env}
 
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
@@ -270,7 +269,7 @@ class _Reader(Reader):
         self.end(part["callID"], _result(tool, part["state"]))
 
     def _finish(self, part: Event) -> None:
-        """There is no closing event: the run is over when a step that made no call stops."""
+        """End a step. The log has no closing event, so a step without a call ends the run."""
         tokens, cache = part["tokens"], part["tokens"]["cache"]
         self._tokens[0] += tokens["input"] + cache["read"] + cache["write"]
         self._tokens[1] += cache["read"]

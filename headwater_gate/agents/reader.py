@@ -1,4 +1,8 @@
-"""What the readers of all five logs share: pairing calls with results, and judging each pair."""
+"""What all log readers share: pairing each call with its result, and finding the files it used.
+
+A reader of one log format subclasses `Reader`, and translates that format's events into
+`ToolAction` and `CallResult`. Nothing here depends on a format.
+"""
 
 import json
 import re
@@ -35,13 +39,18 @@ class ToolAction(NamedTuple):
 
     kind: Literal["read", "edit", "shell", "search", "unseen", "other", "harmless"]
     subjects: Sequence[str] = ()
-    """Paths; for `shell` the command; for `other` its arguments."""
+    """Usually paths. For `shell` it is the command, and for `other` the arguments as JSON.
+
+    For `unseen`, whose reads the log does not show, it is patterns for what may have been read.
+    """
     folder: str | None = None
     """Where it runs, if the call says so."""
 
 
 HARMLESS = ToolAction("harmless")
+"""A call that shows no file's content."""
 SUBAGENT = ToolAction("unseen", [ANYTHING])
+"""A call that may have read anything, such as a subagent whose steps are not logged."""
 
 
 def skill_call(name: str) -> ToolAction:
@@ -53,12 +62,12 @@ def patch_call(text: str) -> ToolAction:
 
 
 def unknown_tool(arguments: object) -> ToolAction:
-    """A tool that we do not know, such as an MCP server's: it may read the files that it names."""
+    """Describe a tool that we do not know, such as an MCP server's. It may read what it names."""
     return ToolAction("other", [json.dumps(arguments, ensure_ascii=False).replace("\\n", " ")])
 
 
 def command_result(code: int | None, text: str | None, *, partial: bool = False) -> CallResult:
-    """A command's result. Without an exit code it is still running, or was killed."""
+    """Build a command's result. Without an exit code, it is still running or was killed."""
     if code is None:
         return CallResult()
     killed = code < 0 or code == 124 or code > 128
@@ -66,7 +75,10 @@ def command_result(code: int | None, text: str | None, *, partial: bool = False)
 
 
 def reported_usage(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
-    """`tokens` are input with cached, cached, and output with reasoning."""
+    """Build the usage that a CLI reported.
+
+    `tokens` holds three counts: all input, the cached part of it, and output with reasoning.
+    """
     return Usage(
         usd=usd,
         usd_source="unknown" if usd is None else "reported",
@@ -86,7 +98,11 @@ class _OpenCall(NamedTuple):
 
 
 class Reader:
-    """A CLI's reader adds `take`, which sets these attributes and calls `begin` and `end`."""
+    """The base of every log reader.
+
+    A subclass adds `take`, which handles one event. It calls `begin` and `end` for a tool call,
+    `say` for the model's text and `fail` for an error, and sets `recognised`, `ending` and `usage`.
+    """
 
     def __init__(self, workspace: str | None) -> None:
         self.workspace = PathResolver(workspace or SANDBOX_WORKSPACE)
@@ -94,6 +110,7 @@ class Reader:
         self.folder = "."
         """Where the next command starts."""
         self.recognised = False
+        """Whether any event showed that the log is in this reader's format."""
         self.ending: Ending = "cut_off"
         self.error = ""
         self.message = ""
@@ -109,6 +126,7 @@ class Reader:
         self._entries = 0
 
     def begin(self, line: int, key: str, tool: str, action: ToolAction, arguments: object) -> None:
+        """Open a call. `key` pairs it with its result, and `arguments` tell repeats apart."""
         if key in self._open:
             self.end(key, None)
         if len(self._open) >= MOST_OPEN_CALLS:
@@ -125,28 +143,32 @@ class Reader:
         return self._open[key].action if key in self._open else None
 
     def end(self, key: str, result: CallResult | None, line: int = 0) -> str:
-        """None for a call that never ended. Gives the folder in which a command finished."""
+        """Close a call and record it. Return the folder in which it finished.
+
+        `result` is None for a call that never ended.
+        """
         call = self._open.pop(key, None) or _OpenCall(line, "unknown", SUBAGENT, hash(key))
         outcome = (call.fingerprint, hash(result))
         self.repeats = self.repeats + 1 if outcome == self._latest else 1
         self._latest = outcome
         access, folder = self.files_accessed(call.action, result or CallResult())
         if not self.workspace_known:
-            access.opaque |= {
-                tail for path in access.read | access.opaque for tail in _path_endings(path)
-            }
+            for path in access.read | access.opaque:
+                access.opaque.update(_path_endings(path))
         self._keep(call, result, access)
         return folder
 
     def take_unknown(self, line: int) -> None:
+        """Record something that is no known event, and so could have read any file."""
         self._keep(_OpenCall(line, "unknown", SUBAGENT, 0), None, FileAccess(opaque={ANYTHING}))
 
     def take_unhandled(self, line: int, kind: str) -> None:
-        """CLIs keep adding events. One that sounds like a call must not pass for nothing."""
+        """Ignore a new kind of event, unless its name suggests that it is a tool call."""
         if re.search("tool|call|command|function", kind):
             self.take_unknown(line)
 
     def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
+        """Return what a call did with files, and the folder in which it finished."""
         folder = self.folder if action.folder is None else self.workspace.name(action.folder)
         if action.kind == "shell":
             return shell_reads(action.subjects[0], result, self.workspace, folder)
@@ -155,27 +177,24 @@ class Reader:
             result = CallResult(None, text, result.partial, ran=result.ok is not False)
             command = shlex.join(["rg", "--", "pattern", *action.subjects])
             return shell_reads(command, result, self.workspace, folder)
+        if action.kind in ("other", "unseen") and not result.ran:
+            return FileAccess(), folder
         if action.kind == "other":
-            return FileAccess(
-                opaque=self.workspace.mentioned(action.subjects[0]) if result.ran else set()
-            ), folder
+            return FileAccess(opaque=self.workspace.mentioned(action.subjects[0])), folder
         if action.kind == "unseen":
-            return FileAccess(opaque=set(action.subjects if result.ran else ())), folder
+            return FileAccess(opaque=set(action.subjects)), folder
         paths = {self.workspace.name(path, folder) for path in action.subjects}
         if action.kind == "edit":
             return FileAccess(edited=paths if result.ok else set()), folder
-        by_result = {
-            True: FileAccess(read=paths),
-            False: FileAccess(failed=paths),
-            None: FileAccess(opaque=paths),
-        }
-        return by_result[result.ok], folder
+        if result.ok is None:
+            return FileAccess(opaque=paths), folder
+        return FileAccess(read=paths) if result.ok else FileAccess(failed=paths), folder
 
     def _keep(self, call: _OpenCall, result: CallResult | None, access: FileAccess) -> None:
-        failed = result is not None and result.ok is False
+        """Add a finished call to the transcript, within the limits on its size."""
         facts: dict[str, Any] = {
             "tool": call.tool,
-            "status": "unfinished" if result is None else "failed" if failed else "ok",
+            "status": _status(result),
             "read": _paths(access.read),
             "read_failed": _paths(access.failed - access.read),
             "edited": _paths(access.edited),
@@ -192,12 +211,15 @@ class Reader:
         self._calls.append(Call(line=call.line, **facts))
 
     def say(self, text: str) -> None:
-        """A model may close with an empty message, and that takes nothing back."""
+        """Keep the model's latest message. An empty one does not replace the one before it."""
         if text.strip():
             self.message = text[: LONGEST_LIST + 1]
 
     def note_more_work(self, action: ToolAction) -> None:
-        """What was said before more work is no answer. Ticking off a to-do list is no work."""
+        """Forget the latest message, since what is said before more work is not the answer.
+
+        A harmless call, such as ticking off a to-do list, leaves the message standing.
+        """
         if action != HARMLESS:
             self.message = ""
 
@@ -205,8 +227,11 @@ class Reader:
         self.ending, self.error = "api_error", str(error)[:_LONGEST_ERROR]
 
     def reading(self) -> ParsedLog:
+        """Return what the log says. Call it once, after the last event."""
         if not self.recognised:
-            raise Unreadable("the log holds no event of this CLI, as a line of JSON in UTF-8")
+            raise Unreadable(
+                "the log holds no event of this CLI; it must be lines of JSON, saved as UTF-8"
+            )
         for key in list(self._open):
             self.end(key, None)
         completed = self.ending == "completed"
@@ -221,8 +246,14 @@ class Reader:
         )
 
 
+def _status(result: CallResult | None) -> str:
+    if result is None:
+        return "unfinished"
+    return "failed" if result.ok is False else "ok"
+
+
 def _paths(names: set[str]) -> tuple[str, ...]:
-    """Without text that stood where a path belongs."""
+    """Sort the paths, and drop any text that the model passed in the place of one."""
     return tuple(sorted(name for name in names if "\n" not in name and len(name) <= _LONGEST_NAME))
 
 
@@ -231,6 +262,6 @@ def _name(value: object) -> str | None:
 
 
 def _path_endings(path: str) -> Iterator[str]:
-    """Where nobody said what the workspace was, an absolute path may lie anywhere in it."""
+    """Yield each relative path that an absolute one could be, if the workspace is unknown."""
     parts = path.split("/") if path.startswith("/") else []
     return ("/".join(parts[start:]) for start in range(2, len(parts)))

@@ -7,7 +7,7 @@ to `CliKind` in models/config.py.
 from collections.abc import Callable, Iterable, Mapping
 
 from headwater_gate.agents import claude, codex, copilot, gemini, opencode
-from headwater_gate.agents.interface import Agent, FileRules
+from headwater_gate.agents.interface import Agent, SettingsFormat
 from headwater_gate.models.config import AgentSettings, CliKind
 
 # Where several CLIs suit a repository equally well, `init` chooses the first.
@@ -20,25 +20,30 @@ AGENTS: dict[CliKind, Agent] = {
 }
 
 
-def _from_all(field: Callable[[FileRules], Iterable[str]]) -> tuple[str, ...]:
-    """Join one field of every adapter's file rules, in order and without repeats."""
+def _from_all(field: Callable[[Agent], Iterable[str]]) -> tuple[str, ...]:
+    """Join one field of every adapter, in order and without repeats."""
     values: list[str] = []
     for agent in AGENTS.values():
-        values += field(agent.FILE_RULES)
+        values += field(agent)
     return tuple(dict.fromkeys(values))
 
 
-# `FileRules` explains each of these.
-INSTRUCTION_NAMES = _from_all(lambda rules: rules.instruction_names)
-MAIN_FILES = _from_all(lambda rules: rules.main_files)
-USUAL_PATTERNS = _from_all(lambda rules: rules.usual_patterns)
-RARE_PATTERNS = _from_all(lambda rules: rules.rare_patterns)
-IMPORTING_PATTERNS = _from_all(lambda rules: rules.importing_patterns)
-SETTINGS_FORMATS = {
-    path: settings_format
-    for agent in AGENTS.values()
-    for path, settings_format in agent.FILE_RULES.settings_formats.items()
-}
+def _settings_formats() -> dict[str, SettingsFormat]:
+    formats: dict[str, SettingsFormat] = {}
+    for agent in AGENTS.values():
+        formats.update(agent.FILE_RULES.settings_formats)
+    return formats
+
+
+# `Agent` and `FileRules` explain each of these.
+LOADABLE_PATTERNS = _from_all(lambda agent: agent.LOADABLE)
+PRIVATE_PATTERNS = _from_all(lambda agent: agent.PRIVATE)
+INSTRUCTION_NAMES = _from_all(lambda agent: agent.FILE_RULES.instruction_names)
+MAIN_FILES = _from_all(lambda agent: agent.FILE_RULES.main_files)
+USUAL_PATTERNS = _from_all(lambda agent: agent.FILE_RULES.usual_patterns)
+RARE_PATTERNS = _from_all(lambda agent: agent.FILE_RULES.rare_patterns)
+IMPORTING_PATTERNS = _from_all(lambda agent: agent.FILE_RULES.importing_patterns)
+SETTINGS_FORMATS = _settings_formats()
 
 
 def cli_of(settings: AgentSettings | None) -> Agent | None:

@@ -1,4 +1,4 @@
-"""Follow one simple command. In every flag here, None means "cannot tell"."""
+"""Follow one simple command. In every `bool | None` here, None means "cannot tell"."""
 
 import posixpath
 import re
@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from headwater_gate.shell import programs
 from headwater_gate.shell.output import Certainty, CommandOutput, FileAccess, PrintedFile
@@ -16,6 +17,8 @@ _KEEP_NAMES = ("cat", "head", "tail", "sort", "uniq", "tee", "grep", "egrep", "f
 
 PrintedFiles = list[PrintedFile]
 """The files whose content may be in some output."""
+PrintedAndStatus = tuple[PrintedFiles, bool | None]
+"""What a command may have printed, and whether it succeeded."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +28,19 @@ class Context:
     ran: bool | None = True
     ok: bool | None = None
     errors_hidden: bool = False
+    """Its standard error is redirected, so the lack of an error message shows nothing."""
     piped: bool = False
     input: PrintedFiles = field(default_factory=list)
+    """The files whose content may be on its standard input."""
     input_text: str = ""
+    """The here-document or here-string on its standard input."""
 
 
 def both(one: bool | None, other: bool | None) -> bool | None:
-    return False if one is False or other is False else one and other
+    """Combine two flags with "and": False if either is False, else None if either is unknown."""
+    if one is False or other is False:
+        return False
+    return one and other
 
 
 def negated(flag: bool | None) -> bool | None:
@@ -39,11 +48,14 @@ def negated(flag: bool | None) -> bool | None:
 
 
 def weakened(shown: PrintedFiles, certainty: Certainty) -> PrintedFiles:
-    """`if_any` weakens only what was sure; `maybe` weakens everything."""
-    return [
-        s._replace(certainty=certainty) if certainty == "maybe" or s.certainty == "surely" else s
-        for s in shown
-    ]
+    """Lower the files' certainty. `if_any` replaces only `surely`, and `maybe` replaces all."""
+    if certainty == "maybe":
+        return [file._replace(certainty="maybe") for file in shown]
+    return _with_certainty(shown, "surely", certainty)
+
+
+def _with_certainty(shown: PrintedFiles, old: Certainty, new: Certainty) -> PrintedFiles:
+    return [file._replace(certainty=new) if file.certainty == old else file for file in shown]
 
 
 class Shell(ABC):
@@ -73,14 +85,16 @@ class Shell(ABC):
         self.folder, self._variables, self._still_running, self._stops_on_error = before
 
     @abstractmethod
-    def script(self, text: str, context: Context) -> tuple[PrintedFiles, bool | None]:
-        """What commands print, and whether the last one succeeded."""
+    def script(self, text: str, context: Context) -> PrintedAndStatus:
+        """Follow a list of commands. The status is that of the last one."""
 
-    def _command(self, command: list[str], context: Context) -> tuple[PrintedFiles, bool | None]:
+    def _command(self, command: list[str], context: Context) -> PrintedAndStatus:
+        """Follow one simple command, given as its expanded words."""
         if not command:
             return [], True
         program, rest = posixpath.basename(command[0]), command[1:]
-        if program in ("!", "{", "}", "then", "do"):  # The grammar has lost its way.
+        if program in ("!", "{", "}", "then", "do"):
+            # The parser took a keyword for a program, so the rest of its tree is wrong too.
             raise UnsupportedShell
         if program in ("cd", "pushd", "popd"):
             return [], self._change_folder(programs.split(rest, "").operands, program, context)
@@ -102,7 +116,9 @@ class Shell(ABC):
         return self._program(program, rest, context)
 
     def _change_folder(self, operands: list[str], program: str, context: Context) -> bool | None:
-        target = operands[0] if operands else "~" if program == "cd" else "-"
+        """Follow `cd`, `pushd` or `popd`, and say whether it succeeded."""
+        default_target = "~" if program == "cd" else "-"
+        target = operands[0] if operands else default_target
         ok = context.ok or self._opens(target)
         if ok is False:
             return False
@@ -112,6 +128,7 @@ class Shell(ABC):
         return ok
 
     def _builtin(self, program: str, rest: list[str], context: Context) -> bool | None:
+        """Follow a shell builtin that prints nothing, and say whether it succeeded."""
         if program in ("exit", "return", "break", "continue"):
             self._still_running = both(self._still_running, negated(context.ran))
         if program == "set":
@@ -121,11 +138,12 @@ class Shell(ABC):
                 self.printers += 1  # The shell now prints each command.
         return context.ok if program in ("[", "test") else program != "false"
 
-    def _wrapper(
-        self, program: str, rest: list[str], context: Context
-    ) -> tuple[PrintedFiles, bool | None]:
+    def _wrapper(self, program: str, rest: list[str], context: Context) -> PrintedAndStatus:
+        """Follow a program such as `env` or `xargs` into the command that it starts."""
         arguments = programs.split(rest, programs.WRAPPERS[program], stop=True)
-        command = arguments.operands[program == "timeout" :]
+        command = arguments.operands
+        if program == "timeout":
+            command = command[1:]  # The first operand is the duration.
         while command and re.match(r"\w+=", command[0]):
             command = command[1:]
         if not command or arguments.has("-v", "-V"):
@@ -135,10 +153,9 @@ class Shell(ABC):
             filled = [word.replace(mark, self._listed) for word in command] if mark else []
             self.access.opaque.update(source.path for source in context.input)
             return self._command(filled or [*command, self._listed], Context(context.ran))
+        folder = arguments.options.get("-C") or arguments.options.get("--chdir", ".")
         with self._subshell():
-            self.folder = self._name(
-                arguments.options.get("-C") or arguments.options.get("--chdir", ".")
-            )
+            self.folder = self._name(folder)
             shown, ok = self._command(command, context)
         if program == "time":
             self.printers += 1  # It prints its timings, whatever the command printed.
@@ -147,19 +164,21 @@ class Shell(ABC):
         return (weakened(shown, "maybe"), None) if failed else (shown, ok)
 
     def _find(self, rest: list[str], context: Context) -> PrintedFiles:
+        """Follow `find` into the commands that it runs on each file."""
         found = programs.glob_of_find(rest)
         self.printers += 1
         shown: PrintedFiles = []
-        for start in (i + 1 for i, word in enumerate(rest) if word in ("-exec", "-execdir")):
-            end = next((i for i in range(start, len(rest)) if rest[i] in (";", "+")), len(rest))
-            command = [word.replace("{}", found) for word in rest[start:end]]
+        for index, word in enumerate(rest):
+            if word not in ("-exec", "-execdir"):
+                continue
+            template = takewhile(lambda part: part not in (";", "+"), rest[index + 1 :])
+            command = [part.replace("{}", found) for part in template]
             shown += self._command(command, Context(both(context.ran, None)))[0]
         self._listed = found
         return weakened(shown, "if_any")
 
-    def _program(
-        self, program: str, rest: list[str], context: Context
-    ) -> tuple[PrintedFiles, bool | None]:
+    def _program(self, program: str, rest: list[str], context: Context) -> PrintedAndStatus:
+        """Follow a program that starts no other command."""
         text = " ".join(rest)
         if program == "echo" and not re.search(r"^-[neE]|[*?\\~]", text):
             self.call_output.echoed.update(line.strip() for line in text.split("\n"))
@@ -170,23 +189,28 @@ class Shell(ABC):
             self._unknown(program, rest, context)
             return [], context.ok
         reported_error = not context.ok and self.call_output.reported_error(program)
-        quiet = not (reported_error or context.errors_hidden)
+        surely_no_error = not (reported_error or context.errors_hidden)
         shown = self._open(effect.files, context)
         if effect.certainty is None:
-            listed = program == "ls" and quiet and (context.ok or all(map(self._opens, rest)))
-            return [], True if listed or program in ("echo", "printf", "pwd") else context.ok
-        ok, succeeds = context.ok, effect.certainty == "surely" or effect.ranged
-        if ok is None and len(shown) < len(effect.files):
-            ok = False
-        elif ok is None and quiet and succeeds and all(s.certainty == "surely" for s in shown):
-            ok = True
-        shown = _printed(
-            program, effect, shown, context, takes_input=not effect.files or "-" in rest
-        )
+            if program in ("echo", "printf", "pwd"):
+                return [], True
+            if program == "ls" and surely_no_error and all(map(self._opens, rest)):
+                return [], True
+            return [], context.ok
+        ok = context.ok
+        if ok is None:
+            fails_only_on_errors = effect.certainty == "surely" or effect.ranged
+            all_opened = all(file.certainty == "surely" for file in shown)
+            if len(shown) < len(effect.files):
+                ok = False
+            elif surely_no_error and fails_only_on_errors and all_opened:
+                ok = True
+        takes_input = not effect.files or "-" in rest
+        shown = _printed(program, effect, shown, context, takes_input=takes_input)
         return (weakened(shown, "maybe") if reported_error else shown), ok
 
     def _open(self, files: Sequence[str], context: Context) -> PrintedFiles:
-        """The files that a program could open; the others are noted as failed."""
+        """Return the files that a program could open, and record the others as failed."""
         shown: PrintedFiles = []
         for file in files:
             opens = context.ok or self._opens(file.removeprefix(":/"))
@@ -201,7 +225,10 @@ class Shell(ABC):
         return weakened(shown, "maybe") if unexplained else shown
 
     def _opens(self, operand: str) -> bool | None:
-        """An error that names it may be about another use of the same word, or about a glob."""
+        """Say whether a file or folder could be opened, going by the error messages.
+
+        An error that names it may be about another use of the same word, or about a glob.
+        """
         if not self.call_output.could_not_open(operand):
             return True
         used_once = self._text.count(operand) == 1 and not self._loops
@@ -213,18 +240,17 @@ class Shell(ABC):
         return self.folder if file == "." else self.workspace.name(file, self.folder)
 
     def _unknown(self, program: str, rest: list[str], context: Context) -> None:
-        """It could have read what it was given and what it names, in arguments or in code."""
+        """Record that an unknown program may have read its input, and any file that it names."""
         self.access.opaque.update(source.path for source in context.input)
         for text in (*rest, context.input_text):
             self.access.opaque |= self.workspace.mentioned(text, self.folder)
-        for operand in programs.files_consumed(program, rest) + programs.opened_by(
-            context.input_text
-        ):
+        consumed = programs.files_consumed(program, rest)
+        for operand in consumed + programs.opened_by(context.input_text):
             self.access.opaque.add(self.workspace.scope(self._name(operand)))
 
 
 def _script(shell: str, rest: list[str], context: Context) -> str:
-    """The commands that a shell is given as text."""
+    """Return the commands that a shell is given as text, or "" if it runs a file."""
     if shell == "eval":
         return " ".join(rest)
     arguments = programs.split(rest, "o", stop=True)
@@ -243,7 +269,7 @@ def _printed(
     *,
     takes_input: bool,
 ) -> PrintedFiles:
-    """What a program that shows content makes of its files and its input."""
+    """Return what a program that shows content prints of its files and its input."""
     shown = opened
     if effect.certainty in ("by_name", "maybe_by_name"):
         shown = [source._replace(certainty=effect.certainty) for source in shown]
@@ -256,22 +282,18 @@ def _printed(
     ranged = program == "sed" and max(len(effect.files), len(shown)) > 1
     if effect.certainty == "maybe":
         return weakened(shown, "maybe")
-    return (
-        weakened(shown, "if_any")
-        if ranged or (effect.certainty == "if_any" and not matched)
-        else shown
-    )
+    if ranged or (effect.certainty == "if_any" and not matched):
+        return weakened(shown, "if_any")
+    return shown
 
 
 def _filtered(shown: PrintedFiles, program: str) -> PrintedFiles:
-    """What is left of a pipe's content behind a program that passes lines on."""
+    """Return what is left of a pipe's content after a program that passes lines on."""
     if program not in ("cat", "tee"):
-        shown = [s._replace(certainty="maybe") if s.headed else s for s in shown]
+        shown = [file._replace(certainty="maybe") if file.headed else file for file in shown]
     if program not in _KEEP_NAMES:
-        shown = [
-            s._replace(certainty="maybe_by_name") if s.certainty == "by_name" else s for s in shown
-        ]
+        shown = _with_certainty(shown, "by_name", "maybe_by_name")
     if program in ("head", "tail") and len(shown) > 1:
         kept = shown[0 if program == "head" else -1]
-        return [kept, *weakened([source for source in shown if source != kept], "if_any")]
+        return [kept, *weakened([file for file in shown if file != kept], "if_any")]
     return shown

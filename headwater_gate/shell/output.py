@@ -1,4 +1,4 @@
-"""Weigh what a command may have printed against what the log shows that it did."""
+"""Compare what a command may have printed with the output that the log holds."""
 
 import re
 from dataclasses import dataclass, field
@@ -26,8 +26,14 @@ _SEARCH_HIT = re.compile(
 _PLAIN_NAME = re.compile(r"[\w@+=$,.()\[\]/-]+(?: [\w@+,.()/-]+){0,3}")
 
 Certainty = Literal["surely", "if_any", "by_name", "maybe_by_name", "maybe"]
-"""How a file's lines reach the output. `if_any`: there may be none. `by_name`: each comes with its
-file's name, as from a search. `maybe_by_name`: the names may be left out."""
+"""How a file's lines reach the output.
+
+- `surely`: some of them are printed.
+- `if_any`: only its lines are printed, but there may be none.
+- `by_name`: each line comes with its file's name, as from a search.
+- `maybe_by_name`: the same, but the names may be left out.
+- `maybe`: the output cannot tell us.
+"""
 
 
 class CallResult(NamedTuple):
@@ -40,6 +46,7 @@ class CallResult(NamedTuple):
     partial: bool = False
     """The command was stopped, or the model saw only part of the output."""
     ran: bool = True
+    """False if the CLI rejected the call before it started."""
 
 
 class PrintedFile(NamedTuple):
@@ -55,13 +62,20 @@ class PrintedFile(NamedTuple):
 
 @dataclass
 class FileAccess:
+    """What one tool call did with files."""
+
     read: set[str] = field(default_factory=set)
+    """The model surely saw content of these."""
     failed: set[str] = field(default_factory=set)
+    """The call tried to read these, and could not."""
     opaque: set[str] = field(default_factory=set)
+    """Files, folders and globs that it may have read. The log cannot tell."""
     edited: set[str] = field(default_factory=set)
 
 
 class CommandOutput:
+    """The logged output of one shell call, and what it shows about the files that were read."""
+
     def __init__(self, result: CallResult, workspace: PathResolver) -> None:
         self._result = result
         self._workspace = workspace
@@ -91,7 +105,7 @@ class CommandOutput:
         return any(named.search(line) for line in self._errors)
 
     def reported_error(self, program: str) -> bool:
-        """About anything but a file that it could not open, such as an option."""
+        """Say whether the program printed an error other than a file that it could not open."""
         program = "fatal" if program.startswith("git-") else program
         if f"{program}: " not in self._text:
             return False
@@ -102,18 +116,26 @@ class CommandOutput:
     def record_reads(
         self, sources: list[PrintedFile], access: FileAccess, *, one_printer: bool
     ) -> None:
+        """Add each source to `access`: as read, as possibly read, or not at all.
+
+        `one_printer` says that all output came from one pipeline.
+        """
         alone = one_printer and len(sources) == 1
         for source in dict.fromkeys(sources):
+            is_sure = source.certainty == "surely"
+            explains_output = is_sure or (source.certainty == "if_any" and alone)
             if not self._result.ran:
-                access.failed |= {source.path} if source.certainty == "surely" else set()
+                if is_sure:
+                    access.failed.add(source.path)
             elif self._result.text is None or (self._partial and not alone):
                 access.opaque.add(source.path)
             elif self._comes_by_name(source):
                 self._record_search_hits(source, access, one_printer)
             elif self._blank:
-                access.opaque |= {source.path} if source.certainty == "surely" else set()
-            elif source.certainty == "surely" or (source.certainty == "if_any" and alone):
-                (access.opaque if is_pattern(source.path) else access.read).add(source.path)
+                if is_sure:
+                    access.opaque.add(source.path)
+            elif explains_output and not is_pattern(source.path):
+                access.read.add(source.path)
             else:
                 access.opaque.add(source.path)
 
@@ -127,7 +149,7 @@ class CommandOutput:
     def _record_search_hits(
         self, source: PrintedFile, access: FileAccess, one_printer: bool
     ) -> None:
-        """A file that a search was pointed at is read; one that it came across is in doubt."""
+        """Record a hit as read if the search named that file, and otherwise as possibly read."""
         hits = self._named(source)
         unexplained = one_printer and not self._blank and not self._names(source.folder)
         if self._partial or len(hits) > MOST_HITS or unexplained:
@@ -135,11 +157,12 @@ class CommandOutput:
         else:
             pointed_at = set() if is_pattern(source.path) else hits & {source.path}
             access.read |= pointed_at
-            # Alone, it answers for every name, even if we mistook one of its arguments.
+            # If nothing else printed, every name is a hit, even if we mistook an argument.
             known = one_printer and not is_pattern(source.folder)
             access.opaque |= (self._names(source.folder) if known else hits) - pointed_at
 
     def _named(self, source: PrintedFile) -> set[str]:
+        """Return the files within this source that the output names."""
         scope = source.path
         if is_pattern(source.folder):
             return {ANYTHING + name.split("/")[-1].lstrip("*") for name in self._names(".")}
@@ -152,13 +175,13 @@ class CommandOutput:
         }
 
     def _names(self, folder: str) -> set[str]:
-        """The files that lines of a search or a diff begin with."""
+        """Return the files that the lines of a search or a diff begin with."""
         if folder not in self._hits:
-            name = self._workspace.name
-            searched = set(_SEARCH_HIT.findall(self._text))
-            self._hits[folder] = {name(path) for path in _DIFF_HEADER.findall(self._text)} | {
-                name(path, folder) for path, mark in searched if _is_file_name(path, mark)
-            }
+            names = {self._workspace.name(path) for path in _DIFF_HEADER.findall(self._text)}
+            for path, mark in set(_SEARCH_HIT.findall(self._text)):
+                if _is_file_name(path, mark):
+                    names.add(self._workspace.name(path, folder))
+            self._hits[folder] = names
         return self._hits[folder]
 
 

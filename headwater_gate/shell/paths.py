@@ -25,7 +25,7 @@ def looks_like_file(path: str) -> bool:
 
 
 def names_file(word: str) -> bool:
-    """Wider than `looks_like_file`: `.env` may as well be a folder, but it is no prose."""
+    """Say whether a word is a path and not prose. `.env` is, although it may be a folder."""
     return looks_like_file(word) or bool(_HIDDEN_NAME.fullmatch(word))
 
 
@@ -35,13 +35,18 @@ def _posix(path: str) -> str:
 
 
 class PathResolver:
+    """Turns the paths in a log into the paths that a transcript keeps."""
+
     def __init__(self, root: str) -> None:
         self.root = posixpath.normpath(_posix(root))
         home = _HOME.match(self.root)
         self.home = home[0] if home else "/home/agent"
 
     def name(self, path: str, folder: str = ".") -> str:
-        """Relative to the workspace, or absolute outside it. `*` stands for what is unknown."""
+        """Return the path relative to the workspace, or absolute if it is outside.
+
+        `*` stands for any part that is unknown.
+        """
         path = _posix(path)
         if path == "~" or path.startswith("~/"):
             path = self.home + path[1:]
@@ -53,24 +58,26 @@ class PathResolver:
         return "." if full == self.root else full.removeprefix(self.root.rstrip("/") + "/")
 
     def scope(self, name: str) -> str:
-        """A folder above the workspace takes in all of it."""
+        """Return the whole workspace for a folder above it, and any other name unchanged."""
         if name.startswith("/") and "*" in name:
             return ANYTHING if self.root.startswith(name.partition("*")[0]) else name
         return "." if self.root.startswith(name.rstrip("/") + "/") else name
 
     def mentioned(self, text: str, folder: str = ".") -> set[str]:
-        """Files that an argument or a piece of code names; nothing else of it is kept."""
+        """Return the files that an argument or a piece of code names."""
         if _TOKEN.fullmatch(text):
             is_path = names_file(text) or ("/" in text and is_pattern(text))
             return {self.name(text, folder)} if is_path else set()
-        # Code builds paths from parts, so the name may be only the end of one.
-        return {
-            ANYTHING + re.sub(r"^(?:\.\./|\*)*", "", self.name(token[0]).lstrip("/"))
-            for token in _TOKEN.finditer(text)
-            if names_file(token[0])
-            and not token[0].startswith("//")
-            and ("/" in token[0] or ("." in token[0] and _ends_string(text, token.end())))
-        }
+        found = set()
+        for token in _TOKEN.finditer(text):
+            word = token[0]
+            if not names_file(word) or word.startswith("//"):
+                continue
+            if "/" in word or ("." in word and _ends_string(text, token.end())):
+                # Code builds paths from parts, so the name may be only the end of one.
+                ending = re.sub(r"^(?:\.\./|\*)*", "", self.name(word).lstrip("/"))
+                found.add(ANYTHING + ending)
+        return found
 
 
 def _ends_string(text: str, position: int) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from headwater_gate.shell.output import Certainty
@@ -9,8 +10,12 @@ from headwater_gate.shell.paths import UNKNOWN, is_pattern, looks_like_file
 
 
 def _table(text: str) -> dict[str, str]:
-    """Each program, with the letters of its options that take a value."""
-    return {name: letters for name, _, letters in (row.partition(":") for row in text.split())}
+    """Map each program to the letters of its options that take a value: `head:nc tac`."""
+    table = {}
+    for row in text.split():
+        name, _, letters = row.partition(":")
+        table[name] = letters
+    return table
 
 
 SILENT = {":", *_table("[ test true false set shopt sleep exit return break continue")}
@@ -66,16 +71,21 @@ class Arguments(NamedTuple):
 
 
 class ProgramEffect(NamedTuple):
-    """What a program prints of its files, or of its input if it has none. None: nothing."""
+    """What a program prints of its files, or of its input if it is given no file."""
 
     files: Sequence[str]
     certainty: Certainty | None
+    """None if it prints nothing of them."""
     ranged: bool = False
     """It prints a part that the file may be too short to have, and succeeds all the same."""
 
 
 def split(words: Sequence[str], with_value: str, *, stop: bool = False) -> Arguments:
-    """Options and operands. With `stop`, options end at the first operand."""
+    """Split words into options and operands.
+
+    `with_value` holds the letters of the short options that take a value. With `stop`, options
+    end at the first operand.
+    """
     options: dict[str, str] = {}
     operands: list[str] = []
     rest = iter(words)
@@ -98,7 +108,10 @@ def split(words: Sequence[str], with_value: str, *, stop: bool = False) -> Argum
 
 
 def effect(program: str, words: Sequence[str], *, has_input: bool) -> ProgramEffect | None:
-    """None for a program that we do not know. A file written `:/path` starts at the root."""
+    """Say what a program prints, or return None if we do not know the program.
+
+    A file that is written `:/path` starts at the top of the repository.
+    """
     if "--help" in words or "--version" in words or program in NEVER_SHOW_CONTENT:
         return ProgramEffect((), None)
     if program in _SEARCHERS:
@@ -126,7 +139,7 @@ def _print(program: str, arguments: Arguments) -> ProgramEffect:
 
 
 def _amount(arguments: Arguments) -> str:
-    """How much `head` or `tail` is asked for; `-20` is short for `-n 20`."""
+    """Return how much `head` or `tail` is asked for; `-20` is short for `-n 20`."""
     digits = "".join(option[1:] for option in arguments.options if option[1:].isdigit())
     return _value(arguments, "-n", "-c", "--lines", "--bytes") or digits
 
@@ -136,7 +149,7 @@ def _value(arguments: Arguments, *options: str) -> str:
 
 
 def _may_miss(program: str, arguments: Arguments) -> bool:
-    """Whether it leaves out so much that nothing of a short file may remain."""
+    """Say whether it leaves out so much that nothing of a short file may remain."""
     if program == "head":
         return _amount(arguments).startswith("-")
     if program == "tail":
@@ -168,23 +181,22 @@ def _scripted(program: str, script: str, arguments: Arguments) -> Certainty | No
 def _search(program: str, arguments: Arguments, has_input: bool) -> ProgramEffect:
     if arguments.has(*_NAMES_ONLY) or (arguments.has("-L") and program != "rg"):
         return ProgramEffect((), None)
-    files = arguments.operands[0 if arguments.has("-e", "-f", "--regexp", "--file") else 1 :]
+    pattern_is_option = arguments.has("-e", "-f", "--regexp", "--file")
+    files = arguments.operands if pattern_is_option else arguments.operands[1:]
     recursive = program in ("rg", "git-grep") or arguments.has("-r", "-R", "--recursive")
     if not files and (not recursive or (has_input and program == "rg")):
         return ProgramEffect((), "if_any")
     if program == "git-grep" and "HEAD" in files:
         return ProgramEffect(["."], "maybe")
     files = files or ["."]
-    if (
-        len(files) == 1
-        and not is_pattern(files[0])
-        and (not recursive or looks_like_file(files[0]))
-    ):
-        return ProgramEffect(files, "if_any")
-    nameless = arguments.has(*_NO_NAMES, *(("-I", "-p") if program == "rg" else ("-h",)))
-    # A glob may match a single file, whose lines then come without its name.
     one_glob = len(files) == 1 and is_pattern(files[0])
-    return ProgramEffect(files, "maybe" if nameless else "maybe_by_name" if one_glob else "by_name")
+    if len(files) == 1 and not one_glob and (not recursive or looks_like_file(files[0])):
+        return ProgramEffect(files, "if_any")
+    short_options_without_names = ("-I", "-p") if program == "rg" else ("-h",)
+    if arguments.has(*_NO_NAMES, *short_options_without_names):
+        return ProgramEffect(files, "maybe")
+    # A glob may match a single file, whose lines then come without its name.
+    return ProgramEffect(files, "maybe_by_name" if one_glob else "by_name")
 
 
 def _git(command: str, words: Sequence[str]) -> ProgramEffect:
@@ -220,25 +232,32 @@ def _prints_patch(command: str, arguments: Arguments) -> bool:
 
 
 def files_consumed(program: str, words: Sequence[str]) -> list[str]:
-    """Files and folders that a program copies, recodes or opens in its inline code."""
+    """List the files and folders that a program copies, recodes or opens in its inline code."""
     operands = split(words, "").operands
     if program in _COPIERS:
         return operands[:-1]
     if program in _RECODERS:
         return operands
-    return [name for word in words for name in opened_by(word)]
+    opened: list[str] = []
+    for word in words:
+        opened += opened_by(word)
+    return opened
 
 
 def opened_by(code: str) -> list[str]:
+    """List the files that inline code opens. Code that walks a folder may open any."""
     if _WALKS_FOLDERS.search(code) and _OPENS_FILES.search(code):
         return [UNKNOWN]
     return _OPENED_NAME.findall(code)
 
 
 def glob_of_find(words: Sequence[str]) -> str:
-    """A glob for the files that `find` lists."""
-    roots = words[: next((i for i, word in enumerate(words) if word[:1] in "-(!"), len(words))]
+    """Return a glob that covers the files which `find` lists."""
+    roots = list(takewhile(lambda word: word[:1] not in "-(!", words))
     root = roots[0].rstrip("/") if len(roots) == 1 else "."
-    plain = words.count("-name") == 1 and {"-o", "-or", "!", "-not"}.isdisjoint(words)
-    name = "".join(words[words.index("-name") + 1 :][:1]) if plain else ""
-    return root if looks_like_file(root) else f"{root}/*{name.lstrip('*')}"
+    if looks_like_file(root):
+        return root
+    name = ""
+    if words[:-1].count("-name") == 1 and {"-o", "-or", "!", "-not"}.isdisjoint(words):
+        name = words[words.index("-name") + 1]
+    return f"{root}/*{name.lstrip('*')}"

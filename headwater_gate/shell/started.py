@@ -14,7 +14,7 @@ _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 
 
 def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
-    """The command behind any `env` or `timeout`, and those that it has a shell or `find` run."""
+    """Yield the command behind any `env` or `timeout`, and all that a shell or `find` runs."""
     command = _unwrapped(argv)
     if not command:
         return
@@ -26,11 +26,14 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
     with suppress(UnsupportedShell):
         for node in _command_nodes(parse(shell_text(command))):
             parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
-            yield from commands_in([word for part in parts for word in words(part, lambda _: "$")])
+            inner: list[str] = []
+            for part in parts:
+                inner += words(part, lambda _: "$")
+            yield from commands_in(inner)
 
 
 def shell_text(command: Sequence[str]) -> str:
-    """What `sh -c` is given to run; empty for any other command."""
+    """Return the script that `sh -c` is given, or "" for any other command."""
     arguments = split(command[1:], "o", stop=True)
     is_shell = posixpath.basename(command[0]) in SHELLS and arguments.has("-c")
     return arguments.operands[0] if is_shell and arguments.operands else ""

@@ -36,7 +36,7 @@ class Pipeline:
     """One pipeline of a statement."""
 
     operator: str
-    """The `&&` or `||` before it; the first link has `&&`."""
+    """The `&&` or `||` before it; the first pipeline has `&&`."""
     commands: list[PipelineCommand] = field(default_factory=list)
     negated: bool = False
 
@@ -58,6 +58,7 @@ def parse(command: str) -> Node:
 
 
 def chain(statement: Node) -> list[Pipeline]:
+    """Split a statement into the pipelines that `&&` and `||` join."""
     pipelines = [Pipeline("&&")]
     for item in _flatten(statement):
         if isinstance(item, PipelineCommand):
@@ -70,9 +71,15 @@ def chain(statement: Node) -> list[Pipeline]:
 
 
 def _flatten(node: Node) -> list[PipelineCommand | str]:
-    """The grammar binds a redirect to the whole list before it; bash, to the last command."""
+    """List a statement's commands and operators in order, each command with its redirects.
+
+    The parser binds a redirect to the whole list before it, but bash only to the last command.
+    """
     if node.type in ("list", "pipeline", "negated_command"):
-        return [item for child in node.children for item in _flatten(child)]
+        flat: list[PipelineCommand | str] = []
+        for child in node.children:
+            flat += _flatten(child)
+        return flat
     if not node.is_named or node.type == "comment":
         return [node.type]
     body = node.child_by_field_name("body") if node.type == "redirected_statement" else None
@@ -90,7 +97,7 @@ def _flatten(node: Node) -> list[PipelineCommand | str]:
 
 
 def words(node: Node, expand: Callable[[Node], str]) -> list[str]:
-    """What one word becomes. `expand` gives the value of a variable or a substitution."""
+    """Expand one word as bash would. `expand` gives the value of a variable or a substitution."""
     word = _joined(node, expand)
     if node.type in ("simple_expansion", "expansion"):
         return word.split()
@@ -118,13 +125,17 @@ def _joined(node: Node, expand: Callable[[Node], str]) -> str:
         case "string":
             return _quoted(node, expand)
         case "concatenation" | "command_name":
+            # A class such as [ab] in a glob becomes `*`. A NUL marks where it opens.
             parts = ("\0" if text_of(c) == "[" else _joined(c, expand) for c in node.children)
             return re.sub(r"\0[^\]]*\]?", "*", "".join(parts))
     return expand(node)
 
 
 def _quoted(node: Node, expand: Callable[[Node], str]) -> str:
-    """The grammar leaves line breaks out of a string's parts, so take the text between them."""
+    """Expand a string in double quotes.
+
+    The parser leaves line breaks out of its parts, so this takes the text between expansions.
+    """
     source, position, parts = node.text or b"", 1, []
     for child in node.named_children:
         if child.type != "string_content":

@@ -7,7 +7,15 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from headwater_gate.shell.commands import Context, PrintedFiles, Shell, both, negated, weakened
+from headwater_gate.shell.commands import (
+    Context,
+    PrintedAndStatus,
+    PrintedFiles,
+    Shell,
+    both,
+    negated,
+    weakened,
+)
 from headwater_gate.shell.output import CallResult, CommandOutput, FileAccess
 from headwater_gate.shell.paths import ANYTHING, LONGEST_PATH, UNKNOWN, PathResolver, is_pattern
 from headwater_gate.shell.syntax import (
@@ -25,28 +33,38 @@ MOST_STEPS = 2000
 def shell_reads(
     command: str, result: CallResult, workspace: PathResolver, folder: str
 ) -> tuple[FileAccess, str]:
-    """What the command read, and the folder that it ended in."""
+    """Return what the command read, and the folder that it ended in."""
     call_output = CommandOutput(result, workspace)
     walk = _Walk(command, call_output, workspace, folder)
     try:
         context = Context(ok=result.ok if result.ran else None)
         shown, _ = walk.script(command, context)
     except (UnsupportedShell, RecursionError):
-        moved = re.search(r"\b(?:cd|pushd)\b", command)
-        return FileAccess(opaque={ANYTHING} if result.ran else set()), ANYTHING if moved else folder
+        may_have_moved = re.search(r"\b(?:cd|pushd)\b", command)
+        access = FileAccess(opaque={ANYTHING} if result.ran else set())
+        return access, ANYTHING if may_have_moved else folder
     if call_output.has_shell_error:
         shown = weakened(shown, "maybe")
     call_output.record_reads(shown, walk.access, one_printer=walk.printers <= 1)
-    return (walk.access if result.ran else FileAccess(failed=walk.access.failed)), walk.folder
+    if not result.ran:
+        return FileAccess(failed=walk.access.failed), walk.folder
+    return walk.access, walk.folder
+
+
+def _is_word(node: Node) -> bool:
+    return node.type != "variable_assignment" and not node.type.endswith("_redirect")
 
 
 class _Walk(Shell):
+    """Follows a script's control flow, and hands each simple command to `Shell`."""
+
     _steps = 0
 
-    def script(self, text: str, context: Context) -> tuple[PrintedFiles, bool | None]:
+    def script(self, text: str, context: Context) -> PrintedAndStatus:
         return self._block(parse(text).children, context)
 
-    def _block(self, nodes: Sequence[Node], context: Context) -> tuple[PrintedFiles, bool | None]:
+    def _block(self, nodes: Sequence[Node], context: Context) -> PrintedAndStatus:
+        """Follow statements one after another. The call's status is that of the last."""
         statements = [node for node in nodes if node.is_named and node.type != "comment"]
         shown: PrintedFiles = []
         ok: bool | None = True
@@ -60,15 +78,15 @@ class _Walk(Shell):
                 self._still_running = both(self._still_running, None)
         return shown, ok
 
-    def _statement(self, node: Node, context: Context) -> tuple[PrintedFiles, bool | None]:
+    def _statement(self, node: Node, context: Context) -> PrintedAndStatus:
+        """Follow pipelines that are joined by `&&` and `||`."""
         pipelines = chain(node)
-        last_or = max(
-            (i for i, pipeline in enumerate(pipelines) if pipeline.operator == "||"), default=-1
-        )
+        ors = [index for index, pipeline in enumerate(pipelines) if pipeline.operator == "||"]
+        last_or = max(ors, default=-1)
         shown: PrintedFiles = []
         ok: bool | None = True
         for index, pipeline in enumerate(pipelines):
-            # Success of the whole proves every link after the last `||`.
+            # If the whole statement succeeded, so did every pipeline after the last `||`.
             proved = bool(context.ok and index > last_or and self._still_running)
             due = proved or (ok if pipeline.operator == "&&" else negated(ok))
             ran = both(context.ran, both(due, self._still_running))
@@ -79,12 +97,12 @@ class _Walk(Shell):
             printed, own = self._pipeline(pipeline.commands, inner)
             own = negated(own) if pipeline.negated else own
             shown += printed
-            ok = own if due or own is (pipeline.operator == "||") else None
+            # A pipeline that is skipped leaves success before `||`, and failure before `&&`.
+            status_if_skipped = pipeline.operator == "||"
+            ok = own if due or own is status_if_skipped else None
         return shown, ok
 
-    def _pipeline(
-        self, commands: list[PipelineCommand], context: Context
-    ) -> tuple[PrintedFiles, bool | None]:
+    def _pipeline(self, commands: list[PipelineCommand], context: Context) -> PrintedAndStatus:
         if len(commands) == 1:
             return self._pipeline_command(commands[0], context)
         printers, ok, self._listed = self.printers, None, UNKNOWN
@@ -97,9 +115,8 @@ class _Walk(Shell):
         self._listed = UNKNOWN
         return context.input, ok
 
-    def _pipeline_command(
-        self, part: PipelineCommand, context: Context
-    ) -> tuple[PrintedFiles, bool | None]:
+    def _pipeline_command(self, part: PipelineCommand, context: Context) -> PrintedAndStatus:
+        """Follow one command of a pipeline, with its redirects."""
         self._steps += 1
         if self._steps > MOST_STEPS:
             raise UnsupportedShell
@@ -111,8 +128,7 @@ class _Walk(Shell):
         if context.ran is False:
             return [], False
         if part.node.type == "command":
-            parts = [c for c in part.node.named_children if not c.type.endswith("_redirect")]
-            command = self._words([c for c in parts if c.type != "variable_assignment"])
+            command = self._words(list(filter(_is_word, part.node.named_children)))
             shown, ok = self._command(command + extra, context)
         else:
             shown, ok = self._compound(part.node, context)
@@ -121,11 +137,16 @@ class _Walk(Shell):
         if output in ("", "/dev/stdout", "/dev/stderr"):
             return shown, ok
         # What is stored in another file can be read from there under another name.
-        self.access.opaque.update(source.path for source in shown if output != "/dev/null")
+        if output != "/dev/null":
+            self.access.opaque.update(source.path for source in shown)
         return [], ok
 
     def _redirect(self, node: Node, context: Context) -> tuple[Context, str, list[str]]:
-        """The new context, where standard output now goes, and words that belong to the command."""
+        """Apply one redirect.
+
+        Return the new context, the file that standard output now goes to, and any words after
+        the target, which the parser puts here although they belong to the command.
+        """
         if node.type != "file_redirect":
             body = [child for child in node.children if child.type == "heredoc_body"]
             for part in body:
@@ -137,7 +158,9 @@ class _Walk(Shell):
         descriptor = text_of(node.child_by_field_name("descriptor"))
         if operator == "<":
             opened = self._open([target], context)
-            ran = both(context.ran, (opened[0].certainty == "surely" or None) if opened else False)
+            ran: bool | None = False
+            if opened:
+                ran = both(context.ran, True if opened[0].certainty == "surely" else None)
             return replace(context, ran=ran, piped=True, input=opened), "", extra
         if operator.endswith("&") and target.isdigit():
             return context, "", extra
@@ -145,7 +168,8 @@ class _Walk(Shell):
         output = target if descriptor in ("", "1") else ""
         return replace(context, errors_hidden=hidden), output, extra
 
-    def _compound(self, node: Node, context: Context) -> tuple[PrintedFiles, bool | None]:
+    def _compound(self, node: Node, context: Context) -> PrintedAndStatus:
+        """Follow anything but a simple command: a group, a loop, an assignment or a test."""
         inner = replace(context, input=[])
         unsure = replace(inner, ran=both(context.ran, None), ok=None)
         match node.type:
@@ -166,7 +190,8 @@ class _Walk(Shell):
             case "test_command":
                 self._substitutions(node)
                 return [], context.ok
-        self.printers += node.type == "function_definition"
+        if node.type == "function_definition":
+            self.printers += 1
         return self._block(node.children, unsure)[0], context.ok
 
     def _loop(self, node: Node, context: Context) -> PrintedFiles:
@@ -181,9 +206,13 @@ class _Walk(Shell):
         return shown
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
-        return [word for node in nodes for word in words(node, self._expand)]
+        expanded: list[str] = []
+        for node in nodes:
+            expanded += words(node, self._expand)
+        return expanded
 
     def _expand(self, node: Node) -> str:
+        """Return the value of a variable or a substitution, or UNKNOWN."""
         text = text_of(node).strip()
         if text in ("$PWD", "${PWD}", "$(pwd)"):
             known = not is_pattern(self.folder)
@@ -197,7 +226,7 @@ class _Walk(Shell):
         return value if len(value) <= LONGEST_PATH else UNKNOWN
 
     def _substitutions(self, node: Node) -> None:
-        """We do not follow where the output of `$(...)` goes."""
+        """Record what `$(...)` prints as possibly read, since we do not follow where it goes."""
         if not node.type.endswith("_substitution"):
             for child in node.named_children:
                 self._substitutions(child)

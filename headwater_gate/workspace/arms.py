@@ -1,4 +1,4 @@
-"""What each arm lays over a start tree."""
+"""The files that each arm adds to a starting commit, or removes from it."""
 
 import hashlib
 import stat
@@ -26,18 +26,23 @@ from headwater_gate.workspace.trees import Change, File
 
 @dataclass(frozen=True)
 class ArmFiles:
+    """One arm's instruction files, with the changes that gate.yml makes to them."""
+
     corpus: InstructionFiles = field(default_factory=InstructionFiles)
     settings: Arm = field(default_factory=Arm)
     added: Mapping[str, File] = field(default_factory=dict)
 
     def files(self) -> dict[str, File]:
-        """The arm's instruction files, after its own changes. Everything else builds on this."""
+        """Return the arm's instruction files, after its `remove` and `add`."""
         removed = matcher(self.settings.remove)
         kept = {path: file for path, file in self.corpus.files.items() if not removed(path)}
         return {**kept, **self.added}
 
     def over(self, start: FileSource, kept: Collection[str]) -> Change:
-        """What the arm changes in one starting commit, of which every arm has the paths `kept`."""
+        """Return what the arm changes in one starting commit.
+
+        `kept` holds the paths that every arm has from that commit.
+        """
         removed = matcher(self.settings.remove)
         in_scope = {*self.corpus.over(kept), *self.added}
         written = {path: file for path, file in self.files().items() if path in in_scope}
@@ -45,15 +50,14 @@ class ArmFiles:
         documents = {path: file for path, file in linked.items() if not removed(path)}
         return {**dict.fromkeys(filter(removed, kept)), **documents, **written}
 
-    def planned(self, written: Iterable[Change] = ()) -> PlannedArm:
-        """`laid` is what `over` gave for each of the plan's probes."""
+    def planned(self, changes: Iterable[Change] = ()) -> PlannedArm:
+        """Describe the arm for the plan. `changes` is what `over` gave for each probe."""
         files = self.files()
-        linked = {
-            path: _digest(file)
-            for change in written
-            for path, file in sorted(change.items())
-            if file and path not in files
-        }
+        linked = {}
+        for change in changes:
+            for path, file in sorted(change.items()):
+                if file and path not in files:
+                    linked[path] = _digest(file)
         digests = {path: _digest(file) for path, file in sorted(files.items())}
         return PlannedArm(settings=self.settings, files=digests, linked=linked)
 
@@ -65,7 +69,7 @@ def _digest(file: File) -> str:
 def read_arm_files(
     repo: Repo, gate: GateConfig, names: Collection[str], base: str | None
 ) -> dict[str, ArmFiles]:
-    """Each arm from its own files: `baseline` from the commit, others from the working tree."""
+    """Read each arm's files: `baseline` from the base commit, others from the working tree."""
     today = working_source(repo)
 
     def read_arm(name: str) -> ArmFiles:
@@ -80,7 +84,8 @@ def read_arm_files(
             )
         if not base:
             raise BadInput(
-                "the arm `baseline` needs a commit", "add `--base origin/main`, or alike"
+                "the arm `baseline` needs a commit",
+                "name one with `--base`, such as `--base origin/main`",
             )
         return ArmFiles(read_instruction_files(commit_source(repo, base), gate.corpus))
 
@@ -88,20 +93,18 @@ def read_arm_files(
 
 
 def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
+    """Read the files that an arm's `add` names, each by the path that it gets."""
     assert isinstance(arm.add, dict)
     files = {}
     for target, source in arm.add.items():
         origin = (repo.root / source).resolve()
         found = sorted(path for path in (origin, *origin.rglob("*")) if path.is_file())
-        if (
-            not found
-            or in_probes_dir(f"{target}/")
-            or not all(_may_add(repo, path) for path in found)
-        ):
+        is_allowed = not in_probes_dir(f"{target}/") and all(_may_add(repo, path) for path in found)
+        if not found or not is_allowed:
             raise BadInput(
                 f"the arm `{name}` cannot add {source} as {target}",
-                "name a file or folder of this repository; neither it nor its place may hold the "
-                "shelf or .git",
+                "name a file or folder that exists in this repository, outside probes/ and .git, "
+                "and add it outside probes/",
                 file=GATE_FILE,
             )
         for path in found:
@@ -112,7 +115,7 @@ def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
 
 
 def _may_add(repo: Repo, path: Path) -> bool:
-    """The shelf and the history hold the answers."""
+    """Say whether an arm may copy this file. The probes and the history hold the real fixes."""
     real, root = path.resolve(), repo.root.resolve()
-    answers = (root / PROBES_DIR, root / ".git")
-    return real.is_relative_to(root) and not any(map(real.is_relative_to, answers))
+    forbidden = (root / PROBES_DIR, root / ".git")
+    return real.is_relative_to(root) and not any(map(real.is_relative_to, forbidden))

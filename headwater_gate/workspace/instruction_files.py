@@ -1,4 +1,4 @@
-"""The instruction files of the working tree or of a commit, ready to lay over an older tree."""
+"""The instruction files of the working tree or of a commit, ready to add to an older commit."""
 
 import os
 import posixpath
@@ -57,15 +57,17 @@ def link_target(path: str, link: File) -> str:
 
 @dataclass(frozen=True)
 class InstructionFiles:
+    """The instruction files of one tree, with their content."""
+
     files: dict[str, File] = field(default_factory=dict)
     scopes: dict[str, str] = field(default_factory=dict)
-    """For each nested instruction file, the folder of code that it speaks of."""
+    """For each nested instruction file, the folder of code that it applies to."""
     members: Collection[str] = ()
     """The instruction files by their paths in `source`, before links became copies."""
     source: FileSource = FileSource((), lambda paths: {})
 
     def over(self, start_paths: Iterable[str]) -> dict[str, File]:
-        """The files for one start tree: without nested ones whose code does not exist yet."""
+        """Return the files for one starting commit, less nested ones whose code it lacks."""
         folders = folders_of(start_paths) if self.scopes else set()
         return {
             path: file
@@ -75,6 +77,7 @@ class InstructionFiles:
 
 
 def read_instruction_files(source: FileSource, patterns: tuple[str, ...]) -> InstructionFiles:
+    """Read the instruction files of a tree. `patterns` is `corpus` in gate.yml."""
     found = source.instructions(patterns)
     members = found.own | found.shared
     files: dict[str, File] = {}
@@ -89,13 +92,16 @@ def read_instruction_files(source: FileSource, patterns: tuple[str, ...]) -> Ins
 def _without_outward_links(
     source: FileSource, members: set[str], name: str, path: str, file: File, depth: int
 ) -> dict[str, File]:
-    """A link to something outside the corpus becomes a copy: an older tree lacks today's target."""
+    """Return the file under `name`, or copies of its targets if it links to other kinds of file.
+
+    An older commit may lack those targets. A link between instruction files stays a link.
+    """
     if file.mode != SYMLINK:
         return {name: file}
     target = link_target(path, file)
     if target.startswith(("/", "../")) or in_probes_dir(f"{target}/") or not depth:
         raise BadInput(
-            "this instruction file links out of the repository, into the shelf or in a circle",
+            "this instruction file links out of the repository, into probes/ or in a circle",
             "replace the link with the file, or leave it out with a `!` pattern in `corpus`",
             file=name,
         )
@@ -111,7 +117,10 @@ def _without_outward_links(
 
 
 def _scope(path: str) -> str:
-    """`web` for web/AGENTS.md and for web/.claude/rules/x.md; nothing for other documents."""
+    """Return the folder that a nested instruction file applies to, or "" for any other file.
+
+    That is `web` for web/AGENTS.md, and also for a file in a CLI's dot folder inside web/.
+    """
     *folders, name = PurePosixPath(path).parts
     for index, folder in enumerate(folders):
         if folder.startswith("."):
