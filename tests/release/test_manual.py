@@ -19,6 +19,7 @@ from tests.support.repos import Project
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+OTHER_PAGES = [ROOT / name for name in ("AGENTS.md", "CHANGELOG.md", "CONTRIBUTING.md")]
 
 
 def fenced(language):
@@ -28,7 +29,7 @@ def fenced(language):
 
 @pytest.fixture
 def reader(tmp_path):
-    """A repository as the manual imagines it: a remote, and a branch that edits the corpus."""
+    """A repository as the manual imagines it: a remote, and a branch that edits AGENTS.md."""
     project = Project(make_sample(tmp_path, "none").root)
     gate = yaml.safe_load((project.root / "probes/gate.yml").read_text())
     paid = {"agents": [AGENT], "trial_usd": 0, "budget_usd": 0, "max_probes": 2}
@@ -66,12 +67,29 @@ def test_every_command_and_program_in_the_manual_runs(reader):
     assert said == f"pass\ninconclusive 0\n{AGENT} baseline inconclusive\n"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+def anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.+)$", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHER_PAGES], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
-    assert page.name == "README.md" or page.relative_to(ROOT).as_posix() in PAGES[0].read_text()
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"]({path})" not in readme] == []
 
 
 def test_every_command_is_in_the_manual_and_has_help(project):
