@@ -232,12 +232,12 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[PlanProblem]:
             f"{name} may search the web, where it can find the real fix. Remove `web_search` "
             "unless the repository is private.",
         )
-    if settings.kind == "opencode" and not shutil.which("rg"):
+    if not (cli := cli_of(settings)):
+        return
+    if cli.NEEDS_RIPGREP and not shutil.which("rg"):
         yield PlanProblem(
             "no-ripgrep", f"`rg` is missing, so every search by {name} will fail. Install ripgrep."
         )
-    if not (cli := cli_of(settings)):
-        return
     endpoint = cli.endpoint(settings, os.environ)
     if endpoint.direct_hosts:
         yield PlanProblem(
