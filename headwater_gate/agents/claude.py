@@ -138,9 +138,8 @@ def _action(tool: str, arguments: Event) -> ToolAction:
         case "Read":
             return ToolAction("read", [arguments.get("file_path", "")])
         case "Edit" | "MultiEdit" | "Write" | "NotebookEdit":
-            return ToolAction(
-                "edit", [arguments.get("file_path") or arguments.get("notebook_path", "")]
-            )
+            path = arguments.get("file_path") or arguments.get("notebook_path", "")
+            return ToolAction("edit", [path], text=arguments.get("content"))
         case "Bash":
             return ToolAction("shell", [arguments.get("command", "")])
         case "Grep":

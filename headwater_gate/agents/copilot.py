@@ -170,7 +170,7 @@ def _action(tool: str, arguments: Event | str) -> ToolAction:
         case "view":
             return ToolAction("read", [arguments.get("path", "")])
         case "edit" | "create":
-            return ToolAction("edit", [arguments.get("path", "")])
+            return ToolAction("edit", [arguments.get("path", "")], text=arguments.get("file_text"))
         case "bash":
             return ToolAction("shell", [arguments.get("command", "")])
         case "grep" | "rg":

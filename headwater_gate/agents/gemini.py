@@ -128,7 +128,9 @@ def _action(tool: str, arguments: Event) -> ToolAction:
                 "read", [arguments.get("file_path") or arguments.get("absolute_path", "")]
             )
         case "replace" | "write_file":
-            return ToolAction("edit", [arguments.get("file_path", "")])
+            return ToolAction(
+                "edit", [arguments.get("file_path", "")], text=arguments.get("content")
+            )
         case "run_shell_command":
             return ToolAction("shell", [arguments.get("command", "")], arguments.get("dir_path"))
         case "grep_search" | "search_file_content":

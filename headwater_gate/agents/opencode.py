@@ -205,7 +205,9 @@ def _action(tool: str, arguments: Event) -> ToolAction:
         case "read":
             return ToolAction("read", [arguments.get("filePath", "")])
         case "edit" | "multiedit" | "write":
-            return ToolAction("edit", [arguments.get("filePath", "")])
+            return ToolAction(
+                "edit", [arguments.get("filePath", "")], text=arguments.get("content")
+            )
         case "apply_patch":
             return patch_call(arguments.get("patchText", ""))
         case "bash":

@@ -24,6 +24,7 @@ EVERY_CALL_UP_TO = 10_000
 MOST_ENTRIES = 100_000
 _LONGEST_ERROR = 500
 _LONGEST_NAME = 4096
+_MOST_NAMES_IN_A_SCRIPT = 200
 _NO_MATCH = re.compile(r"No (?:matches|files) found")
 _TOOL_NAME = re.compile(r"[\w.:-]{1,100}")
 
@@ -45,6 +46,8 @@ class ToolAction(NamedTuple):
     """
     folder: str | None = None
     """Where it runs, if the call says so."""
+    text: object = None
+    """For an `edit` that writes a whole file, what it writes."""
 
 
 HARMLESS = ToolAction("harmless")
@@ -124,6 +127,8 @@ class Reader:
         self._calls: list[Call] = []
         self._distinct: set[object] = set()
         self._entries = 0
+        self._named_by: dict[str, set[str]] = {}
+        """For each file that the agent wrote, the files that its text names."""
 
     def begin(self, line: int, key: str, tool: str, action: ToolAction, arguments: object) -> None:
         """Open a call. `key` pairs it with its result, and `arguments` tell repeats apart."""
@@ -152,11 +157,27 @@ class Reader:
         self.repeats = self.repeats + 1 if outcome == self._latest else 1
         self._latest = outcome
         access, folder = self.files_accessed(call.action, result or CallResult())
+        self._follow_scripts(access)
         if not self.workspace_known:
             for path in access.read | access.opaque:
                 access.opaque.update(_path_endings(path))
         self._keep(call, result, access)
         return folder
+
+    def _follow_scripts(self, access: FileAccess) -> None:
+        """Record that a script which the agent wrote and then ran may have read what it names.
+
+        A file that is handed to an unknown program is in `opaque`, so that is the sign of a run.
+        """
+        for path, text in access.written.items():
+            named = self.workspace.mentioned(text[:LONGEST_COMMAND])
+            if len(named) > _MOST_NAMES_IN_A_SCRIPT:
+                named = {ANYTHING}
+            known = self._named_by.setdefault(path, set())
+            self._entries += len(named - known)
+            known |= named
+        for script in access.opaque & self._named_by.keys():
+            access.opaque |= self._named_by[script]
 
     def take_unknown(self, line: int) -> None:
         """Record something that is no known event, and so could have read any file."""
@@ -185,7 +206,9 @@ class Reader:
             return FileAccess(opaque=set(action.subjects)), folder
         paths = {self.workspace.name(path, folder) for path in action.subjects}
         if action.kind == "edit":
-            return FileAccess(edited=paths if result.ok else set()), folder
+            edited = paths if result.ok else set()
+            written = dict.fromkeys(edited, action.text) if isinstance(action.text, str) else {}
+            return FileAccess(edited=edited, written=written), folder
         if result.ok is None:
             return FileAccess(opaque=paths), folder
         return FileAccess(read=paths) if result.ok else FileAccess(failed=paths), folder

@@ -113,6 +113,9 @@ class Shell(ABC):
                 return self._program(f"git-{subcommand}", rest, context)
         if program == "find":
             return self._find(rest, context), context.ok
+        if command[0].startswith("./"):
+            # As in `sh script`, the script counts as possibly read.
+            self.access.opaque.add(self._name(command[0]))
         return self._program(program, rest, context)
 
     def _change_folder(self, operands: list[str], program: str, context: Context) -> bool | None:
@@ -183,6 +186,7 @@ class Shell(ABC):
         if program == "echo" and not re.search(r"^-[neE]|[*?\\~]", text):
             self.call_output.echoed.update(line.strip() for line in text.split("\n"))
             return [], True
+        self._note_written(program, rest, context)
         self.printers += 1
         effect = programs.effect(program, rest, has_input=context.piped)
         if effect is None:
@@ -208,6 +212,11 @@ class Shell(ABC):
         takes_input = not effect.files or "-" in rest
         shown = _printed(program, effect, shown, context, takes_input=takes_input)
         return (weakened(shown, "maybe") if reported_error else shown), ok
+
+    def _note_written(self, program: str, rest: list[str], context: Context) -> None:
+        if program == "tee" and context.input_text:
+            for file in programs.split(rest, "").operands:
+                self.access.written[self._name(file)] = context.input_text
 
     def _open(self, files: Sequence[str], context: Context) -> PrintedFiles:
         """Return the files that a program could open, and record the others as failed."""

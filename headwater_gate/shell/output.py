@@ -71,6 +71,8 @@ class FileAccess:
     opaque: set[str] = field(default_factory=set)
     """Files, folders and globs that it may have read. The log cannot tell."""
     edited: set[str] = field(default_factory=set)
+    written: dict[str, str] = field(default_factory=dict)
+    """The text of each file that it wrote out in full. A later call may run one as a script."""
 
 
 class CommandOutput:

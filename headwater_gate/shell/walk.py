@@ -138,6 +138,8 @@ class _Walk(Shell):
             return shown, ok
         # What is stored in another file can be read from there under another name.
         if output != "/dev/null":
+            if context.input_text:
+                self.access.written[self._name(output)] = context.input_text
             self.access.opaque.update(source.path for source in shown)
         return [], ok
 

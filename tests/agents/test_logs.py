@@ -229,6 +229,22 @@ def test_what_the_tools_of_claude_read(calls, expected):
     assert verdict(read("claude", claude_log(*calls))) == expected
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        ("Write", {"file_path": "/workspace/x.sh", "content": f"cat {CONTRACT}"}),
+        ("Bash", {"command": f"cat > x.sh <<'END'\ncat {CONTRACT}\nEND"}),
+        ("Bash", {"command": f"tee x.sh <<'END'\ncat {CONTRACT}\nEND"}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("command", "expected"), [("sh x.sh", "refused"), ("./x.sh", "refused"), ("sh y.sh", "pass")]
+)
+def test_a_script_that_the_agent_wrote_and_ran_may_read_what_it_names(write, command, expected):
+    log = claude_log(write, ("Bash", {"command": command}))
+    assert verdict(read("claude", log), "not_opened") == expected
+
+
 def test_a_result_while_a_subagent_still_runs_is_not_the_end():
     log = events("claude", "subagent-background")
     early = [*log[:6], log[-2]]

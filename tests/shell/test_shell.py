@@ -10,7 +10,7 @@ from headwater_gate.agents.reader import command_result
 from headwater_gate.grade.probe_types import opened
 from headwater_gate.models.probe import Opened
 from headwater_gate.models.transcript import Call, Transcript
-from headwater_gate.shell.output import LONGEST_OUTPUT, CallResult
+from headwater_gate.shell.output import LONGEST_OUTPUT, CallResult, FileAccess
 from headwater_gate.shell.paths import PathResolver
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
@@ -386,7 +386,7 @@ def test_no_prose_or_secret_of_a_command_is_kept():
     access = files_accessed(
         command + "; grep -r x .", CallResult(True, "Note: this is prose\nKEY=abc:def\n")
     )
-    assert vars(access) == {"read": set(), "failed": set(), "opaque": set(), "edited": set()}
+    assert access == FileAccess()
 
 
 @pytest.mark.parametrize(
