@@ -8,6 +8,7 @@ from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
 from headwater_gate.mine.repinning import gone_reasons
+from headwater_gate.mine.result import Reason
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.probe_files.load import load_shelf
 
@@ -15,7 +16,7 @@ from headwater_gate.probe_files.load import load_shelf
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """Show the probes, their flags and what to edit."""
+    """List the probes, and say which ones need your attention."""
     repo = Repo.find()
     probes = load_shelf(repo.root).probes.values()
     gone = gone_reasons(repo, probes)
@@ -25,27 +26,31 @@ def command(as_json: bool) -> None:
     elif rows:
         say(_table(rows))
     else:
-        say("The shelf has no probes yet: run `headwater-gate mine`.")
+        say("There are no probes yet. To make some, run `headwater-gate mine`.")
 
 
-def _row(probe: Probe, gone: str | None) -> dict[str, Any]:
+def _row(probe: Probe, gone: Reason | None) -> dict[str, Any]:
     mined, expect = probe.mined or Mined(), probe.expect
-    patched = expect.form == "patched"
-    status = "quarantined" if probe.quarantined else "valid"
+    status, reason = "valid", None
+    if gone:
+        status, reason = "gone", str(gone)
+    elif probe.quarantined:
+        status, reason = "quarantined", probe.quarantined
+    tests = None
+    if expect.form == "patched":
+        tests = {"fail_to_pass": len(expect.fail_to_pass), "pass_to_pass": len(expect.pass_to_pass)}
     return {
         "probe": probe.id,
         "version": probe.version,
-        "status": "gone" if gone else status,
-        "reason": gone or probe.quarantined,
+        "status": status,
+        "reason": reason,
         "form": expect.form,
         "category": probe.category,
         "title": probe.title,
         "prompt_from": mined.prompt_from if mined.prompt_digest else None,
         "stranger": mined.stranger,
         "flags": mined.flags,
-        "tests": {key: len(getattr(expect, key)) for key in ("fail_to_pass", "pass_to_pass")}
-        if patched
-        else None,
+        "tests": tests,
     }
 
 
@@ -58,7 +63,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
         lines.append(f"{row['probe']:{width}}  {row['status']:11}  {kind:14}  {title}".rstrip())
         remarks = [row["reason"], *(f"{name}: {advice}" for name, advice in row["flags"].items())]
         if row["stranger"]:
-            remarks.append("stranger: someone without write access wrote the prompt; read it")
+            remarks.append("stranger: an outside contributor wrote the prompt, so read it first")
         lines += (f"    {remark}" for remark in dict.fromkeys(remarks) if remark)
     flagged = sum(bool(row["flags"]) and not row["reason"] for row in rows)
     quarantined = sum(row["status"] == "quarantined" for row in rows)
@@ -67,10 +72,11 @@ def _table(rows: list[dict[str, Any]]) -> str:
         f"\n{pluralize(len(rows), 'probe')}: {flagged} flagged, {quarantined} quarantined."
     )
     if gone:
-        lines.append(f"{pluralize(gone, 'probe')} cannot run, because commits are gone.")
+        lines.append(f"{pluralize(gone, 'probe')} cannot run, because of missing commits.")
     if flagged or quarantined:
         lines.append(
-            "Prompts are probes/ID/prompt.md. After an edit, `headwater-gate validate ID` renews "
-            "the flags; a committed probe also needs `headwater-gate bump ID`."
+            "Each prompt is in probes/ID/prompt.md. After you edit one, run "
+            "`headwater-gate validate ID` to update its flags. If the probe is already committed, "
+            "also run `headwater-gate bump ID`."
         )
     return "\n".join(lines)

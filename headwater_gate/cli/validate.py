@@ -2,9 +2,10 @@
 
 import click
 
-from headwater_gate.base.console import json_option, note, say, say_json
+from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.base.git import Repo
+from headwater_gate.base.progress import show_progress
 from headwater_gate.base.text import pluralize
 from headwater_gate.mine.validation import validate
 
@@ -13,18 +14,20 @@ from headwater_gate.mine.validation import validate
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @json_option
 def command(ids: tuple[str, ...], as_json: bool) -> None:
-    """Prove probes red and green again, and record their fixtures and flags anew.
+    """Check that each probe's tests still fail without the fix and pass with it.
 
-    Without an ID: all that are not in quarantine.
+    This also updates the probes' fixtures and flags. Without an ID, it checks every probe that is
+    not quarantined.
     """
-    found = validate(Repo.find(), ids, note)
-    statuses = [each.status for each in found]
+    with show_progress("running tests") as progress:
+        validations = validate(Repo.find(), ids, progress)
+    statuses = [validation.status for validation in validations]
     if as_json:
-        say_json({"probes": [each._asdict() for each in found]})
+        say_json({"probes": [validation._asdict() for validation in validations]})
     else:
-        for each in found:
-            say(f"{each.probe}: {each.status}{f': {each.reason}' if each.reason else ''}")
-        say(f"{statuses.count('valid')} of {pluralize(len(found), 'probe')} proved again.")
+        for probe, status, reason in validations:
+            say(f"{probe}: {status}: {reason}" if reason else f"{probe}: {status}")
+        say(f"Valid: {statuses.count('valid')} of {pluralize(len(validations), 'probe')}.")
     if "gone-bad" in statuses:
         raise SystemExit(CheckFailed.exit_code)
     if "drift" in statuses or "broken-environment" in statuses:

@@ -1,16 +1,17 @@
-"""Prove candidates and put them on the shelf, and give shelved probes better prompts."""
+"""Run the candidates' tests, and write a probe for each one that passes the check."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from headwater_gate.base.git import Repo
+from headwater_gate.base.progress import ProgressDisplay
 from headwater_gate.base.text import pluralize
-from headwater_gate.mine.drafting import Drafter
+from headwater_gate.mine.drafting import ProbeDrafter
 from headwater_gate.mine.history import MergedChange
 from headwater_gate.mine.pull_requests import PullRequestLookup
 from headwater_gate.mine.red_green import RedGreenResult, Rejected, open_red_green_check
 from headwater_gate.mine.rejections import Rejections
-from headwater_gate.mine.result import NOT_JUDGED, MiningResult, reason_name
+from headwater_gate.mine.result import ENVIRONMENT_CODES, MiningResult
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.probe_files.write import write_probe
@@ -23,72 +24,87 @@ class ProbeBuilder:
         gate: GateConfig,
         lookup: PullRequestLookup,
         rejections: Rejections,
-        progress: Callable[[str], None],
+        progress: ProgressDisplay,
     ) -> None:
-        self.repo, self.gate, self.lookup, self.rejections = repo, gate, lookup, rejections
-        self.drafter, self.progress = Drafter(repo, gate), progress
+        self._repo = repo
+        self._gate = gate
+        self._lookup = lookup
+        self._rejections = rejections
+        self._progress = progress
+        self._drafter = ProbeDrafter(repo, gate)
 
-    def upgrade(
+    def upgrade_prompts(
         self,
-        outcomes: Sequence[MiningResult],
+        results: Sequence[MiningResult],
         changes: Sequence[MergedChange],
-        probes: Mapping[str, Probe],
+        by_real_fix: Mapping[str, Probe],
     ) -> list[MiningResult]:
-        """Prompts that came from git, also of probes older than those listed."""
-        from_git = {
-            change.merge: (probe, change)
-            for change in changes
-            if (probe := probes.get(change.merge))
-            and probe.mined
-            and probe.mined.prompt_from == "git"
-        }
-        listed = list(outcomes)
+        """Replace prompts that came from commit messages with the text that GitHub has.
+
+        An upgraded probe that is too old to be among `results` is added to them.
+        """
+        from_git = {}
+        for change in changes:
+            probe = by_real_fix.get(change.merge)
+            if probe and probe.mined and probe.mined.prompt_from == "git":
+                from_git[change.merge] = (probe, change)
+        listed = list(results)
         upgraded = set()
-        for merge, pull in self.lookup.pulls(from_git).items():
+        for merge, pull in self._lookup.pulls(from_git).items():
             probe, change = from_git[merge]
-            if self.drafter.upgrade(probe, change, pull):
-                self.progress(f"{probe.id}: prompt upgraded, version {probe.version + 1}")
-                upgraded.add(probe.id)
-                if all(outcome.probe != probe.id for outcome in outcomes):
-                    listed.append(
-                        MiningResult(change.pr, change, test_files=probe.hidden).with_probe(probe)
-                    )
-        return [replace(outcome, upgraded=outcome.probe in upgraded) for outcome in listed]
+            if not self._drafter.upgrade_prompt(probe, change, pull):
+                continue
+            self._progress.note(f"{probe.id}: prompt upgraded, now version {probe.version + 1}")
+            upgraded.add(probe.id)
+            if all(result.probe != probe.id for result in results):
+                result = MiningResult(change.pr, change, test_files=probe.hidden)
+                listed.append(result.with_probe(probe))
+        return [replace(result, upgraded=result.probe in upgraded) for result in listed]
 
-    def prove(self, outcomes: list[MiningResult]) -> list[MiningResult]:
-        waiting = {o.name: (o, o.change) for o in outcomes if o.change and o.status == "candidate"}
-        if not waiting:
-            return outcomes
-        self.progress(
-            f"Running the tests of {pluralize(len(waiting), 'candidate')}, red and green."
+    def build(self, results: list[MiningResult]) -> list[MiningResult]:
+        """Return the results, with each candidate now valid, quarantined or skipped."""
+        candidates = {}
+        for result in results:
+            if result.change and result.status == "candidate":
+                candidates[result.name] = (result, result.change)
+        if not candidates:
+            return results
+        self._progress.note(
+            f"Running the tests of {pluralize(len(candidates), 'candidate')}, "
+            "with and without the fix."
         )
-        self.lookup.pulls(change.merge for _, change in waiting.values())  # All in one request.
-        settled: dict[str, MiningResult] = {}
+        self._progress.update(0, len(candidates))
+        # This asks GitHub about all of them in one request, and keeps the answers.
+        self._lookup.pulls(change.merge for _, change in candidates.values())
+        finished: dict[str, MiningResult] = {}
 
-        def done(draft: Probe, result: RedGreenResult | Rejected) -> None:
-            settled[draft.id] = now = self._settle(*waiting[draft.id], draft, result)
-            why = f" ({reason_name(now.reason)})" if now.reason else ""
-            self.progress(f"[{len(settled)}/{len(waiting)}] {draft.id}: {now.status}{why}")
+        def on_finished(draft: Probe, outcome: RedGreenResult | Rejected) -> None:
+            result = finished[draft.id] = self._save(*candidates[draft.id], draft, outcome)
+            why = f" ({result.code})" if result.code else ""
+            latest = f"{draft.id}: {result.status}{why}"
+            self._progress.update(len(finished), len(candidates), latest=latest)
 
-        drafts = [self.drafter.draft(change, o.test_files) for o, change in waiting.values()]
-        with open_red_green_check(self.repo, self.gate, self.progress) as check:
-            check.check_all(drafts, lambda _, red_green: red_green.holds, done)
-        return [settled[o.name] if o.status == "candidate" else o for o in outcomes]
+        drafts = [
+            self._drafter.draft(change, result.test_files) for result, change in candidates.values()
+        ]
+        with open_red_green_check(self._repo, self._gate, self._progress.note) as check:
+            check.check_all(drafts, lambda _, red_green: red_green.is_stable, on_finished)
+        return [finished[each.name] if each.status == "candidate" else each for each in results]
 
-    def _settle(
+    def _save(
         self,
-        outcome: MiningResult,
+        result: MiningResult,
         change: MergedChange,
         draft: Probe,
-        result: RedGreenResult | Rejected,
+        outcome: RedGreenResult | Rejected,
     ) -> MiningResult:
-        """Written at once, so that a kill loses nothing."""
-        if isinstance(result, Rejected):
-            if result.name not in NOT_JUDGED:
-                self.rejections.remember(change, str(result))
-            return replace(outcome, status="skipped", reason=str(result))
-        pull = self.lookup.pulls([change.merge]).get(change.merge)
-        probe = self.drafter.finish(draft, result, change, pull)
-        write_probe(self.repo.root, probe, result.fixtures)
-        self.rejections.forget(change)
-        return replace(outcome.with_probe(probe), new=True)
+        """Write the probe or the rejection at once, so that an interruption loses nothing."""
+        if isinstance(outcome, Rejected):
+            if outcome.reason.code not in ENVIRONMENT_CODES:
+                self._rejections.remember(change, outcome.reason)
+            return result.skipped(*outcome.reason)
+        pull = self._lookup.pulls([change.merge]).get(change.merge)
+        probe = self._drafter.finish(draft, outcome, change, pull)
+        write_probe(self._repo.root, probe, outcome.fixtures)
+        self._rejections.forget(change)
+        return replace(result.with_probe(probe), new=True)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.history import Blobs, MergedChange, adding_rust_tests, changed_blobs
-from headwater_gate.mine.result import MiningResult, reason_name
+from headwater_gate.mine.result import MiningResult
 from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.classify_paths import split_paths
 from headwater_gate.workspace.trees import stripped_at
@@ -121,7 +121,7 @@ class CandidateFilter:
         return outcome
 
     def _with_inline_tests(self, found: list[MiningResult]) -> list[MiningResult]:
-        untested = (outcome for outcome in found if reason_name(outcome.reason) == "no-tests")
+        untested = (outcome for outcome in found if outcome.code == "no-tests")
         in_rust = (o for o in untested if any(path.endswith(".rs") for path in o.source_files))
         inline = adding_rust_tests(self.repo, [o.change for o in in_rust if o.change])
         why = "its Rust tests lie inside its source files"

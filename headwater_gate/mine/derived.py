@@ -1,141 +1,160 @@
-"""Tests that another correct fix might not have, because they come from the source it changes."""
+"""Find the tests that come from the source that a fix changes.
 
-import ast
+A doctest is one, and so is a case for each row of a table in the source. Another correct fix might
+not have them, so no probe may require them.
+"""
+
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
+from headwater_gate.mine.parametrised import case_sources
 from headwater_gate.mine.symbols import definitions, identifiers
 from headwater_gate.workspace.mentions import strings
 
 _GO_FUNCTION = re.compile(r"^func (\w+)\(.*?^\}", re.MULTILINE | re.DOTALL)
 _GO_RANGE = re.compile(r"\brange (?:\w+\.)?(\w+)")
+_RUST_TEST = re.compile(r"#\[(?:\w+::)*(?:rs)?test\b[^{]*?\bfn\s+(\w+)")
+_NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?!\w)")
 
 
-class Derivation:
-    """`sources` are the files that the real fix changes, by path, as it leaves them.
+class DerivedTests:
+    """A test id is `UNIT::NAME`, where the unit is the file or package that the runner starts.
 
-    `tests_of` gives the texts that a unit's tests are made from: its files, helpers and data.
+    `sources` has the text of each source file that the real fix changes, after the fix.
+    `texts_of` gives the test files, helpers and data of a unit, by path.
     """
 
     def __init__(
         self,
         sources: Mapping[str, str],
-        tests_of: Callable[[str], Mapping[str, str]],
+        texts_of: Callable[[str], Mapping[str, str]],
         function_of: Callable[[str], str],
     ) -> None:
-        self._sources, self._tests_of, self._function_of = sources, tests_of, function_of
-        self._spellings: set[str] = set()
+        self._sources = sources
+        self._texts_of = texts_of
+        self._function_of = function_of
         self._defined: set[str] = set()
+        self._inline_rust_tests: set[str] = set()
+        words: set[str] = set()
         for path, text in sources.items():
-            self._spellings.update(literal for literal, _ in strings(path, text))
-            self._spellings.update(identifiers(path, text.encode()))
+            words.update(literal for literal, _ in strings(path, text))
+            words.update(identifiers(path, text.encode()))
             self._defined.update(each.name for each in definitions(path, text.encode()))
-        self._spellings = {_plain(word) for word in self._spellings if len(word.strip()) > 1}
+            if path.endswith(".rs"):
+                self._inline_rust_tests.update(_RUST_TEST.findall(text))
+        self._source_words = {_as_in_ids(word) for word in words if len(word.strip()) > 1}
 
-    def derived(self, before: Collection[str], after: Collection[str]) -> set[str]:
-        """Those of the ids with the real fix that no probe may require."""
-        found = set()
-        earlier = _grouped(before, _unit)
+    def find(self, before: Collection[str], after: Collection[str]) -> set[str]:
+        """Return the derived ids in `after`. `before` has the ids that exist without the fix."""
+        derived = set()
+        units_before = _grouped(before, _unit)
         for unit, tests in _grouped(after, _unit).items():
-            found |= self._in_unit(unit, earlier.get(unit, set()), tests)
-        return found
+            derived |= self._find_in_unit(unit, units_before.get(unit, set()), tests)
+        return derived
 
-    def _in_unit(self, unit: str, before: set[str], after: set[str]) -> set[str]:
-        files = self._tests_of(unit)
-        written = _plain("\n".join([*files, *files.values()]))
-        # Words of the source that no test spells can reach an id only through the source.
+    def _find_in_unit(self, unit: str, before: set[str], after: set[str]) -> set[str]:
+        texts = self._texts_of(unit)
+        test_text = _as_in_ids("\n".join([*texts, *texts.values()]))
+        # A word of the source that no test spells out can reach an id only through the source.
         names = "\n".join(map(_name, after))
-        foreign = [word for word in self._spellings if word in names and word not in written]
-        looping = {name for path, text in files.items() for name in self._looping(path, text)}
-        earlier = _grouped(before, self._function_of)
-        found = set()
-        for function, cases in _grouped(after, self._function_of).items():
-            own = _name(function).rpartition("::")[2]
-            if self._holds_source(unit) and own not in written:
-                found |= cases
+        source_words = [
+            word for word in self._source_words if word in names and word not in test_text
+        ]
+        functions = _grouped(after, self._function_of)
+        functions_before = _grouped(before, self._function_of)
+        table_driven = set()
+        for path, text in texts.items():
+            table_driven.update(self._table_driven(path, text, functions))
+
+        derived = set()
+        for function, cases in functions.items():
+            if self._is_written_in_source(function, test_text):
+                derived |= cases
                 continue
-            # Where the function is a test itself, as in Go, it fails with any of its cases.
-            whole = {function} & cases if not _has_word(_name(function), foreign) else set()
-            was = earlier.get(function, set())
-            # Cases that start inside a running test may be missing just because it broke off.
-            changed = was - cases if whole else was and was ^ cases
-            if changed or own in looping or any(_has_word(_name(c), foreign) for c in cases):
-                found |= cases - whole
-            elif not was and _is_new_row(function, before, after, written):
-                found |= cases
-        return found
+            # In Go the function is a test itself, which fails with any of its cases. That stays.
+            keeps_parent = function in cases and not _has_word(_name(function), source_words)
+            cases_before = functions_before.get(function, set())
+            if keeps_parent:
+                # Cases that start inside a running test may be new just because it broke off.
+                cases_changed = bool(cases_before - cases)
+            else:
+                cases_changed = bool(cases_before) and cases_before != cases
+            named_by_source = any(_has_word(_name(case), source_words) for case in cases)
+            if cases_changed or named_by_source or _bare_name(function) in table_driven:
+                derived |= cases - {function} if keeps_parent else cases
+            elif not cases_before and _is_new_row(function, before, after, test_text):
+                derived |= cases
+        return derived
 
-    def _holds_source(self, unit: str) -> bool:
-        """As with a doctest. A JUnit report may give a Python file as its module's name."""
-        modules = (re.sub(r"(/__init__)?\.py$", "", p).replace("/", ".") for p in self._sources)
-        return unit in self._sources or any(f".{m}".endswith(f".{unit}") for m in modules)
+    def _is_written_in_source(self, function: str, test_text: str) -> bool:
+        """Whether the test's body is in a changed source file, as a doctest's is."""
+        unit, name = _unit(function), _bare_name(function)
+        if not unit.endswith(".rs"):
+            return self._is_source(unit)
+        # A crate's root is the unit of its inline tests, and of those in files of their own.
+        if name in self._inline_rust_tests:
+            return True
+        return self._is_source(unit) and name not in test_text
 
-    def _looping(self, path: str, text: str) -> Iterator[str]:
-        """The test functions that have a case for each item of something in the source."""
+    def _is_source(self, unit: str) -> bool:
+        if unit in self._sources:
+            return True
+        # A JUnit report may give a Python file as its module's name.
+        for path in self._sources:
+            module = re.sub(r"(/__init__)?\.py$", "", path).replace("/", ".")
+            if f".{module}".endswith(f".{unit}"):
+                return True
+        return False
+
+    def _table_driven(
+        self, path: str, text: str, functions: Mapping[str, set[str]]
+    ) -> Iterator[str]:
+        """Yield the test functions of a file whose cases come from data in the source."""
         if path.endswith(".go"):
             for function in _GO_FUNCTION.finditer(text):
                 tables = self._defined.intersection(_GO_RANGE.findall(function[0]))
                 if any(not re.search(rf"\b{table} :=", function[0]) for table in tables):
                     yield function[1]
-        elif path.endswith(".py") and "parametrize" in text:
+        elif path.endswith(".py") and ("parametrize" in text or "params" in text):
             tables = self._defined - {each.name for each in definitions(path, text.encode())}
-            yield from (name for name, used in _parametrised(text) if used & tables)
+            for each in case_sources(text):
+                if each.counted_from & tables:
+                    yield each.function
+                elif each.valued_from & tables:
+                    numbers = _numbers_in_ids(each.function, functions)
+                    if not numbers.issubset(_NUMBER.findall(text)):
+                        yield each.function
 
 
-def _is_new_row(test: str, before: set[str], after: set[str], written: str) -> bool:
+def _numbers_in_ids(name: str, functions: Mapping[str, set[str]]) -> set[str]:
+    numbers = set()
+    for function, cases in functions.items():
+        if _bare_name(function) == name:
+            numbers.update(_NUMBER.findall(" ".join(map(_name, cases))))
+    return numbers
+
+
+def _is_new_row(test: str, before: set[str], after: set[str], test_text: str) -> bool:
     """Whether the fix added a case to a JavaScript table, where each case is a title of its own.
 
     The test files are the same on both sides, so only the source can have added it.
     """
     parent, _, title = test.rpartition(" > ")
     # Below a test that is reported itself, it may be a step that was not reached.
-    if test in before or parent in after or _plain(title.rpartition("::")[2]) in written:
+    if test in before or parent in after or _as_in_ids(title.rpartition("::")[2]) in test_text:
         return False
-    pattern = re.sub(r"\d+", "", test)
-    return any(re.sub(r"\d+", "", other) == pattern for other in before)
-
-
-def _parametrised(text: str) -> Iterator[tuple[str, set[str]]]:
-    """Each Python test function with the names that decide how many cases it has."""
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            used: set[str] = set()
-            for call in node.decorator_list:
-                if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("parametrize"):
-                    for values in call.args[1:2]:
-                        used.update(_counted_by(values))
-            for member in [node, *node.body] if isinstance(node, ast.ClassDef) else [node]:
-                yield getattr(member, "name", ""), used
-
-
-def _counted_by(values: ast.expr) -> Iterator[str]:
-    """A list that is written out has its own length, whatever its items name."""
-    inner: Iterable[ast.AST] = ast.iter_child_nodes(values)
-    if isinstance(values, ast.List | ast.Tuple | ast.Set):
-        inner = [item for item in values.elts if isinstance(item, ast.Starred)]
-    elif isinstance(values, ast.ListComp | ast.GeneratorExp):
-        inner = [loop.iter for loop in values.generators]
-    elif isinstance(values, ast.Name):
-        yield values.id
-    elif isinstance(values, ast.Attribute):
-        yield values.attr
-    for child in inner:
-        if isinstance(child, ast.expr):
-            yield from _counted_by(child)
+    without_numbers = re.sub(r"\d+", "", test)
+    return any(re.sub(r"\d+", "", other) == without_numbers for other in before)
 
 
 def _has_word(name: str, words: Iterable[str]) -> bool:
-    found = (word for word in words if word in name)
-    return any(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", name) for word in found)
+    present = (word for word in words if word in name)
+    return any(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", name) for word in present)
 
 
-def _plain(text: str) -> str:
-    """Runners escape backslashes in ids, and Go turns spaces into underscores."""
+def _as_in_ids(text: str) -> str:
+    """Make text comparable with ids: runners escape backslashes, and Go writes a space as `_`."""
     return text.replace("\\", "").replace(" ", "_")
 
 
@@ -144,7 +163,12 @@ def _unit(test: str) -> str:
 
 
 def _name(test: str) -> str:
-    return _plain(test.partition("::")[2])
+    return _as_in_ids(test.partition("::")[2])
+
+
+def _bare_name(function: str) -> str:
+    """Return a function's name without its class or module."""
+    return _name(function).rpartition("::")[2]
 
 
 def _grouped(tests: Iterable[str], key: Callable[[str], str]) -> dict[str, set[str]]:

@@ -1,4 +1,4 @@
-"""The probe that a landing makes: its pins, its prompt and its flags."""
+"""Fill in the probe for a merged change: its commits, test settings, prompt and flags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from headwater_gate.mine.history import MergedChange
 from headwater_gate.mine.prompts import cleaned, prompt_text
 from headwater_gate.mine.red_green import RedGreenResult
 from headwater_gate.mine.repinning import trees_of
-from headwater_gate.mine.result import reason
+from headwater_gate.mine.result import Reason
 from headwater_gate.models.config import GateConfig, TestSettings
 from headwater_gate.models.probe import Mined, Patched, Probe
 from headwater_gate.models.record import digest
@@ -24,12 +24,12 @@ from headwater_gate.probe_files.write import update_probe, write_prompt
 
 
 @dataclass
-class Drafter:
+class ProbeDrafter:
     repo: Repo
     gate: GateConfig
 
     def draft(self, change: MergedChange, hidden: tuple[str, ...]) -> Probe:
-        """Enough to run the tests."""
+        """Return a probe with just enough in it to run its tests."""
         return Probe(
             id=change.name,
             version=1,
@@ -50,35 +50,30 @@ class Drafter:
         change: MergedChange,
         pull: PullRequest | None,
     ) -> Probe:
-        known = Mined(
-            pr=change.pr, environment=red_green.environment, trees=trees_of(self.repo, draft)
-        )
-        probe = draft.model_copy(update={"expect": red_green.expect, "mined": known})
+        """Complete a draft with its required tests and its prompt. Quarantine it if need be."""
+        trees = trees_of(self.repo, draft)
+        mined = Mined(pr=change.pr, environment=red_green.environment, trees=trees)
+        probe = draft.model_copy(update={"expect": red_green.expect, "mined": mined})
         prompt, mined = self._prompt_and_flags(probe, change, pull)
-        keys: dict[str, object] = {"prompts": (prompt,), "mined": mined}
-        if not red_green.holds:
-            keys["quarantined"] = reason(
-                "unstable", f"results vary for {abbreviate(red_green.unstable)}"
-            )
+        update: dict[str, object] = {
+            "prompts": (prompt,),
+            "mined": mined,
+            "notes": _notes(red_green),
+        }
+        if not red_green.is_stable:
+            text = f"results vary between runs for {abbreviate(red_green.unstable)}"
+            update["quarantined"] = str(Reason("unstable", text))
         elif "unfair" in mined.flags:
-            keys["quarantined"] = reason("unfair", mined.flags["unfair"])
-        notes = []
-        if red_green.holds and red_green.unstable:
-            notes.append(f"Left out as unstable: {', '.join(sorted(red_green.unstable))}")
-        if red_green.particular:
-            notes.append(
-                f"Left out as particular to the real fix: {abbreviate(red_green.particular)}"
-            )
-        keys["notes"] = "\n".join(notes)
-        return probe.model_copy(update=keys)
+            update["quarantined"] = str(Reason("unfair", mined.flags["unfair"]))
+        return probe.model_copy(update=update)
 
-    def upgrade(self, probe: Probe, change: MergedChange, pull: PullRequest) -> bool:
-        """Give a shelved probe its issue's or pull request's text, unless a person edited it."""
+    def upgrade_prompt(self, probe: Probe, change: MergedChange, pull: PullRequest) -> bool:
+        """Give a probe its issue's or pull request's text, unless a person edited its prompt."""
         prompt, mined = self._prompt_and_flags(probe, change, pull)
-        ours = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
-        if mined.prompt_from == "git" or digest(probe.prompts[0]) not in ours:
+        generated = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
+        if mined.prompt_from == "git" or digest(probe.prompts[0]) not in generated:
             return False
-        # In this order, the next run finishes what a kill between the two left undone.
+        # In this order, the next run finishes the job if this one is killed between the two.
         write_prompt(self.repo.root, probe.id, prompt)
         update_probe(self.repo.root, probe.id, version=probe.version + 1, mined=mined)
         return True
@@ -90,18 +85,19 @@ class Drafter:
     def _prompt_and_flags(
         self, probe: Probe, change: MergedChange, pull: PullRequest | None
     ) -> tuple[str, Mined]:
-        words, fairness = prompt_text(change, pull), Fairness(self.repo, self.gate, probe)
-        prompt = clean_text(fairness.completed(words.text).encode(), probe.id).strip("\n")
+        written = prompt_text(change, pull)
+        fairness = Fairness(self.repo, self.gate, probe)
+        prompt = clean_text(fairness.with_hints(written.text).encode(), probe.id).strip("\n")
         keys = {
-            "prompt_from": words.origin,
+            "prompt_from": written.origin,
             "prompt_digest": digest(prompt),
-            "stranger": words.stranger,
-            "flags": fairness.flags([prompt], words.origin, self._instruction_texts),
+            "stranger": written.stranger,
+            "flags": fairness.flags([prompt], written.origin, self._instruction_texts),
         }
         return prompt, (probe.mined or Mined()).model_copy(update=keys)
 
     def _own_tests(self, change: MergedChange, hidden: Sequence[str]) -> TestSettings | None:
-        """The runner and directory that this change's tests belong to, where gate.yml differs."""
+        """Return the test settings in which this change differs from gate.yml, if any."""
         shared = self.gate.tests
         found = detect_tests(self.repo, change.merge, hidden)
         if not found or not found.runner or shared.runner == "junit":
@@ -113,9 +109,20 @@ class Drafter:
             own["directory"] = found.directory or "."
         if commands := [key for key in ("setup", "build", "command") if getattr(shared, key)]:
             # The user's commands hold for their own language and folder, and for no other.
-            theirs, ours = RUNNERS[shared.runner or found.runner], RUNNERS[found.runner]
-            at_home = any(inside(path, shared.directory or ".") for path in hidden)
-            if at_home and theirs.toolchain is ours.toolchain:
+            shared_toolchain = RUNNERS[shared.runner or found.runner].toolchain
+            same_folder = any(inside(path, shared.directory or ".") for path in hidden)
+            if same_folder and shared_toolchain is RUNNERS[found.runner].toolchain:
                 return None
             own |= dict.fromkeys(commands)
         return TestSettings.model_validate(own) if own else None
+
+
+def _notes(red_green: RedGreenResult) -> str:
+    """Say which passing tests the probe does not require, and why."""
+    notes = []
+    if red_green.is_stable and red_green.unstable:
+        notes.append(f"Left out as unstable: {', '.join(sorted(red_green.unstable))}")
+    if red_green.only_for_real_fix:
+        tests = abbreviate(red_green.only_for_real_fix)
+        notes.append(f"Left out because another correct fix might lack or fail them: {tests}")
+    return "\n".join(notes)

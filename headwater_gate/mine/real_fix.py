@@ -1,4 +1,4 @@
-"""A probe's real fix taken apart, for the proof that its code alone passes the tests."""
+"""Take a probe's real fix apart, to find what its tests may fairly require of another fix."""
 
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 from headwater_gate.base.git import Repo
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
-from headwater_gate.mine.derived import Derivation
+from headwater_gate.mine.derived import DerivedTests
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.workspace.classify_paths import is_code, is_manifest, is_test
@@ -15,44 +15,58 @@ from headwater_gate.workspace.usage import FileLoaders, split_fix
 
 
 class RealFix:
-    def __init__(
-        self, repo: Repo, gate: GateConfig, probe: ProbeSettings, reference: Change
-    ) -> None:
-        self._probe, self._reference = probe, reference
+    def __init__(self, repo: Repo, gate: GateConfig, probe: ProbeSettings, files: Change) -> None:
+        self._probe = probe
+        self._files = files
         self._settings = gate.tests_with(probe.tests)
         self._fixed = CommitFiles(repo, repo.require_commit(str(probe.reference)))
-        self._usage = FileLoaders.of(repo, self._fixed.commit, self._settings)
-        found = split_fix(repo, str(probe.base), self._fixed.commit, reference, self._settings)
-        self._sources = found.sources
+        self._loaders = FileLoaders.of(repo, self._fixed.commit, self._settings)
+        split = split_fix(repo, str(probe.base), self._fixed.commit, files, self._settings)
+        self._sources = split.sources
 
-    @property
+    @cached_property
     def code(self) -> Change:
-        """Source and manifests. A probe whose author made a fix of neither keeps all of it."""
+        """The part of the fix that an agent can be expected to write: source and manifests.
+
+        Data that only tests read is left out, even if it looks like shipped settings. A fix that
+        has no source at all is kept whole.
+        """
         if not self._sources:
-            return self._reference
-        return {p: f for p, f in self._reference.items() if p in self._sources or is_manifest(p)}
+            return self._files
+        sources = {
+            path
+            for path in self._sources
+            if is_code(path) or not self._loaders.only_tests_read(path)
+        }
+        sources = sources or set(self._sources)
+        return {
+            path: file for path, file in self._files.items() if path in sources or is_manifest(path)
+        }
 
     @property
     def hidden_source(self) -> list[str]:
         """Hidden files that the product loads. Each trial would get them from the real fix."""
         present = filter(self._fixed.has, self._probe.hidden)
-        return list(filter(self._usage.product_loads, present))
+        return list(filter(self._loaders.product_loads, present))
 
-    def derived(
+    def derived_tests(
         self, before: Collection[str], after: Collection[str], function_of: Callable[[str], str]
     ) -> set[str]:
-        files = {path: file for path in self._sources if (file := self._reference[path])}
-        sources = {path: file.content.decode(errors="replace") for path, file in files.items()}
-        return Derivation(sources, self._tests_of, function_of).derived(before, after)
+        """Return the test ids in `after` that come from the source that the fix changes."""
+        sources = {}
+        for path in self._sources:
+            if file := self._files[path]:
+                sources[path] = file.content.decode(errors="replace")
+        return DerivedTests(sources, self._texts_of, function_of).find(before, after)
 
-    def _tests_of(self, unit: str) -> dict[str, str]:
-        """A unit's own file with all helpers and data; every test where a unit is not one file."""
+    def _texts_of(self, unit: str) -> dict[str, str]:
+        """Return a test file with all helpers and data. For a package, return every test."""
         if unit not in self._test_texts:
             return self._test_texts
-        return self._support | {unit: self._test_texts[unit]}
+        return self._helper_texts | {unit: self._test_texts[unit]}
 
     @cached_property
-    def _support(self) -> dict[str, str]:
+    def _helper_texts(self) -> dict[str, str]:
         runners = (RUNNERS["pytest"], RUNNERS["node"])
         return {
             path: text
@@ -62,11 +76,15 @@ class RealFix:
 
     @cached_property
     def _test_texts(self) -> dict[str, str]:
-        """Of data that the fix leaves as it is, only the names: there may be a great deal of it."""
-        named, entries = is_test(self._settings), self._fixed.entries
-        paths = [p for p in entries if named(p) or p in self._probe.hidden]
-        paths = [path for path in paths if path not in self._sources]
-        read = {p: entries[p] for p in paths if is_code(p) or p in self._probe.hidden}
-        files = read_entries(self._fixed.repo, read)
-        texts = {path: file.content.decode(errors="replace") for path, file in files.items()}
-        return dict.fromkeys(paths, "") | texts
+        """The text of each test file. Unchanged data is left empty, since there may be a lot."""
+        named_like_test = is_test(self._settings)
+        texts, to_read = {}, {}
+        for path, entry in self._fixed.entries.items():
+            is_hidden = path in self._probe.hidden
+            if (is_hidden or named_like_test(path)) and path not in self._sources:
+                texts[path] = ""
+                if is_hidden or is_code(path):
+                    to_read[path] = entry
+        for path, file in read_entries(self._fixed.repo, to_read).items():
+            texts[path] = file.content.decode(errors="replace")
+        return texts

@@ -1,4 +1,7 @@
-"""Red on the start tree, green with the reference, and the same when repeated."""
+"""Check that a probe's tests fail without the real fix (red) and pass with it (green).
+
+Both runs are repeated, so that a flaky test is never required.
+"""
 
 import os
 import re
@@ -13,10 +16,9 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
-from headwater_gate.base.text import pluralize
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.real_fix import RealFix
-from headwater_gate.mine.result import ReasonCode, reason
+from headwater_gate.mine.result import Reason, ReasonCode
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Patched, Probe, ProbeSettings
 from headwater_gate.models.transcript import Fixture, TestResults, Transcript
@@ -29,27 +31,27 @@ from headwater_gate.workspace.trees import Change
 RED_REPEATS, GREEN_REPEATS = 4, 2
 MOST_WORKERS = 8
 _FEW_TESTS = 50
-"""So few cost little beside starting the runner, so the green repeats run them all."""
+"""Up to this many tests cost little beside starting the runner, so every green repeat runs all."""
 _LAST_LINES = 6
-_MAYBE_FROM_LOAD = ("fails-with-fix", "fails-check", "timeout", "bad-split")
+_POSSIBLY_CAUSED_BY_LOAD = ("fails-with-fix", "fails-check", "timeout", "bad-split")
 
 
 class RedGreenResult(NamedTuple):
     expect: Patched
-    """Without the unstable test functions, unless nothing else turns green."""
+    """The tests to require. Unstable ones are left out, unless nothing else turns green."""
     unstable: frozenset[str]
-    """Test functions of which a case gave different results."""
-    dropped: frozenset[str]
-    """All their cases."""
+    """The test functions that have a case whose result varied."""
+    unstable_cases: frozenset[str]
+    """All cases of those functions."""
     red: TestResults
     green: TestResults
     environment: str
-    particular: frozenset[str] = frozenset()
+    only_for_real_fix: frozenset[str] = frozenset()
     """Tests that the real fix passes, but another correct fix might lack or fail."""
 
     @property
-    def holds(self) -> bool:
-        return self.dropped.isdisjoint(self.expect.fail_to_pass)
+    def is_stable(self) -> bool:
+        return self.unstable_cases.isdisjoint(self.expect.fail_to_pass)
 
     @property
     def fixtures(self) -> dict[str, Fixture]:
@@ -60,10 +62,12 @@ class RedGreenResult(NamedTuple):
 
 
 class Rejected(Exception):
-    def __init__(self, name: ReasonCode, text: str) -> None:
-        super().__init__(reason(name, text))
-        self.name = name
+    """The tests do not show that the change fixes anything, or they could not run."""
+
+    def __init__(self, code: ReasonCode, text: str) -> None:
+        self.reason = Reason(code, text)
         self.environment: str | None = None
+        super().__init__(str(self.reason))
 
 
 @dataclass(frozen=True)
@@ -72,159 +76,205 @@ class RedGreenCheck:
     gate: GateConfig
     sandbox: Sandbox
     scratch: Path
-    progress: Callable[[str], None]
+    note: Callable[[str], None]
 
     def check_all(
         self,
         probes: Sequence[Probe],
-        convinces: Callable[[Probe, RedGreenResult], bool],
-        done: Callable[[Probe, RedGreenResult | Rejected], None],
+        is_acceptable: Callable[[Probe, RedGreenResult], bool],
+        on_finished: Callable[[Probe, RedGreenResult | Rejected], None],
     ) -> None:
-        """In parallel. What fails in a way that our own load could cause is then tried alone."""
-        count = max(1, min(len(probes), os.cpu_count() or 1, MOST_WORKERS))
-        doubtful = []
-        with workers(count) as pool:
-            running = {pool.submit(self._attempt, probe, 1): probe for probe in probes}
+        """Check probes in parallel. A failure that CPU load could cause is tried again alone."""
+        worker_count = max(1, min(len(probes), os.cpu_count() or 1, MOST_WORKERS))
+        to_retry = []
+        with workers(worker_count) as pool:
+            running = {pool.submit(self._check, probe, 1): probe for probe in probes}
             for future in as_completed(running):
-                probe, result = running.pop(future), future.result()
-                failed = (
-                    result.name in _MAYBE_FROM_LOAD
-                    if isinstance(result, Rejected)
-                    else not convinces(probe, result)
-                )
-                if failed and count > 1:
-                    self.progress(f"{probe.id}: did not hold; it is tried again alone at the end")
-                    doubtful.append(probe)
+                probe, outcome = running.pop(future), future.result()
+                if isinstance(outcome, Rejected):
+                    doubtful = outcome.reason.code in _POSSIBLY_CAUSED_BY_LOAD
                 else:
-                    done(probe, result)
-        for probe in doubtful:
-            # Twice the repeats, or a second try would be a second chance for a flaky test.
-            done(probe, self._attempt(probe, 2))
+                    doubtful = not is_acceptable(probe, outcome)
+                if doubtful and worker_count > 1:
+                    self.note(
+                        f"{probe.id}: failed while other tests ran. "
+                        "It will be tried again alone at the end."
+                    )
+                    to_retry.append(probe)
+                else:
+                    on_finished(probe, outcome)
+        for probe in to_retry:
+            # Without twice the repeats, a second try would be a second chance for a flaky test.
+            on_finished(probe, self._check(probe, 2))
 
-    def _attempt(self, probe: ProbeSettings, rounds: int) -> RedGreenResult | Rejected:
+    def _check(self, probe: ProbeSettings, repeat_factor: int) -> RedGreenResult | Rejected:
         environment = None
         try:
-            with closing(Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)) as it:
-                environment = it.environment.digest
-                return _run_red_green(
-                    it, RealFix(self.repo, self.gate, probe, it.reference), rounds
-                )
+            verifier = Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)
+            with closing(verifier):
+                environment = verifier.environment.digest
+                fix = RealFix(self.repo, self.gate, probe, verifier.reference)
+                return _run_red_green(verifier, fix, repeat_factor)
         except Rejected as error:
-            failure = error
+            rejected = error
         except (CannotJudge, OSError) as error:
-            text = str(error).removeprefix("no-runner: ")
-            failure = Rejected("broken-environment" if text == str(error) else "no-runner", text)
-        failure.environment = environment
-        return failure
+            if isinstance(error, CannotJudge) and error.code == "no-runner":
+                rejected = Rejected(
+                    "no-runner",
+                    f"no supported test runner runs {abbreviate(probe.hidden)}\n  fix: {error.fix}",
+                )
+            else:
+                rejected = Rejected("broken-environment", str(error))
+        rejected.environment = environment
+        return rejected
 
 
 @contextmanager
 def open_red_green_check(
-    repo: Repo, gate: GateConfig, progress: Callable[[str], None]
+    repo: Repo, gate: GateConfig, note: Callable[[str], None]
 ) -> Iterator[RedGreenCheck]:
     with scratch_folder() as scratch:
-        yield RedGreenCheck(
-            repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, progress
-        )
+        yield RedGreenCheck(repo, gate, open_sandbox(gate.sandbox, repo, scratch), scratch, note)
 
 
-def _run_red_green(verifier: Verifier, fix: RealFix, rounds: int) -> RedGreenResult:
+def _run_red_green(verifier: Verifier, fix: RealFix, repeat_factor: int) -> RedGreenResult:
+    """Find the tests that a probe may require, or raise `Rejected`."""
     if loaded := fix.hidden_source:
         raise Rejected(
-            "bad-split", f"`hidden` holds {abbreviate(loaded)}, which the product's code loads"
+            "bad-split", f"`hidden` lists {abbreviate(loaded)}, which the product's code loads"
         )
-    after, output = verifier.run(verifier.reference)
-    if after.timed_out:
-        raise Rejected("timeout", "the tests outlast `tests.timeout` with the fix")
-    before, _ = verifier.run({})
-    if before.timed_out:
-        raise Rejected("timeout", "the tests outlast `tests.timeout` on the start tree")
+    after, output = _run_in_time(verifier, verifier.reference, "with the fix")
+    before, _ = _run_in_time(verifier, {}, "without the fix")
     if not after.ids and not before.ids:
-        raise CannotJudge(f"no test ran, with or without the fix:\n{_tail(output)}")
+        raise CannotJudge(f"no test ran, with or without the fix:\n{_output_tail(output)}")
+
     dated = set(map(verifier.function_of, filter(_holds_todays_date, after.ids)))
-    targets = {t for t in after.passed - before.passed if verifier.function_of(t) not in dated}
-    if not targets:
+    turn_green = {
+        test for test in after.passed - before.passed if verifier.function_of(test) not in dated
+    }
+    if not turn_green:
         raise _nothing_turns_green(before, after)
-    particular = fix.derived(before.ids, after.ids, verifier.function_of)
-    if targets <= particular:
-        cause = f"every test that turns green comes from the changed source: {abbreviate(targets)}"
-        raise Rejected("tests-from-source", cause)
-    particular |= _needing_more_than_code(verifier, fix, after)
-    if targets <= particular:
+
+    only_for_real_fix = fix.derived_tests(before.ids, after.ids, verifier.function_of)
+    if turn_green <= only_for_real_fix:
+        raise Rejected(
+            "tests-from-source",
+            "every test that the fix makes pass comes from the changed source itself, "
+            f"so another correct fix might not have it: {abbreviate(turn_green)}",
+        )
+    only_for_real_fix |= _needing_more_than_code(verifier, fix, after)
+    if turn_green <= only_for_real_fix:
         others = abbreviate(verifier.reference.keys() - fix.code.keys())
-        raise Rejected("bad-split", f"the fix's code turns no test green without {others}")
-    targets -= particular
-    functions = set(map(verifier.function_of, targets))
-    unstable = dated | _unstable(verifier, functions, before, after, rounds)
+        raise Rejected(
+            "bad-split",
+            f"the tests pass only if the fix includes {others}, which is not code. "
+            "If that is test data, add it to `tests.paths` in probes/gate.yml",
+        )
+    turn_green -= only_for_real_fix
+
+    functions = set(map(verifier.function_of, turn_green))
+    unstable = dated | _unstable_functions(verifier, functions, before, after, repeat_factor)
     stable = {test for test in after.passed if verifier.function_of(test) not in unstable}
-    expect = Patched(
-        form="patched",
-        fail_to_pass=tuple(targets & stable or targets),
-        pass_to_pass=tuple(stable - targets - particular),
-    )
-    if targets & stable and (vetoes := verifier.vetoes.against(verifier.reference)):
-        raise Rejected("fails-check", f"the fix itself fails the veto check {abbreviate(vetoes)}")
-    # Both runs were asked for the same, also where one could not import a file.
-    before = before.model_copy(update={"files": tuple(sorted({*before.files, *after.files}))})
-    environment = verifier.environment.digest
-    dropped, left_out = after.passed - stable, after.passed & particular
+    if turn_green & stable and (failed := verifier.vetoes.against(verifier.reference)):
+        raise Rejected("fails-check", f"the real fix fails the required check {abbreviate(failed)}")
+
+    # Both runs were asked for the same files, even if one of them could not import a file.
+    files = tuple(sorted({*before.files, *after.files}))
     return RedGreenResult(
-        expect, frozenset(unstable), dropped, before, after, environment, left_out
+        expect=Patched(
+            form="patched",
+            fail_to_pass=tuple(turn_green & stable or turn_green),
+            pass_to_pass=tuple(stable - turn_green - only_for_real_fix),
+        ),
+        unstable=frozenset(unstable),
+        unstable_cases=after.passed - stable,
+        red=before.model_copy(update={"files": files}),
+        green=after,
+        environment=verifier.environment.digest,
+        only_for_real_fix=after.passed & only_for_real_fix,
     )
+
+
+def _run_in_time(verifier: Verifier, change: Change, which: str) -> tuple[TestResults, str]:
+    results, output = verifier.run(change)
+    if results.timed_out:
+        raise Rejected(
+            "timeout",
+            f"the tests did not finish in time {which}. "
+            "If they are just slow, raise `tests.timeout` in probes/gate.yml",
+        )
+    return results, output
 
 
 def _needing_more_than_code(verifier: Verifier, fix: RealFix, after: TestResults) -> frozenset[str]:
-    """The tests that pass only with the real fix's documents or other files that are not code."""
+    """Return the tests that pass only with those of the fix's files that are not code."""
     if fix.code == verifier.reference:
         return frozenset()
-    alone, _ = verifier.run(fix.code)
-    if alone.timed_out:
-        raise Rejected("timeout", "the tests outlast `tests.timeout` with the fix's code alone")
-    return after.passed - alone.passed
+    code_alone, _ = _run_in_time(verifier, fix.code, "with the fix's code alone")
+    return after.passed - code_alone.passed
 
 
 def _holds_todays_date(test: str) -> bool:
-    """Such an id is the same in every repeat, and gone tomorrow."""
+    """Whether a test's id holds today's date. It is the same in every repeat, and gone tomorrow."""
     numbers = {number.lstrip("0") for number in re.findall(r"\d+", test.partition("::")[2])}
     days = (datetime.now(), datetime.now(UTC))
     return any({str(day.year), str(day.month), str(day.day)} <= numbers for day in days)
 
 
 def _nothing_turns_green(before: TestResults, after: TestResults) -> Rejected:
-    never_run = {test for test, how in before.not_passed.items() if how == "skipped"}
-    silent = {*before.files, *after.files} - {test.partition("::")[0] for test in after.ids}
-    if silent:
-        return Rejected("fails-with-fix", f"with the fix, no test runs in {abbreviate(silent)}")
-    if red := after.not_passed.keys() - never_run:
-        return Rejected("fails-with-fix", f"no test turns green; not passing: {abbreviate(red)}")
-    skipped = f", and {pluralize(len(never_run), 'test')} skipped" if never_run else ""
-    return Rejected(
-        "passes-without-fix",
-        f"{pluralize(len(before.passed), 'test')} passed without the fix{skipped}",
-    )
+    """Explain why no test fails without the fix and passes with it."""
+    files_that_ran = {test.partition("::")[0] for test in after.ids}
+    if empty := {*before.files, *after.files} - files_that_ran:
+        return Rejected("fails-with-fix", f"with the fix, no test runs in {abbreviate(empty)}")
+    skipped = {test for test, status in before.not_passed.items() if status == "skipped"}
+    if failing := after.not_passed.keys() - skipped:
+        return Rejected(
+            "fails-with-fix",
+            f"the fix makes no failing test pass. These do not pass with it: {abbreviate(failing)}",
+        )
+    text = f"no test fails without the fix ({len(before.passed):,} passed"
+    text += f", {len(skipped):,} skipped)" if skipped else ")"
+    return Rejected("passes-without-fix", text)
 
 
-def _unstable(
-    verifier: Verifier, functions: set[str], before: TestResults, after: TestResults, rounds: int
+class _Repeat(NamedTuple):
+    change: Change
+    first_results: TestResults
+    tests: list[str]
+    shuffled: bool = True
+
+
+def _unstable_functions(
+    verifier: Verifier, functions: set[str], before: TestResults, after: TestResults, factor: int
 ) -> set[str]:
-    """Repeat the tests that turn green with their siblings, under other hash seeds and orders."""
-    cases = sorted(test for test in after.ids if verifier.function_of(test) in functions)
-    guarded = sorted(after.ids) if len(after.ids) <= _FEW_TESTS else cases
-    repeats: list[tuple[Change, TestResults, list[str]]] = [({}, before, cases)] * RED_REPEATS
-    repeats += [(verifier.reference, after, guarded)] * GREEN_REPEATS
+    """Repeat the tests, and return the functions whose results differ from the first run's.
+
+    `functions` turn green, so they are repeated most, and under other hash seeds and orders.
+    """
+    all_tests = sorted(after.ids)
+    cases = [test for test in all_tests if verifier.function_of(test) in functions]
+    repeats = [_Repeat({}, before, cases)] * RED_REPEATS
+    if len(all_tests) <= _FEW_TESTS:
+        repeats += [_Repeat(verifier.reference, after, all_tests)] * GREEN_REPEATS
+    else:
+        repeats += [_Repeat(verifier.reference, after, cases)] * GREEN_REPEATS
+        repeats += [_Repeat(verifier.reference, after, all_tests, shuffled=False)] * GREEN_REPEATS
     unstable: set[str] = set()
-    for seed, (change, first, tests) in enumerate(repeats * rounds, 1):
+    for seed, repeat in enumerate(repeats * factor, 1):
         if functions <= unstable:
             break
-        again, _ = verifier.run(change, tests, seed)
-        unstable.update(
-            map(verifier.function_of, (first.passed ^ again.passed).intersection(tests))
-        )
+        if repeat.shuffled:
+            results, _ = verifier.run(repeat.change, repeat.tests, seed)
+        else:
+            results, _ = verifier.run(repeat.change)
+        differing = (repeat.first_results.passed ^ results.passed).intersection(repeat.tests)
+        unstable.update(map(verifier.function_of, differing))
     return unstable
 
 
-def _tail(output: str) -> str:
-    """With the first error, since a runner's last lines may be only its summary."""
-    lines = list(filter(str.strip, re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()))
+def _output_tail(output: str) -> str:
+    """Return the first error and the last lines, since those may be only the runner's summary."""
+    without_colours = re.sub(r"\x1b\[[\d;]*m", "", output)
+    lines = [line for line in without_colours.splitlines() if line.strip()]
     errors = [line for line in lines[:-_LAST_LINES] if re.search(r"\b\w*Error: ", line)]
     return "\n".join(f"    {line[:200]}" for line in (*errors[:1], *lines[-_LAST_LINES:]))

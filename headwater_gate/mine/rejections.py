@@ -1,4 +1,7 @@
-"""Pull requests whose tests proved nothing. Kept on the shelf, so that CI remembers them too."""
+"""Remember the candidates that were rejected, so that their tests need not run again.
+
+The list is kept in probes/, so that CI has it too.
+"""
 
 import json
 from importlib.metadata import version
@@ -11,6 +14,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
 from headwater_gate.base.git import PROBES_DIR
 from headwater_gate.mine.history import MergedChange
+from headwater_gate.mine.result import Reason, ReasonCode
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.record import Record, digest
 from headwater_gate.probe_files.parse import clean_text, from_json
@@ -20,8 +24,10 @@ FILE = f"{PROBES_DIR}/skipped.json"
 
 class Rejection(Record):
     inputs: str
-    """A digest of the commits, the settings and the release. With others, it is tried again."""
+    """A digest of the commits, the settings and our version. If it changes, we try again."""
     reason: str
+    code: ReasonCode | None = None
+    """An entry without a code is from an earlier release, and is tried again."""
 
 
 class _Stored(Record):
@@ -40,15 +46,18 @@ class Rejections:
                 text = clean_text(self._path.read_bytes(), FILE)
                 self._skipped = dict(from_json(_Stored, text, FILE).skipped)
             except BadInput as error:
-                error.fix += "; or delete the file, and what it lists is tried again"
+                error.fix += "; or delete the file, and the pull requests in it will be tried again"
                 raise
 
-    def reason_for(self, change: MergedChange) -> str | None:
+    def reason_for(self, change: MergedChange) -> Reason | None:
         known = self._skipped.get(change.name)
-        return known.reason if known and known.inputs == self._inputs(change) else None
+        if not known or not known.code or known.inputs != self._inputs(change):
+            return None
+        return Reason(known.code, known.reason)
 
-    def remember(self, change: MergedChange, reason: str) -> None:
-        self._skipped[change.name] = Rejection(inputs=self._inputs(change), reason=reason)
+    def remember(self, change: MergedChange, reason: Reason) -> None:
+        inputs = self._inputs(change)
+        self._skipped[change.name] = Rejection(inputs=inputs, code=reason.code, reason=reason.text)
         self._save()
 
     def forget(self, change: MergedChange) -> None:

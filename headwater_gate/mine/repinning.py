@@ -1,11 +1,12 @@
 """After history is rewritten, point probes at the commits that now hold the same trees."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 
 from headwater_gate.base.git import Repo
-from headwater_gate.mine.result import reason
+from headwater_gate.mine.result import Reason
 from headwater_gate.models.probe import Probe
 from headwater_gate.probe_files.load import find_probe, read_fixture, working_reader
 from headwater_gate.probe_files.write import update_probe, write_fixture
@@ -14,21 +15,21 @@ _HASH = re.compile(r"[0-9a-f]{40,64}")
 
 
 def trees_of(repo: Repo, probe: Probe) -> tuple[str, ...]:
-    """Those of `base` and `reference`, or nothing if this clone lacks either commit."""
+    """Return the trees of `base` and `reference`, or nothing if either commit is missing."""
     trees = _look_up(repo, [f"{pin}^{{tree}}" for pin in _pins(probe).values()])
     return tuple(trees.values()) if all(trees.values()) else ()
 
 
-def gone_reasons(repo: Repo, probes: Iterable[Probe]) -> dict[str, str]:
-    """By id, the probes whose commits a full clone lacks. Those in quarantine do not matter."""
-    pins = {probe.id: _pins(probe).values() for probe in probes if not probe.quarantined}
-    found = _look_up(repo, [pin for own in pins.values() for pin in own])
+def gone_reasons(repo: Repo, probes: Iterable[Probe]) -> dict[str, Reason]:
+    """Find the probes in use whose commits are missing. A shallow clone cannot tell."""
+    commits = {probe.id: list(_pins(probe).values()) for probe in probes if not probe.quarantined}
+    found = _look_up(repo, list(chain.from_iterable(commits.values())))
     if all(found.values()) or repo.is_shallow():
         return {}
     reasons = {}
-    for name, own in pins.items():
-        if missing := [pin[:10] for pin in own if not found[pin]]:
-            reasons[name] = reason(
+    for probe_id, own_commits in commits.items():
+        if missing := [commit[:10] for commit in own_commits if not found[commit]]:
+            reasons[probe_id] = Reason(
                 "commits-gone",
                 f"this clone has no commit {' or '.join(missing)}. Fetch it, or let "
                 "`headwater-gate mine` look for the same files under a new hash. "
@@ -37,12 +38,31 @@ def gone_reasons(repo: Repo, probes: Iterable[Probe]) -> dict[str, str]:
     return reasons
 
 
-class Repinner:
+def repin(
+    repo: Repo, probes: Mapping[str, Probe], *, dry_run: bool, note: Callable[[str], None]
+) -> dict[str, Probe]:
+    """Return all probes, with those whose commits were rewritten moved to the new commits."""
+    repinner = _Repinner(repo)
+    current = dict(probes)
+    for probe in probes.values():
+        if moved := repinner.repinned(probe):
+            current[probe.id] = moved
+            if not dry_run:
+                repinner.write(probe, moved)
+            points = "would point" if dry_run else "now points"
+            note(
+                f"{probe.id}: history was rewritten, so it {points} "
+                f"at the new commits with the same files, as version {moved.version}"
+            )
+    return current
+
+
+class _Repinner:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
 
     def repinned(self, probe: Probe) -> Probe | None:
-        """The probe at its new commits, if its own left HEAD's history and their trees did not."""
+        """Return the moved probe, if its commits left HEAD's history but their trees did not."""
         pins = _pins(probe)
         if not pins or not all(map(_HASH.fullmatch, pins.values())):
             return None
@@ -59,7 +79,7 @@ class Repinner:
         return probe.model_copy(update={**moved, "version": probe.version + 1})
 
     def write(self, old: Probe, new: Probe) -> None:
-        """The fixtures go first, so that the next run finishes what a kill left undone."""
+        """Save a moved probe. Fixtures go first, so that the next run can finish a killed one."""
         root = self._repo.root
         for name, path in find_probe(root, old.id).fixtures.items():
             fixture = read_fixture(path, working_reader(root))
@@ -81,7 +101,7 @@ class Repinner:
 
     @cached_property
     def _by_tree(self) -> dict[str, str]:
-        """The newest wins, so a merge is taken and not its branch's last commit."""
+        """Each tree's newest commit, so that a merge is taken and not its branch's last commit."""
         return {tree: commit for commit, tree in self._history.items()}
 
 
@@ -91,7 +111,7 @@ def _pins(probe: Probe) -> dict[str, str]:
 
 
 def _look_up(repo: Repo, names: list[str]) -> dict[str, str]:
-    """Each name's object, or an empty string for one that is missing, through one child."""
+    """Resolve names to object ids with one git process. A missing one gets an empty string."""
     if not names:
         return {}
     asked = "".join(f"{' '.join(name.split())}\n" for name in names).encode()

@@ -1,7 +1,7 @@
-"""What became of a pull request, and the stable names of the reasons."""
+"""What mining made of one pull request, and the codes that say why it was skipped."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from headwater_gate.mine.history import MergedChange
 from headwater_gate.models.probe import Probe
@@ -18,6 +18,7 @@ FilterCode = Literal[
     "inline-tests",
     "too-large",
 ]
+"""Why a change is not a candidate. These are read from git, with no test run."""
 RedGreenCode = Literal[
     "no-runner",
     "passes-without-fix",
@@ -31,17 +32,20 @@ RedGreenCode = Literal[
     "unstable",
     "unfair",
 ]
+"""Why a candidate did not become a valid probe."""
 ReasonCode = FilterCode | RedGreenCode
-NOT_JUDGED = ("broken-environment", "no-runner")
-"""These say nothing about the change, so they are never remembered."""
+ENVIRONMENT_CODES = ("broken-environment", "no-runner")
+"""These say nothing about the change itself, so it is tried again next time."""
 
 
-def reason(name: ReasonCode, text: str) -> str:
-    return f"{name}: {text}"
+class Reason(NamedTuple):
+    """Programs go by `code`. People read `text`, which may be reworded."""
 
+    code: ReasonCode
+    text: str
 
-def reason_name(text: str | None) -> str:
-    return (text or "").partition(":")[0]
+    def __str__(self) -> str:
+        return f"{self.code}: {self.text}"
 
 
 @dataclass(frozen=True)
@@ -49,26 +53,31 @@ class MiningResult:
     pr: int | None
     change: MergedChange | None = None
     status: MiningStatus = "candidate"
+    code: ReasonCode | None = None
+    """Why it was skipped. None for every other status."""
     reason: str | None = None
+    """Why it was skipped or quarantined, as shown to people."""
     probe: str | None = None
     test_files: tuple[str, ...] = ()
     source_files: tuple[str, ...] = ()
     fail_to_pass: tuple[str, ...] = ()
     new: bool = False
-    """This call wrote the probe."""
+    """Whether this call wrote the probe."""
     upgraded: bool = False
-    """This call gave the probe a better prompt, and raised its version."""
+    """Whether this call gave the probe a better prompt, and raised its version."""
 
     @property
     def name(self) -> str:
-        return self.probe or (self.change.name if self.change else f"pr-{self.pr}")
+        if self.probe:
+            return self.probe
+        return self.change.name if self.change else f"pr-{self.pr}"
 
     @property
     def was_candidate(self) -> bool:
-        return self.status != "skipped" or reason_name(self.reason) in get_args(RedGreenCode)
+        return self.status != "skipped" or self.code in get_args(RedGreenCode)
 
-    def skipped(self, name: ReasonCode, text: str) -> "MiningResult":
-        return replace(self, status="skipped", reason=reason(name, text))
+    def skipped(self, code: ReasonCode, text: str) -> "MiningResult":
+        return replace(self, status="skipped", code=code, reason=str(Reason(code, text)))
 
     def with_probe(self, probe: Probe) -> "MiningResult":
         return replace(
@@ -82,8 +91,8 @@ class MiningResult:
     def as_json(self) -> dict[str, Any]:
         return {
             "pr": self.pr,
-            "base": self.change and self.change.base,
-            "merge": self.change and self.change.merge,
+            "base": self.change.base if self.change else None,
+            "merge": self.change.merge if self.change else None,
             "status": self.status,
             "reason": self.reason,
             "probe": self.probe,

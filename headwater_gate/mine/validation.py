@@ -1,18 +1,19 @@
-"""Prove shelved probes again, and tell one that went bad from an environment that changed."""
+"""Check existing probes again, and tell a probe that went bad from a changed environment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
+from headwater_gate.base.progress import SILENT, ProgressDisplay
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.fairness.flags import Fairness, instruction_texts
 from headwater_gate.mine.mining import lock_probes_dir
 from headwater_gate.mine.red_green import RedGreenResult, Rejected, open_red_green_check
 from headwater_gate.mine.repinning import trees_of
-from headwater_gate.mine.result import NOT_JUDGED
+from headwater_gate.mine.result import ENVIRONMENT_CODES
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.models.record import digest
@@ -30,89 +31,109 @@ class Validation(NamedTuple):
 
 
 def validate(
-    repo: Repo, ids: Sequence[str] = (), progress: Callable[[str], None] = lambda _: None
+    repo: Repo, ids: Sequence[str] = (), progress: ProgressDisplay = SILENT
 ) -> list[Validation]:
-    """The named probes, or all that are not in quarantine."""
+    """Validate the named probes, or else all that are not quarantined."""
     with lock_probes_dir(repo.root):
         probe_set = load_shelf(repo.root)
-        probes = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
-        probes = probes or [probe for probe in probe_set.probes.values() if not probe.quarantined]
-        patched = [probe for probe in probes if probe.expect.form == "patched"]
-        for probe in patched:
-            # A commit that is missing here is reported by its own probe's proof.
-            with suppress(CannotJudge):
-                require_pins(repo, probe_set.gate, probe)
-        corpus = instruction_texts(repo, probe_set.gate)
-        found: dict[str, Validation] = {}
-
-        def done(probe: Probe, result: RedGreenResult | Rejected) -> None:
-            found[probe.id] = judged = _judged(probe, result)
-            red_green = (
-                result if isinstance(result, RedGreenResult) and judged.status == "valid" else None
-            )
-            if judged.status != "broken-environment":
-                _record(repo, probe_set.gate, probe, red_green, corpus)
-            progress(f"[{len(found)}/{len(patched)}] {probe.id}: {judged.status}")
-
-        if patched:
-            with open_red_green_check(repo, probe_set.gate, progress) as check:
-                check.check_all(
-                    patched, lambda probe, red_green: not _problem(probe, red_green), done
-                )
-    idle = "only `patched` probes have tests; `guard --all` regrades the fixtures"
-    return [found.get(p.id) or Validation(p.id, "nothing-to-run", idle) for p in probes]
+        if ids:
+            probes = [load_probe(repo.root, probe_id) for probe_id in dict.fromkeys(ids)]
+        else:
+            probes = [probe for probe in probe_set.probes.values() if not probe.quarantined]
+        with_tests = [probe for probe in probes if probe.expect.form == "patched"]
+        validations = _run_tests(repo, probe_set.gate, with_tests, progress) if with_tests else {}
+    why = (
+        "only `patched` probes have tests. To check its fixtures, run `headwater-gate guard --all`"
+    )
+    return [
+        validations.get(probe.id) or Validation(probe.id, "nothing-to-run", why) for probe in probes
+    ]
 
 
-def _judged(probe: Probe, result: RedGreenResult | Rejected) -> Validation:
-    problem = str(result) if isinstance(result, Rejected) else _problem(probe, result)
-    recorded = probe.mined and probe.mined.environment
-    moved = recorded and result.environment and recorded != result.environment
+def _run_tests(
+    repo: Repo, gate: GateConfig, probes: Sequence[Probe], progress: ProgressDisplay
+) -> dict[str, Validation]:
+    for probe in probes:
+        # A missing commit is reported with its own probe, and does not stop the others.
+        with suppress(CannotJudge):
+            require_pins(repo, gate, probe)
+    instructions = instruction_texts(repo, gate)
+    validations: dict[str, Validation] = {}
+
+    def on_finished(probe: Probe, outcome: RedGreenResult | Rejected) -> None:
+        validation = validations[probe.id] = _judge(probe, outcome)
+        if validation.status == "valid" and isinstance(outcome, RedGreenResult):
+            for name, fixture in outcome.fixtures.items():
+                write_fixture(repo.root, probe.id, name, fixture)
+            _update_mined(repo, gate, probe, instructions, outcome.environment)
+        elif validation.status != "broken-environment":
+            _update_mined(repo, gate, probe, instructions)
+        progress.update(len(validations), len(probes), latest=f"{probe.id}: {validation.status}")
+
+    progress.update(0, len(probes))
+    with open_red_green_check(repo, gate, progress.note) as check:
+        check.check_all(probes, lambda probe, result: not _problem(probe, result), on_finished)
+    return validations
+
+
+def _judge(probe: Probe, outcome: RedGreenResult | Rejected) -> Validation:
+    recorded = probe.mined.environment if probe.mined else None
+    environment_changed = recorded and outcome.environment and recorded != outcome.environment
+    if isinstance(outcome, RedGreenResult):
+        problem = _problem(probe, outcome)
+    elif outcome.reason.code in ENVIRONMENT_CODES and not environment_changed:
+        return Validation(probe.id, "broken-environment", outcome.reason.text)
+    else:
+        problem = str(outcome.reason)
+
     if not problem:
-        return Validation(probe.id, "valid", "it holds in a changed environment" if moved else "")
-    if isinstance(result, Rejected) and result.name in NOT_JUDGED and not moved:
-        return Validation(probe.id, "broken-environment", problem.partition(": ")[2])
-    if moved:
-        fix = "restore the toolchain and `tests` settings that it was proved with, or quarantine it"
-        return Validation(
-            probe.id, "drift", f"the environment changed, and {problem}\n  fix: {fix}"
-        )
-    fix = f"correct probe.yml and bump it, or `headwater-gate quarantine {probe.id} --reason WHY`"
+        remark = "the environment changed, and the probe still works" if environment_changed else ""
+        return Validation(probe.id, "valid", remark)
+    quarantine = f"run `headwater-gate quarantine {probe.id} --reason WHY`"
+    if environment_changed:
+        fix = f"go back to the toolchain and `tests` settings that it worked with, or {quarantine}"
+        reason = f"the environment changed, and {problem}\n  fix: {fix}"
+        return Validation(probe.id, "drift", reason)
+    fix = f"correct its probe.yml and run `headwater-gate bump {probe.id}`, or {quarantine}"
     return Validation(probe.id, "gone-bad", f"{problem}\n  fix: {fix}")
 
 
-def _problem(probe: Probe, red_green: RedGreenResult) -> str:
+def _problem(probe: Probe, result: RedGreenResult) -> str:
+    """Say how the tests that a probe requires disagree with this result, if they do."""
     assert probe.expect.form == "patched"
-    named = probe.expect.fail_to_pass
-    if not named:
-        green = abbreviate(red_green.expect.fail_to_pass)
-        return f"it names no `fail_to_pass` test; these turn green: {green}"
-    if (
-        verdict := grade_transcript(red_green.fixtures["reference"].transcript, probe)
-    ).verdict != "pass":
-        return f"the reference does not pass: {verdict.reason}"
-    if unstable := red_green.dropped.intersection(named + probe.expect.pass_to_pass):
+    fail_to_pass = probe.expect.fail_to_pass
+    required = fail_to_pass + probe.expect.pass_to_pass
+    if not fail_to_pass:
+        tests = abbreviate(result.expect.fail_to_pass)
+        return f"`fail_to_pass` is empty. The real fix makes these tests pass: {tests}"
+    verdict = grade_transcript(result.fixtures["reference"].transcript, probe)
+    if verdict.verdict != "pass":
+        return f"the real fix does not pass: {verdict.reason}"
+    if unstable := result.unstable_cases.intersection(required):
         return f"results vary between runs for {abbreviate(unstable)}"
-    if particular := red_green.particular.intersection(named + probe.expect.pass_to_pass):
-        return f"another correct fix might lack or fail {abbreviate(particular)}"
-    if green := set(named).difference(red_green.expect.fail_to_pass):
-        return f"the start tree already passes {abbreviate(green)}"
+    if unfair := result.only_for_real_fix.intersection(required):
+        return f"another correct fix might lack or fail {abbreviate(unfair)}"
+    if passing := set(fail_to_pass).difference(result.expect.fail_to_pass):
+        return f"the starting commit already passes {abbreviate(passing)}"
     return ""
 
 
-def _record(
+def _update_mined(
     repo: Repo,
     gate: GateConfig,
     probe: Probe,
-    red_green: RedGreenResult | None,
-    corpus: dict[str, str],
+    instructions: dict[str, str],
+    environment: str | None = None,
 ) -> None:
-    """The flags as they are now; and for a probe that holds, its fixtures and environment."""
-    mined = probe.mined or Mined()
-    origin = mined.prompt_from if digest(probe.prompts[0]) == mined.prompt_digest else "person"
-    flags = Fairness(repo, gate, probe).flags(probe.prompts, origin, corpus)
-    environment = red_green.environment if red_green else mined.environment
-    for name, fixture in red_green.fixtures.items() if red_green else ():
-        write_fixture(repo.root, probe.id, name, fixture)
-    known = {"flags": flags, "environment": environment, "trees": trees_of(repo, probe)}
-    if (now := mined.model_copy(update=known)) != mined:
-        update_probe(repo.root, probe.id, mined=now)
+    """Bring `mined` in probe.yml up to date. Give `environment` only if the probe works in it."""
+    before = probe.mined or Mined()
+    is_unedited = digest(probe.prompts[0]) == before.prompt_digest
+    origin = before.prompt_from if is_unedited else "person"
+    update = {
+        "flags": Fairness(repo, gate, probe).flags(probe.prompts, origin, instructions),
+        "environment": environment or before.environment,
+        "trees": trees_of(repo, probe),
+    }
+    after = before.model_copy(update=update)
+    if after != before:
+        update_probe(repo.root, probe.id, mined=after)

@@ -1,7 +1,7 @@
 import pytest
 
 from headwater_gate.environments.runners.registry import RUNNERS
-from headwater_gate.mine.derived import Derivation
+from headwater_gate.mine.derived import DerivedTests
 from tests.support.mining import mined, probe_of, squash, start_shop
 
 FILES = {"pytest": "a.py", "go": "a.go", "vitest": "a.ts", "junit": "src/pkg/a.py", "cargo": "a.rs"}
@@ -9,10 +9,8 @@ FILES = {"pytest": "a.py", "go": "a.go", "vitest": "a.ts", "junit": "src/pkg/a.p
 
 def derived(runner, source, tests, before, after, unit="u"):
     path = FILES[runner]
-    derivation = Derivation(
-        {path: source}, lambda _: {f"t_{path}": tests}, RUNNERS[runner].function
-    )
-    found = derivation.derived(*({f"{unit}::{name}" for name in ids} for ids in (before, after)))
+    finder = DerivedTests({path: source}, lambda _: {f"t_{path}": tests}, RUNNERS[runner].function)
+    found = finder.find(*({f"{unit}::{name}" for name in ids} for ids in (before, after)))
     return {test.partition("::")[2] for test in found}
 
 
@@ -43,6 +41,34 @@ def test_numbered_cases_are_left_out_if_the_source_decides_how_many(values, left
     assert bool(derived("pytest", "RULES = OWN = []", tests, [], ["test_a[r0]"])) == left_out
 
 
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "ALL = list(a.RULES)\n@pytest.mark.parametrize('r', ALL)\ndef test_a(r): ...",
+        "@pytest.mark.parametrize(argnames='r', argvalues=a.RULES)\ndef test_a(r): ...",
+        "@pytest.fixture(params=a.RULES)\ndef r(request): ...\ndef test_a(r): ...",
+        "pytestmark = [pytest.mark.parametrize('r', a.RULES)]\ndef test_a(r): ...",
+    ],
+)
+def test_a_table_is_followed_through_variables_fixtures_and_marks(tests):
+    assert derived("pytest", "RULES = []", tests, [], ["test_a[r0]"]) == {"test_a[r0]"}
+    assert not derived("pytest", "OTHER = []", tests, [], ["test_a[r0]"])
+
+
+@pytest.mark.parametrize(("case", "left_out"), [("test_a[250]", True), ("test_a[1]", False)])
+def test_a_case_named_by_a_number_from_the_source_is_left_out(case, left_out):
+    tests = "@pytest.mark.parametrize('n', [1, a.LIMIT])\ndef test_a(n): ..."
+    assert bool(derived("pytest", "LIMIT = 250", tests, [], [case])) == left_out
+
+
+@pytest.mark.parametrize("unit", ["a.rs", "src/lib.rs"])
+def test_an_inline_rust_test_is_left_out_though_another_test_has_a_longer_name(unit):
+    source = "#[cfg(test)]\nmod tests {\n#[test]\nfn parses() {}\n}"
+    after = ["tests::parses", "more::parses_dates"]
+    tests = "// more tests\n#[test] fn parses_dates() {}"
+    assert derived("cargo", source, tests, [], after, unit) == {"tests::parses"}
+
+
 def test_go_keeps_the_parent_and_subtests_that_were_only_not_reached():
     source = 'package a\nvar Units = []string{"light year"}\nvar Sizes = []int{1}'
     tests = 'func TestA() {\n}\nfunc TestB() {\n"late"\n}\nfunc TestC() {\nfor range a.Sizes {}\n}'
@@ -58,11 +84,17 @@ def test_javascript_titles_from_a_table_in_the_source_are_left_out():
 
 @pytest.mark.parametrize(("runner", "unit"), [("pytest", "a.py"), ("junit", "pkg.a")])
 def test_a_doctest_in_the_changed_source_is_left_out(runner, unit):
-    assert derived(runner, "", "", ["a.add"], ["a.add"], unit) == {"a.add"}
+    assert derived(runner, "", "assert a.add(1, 2)", ["a.add"], ["a.add"], unit) == {"a.add"}
 
 
 def test_a_rust_test_in_a_file_of_its_own_stays_though_its_unit_is_source():
     assert not derived("cargo", "mod tests;", "mod tests fn adds()", [], ["tests::adds"], "a.rs")
+
+
+def test_a_test_that_needs_data_named_like_settings_is_not_required(project):
+    tests = "def test_it(): assert shop.total\ndef test_data(): open('inputs.json')"
+    squash(start_shop(project), 1, tests, files={"inputs.json": "{}"})
+    assert mined(project)[1].fail_to_pass == ("tests/test_1.py::test_it",)
 
 
 def test_mining_requires_only_what_any_correct_fix_would_pass(project):

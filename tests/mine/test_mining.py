@@ -70,7 +70,7 @@ def test_a_fix_becomes_a_probe_with_two_fixtures_that_the_guard_accepts(shop, tm
 def test_a_test_must_go_from_red_to_a_real_pass(shop, tests, name):
     squash(shop, 1, tests)
     outcome = mined(shop)[1]
-    assert (outcome.status, outcome.reason.partition(":")[0]) == ("skipped", name)
+    assert (outcome.status, outcome.code) == ("skipped", name)
     assert load_shelf(shop.root).probes == {}
 
 
@@ -108,6 +108,15 @@ def test_one_unstable_case_drops_its_function(shop, unstable):
     assert "test_x" in probe.notes
 
 
+def test_a_flaky_test_is_not_required_among_many_others(shop, tmp_path):
+    many = "".join(f"def test_{number}(): pass\n" for number in range(60))
+    count = f"'{tmp_path}/count'"
+    flaky = f"def test_x(): open({count}, 'a').write('x'); assert os.path.getsize({count}) != 10"
+    squash(shop, 1, f"{many}{flaky}\n{RED_TO_GREEN}")
+    assert mined(shop)[1].status == "valid"
+    assert probe_of(shop, 1).notes == "Left out as unstable: tests/test_1.py::test_x"
+
+
 def test_a_probe_with_no_stable_target_is_quarantined(shop):
     squash(shop, 1, f"def test_x(): assert shop.total or {SEED} == 2")
     outcome = mined(shop)[1]
@@ -131,7 +140,7 @@ def test_a_fix_that_fails_a_required_check_is_no_probe(shop):
     squash(shop, 2, files={"src/frozen.py": ""})
     shop.write({"probes/gate.yml": gate_file("checks: {frozen: {unchanged: [frozen.py]}}")})
     found = mined(shop)
-    assert (found[1].status, found[2].reason.partition(":")[0]) == ("valid", "fails-check")
+    assert (found[1].status, found[2].code) == ("valid", "fails-check")
 
 
 def test_tests_that_hang_are_a_timeout(shop):

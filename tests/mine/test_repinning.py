@@ -1,5 +1,8 @@
 import pytest
 
+from headwater_gate.base.git import Repo
+from headwater_gate.mine.questions.mining import mine_questions
+from headwater_gate.probe_files.load import load_probe
 from tests.support.mining import TITLE, mined, probe_of, squash, start_shop
 
 
@@ -40,3 +43,15 @@ def test_a_probe_whose_trees_are_gone_is_not_called_valid(shop):
     [row] = shop.gate_json("list")["probes"]
     assert (outcome.status, row["status"]) == ("skipped", "gone")
     assert outcome.reason == row["reason"] and outcome.reason.startswith("commits-gone")
+
+
+@pytest.mark.parametrize(("files", "status"), [({}, "valid"), ({"a.py": "import b"}, "skipped")])
+def test_a_question_follows_its_tree_or_is_not_called_valid(project, files, status):
+    users = {f"src/user_{n}.py": "from shop import tax_rate\n" for n in range(3)}
+    start_shop(project).commit({"src/shop.py": "tax_rate = 1\n", "a.py": "", **users})
+    repo = Repo.find(project.root)
+    mine_questions(repo, "located", 1, dry_run=False)
+    reword(project, files)
+    [result] = mine_questions(repo, "located", 1, dry_run=False)
+    assert result.status == status
+    assert (load_probe(project.root, result.probe).version == 2) == (status == "valid")

@@ -36,9 +36,9 @@ def test_a_valid_probe_is_recorded_anew_and_nothing_changes(shop):
 @pytest.mark.parametrize(
     ("fail_to_pass", "why"),
     [
-        ([NEW, OLD], "the start tree already passes"),
-        ([f"{NEW}_renamed"], "the reference does not pass"),
-        ([], f"these turn green: {NEW}"),
+        ([NEW, OLD], "the starting commit already passes"),
+        ([f"{NEW}_renamed"], "the real fix does not pass"),
+        ([], f"makes these tests pass: {NEW}"),
     ],
 )
 def test_a_wrong_expectation_has_gone_bad(shop, fail_to_pass, why):
@@ -65,7 +65,7 @@ def test_a_changed_environment_in_which_it_holds_is_recorded(shop):
     before = probe_of(shop, 1).mined.environment
     shop.write({"probes/gate.yml": gate_file(setup="echo newer")})
     shop.commit()
-    assert validated(shop)[1:] == ("valid", "it holds in a changed environment")
+    assert validated(shop)[1:] == ("valid", "the environment changed, and the probe still works")
     assert probe_of(shop, 1).mined.environment != before
     shop.git("add", "-A")
     assert check(Repo.find(shop.root)) == []

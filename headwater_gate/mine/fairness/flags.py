@@ -85,7 +85,7 @@ class Fairness:
         )
         self._inner_names = identifiers_in(inner) - identifiers_in(outer) - set(words(outer))
 
-    def completed(self, text: str) -> str:
+    def with_hints(self, text: str) -> str:
         """The prompt, with the signatures and exact texts that it lacked."""
         lacking = self.missing(text)
         hints = {
