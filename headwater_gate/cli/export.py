@@ -7,7 +7,7 @@ import click
 from headwater_gate.base.console import say
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
-from headwater_gate.export.choice import choose
+from headwater_gate.export.selection import choose
 from headwater_gate.export.harbor import write_harbor
 from headwater_gate.export.swe_bench import write_swe_bench
 from headwater_gate.probe_files.load import load_shelf
