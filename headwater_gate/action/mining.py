@@ -10,6 +10,7 @@ from headwater_gate.action.runner import LONGEST_COMMENT, cut, quoted
 from headwater_gate.base.console import note
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import PROBES_DIR, GitError, Repo
+from headwater_gate.base.progress import show_progress
 from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import GitHub, GitHubError, connect
 from headwater_gate.mine.mining import mine, nothing_judged
@@ -51,7 +52,8 @@ def _mine_and_offer(
     number = next((p["number"] for p in github.rest("GET", f"pulls?head={owner}:{BRANCH}")), None)
     parents = [_take_up_branch(repo)] if number else []
     os.environ["GH_TOKEN"] = github.token
-    outcomes = mine(context.repo, progress=note)
+    with show_progress() as progress:
+        outcomes = mine(context.repo, progress=progress)
     offered = [p for p in load_shelf(repo.root).probes.values() if p != probe_set.probes.get(p.id)]
     sections = [
         *(_describe(probe, probe.id in probe_set.probes) for probe in offered),

@@ -33,6 +33,16 @@ class Block(NamedTuple):
     """The heading above it, and the paragraph just before it."""
 
 
+class Passage(NamedTuple):
+    """A heading, a paragraph or a table row."""
+
+    line: int
+    is_heading: bool
+    links: list[str]
+    spans: list[str]
+    """Its runs of prose and its code spans, the text of links included."""
+
+
 class _Parser(MarkdownIt):
     def normalizeLink(self, url: str) -> str:
         return url
@@ -70,6 +80,20 @@ def blocks(text: str) -> Iterator[Block]:
             language = token.info.strip().lower().partition(" ")[0]
             yield Block(language, token.content, token.map[0] + 2, f"{heading}\n{lead}")
         previous = token.type
+
+
+def passages(text: str) -> Iterator[Passage]:
+    line = 0
+    children: list[Token] = []
+    for token in _tokens(text):
+        if token.map:
+            line = token.map[0] + 1
+        children += token.children or []
+        if token.type in ("heading_close", "paragraph_close", "tr_close"):
+            links = [str(child.attrs["href"]) for child in children if "href" in child.attrs]
+            spans = [child.content for child in children if child.content]
+            yield Passage(line, token.type == "heading_close", links, spans)
+            children = []
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Commits made anew from whole files, and the patches between them."""
+"""Make commits from whole files, and patches from those commits."""
 
 import os
 from pathlib import Path
@@ -8,16 +8,23 @@ from headwater_gate.workspace.trees import Change
 
 
 class Commits:
-    """A bare repository of ours, so that no setting or attribute of the user's shapes a patch."""
+    """A scratch repository, so that none of the user's git settings can affect a patch."""
 
     def __init__(self, folder: Path) -> None:
         self.repo = Repo.scratch(folder)
         self.repo.run("init", "-q", "--bare", "--template=", "--initial-branch=unborn")
 
     def commit(self, branch: str, change: Change, parent: str = "", seconds: int = 0) -> str:
-        head = f"commit refs/heads/{branch}\ncommitter export <export@invalid> {seconds} +0000\n"
-        stream = [f"{head}data 0\n{f'from {parent}' if parent else 'deleteall'}\n".encode()]
-        for path, file in sorted(change.items(), key=lambda each: each[1] is not None):
+        """Commit a change on top of `parent`, dated `seconds` after 1970, and return its hash."""
+        header = (
+            f"commit refs/heads/{branch}",
+            f"committer export <export@invalid> {seconds} +0000",
+            "data 0",
+            f"from {parent}" if parent else "deleteall",
+        )
+        stream = [f"{line}\n".encode() for line in header]
+        deletions_first = sorted(change.items(), key=lambda item: item[1] is not None)
+        for path, file in deletions_first:
             quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
             if file is None:
                 stream.append(f'D "{quoted}"\n'.encode())
@@ -28,7 +35,7 @@ class Commits:
         return self.repo.require_commit(branch)
 
     def patch(self, before: str, after: str) -> str:
-        """Always valid UTF-8: a file in another encoding goes as binary, a path as escapes."""
+        """Return a patch that is valid UTF-8. With a file in another encoding, it is binary."""
         diff = ("-c", "core.quotePath=true", "diff-tree", "-p", "--binary", before, after)
         try:
             return self.repo.run(*diff).decode()

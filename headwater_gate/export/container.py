@@ -1,4 +1,4 @@
-"""What an exported Harbor task runs: `prepare` in the image's build, `verify` after the agent.
+"""Run inside an exported Harbor task: `prepare` builds its image, and `verify` grades the agent.
 
 Both start in the folder that holds the task's two commits and its settings.
 """
@@ -33,28 +33,34 @@ _STATE = _KEPT / "state.json"
 _NOT_FOR_THE_AGENT = re.compile(r".*offline|GOPROXY|UV_PYTHON", re.I)
 
 
-def prepare(verifier: Verifier, start: StartingRepo) -> None:
-    """Lay out the start tree with its dependencies, and the variables that lead to them."""
+def prepare(verifier: Verifier, starting_repo: StartingRepo) -> None:
+    """Write the starting commit, its dependencies, and a script that sets their variables."""
     home = _KEPT / "home"
     home.mkdir()
-    start.copy_to(_TREE)
-    provision = verifier.environment.attach(_TREE, home)
-    env = {name: v for name, v in provision.env.items() if not _NOT_FOR_THE_AGENT.fullmatch(name)}
+    starting_repo.copy_to(_TREE)
+    resources = verifier.environment.attach(_TREE, home)
+    env = {
+        name: value
+        for name, value in resources.env.items()
+        if not _NOT_FOR_THE_AGENT.fullmatch(name)
+    }
     if (home / ".cargo").exists():
         env["CARGO_HOME"] = str(home / ".cargo")
     lines = [f"export {name}={shlex.quote(value)}" for name, value in env.items()]
-    lines += [f'export PATH={shlex.quote(folder)}:"$PATH"' for folder in reversed(provision.path)]
+    lines += [f'export PATH={shlex.quote(folder)}:"$PATH"' for folder in reversed(resources.path)]
     (_KEPT / "env.sh").write_text("\n".join([*lines, ""]), "utf-8")
     variables = {name: os.environ.get(name) for name in (*env, "PATH", "HOME")}
-    state = {"furnished": sorted(start.new_paths(_TREE)), "variables": variables}
+    state = {"furnished": sorted(starting_repo.new_paths(_TREE)), "variables": variables}
     _STATE.write_text(json.dumps(state), "utf-8")
-    # All but what is in use: the installers' downloads may hold a later release of the project.
+    # Empty the cache of all that is not in use: downloads may hold a later release of the project.
     evict(0)
 
 
-def verify(verifier: Verifier, start: StartingRepo, probe: Probe, furnished: list[str]) -> None:
-    """A refused trial gets no reward, which Harbor counts as an error and not as a failure."""
-    result = verifier.verify(start.change_in(_TREE, furnished))
+def verify(
+    verifier: Verifier, starting_repo: StartingRepo, probe: Probe, installed: list[str]
+) -> None:
+    """Write the reward. A trial that is not scored gets none, which Harbor counts as an error."""
+    result = verifier.verify(starting_repo.change_in(_TREE, installed))
     transcript = Transcript(tests=result.tests, checks=result.checks, fault=result.fault)
     verdict = grade_transcript(transcript, probe)
     print(printable(f"{result.output}\n{verdict.verdict}: {verdict.reason}"))
@@ -70,18 +76,18 @@ def main(step: str) -> None:
     if step == "verify":
         _REWARD.unlink(missing_ok=True)
         state = json.loads(_STATE.read_bytes())
-    # As in the build, or the toolchain would look like another and be installed again.
+    # Without the build's variables, the toolchain would look different and be installed again.
     _set_variables({**state["variables"], "XDG_CACHE_HOME": str(_KEPT / "cache")})
     with scratch_folder() as scratch:
         Repo.scratch(scratch).run("clone", "-q", "--bare", str(Path(BUNDLE).absolute()), "commits")
         repo = Repo.scratch(scratch / "commits")
         export_start(repo, str(probe.base), (), scratch / "start")
-        start = StartingRepo(scratch / "start")
+        starting_repo = StartingRepo(scratch / "start")
         with closing(Verifier(repo, gate, probe, NoSandbox(()), scratch)) as verifier:
             if step == "verify":
-                verify(verifier, start, probe, state["furnished"])
+                verify(verifier, starting_repo, probe, state["furnished"])
             else:
-                prepare(verifier, start)
+                prepare(verifier, starting_repo)
 
 
 def _set_variables(values: dict[str, str | None]) -> None:

@@ -1,4 +1,4 @@
-"""Harbor task folders. Each carries a copy of this package, whose verifier gives the reward."""
+"""Export probes as Harbor tasks. Each has a copy of this package, which grades the agent."""
 
 import json
 import platform
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import requires, version
 from pathlib import Path
 
+import tomlkit
 from packaging.requirements import Requirement
 
 import headwater_gate
@@ -72,37 +73,25 @@ _SOLVE = """\
 #!/bin/sh
 cd /app && exec git apply --whitespace=nowarn /solution/fix.patch
 """
-_SETTINGS = """\
-schema_version = "1.4"
-artifacts = [{{ source = "/app", exclude = {bulky} }}]
-
-[metadata]
-base_commit = "{base}"
-probe_version = {version}
-
-[agent]
-timeout_sec = {agent}
-
-[verifier]
-environment_mode = "separate"
-timeout_sec = {verifier}
-
-[environment]
-build_timeout_sec = {build}
-"""
 
 
 def write_harbor(repo: Repo, gate: GateConfig, probes: Sequence[Probe], output: Path) -> None:
-    for path in (output / probe.id if output.is_dir() else output for probe in probes):
+    targets = [output / probe.id for probe in probes] if output.is_dir() else [output]
+    for path in targets:
         if path.exists():
-            raise BadInput("output-exists: this is in the way", "remove it first", file=path)
-    corpus = read_instruction_files(working_source(repo), gate.corpus)
+            raise BadInput(
+                "output-exists: this already exists",
+                "remove it, or choose another --output",
+                code="output-exists",
+                file=path,
+            )
+    instructions = read_instruction_files(working_source(repo), gate.corpus)
     output.mkdir(parents=True, exist_ok=True)
-    # Nothing appears under a task's name until all of them are whole.
+    # Nothing appears under a task's name until all tasks are complete.
     with scratch_folder() as scratch, subfolder(output) as staging:
         for probe in probes:
             with subfolder(scratch) as folder:
-                _write_task(repo, gate, probe, corpus, Commits(folder), staging / probe.id)
+                _write_task(repo, gate, probe, instructions, Commits(folder), staging / probe.id)
         for probe in probes:
             (staging / probe.id).rename(output / probe.id)
 
@@ -111,7 +100,7 @@ def _write_task(
     repo: Repo,
     gate: GateConfig,
     probe: Probe,
-    corpus: InstructionFiles,
+    instructions: InstructionFiles,
     commits: Commits,
     folder: Path,
 ) -> None:
@@ -119,33 +108,23 @@ def _write_task(
     settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
     if not settings:
         raise CannotJudge(
-            f"no-runner: no test runner that we know runs the tests of {probe.id}",
+            f"no-runner: no supported test runner runs the tests of {probe.id}",
             "set `tests.runner` in probes/gate.yml",
+            code="no-runner",
         )
     parts = group_tests(settings, fixed, probe.hidden)
     if len({toolchain_for(fixed, part) for part in (settings, *parts)}) > 1:
         raise CannotJudge(
-            f"not-exportable: {probe.id} has tests in two languages, and a task's image has one",
-            "name the other probes to export",
+            f"not-exportable: {probe.id} has tests in two languages, but an image has one",
+            "export the other probes by their IDs",
+            code="not-exportable",
         )
-    pins, patch = _rebuild_commits(repo, gate, probe, corpus, commits)
+    new_commits, patch = _rebuild_commits(repo, gate, probe, instructions, commits)
     image, interpreter = _image(fixed, settings)
-    # The agent's tree travels to the verifier, where a tracked file left behind would seem deleted.
-    tracked = {part for path in fixed.entries for part in path.split("/")}
-    harbor_settings = _SETTINGS.format(
-        bulky=json.dumps([name for name in _BULKY if name.removeprefix("./") not in tracked]),
-        base=repo.require_commit(str(probe.base)),
-        version=probe.version,
-        agent=AgentSettings.model_fields["timeout"].default,
-        # A build and a run, three times for the agent's change and as often for the reference,
-        # and as much again for the wider run.
-        verifier=(24 + 2 * len(gate.checks)) * settings.timeout,
-        build=2 * INSTALL_SECONDS,
-    )
     dockerfile = _DOCKERFILE.format(image=image, python=interpreter)
     files = {
         "instruction.md": File(f"{probe.prompts[0]}\n".encode()),
-        "task.toml": File(harbor_settings.encode()),
+        "task.toml": File(_task_toml(gate, probe, fixed, settings).encode()),
         "environment/Dockerfile": File(dockerfile.encode()),
         "environment/task/requirements.txt": File(_requirements().encode()),
         "solution/fix.patch": File(patch.encode()),
@@ -157,7 +136,7 @@ def _write_task(
     task = {
         "format": PROBES_FORMAT,
         "gate": gate.model_dump(include={"format", "version", "corpus", "checks"}),
-        "probe": probe.model_copy(update={**pins, "tests": settings}).as_json(),
+        "probe": probe.model_copy(update={**new_commits, "tests": settings}).as_json(),
     }
     package, skipped = Path(headwater_gate.__file__).parent, shutil.ignore_patterns("__pycache__")
     for target in (folder / "environment/task", folder / "tests"):
@@ -166,23 +145,44 @@ def _write_task(
         shutil.copytree(package, target / package.name, ignore=skipped)
 
 
+def _task_toml(gate: GateConfig, probe: Probe, fixed: CommitFiles, settings: TestSettings) -> str:
+    # The agent's files are copied to the verifier, where a missing tracked file seems deleted.
+    tracked_names: set[str] = set()
+    for path in fixed.entries:
+        tracked_names.update(path.split("/"))
+    not_copied = [name for name in _BULKY if name.removeprefix("./") not in tracked_names]
+    # A build and a run, three times for the agent's change and three for the real fix, make 12
+    # steps. The wider run takes as many again.
+    verifier_steps = 24 + 2 * len(gate.checks)
+    task = {
+        "schema_version": "1.4",
+        "artifacts": [{"source": "/app", "exclude": not_copied}],
+        "metadata": {
+            "base_commit": fixed.repo.require_commit(str(probe.base)),
+            "probe_version": probe.version,
+        },
+        "agent": {"timeout_sec": AgentSettings.model_fields["timeout"].default},
+        "verifier": {
+            "environment_mode": "separate",
+            "timeout_sec": verifier_steps * settings.timeout,
+        },
+        "environment": {"build_timeout_sec": 2 * INSTALL_SECONDS},
+    }
+    return tomlkit.dumps(task)
+
+
 def _rebuild_commits(
-    repo: Repo, gate: GateConfig, probe: Probe, corpus: InstructionFiles, commits: Commits
+    repo: Repo, gate: GateConfig, probe: Probe, instructions: InstructionFiles, commits: Commits
 ) -> tuple[dict[str, str], str]:
-    """Make the two commits anew, with nothing before or after; give their hashes and the fix."""
+    """Copy the probe's two commits with no other history. Return their hashes, and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
-    left_out = stripped_at(repo, gate.corpus, base, reference)
-    external, external_after = (
-        external_files(CommitFiles(repo, commit)).files for commit in (base, reference)
-    )
-    tree = {
-        p: f
-        for p, f in (read_entries(repo, repo.entries(base)) | external).items()
-        if not left_out(p)
-    }
-    arm_files = ArmFiles(corpus).over(commit_source(repo, base), tree)
-    # Dependencies go by the dates, and a build may take its version from the latest tag.
+    is_excluded = stripped_at(repo, gate.corpus, base, reference)
+    files = read_entries(repo, repo.entries(base)) | external_files(CommitFiles(repo, base)).files
+    tree = {path: file for path, file in files.items() if not is_excluded(path)}
+    external_after = external_files(CommitFiles(repo, reference)).files
+    arm_files = ArmFiles(instructions).over(commit_source(repo, base), tree)
+    # Dependencies are chosen by the commit's date, and a build may read its version from a tag.
     start = commits.commit("start", {**tree, **arm_files}, "", repo.committed_at(base))
     commits.repo.run("tag", CommitFiles(repo, base).tag, start)
     whole = {**fix, **tests, **external_after}
@@ -192,7 +192,7 @@ def _rebuild_commits(
 
 
 def _image(project: CommitFiles, settings: TestSettings) -> tuple[str, str]:
-    """The official image of the toolchain that this machine uses, and a Python in it for us."""
+    """Return the official image for this machine's toolchain, and the Python in it to run us."""
     toolchain = toolchain_for(project, settings)
     name, release = "python", platform.python_version()
     if toolchain is python:

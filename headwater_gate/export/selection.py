@@ -1,4 +1,4 @@
-"""Which probes can be exported."""
+"""Select the probes to export."""
 
 from collections.abc import Sequence
 
@@ -9,24 +9,34 @@ from headwater_gate.probe_files.load import ProbeSet, load_probe
 from headwater_gate.workspace.check_commits import require_pins
 
 
-def choose(repo: Repo, probe_set: ProbeSet, ids: Sequence[str]) -> list[Probe]:
-    """The named probes, or all that can be exported."""
-    named = [load_probe(repo.root, name) for name in dict.fromkeys(ids)]
-    for probe in named:
-        if reason := _obstacle(probe):
-            raise BadInput(f"not-exportable: {probe.id} {reason}", "leave it out")
-    if chosen := named or [probe for probe in probe_set.probes.values() if not _obstacle(probe)]:
-        for probe in chosen:
-            require_pins(repo, probe_set.gate, probe)
-        return chosen
-    raise BadInput(
-        "nothing-to-export: the shelf has no `patched` probe in use", "run `headwater-gate mine`"
-    )
+def select_probes(repo: Repo, probe_set: ProbeSet, ids: Sequence[str]) -> list[Probe]:
+    """Return the named probes, or else all that can be exported."""
+    probes = [load_probe(repo.root, probe_id) for probe_id in dict.fromkeys(ids)]
+    for probe in probes:
+        if why := _why_not_exportable(probe):
+            raise BadInput(
+                f"not-exportable: {probe.id} {why}",
+                "leave it out of the command",
+                code="not-exportable",
+            )
+    if not ids:
+        probes = [probe for probe in probe_set.probes.values() if not _why_not_exportable(probe)]
+    if not probes:
+        raise BadInput(
+            "nothing-to-export: there is no `patched` probe outside quarantine",
+            "run `headwater-gate mine` to make some",
+            code="nothing-to-export",
+        )
+    for probe in probes:
+        require_pins(repo, probe_set.gate, probe)
+    return probes
 
 
-def _obstacle(probe: Probe) -> str | None:
+def _why_not_exportable(probe: Probe) -> str | None:
     if probe.expect.form != "patched":
-        return f"has the form `{probe.expect.form}`, and only `patched` is judged by tests"
+        return f"is of type `{probe.expect.form}`, and only `patched` probes have tests"
     if probe.quarantined:
         return f"is quarantined ({probe.quarantined})"
-    return None if probe.expect.fail_to_pass else "names no test that the fix must turn green"
+    if not probe.expect.fail_to_pass:
+        return "has no test in `fail_to_pass`"
+    return None

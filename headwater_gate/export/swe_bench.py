@@ -1,4 +1,4 @@
-"""SWE-bench's rows."""
+"""Export probes as SWE-bench rows, one JSON object on each line."""
 
 import json
 import re
@@ -17,7 +17,12 @@ from headwater_gate.workspace.trees import read_entries, split_change
 
 def write_swe_bench(repo: Repo, gate: GateConfig, probes: Sequence[Probe], output: Path) -> None:
     if output.is_dir():
-        raise BadInput("output-exists: this is a folder", "name a file for the rows", file=output)
+        raise BadInput(
+            "output-exists: this is a folder",
+            "give --output the name of a file",
+            code="output-exists",
+            file=output,
+        )
     with scratch_folder() as scratch:
         rows = [json.dumps(_row(repo, gate, probe, scratch)) + "\n" for probe in probes]
     write_atomically(output, "".join(rows).encode())
@@ -51,7 +56,7 @@ def _row(repo: Repo, gate: GateConfig, probe: Probe, scratch: Path) -> dict[str,
 
 
 def _repository_name(repo: Repo) -> str:
-    """OWNER/NAME, and nothing else of an address that may hold a password."""
+    """Return OWNER/NAME only, since the remote's full address may hold a password."""
     address = repo.text("config", "--get", "remote.origin.url", ok=(0, 1))
     found = re.fullmatch(r"(?:\w+://|\w+@).*[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", address)
     return found[1] if found else f"local/{repo.root.name}"

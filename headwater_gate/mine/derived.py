@@ -63,7 +63,7 @@ class DerivedTests:
         ]
         functions = _grouped(after, self._function_of)
         functions_before = _grouped(before, self._function_of)
-        table_driven = set()
+        table_driven: set[str] = set()
         for path, text in texts.items():
             table_driven.update(self._table_driven(path, text, functions))
 

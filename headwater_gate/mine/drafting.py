@@ -91,7 +91,7 @@ class ProbeDrafter:
         keys = {
             "prompt_from": written.origin,
             "prompt_digest": digest(prompt),
-            "stranger": written.stranger,
+            "stranger": written.by_outside_contributor,
             "flags": fairness.flags([prompt], written.origin, self._instruction_texts),
         }
         return prompt, (probe.mined or Mined()).model_copy(update=keys)

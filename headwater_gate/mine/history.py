@@ -1,40 +1,18 @@
-"""What landed in a history, read from git alone: merges, squashes and plain commits."""
+"""Read the changes that were merged into a history, from git alone."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.git import SUBMODULE, Repo, nul_fields
-
-_MOST_CHILDREN, _FEWEST_FOR_A_CHILD = 4, 500
-_NUMBER = r"(?P<pr>[1-9]\d{0,8})"
-_NUMBERED_TITLE = re.compile(rf"(?P<title>.*) \(#{_NUMBER}\)$")
-# The whole message of a merge button: GitHub's, Gitea's, Bitbucket's, Azure's, GitLab's, bors'.
-_BUTTONS = [
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        rf"Merge pull request #{_NUMBER}\b(?: from [^/\s]+/(?P<branch>\S+))?[^\n]*(?P<text>.*)",
-        rf"Merge pull request '(?P<text>[^\n]*)' \(#{_NUMBER}\) from ",
-        rf"Merged in (?P<branch>\S+) \(pull request #{_NUMBER}\)(?P<text>.*)",
-        rf"Merged PR {_NUMBER}: (?P<text>.*)",
-        rf"Merge branch '(?P<branch>[^\n']+)'[^\n]*(?P<text>.*)\nSee merge request \S*!{_NUMBER}",
-        rf"(?:Auto merge|Rollup merge) of #{_NUMBER}\b[^\n]*(?P<text>.*)",
-    )
-]
-_LINE = r"(?:\w+/)?(?:main|master|stable|trunk|next|dev|develop|releases?\S*|v?\d+\.[\dx.]+)"
-_BRANCH_MERGE = re.compile(
-    rf"(?:\w+: )?(?:(?:back-?|forward-?)?merge|sync) (?:from |remote-tracking )?(?:branch |tag )?"
-    rf"[`'\"]?{_LINE}[`'\"]?(?:\.?$| (?:branch )?(?:back )?(?:into|in|to|of|with) )",
-    re.IGNORECASE,
-)
+from headwater_gate.base.git import Repo
+from headwater_gate.mine.merge_messages import is_branch_merge, is_main_branch, read_message
 
 
 class Commit(NamedTuple):
     id: str
     parents: list[str]
-    by_button: bool
+    by_github: bool
     """GitHub committed it, so a number in its subject is its pull request's and not an issue's."""
     message: str
 
@@ -64,12 +42,8 @@ class MergedChange(NamedTuple):
         return [self.text, *(commit.message for commit in self.inner if len(commit.parents) == 1)]
 
 
-Blobs = dict[str, tuple[str | None, str | None]]
-"""Each changed path, with its object before and after."""
-
-
 def read_merged_changes(repo: Repo) -> list[MergedChange]:
-    """Newest first, with those that reached HEAD through another branch."""
+    """List changes newest first, including those that reached HEAD through another branch."""
     if repo.is_shallow():
         raise CannotJudge(
             "this clone is shallow, so the history to mine is missing",
@@ -88,7 +62,7 @@ def read_merged_changes(repo: Repo) -> list[MergedChange]:
 
 
 def _walk(commits: Mapping[str, Commit]) -> Iterator[MergedChange]:
-    """Follow first parents, and go into each merged branch that holds landings of its own."""
+    """Follow first parents, and go into each merged branch that holds merged changes of its own."""
     age = {oid: index for index, oid in enumerate(commits)}
     lines = [(next(iter(commits)), set(commits))]
     while lines:
@@ -102,8 +76,9 @@ def _walk(commits: Mapping[str, Commit]) -> Iterator[MergedChange]:
             if not commit.parents:
                 continue
             sides = [(parent, _take(commits, parent, unseen)) for parent in commit.parents[1:]]
-            brought = sorted((oid for _, side in sides for oid in side), key=age.__getitem__)
-            change = _merged_change(commit, tuple(commits[oid] for oid in reversed(brought)))
+            brought = chain.from_iterable(side for _, side in sides)
+            oldest_first = sorted(brought, key=age.__getitem__, reverse=True)
+            change = _merged_change(commit, tuple(commits[oid] for oid in oldest_first))
             if change.joins_branches:
                 lines += sides
             yield change
@@ -121,84 +96,30 @@ def _take(commits: Mapping[str, Commit], tip: str, unseen: set[str]) -> set[str]
 
 
 def _merged_change(commit: Commit, inner: tuple[Commit, ...]) -> MergedChange:
-    pr, text, branch = _read_message(commit.message)
-    numbered = [other for other in inner if _read_message(other.message)[0]]
-    # A number on a contributor's own commit usually names an issue.
-    holds_others = any(len(other.parents) > 1 or other.by_button for other in numbered) or (
-        bool(numbered) and (pr is None or bool(re.fullmatch(_LINE, branch)))
-    )
-    joins = holds_others or bool(_BRANCH_MERGE.match(text.partition("\n")[0]))
+    pr, text, branch = read_message(commit.message)
+    numbered = [other for other in inner if read_message(other.message).pr]
+    # A number on a contributor's own commit usually names an issue, and not a pull request.
+    holds_merges = any(len(other.parents) > 1 or other.by_github for other in numbered)
+    holds_squashes = bool(numbered) and (pr is None or is_main_branch(branch))
+    joins = holds_merges or holds_squashes or is_branch_merge(text.partition("\n")[0])
     if inner and not joins and (not text or (pr is None and text.startswith("Merge "))):
         text = inner[0].message.partition("\n")[0]
     return MergedChange(pr, commit.parents[0], commit.id, text, () if joins else inner, joins)
 
 
-def _read_message(message: str) -> tuple[int | None, str, str]:
-    """The pull request's number, its text and its branch."""
-    for button in _BUTTONS if message.startswith(("Merge", "Auto", "Rollup")) else ():
-        if found := button.match(message):
-            return int(found["pr"]), found["text"].strip(), found.groupdict().get("branch") or ""
-    subject, _, body = message.partition("\n")
-    if subject.endswith(")") and (found := _NUMBERED_TITLE.match(subject)):
-        return int(found["pr"]), f"{found['title']}\n{body}".strip(), ""
-    return None, message, ""
-
-
 def join_series(changes: Iterable[MergedChange]) -> list[MergedChange]:
-    """Commits in a row that carry one number are one pull request, merged by rebase."""
+    """Join commits in a row that have one number: they are a pull request merged by rebase."""
     joined: list[MergedChange] = []
-    starts: dict[tuple[int | None, str], int] = {}
+    index_by_base: dict[tuple[int | None, str], int] = {}
     for change in changes:
-        at = starts.get((change.pr, change.merge), len(joined)) if change.pr else len(joined)
-        starts[change.pr, change.base] = at
-        if at < len(joined):
-            newer = joined[at]
-            inner = (
-                *change.inner,
-                Commit(newer.merge, [newer.base], False, newer.text),
-                *newer.inner,
-            )
-            joined[at] = newer._replace(base=change.base, text=change.text, inner=inner)
-        else:
+        index = index_by_base.get((change.pr, change.merge)) if change.pr else None
+        if index is None:
+            index = len(joined)
             joined.append(change)
-    return joined
-
-
-def changed_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[Blobs]:
-    """What differs between each base and merge. Submodules are left out."""
-    changes: list[Blobs] = []
-    fields = iter(_diff_trees(repo, pairs, "--raw", "--no-abbrev"))
-    for field in fields:
-        if not field.startswith(":"):
-            changes.append({})
-            continue
-        old_mode, new_mode, old, new, _ = field[1:].split()
-        path = next(fields)
-        if SUBMODULE not in (old_mode, new_mode):
-            changes[-1][path] = (old if int(old_mode) else None, new if int(new_mode) else None)
-    return changes
-
-
-def adding_rust_tests(repo: Repo, changes: Collection[MergedChange]) -> set[str]:
-    """The merges that add or remove a test inside a Rust file."""
-    pairs = [(change.base, change.merge) for change in changes]
-    search = ("--raw", "--pickaxe-regex", r"-S#\[([a-z_]+::)?test", "--", "*.rs")
-    found, merge = set(), ""
-    fields = iter(_diff_trees(repo, pairs, *search))
-    for field in fields:
-        if field.startswith(":"):
-            found.add(merge)
-            next(fields)
         else:
-            merge = field
-    return found
-
-
-def _diff_trees(repo: Repo, pairs: Sequence[tuple[str, str]], *options: str) -> list[str]:
-    """The slowest step of listing a long history, so a few children share it."""
-    lines = [f"{merge} {base}\n".encode() for base, merge in pairs]
-    size = max(_FEWEST_FOR_A_CHILD, len(lines) // _MOST_CHILDREN + 1)
-    shares = [b"".join(lines[at : at + size]) for at in range(0, len(lines), size)]
-    arguments = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", *options)
-    with ThreadPoolExecutor(_MOST_CHILDREN) as pool:
-        return nul_fields(b"".join(pool.map(lambda part: repo.run(*arguments, stdin=part), shares)))
+            newer = joined[index]
+            newer_commit = Commit(newer.merge, [newer.base], False, newer.text)
+            inner = (*change.inner, newer_commit, *newer.inner)
+            joined[index] = newer._replace(base=change.base, text=change.text, inner=inner)
+        index_by_base[change.pr, change.base] = index
+    return joined

@@ -1,4 +1,4 @@
-"""From what people wrote about a change to a prompt that does not lead to the fix."""
+"""Turn what people wrote about a change into a prompt, with no link that leads to the fix."""
 
 import re
 from collections.abc import Iterable
@@ -48,46 +48,55 @@ _CHORE = re.compile(
 class PromptText(NamedTuple):
     text: str
     origin: Literal["git", "issue", "pull_request"] = "git"
-    stranger: bool = False
+    by_outside_contributor: bool = False
 
 
 def prompt_text(change: MergedChange, pull: PullRequest | None) -> PromptText:
-    """The linked issues, else the pull request's own text, else the commit messages."""
-    issues = [(issue, issue.as_of(pull.started)) for issue in pull.issues] if pull else []
-    if texts := [part for _, text in issues for part in text or ()]:
-        stranger = any(issue.stranger for issue, text in issues if text)
-        return PromptText(_joined(LEADS[1], texts, change), "issue", stranger)
-    if pull and cleaned(pull.body, change):
+    """Use the linked issues, or else the pull request's own text, or else the commit messages."""
+    if not pull:
+        return PromptText(_joined(LEADS[0], change.messages, change))
+    issue_texts: list[str] = []
+    by_outside_contributor = False
+    for issue in pull.issues:
+        if texts := issue.as_of(pull.started):
+            issue_texts += texts
+            by_outside_contributor |= issue.stranger
+    if issue_texts:
+        return PromptText(_joined(LEADS[1], issue_texts, change), "issue", by_outside_contributor)
+    if cleaned(pull.body, change):
         text = _joined(LEADS[0], [pull.title, pull.body], change)
         return PromptText(text, "pull_request", pull.stranger)
-    return PromptText(
-        _joined(LEADS[0], change.messages, change), "git", bool(pull and pull.stranger)
-    )
+    return PromptText(_joined(LEADS[0], change.messages, change), "git", pull.stranger)
 
 
 def cleaned(text: str, change: MergedChange) -> str:
-    """Without trailers, numbers, hashes and links. Code keeps what only looks like one."""
+    """Remove trailers, issue numbers, hashes and links. Code keeps what only looks like one."""
     text = _BOILERPLATE.sub("", text.replace("\r\n", "\n")[: 4 * LONGEST_TEXT])
     parts = _CODE.split(printable(text))
     parts[::2] = [
         re.sub(_REFERENCE, "[link]", _ASIDE.sub("", prose), flags=re.IGNORECASE)
         for prose in parts[::2]
     ]
-    own = "|".join(oid[:7] for oid in (change.merge, *(commit.id for commit in change.inner)))
-    text = re.sub(rf"{_LINK}|\b(?:{own})[0-9a-f]*\b|#{change.pr}\b", "[link]", "".join(parts))
+    own_hashes = "|".join(
+        oid[:7] for oid in (change.merge, *(commit.id for commit in change.inner))
+    )
+    text = re.sub(
+        rf"{_LINK}|\b(?:{own_hashes})[0-9a-f]*\b|#{change.pr}\b", "[link]", "".join(parts)
+    )
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, text.split("\n")))).strip()
 
 
 def _joined(lead: str, texts: Iterable[str], change: MergedChange) -> str:
+    """Join cleaned texts under a lead, without repeated paragraphs or chores like "fix lint"."""
     paragraphs: list[str] = []
-    said = set()
+    seen = set()
     for text in texts:
         for paragraph in cleaned(text, change).split("\n\n"):
-            # Commits repeat the title; code may repeat itself as it likes.
+            # Commits repeat the title. Repeats inside code are kept.
             gist = paragraph.lstrip("* ").rstrip(".").casefold()
-            noise = not gist or gist in said or (paragraphs and _CHORE.fullmatch(paragraph))
+            noise = not gist or gist in seen or (paragraphs and _CHORE.fullmatch(paragraph))
             if "```" in text or not noise:
                 paragraphs.append(paragraph)
-            said.add(gist)
+            seen.add(gist)
     text = "\n\n".join([lead, *paragraphs])
     return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT].rstrip()}\n[cut]"

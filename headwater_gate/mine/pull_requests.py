@@ -1,4 +1,4 @@
-"""What only GitHub knows: which commits a rebase merge brought, and what was asked for."""
+"""Ask GitHub what git does not know: a pull request's issues, and a rebase merge's commits."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -10,18 +10,21 @@ from headwater_gate.mine.history import MergedChange, join_series
 
 _LONGEST_REBASE = 100
 """GitHub rebases no more commits than this."""
-_LACKING = "prompts come from commit messages, not issues, and rebase merges are not found"
+_WITHOUT_GITHUB = "prompts will come from commit messages, and rebase merges will be missed"
 
 
 class PullRequestLookup:
-    """Without a token, or once GitHub has failed, it knows nothing and mining goes on."""
+    """Finds commits' pull requests. Without GitHub it finds none, and mining goes on."""
 
-    def __init__(self, repo: Repo, progress: Callable[[str], None]) -> None:
-        self._github = connect(repo, progress)
-        self._progress = progress
+    def __init__(self, repo: Repo, note: Callable[[str], None]) -> None:
+        self._github = connect(repo, note)
+        self._note = note
         self._pulls: dict[str, PullRequest | None] = {}
         if not self._github:
-            progress(f"No GitHub token or remote: {_LACKING}. Set GH_TOKEN or run `gh auth login`.")
+            note(
+                f"No GitHub token or remote was found, so {_WITHOUT_GITHUB}. "
+                "To use GitHub's issues, set GH_TOKEN or run `gh auth login`."
+            )
 
     def pulls(self, commits: Iterable[str]) -> dict[str, PullRequest]:
         wanted = list(commits)
@@ -30,11 +33,11 @@ class PullRequestLookup:
                 self._pulls |= dict.fromkeys(unknown) | pull_requests(self._github, unknown)
             except GateError as error:
                 self._github = None
-                self._progress(f"{error}\nGoing on without GitHub: {_LACKING}.")
+                self._note(f"{error}\nGoing on without GitHub: {_WITHOUT_GITHUB}.")
         return {oid: pull for oid in wanted if (pull := self._pulls.get(oid))}
 
     def corrected(self, history: Sequence[MergedChange], depth: int) -> list[MergedChange]:
-        """The history, with the newest `depth` landings under their true numbers and bases."""
+        """Give the newest `depth` changes the pull request numbers and bases that GitHub has."""
         pulls = self.pulls(change.merge for change in history[: depth + _LONGEST_REBASE])
         if not pulls:
             return list(history)

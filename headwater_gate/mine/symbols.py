@@ -1,4 +1,4 @@
-"""What a source file defines and mentions, read from its syntax tree."""
+"""Read what a source file defines and mentions from its syntax tree."""
 
 import posixpath
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ _MODIFIERS = {"decorator", "export", "default", "declare", "const", "let", "var"
 
 class Definition(NamedTuple):
     name: str
-    """Bare, also for a member."""
+    """Without the name of its class or other owner."""
     signature: str
     """One line with no body, value or comment. A member's starts with its owner's."""
     line: int
@@ -55,40 +55,65 @@ class Definition(NamedTuple):
 
 
 def definitions(path: str, content: bytes) -> list[Definition]:
-    """Functions, types, constants and members, without local ones. Empty for other languages."""
+    """List functions, types, constants and members, but not local ones. Empty if unparsed."""
     root = _parse(path, content)
     return list(_defined_in(root, content, "", "")) if root else []
 
 
 def identifiers(path: str, content: bytes) -> set[str]:
-    """Every name in the code, and none from a comment or a string."""
-    if not (root := _parse(path, content)):
+    """Return every name in the code, and none from a comment or a string."""
+    if not is_parsed(path):
         return set()
-    found = QueryCursor(_names_query(posixpath.splitext(path)[1])).captures(root)
-    return {_text(node) for node in found.get("name", ()) if not node.child_count}
+    kinds = tuple(kind for kind in _node_kinds(_suffix(path)) if "identifier" in kind)
+    return {_text(node) for node in nodes_of_kind(path, content, kinds) if not node.child_count}
+
+
+def is_parsed(path: str) -> bool:
+    """Whether we have a grammar for the file's language."""
+    return _suffix(path) in _GRAMMARS
+
+
+def nodes_of_kind(path: str, content: bytes, kinds: tuple[str, ...]) -> list[Node]:
+    """List the nodes of these kinds in the order of the file, an outer one before its inner."""
+    if not (root := _parse(path, content)):
+        return []
+    nodes = QueryCursor(_query(_suffix(path), kinds)).captures(root).get("node", [])
+    return sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte))
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(path)[1]
 
 
 def _parse(path: str, content: bytes) -> Node | None:
-    grammar = _GRAMMARS.get(posixpath.splitext(path)[1])
+    grammar = _GRAMMARS.get(_suffix(path))
     return Parser(Language(grammar())).parse(content).root_node if grammar else None
 
 
 @cache
-def _names_query(suffix: str) -> Query:
+def _node_kinds(suffix: str) -> frozenset[str]:
     language = Language(_GRAMMARS[suffix]())
-    shown = filter(language.node_kind_is_visible, range(language.node_kind_count))
-    kinds = {str(language.node_kind_for_id(i)) for i in shown if language.node_kind_is_named(i)}
-    return Query(language, " ".join(f"({kind}) @name" for kind in kinds if "identifier" in kind))
+    return frozenset(
+        str(language.node_kind_for_id(kind))
+        for kind in range(language.node_kind_count)
+        if language.node_kind_is_visible(kind) and language.node_kind_is_named(kind)
+    )
 
 
-def _defined_in(parent: Node, content: bytes, owner: str, lead: str) -> Iterator[Definition]:
+@cache
+def _query(suffix: str, kinds: tuple[str, ...]) -> Query:
+    patterns = [f"({kind}) @node" for kind in kinds if kind in _node_kinds(suffix)]
+    return Query(Language(_GRAMMARS[suffix]()), " ".join(patterns))
+
+
+def _defined_in(parent: Node, content: bytes, owner: str, modifiers: str) -> Iterator[Definition]:
     for node in parent.named_children:
         if node.type in WRAPPERS:
             words = "".join(f"{_text(word)} " for word in node.children if word.type in _MODIFIERS)
-            yield from _defined_in(node, content, owner, lead + words)
+            yield from _defined_in(node, content, owner, modifiers + words)
         elif node.type in OWNERS or node.type in LEAVES:
             body = _body(node)
-            signature = owner + " ".join((lead + _head(node, body, content)).split())
+            signature = owner + " ".join((modifiers + _head(node, body, content)).split())
             member = bool(owner) or node.type == "method_declaration"
             for name in _names(node):
                 yield Definition(_text(name), signature, name.start_point[0] + 1, member)
@@ -104,7 +129,7 @@ def _names(node: Node) -> list[Node]:
 
 
 def _body(node: Node) -> Node | None:
-    """Where the signature ends and the implementation or the list of members begins."""
+    """Return what follows the signature: the implementation, the value or the members."""
     if node.type == "type_spec":
         kind = node.child_by_field_name("type")
         return kind if kind and kind.type in ("struct_type", "interface_type") else None
@@ -117,20 +142,17 @@ def _body(node: Node) -> Node | None:
 
 
 def _head(node: Node, body: Node | None, content: bytes) -> str:
+    """Return a definition's text up to its body, without comments."""
     end = body.start_byte if body else node.end_byte
     if body and node.type == "type_spec":
         end = body.children[0].end_byte
-    head, at = b"", node.start_byte
-    for comment in _below(node, end):
-        if "comment" in comment.type and comment.start_byte >= at:
-            head, at = head + content[at : comment.start_byte], comment.end_byte
-    return (
-        (head + content[at:end])
-        .decode(errors="replace")
-        .rstrip()
-        .removesuffix("=>")
-        .rstrip(" \t\r\n:;=")
-    )
+    head, position = b"", node.start_byte
+    for inner in _below(node, end):
+        if "comment" in inner.type and inner.start_byte >= position:
+            head += content[position : inner.start_byte]
+            position = inner.end_byte
+    text = (head + content[position:end]).decode(errors="replace")
+    return text.rstrip().removesuffix("=>").rstrip(" \t\r\n:;=")
 
 
 def _below(node: Node, end: int | None = None) -> Iterator[Node]:

@@ -12,7 +12,7 @@ from headwater_gate.base.paths import folder_of, join
 JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
 _LONGEST_STRING = 200
 
-_HASH_COMMENTS = (".py", ".rb", ".sh", ".pl")
+_HASH_COMMENTS = (".py", ".rb", ".sh", ".pl", ".toml")
 _QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>(?:[^'\\\n]|\\.)*)'"""
 # Comments and docstrings are matched too, so that the quotes inside them are passed over.
 _HASH_TOKENS = re.compile(rf'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|#.*|{_QUOTED}''')
@@ -78,10 +78,17 @@ def scan(path: str, text: str) -> ScannedFile:
 
 def strings(path: str, text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Yield each short string literal as it is written, with the match that locates it."""
-    tokens = _HASH_TOKENS if path.endswith(_HASH_COMMENTS) else _SLASH_TOKENS
-    for token in tokens.finditer(text):
+    for token in _tokens(path).finditer(text):
         if token.lastgroup and 0 < len(token[token.lastgroup]) <= _LONGEST_STRING:
             yield token[token.lastgroup], token
+
+
+def without_comments(path: str, text: str) -> str:
+    return _tokens(path).sub(lambda token: token[0] if token.lastgroup else "", text)
+
+
+def _tokens(path: str) -> re.Pattern[str]:
+    return _HASH_TOKENS if path.endswith(_HASH_COMMENTS) else _SLASH_TOKENS
 
 
 def _paths(path: str, text: str) -> Iterator[Mention]:

@@ -121,7 +121,7 @@ def test_the_patches_applied_to_the_base_give_the_files_of_the_reference(tmp_pat
     ("arguments", "words"),
     [
         (["harbor", "--output", "out", "pr-7", "pr-8"], "not-exportable: pr-8 is quarantined"),
-        (["harbor", "--output", "out", "question"], "not-exportable: question has the form"),
+        (["harbor", "--output", "out", "question"], "not-exportable: question is of type"),
         (["swe-bench", "--output", "out", "pr-77"], "no probe `pr-77`"),
         (["swe-bench", "--output", "tests"], "output-exists"),
         (["harbor", "--output", "probes"], "output-exists"),

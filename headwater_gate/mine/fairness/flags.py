@@ -1,11 +1,12 @@
-"""Whether a prompt gives an agent enough, and not too much."""
+"""Flag a prompt that tells an agent too little to pass the tests, or gives the fix away."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from headwater_gate.base.git import Repo, in_probes_dir
 from headwater_gate.base.text import printable
 from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.mine.diffs import Blobs, changed_blobs
 from headwater_gate.mine.fairness.required_names import (
     Edit,
     RequiredName,
@@ -13,7 +14,6 @@ from headwater_gate.mine.fairness.required_names import (
     spaced,
     words,
 )
-from headwater_gate.mine.history import changed_blobs
 from headwater_gate.mine.prompts import LEADS
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
@@ -33,7 +33,7 @@ _HINTS = {
 }
 _LARGEST_FILE = 1 << 20
 _SHORTEST_LINE = 8
-_TELLING_CHARACTERS = 60
+_CHARACTERS_THAT_GIVE_AWAY = 60
 
 
 def instruction_texts(repo: Repo, gate: GateConfig) -> dict[str, str]:
@@ -42,133 +42,145 @@ def instruction_texts(repo: Repo, gate: GateConfig) -> dict[str, str]:
 
 
 class Fairness:
-    """What one `patched` probe's tests need, and what its fix is made of."""
+    """Compares prompts with what a `patched` probe's tests rely on, and with its real fix."""
 
     def __init__(self, repo: Repo, gate: GateConfig, probe: ProbeSettings) -> None:
         assert probe.expect.form == "patched"
-        base, reference = (repo.require_commit(str(ref)) for ref in (probe.base, probe.reference))
-        [changed] = changed_blobs(repo, [(base, reference)])
-        left_out = stripped_at(repo, gate.corpus, base, reference)
-        self.edited_instruction_files = [
-            path for path in changed if left_out(path) and not in_probes_dir(path)
+        base = repo.require_commit(str(probe.base))
+        fixed = repo.require_commit(str(probe.reference))
+        [changed] = changed_blobs(repo, [(base, fixed)])
+        is_excluded = stripped_at(repo, gate.corpus, base, fixed)
+        self._edited_instruction_files = [
+            path for path in changed if is_excluded(path) and not in_probes_dir(path)
         ]
-        fix = [path for path in changed if path not in probe.hidden and not left_out(path)]
-        sources = split_paths(fix, gate.tests_with(probe.tests))[1]
-        failing, passing = (
-            {test.partition("::")[0] for test in tests}
-            for tests in (probe.expect.fail_to_pass, probe.expect.pass_to_pass)
-        )
-        tests = [path for path in probe.hidden if path in changed and path not in passing - failing]
-        blobs = repo.blobs(oid for path in (*sources, *tests) for oid in changed[path] if oid)
+        fix_paths = [path for path in changed if path not in probe.hidden and not is_excluded(path)]
+        _, source_paths, _ = split_paths(fix_paths, gate.tests_with(probe.tests))
+        # A test file that passes without the fix cannot rely on anything that the fix adds.
+        passing = _files_of(probe.expect.pass_to_pass) - _files_of(probe.expect.fail_to_pass)
+        test_paths = [path for path in probe.hidden if path in changed and path not in passing]
+        sources = _read_edits(repo, changed, source_paths)
+        tests = _read_edits(repo, changed, test_paths)
+        self._required = required_names(sources, tests)
 
-        def edits(paths: Sequence[str]) -> list[Edit]:
-            pairs = ((path, [blobs.get(oid or "", b"") for oid in changed[path]]) for path in paths)
-            return [
-                Edit(path, *(side.decode(errors="replace") for side in pair))
-                for path, pair in pairs
-                if all(len(side) < _LARGEST_FILE and b"\0" not in side for side in pair)
-            ]
+        # A hint gives the interface, so a prompt that quotes it does not give the fix away.
+        hinted = _squeezed("".join(required.spelled for required in self._required))
+        self._fix_lines = set()
+        for source in sources:
+            for line in map(_squeezed, source.added_code):
+                if len(line) >= _SHORTEST_LINE and line.strip("f\"',:;{") not in hinted:
+                    self._fix_lines.add(line)
+        self._known_code = hinted + _squeezed("".join(source.before for source in sources))
+        source_code = "\n".join(source.lexed_after.code for source in sources)
+        test_code = "\n".join(test.after for test in tests)
+        in_tests = identifiers_in(test_code) | set(words(test_code))
+        self._internal_names = identifiers_in(source_code) - in_tests
 
-        code, tested = edits(sources), edits(tests)
-        self.required_names = required_names(code, tested)
-        # What a hint gives is the interface, and no leak.
-        given = _squeezed("".join(required.spelled for required in self.required_names))
-        lines = {_squeezed(line) for edit in code for line in edit.added_code}
-        self.fix_lines = {
-            line
-            for line in lines
-            if len(line) >= _SHORTEST_LINE and line.strip("f\"',:;{") not in given
-        }
-        self._known_code = given + _squeezed("".join(edit.before for edit in code))
-        inner, outer = (
-            "\n".join(side) for side in ([e.lexed[1].code for e in code], [e.after for e in tested])
-        )
-        self._inner_names = identifiers_in(inner) - identifiers_in(outer) - set(words(outer))
-
-    def with_hints(self, text: str) -> str:
-        """The prompt, with the signatures and exact texts that it lacked."""
-        lacking = self.missing(text)
-        hints = {
-            printable(_HINTS[required.kind].format(required)): None
-            for required in self.required_names
-            if required.kind != "private"
-            and (
-                required.key in lacking
-                or required.path
-                or _squeezed(required.spelled) not in _squeezed(text)
-            )
-        }
+    def with_hints(self, prompt: str) -> str:
+        """Add the signatures and exact texts that the tests rely on and the prompt lacks."""
+        missing = self._missing(prompt)
+        hints = []
+        for required in self._required:
+            is_quoted = _squeezed(required.spelled) in _squeezed(prompt)
+            needs_hint = required.key in missing or required.path or not is_quoted
+            if needs_hint and required.kind != "private":
+                hints.append(printable(_HINTS[required.kind].format(required)))
+        hints = list(dict.fromkeys(hints))
         if not hints or len(hints) > MOST_HINTS:
-            return text
-        return "\n".join([text, "", HINTS_LEAD, *hints])
-
-    def missing(self, prompt: str) -> list[str]:
-        said = spaced(prompt)
-        return sorted(
-            {required.key for required in self.required_names if spaced(required.key) not in said}
-        )
+            return prompt
+        return "\n".join([prompt, "", HINTS_LEAD, *hints])
 
     def flags(
-        self, prompts: Sequence[str], origin: str, corpus: Mapping[str, str]
+        self, prompts: Sequence[str], origin: str, instructions: Mapping[str, str]
     ) -> dict[str, str]:
-        """Each doubt by name, with what a person should edit."""
+        """Return each flag's name, with what is wrong and what a person should do about it."""
         flags = {}
-        if missing := sorted({key for prompt in prompts for key in self.missing(prompt)}):
-            flags["unfair"] = f"say in prompt.md what the tests need: {', '.join(missing)}"
-        if private := {
-            name for required in self.required_names if (name := _private_name(required))
-        }:
+        if missing := sorted(set().union(*map(self._missing, prompts))):
+            flags["unfair"] = (
+                f"the tests rely on names or texts that prompt.md lacks. Add: {', '.join(missing)}"
+            )
+        if private := set(map(_private_name, self._required)) - {""}:
             flags["private-names"] = (
-                f"the tests use {abbreviate(private)}: say in prompt.md how that must behave"
+                f"the tests use the private {abbreviate(private)}. "
+                "Say in prompt.md how that must behave"
             )
-        if any(map(self._holds_fix, prompts)):
+        if any(map(self._quotes_fix, prompts)):
             flags["fix-in-prompt"] = (
-                "prompt.md quotes lines of the fix: describe the problem instead"
+                "prompt.md quotes lines of the fix. Describe the problem instead"
             )
-        if telling := [path for path, text in corpus.items() if self._tells(text)]:
+        if revealing := [path for path, text in instructions.items() if self._reveals_fix(text)]:
             flags["fix-in-corpus"] = (
-                f"{abbreviate(telling)} quotes the fix or names what it adds: "
-                "quarantine the probe if that gives the answer away"
+                f"{abbreviate(revealing)} quotes the fix or names what it adds. "
+                "Quarantine the probe if that gives the fix away"
             )
-        if self.edited_instruction_files:
+        if self._edited_instruction_files:
             flags["edited-corpus"] = (
-                f"the change also edited {abbreviate(self.edited_instruction_files)}: "
-                "quarantine the probe if that edit describes the fix"
+                f"the change also edited {abbreviate(self._edited_instruction_files)}. "
+                "Quarantine the probe if that edit describes the fix"
             )
         if any(map(_is_thin, prompts)):
             flags["thin-prompt"] = (
-                "say in prompt.md what goes wrong, and what should happen instead"
+                "prompt.md is very short. Say what goes wrong, and what should happen instead"
             )
         if origin == "pull_request":
             flags["written-after-fix"] = (
-                "prompt.md is the pull request's own text: cut what tells how it was done"
+                "prompt.md is the pull request's own text. Remove whatever says how it was fixed"
             )
-        elif origin == "git" and (inner := self._tells_how(prompts[0])):
+        elif origin == "git" and (internal := self._internal_names_in(prompts[0])):
             flags["written-after-fix"] = (
-                f"the commit messages speak of {abbreviate(inner)}: cut what tells how it was done"
+                f"prompt.md comes from commit messages, which mention {abbreviate(internal)}. "
+                "Remove whatever says how it was fixed"
             )
         return flags
 
-    def _holds_fix(self, text: str) -> bool:
+    def _missing(self, prompt: str) -> set[str]:
+        prompt_words = spaced(prompt)
+        return {each.key for each in self._required if spaced(each.key) not in prompt_words}
+
+    def _quotes_fix(self, text: str) -> bool:
         squeezed = _squeezed(text)
-        quoted = sum(len(self._quoted_part(line, squeezed)) for line in self.fix_lines)
-        return quoted > 0 and quoted >= min(_TELLING_CHARACTERS, sum(map(len, self.fix_lines)) / 2)
+        quoted = sum(len(self._quoted_part(line, squeezed)) for line in self._fix_lines)
+        half_the_fix = sum(map(len, self._fix_lines)) / 2
+        return quoted > 0 and quoted >= min(_CHARACTERS_THAT_GIVE_AWAY, half_the_fix)
 
     def _quoted_part(self, line: str, text: str) -> str:
-        """The whole line, or the new value that it assigns or returns."""
+        """Return the line if `text` has it, or else the new value that it assigns or returns."""
+        if line in text:
+            return line
         value = re.sub(r"^return|^[^=(]*=(?!=)", "", line).rstrip(",;")
         is_new = len(value) >= _SHORTEST_LINE and value.strip("f\"'") not in self._known_code
-        return line if line in text else value if is_new and value in text else ""
+        return value if is_new and value in text else ""
 
-    def _tells_how(self, prompt: str) -> set[str]:
-        """Names from the changed code that no test uses, where they stand below the title."""
-        body = "".join(prompt.partition(HINTS_LEAD)[0].split("\n\n", 2)[2:])
-        said = identifiers_in(body)
-        return self._inner_names & (said | {part for word in said for part in word.split(".")})
+    def _internal_names_in(self, prompt: str) -> set[str]:
+        """Return the names below the prompt's title that the changed code uses, but no test."""
+        paragraphs = prompt.partition(HINTS_LEAD)[0].split("\n\n", 2)
+        names = set()
+        for dotted in identifiers_in("".join(paragraphs[2:])):
+            names.update([dotted, *dotted.split(".")])
+        return names & self._internal_names
 
-    def _tells(self, text: str) -> bool:
-        names = {required.key for required in self.required_names if required.key.isidentifier()}
-        return self._holds_fix(text) or bool(names and names & identifiers_in(text))
+    def _reveals_fix(self, text: str) -> bool:
+        names = {required.key for required in self._required if required.key.isidentifier()}
+        return self._quotes_fix(text) or bool(names and names & identifiers_in(text))
+
+
+def _files_of(tests: Iterable[str]) -> set[str]:
+    return {test.partition("::")[0] for test in tests}
+
+
+def _read_edits(repo: Repo, changed: Blobs, paths: Sequence[str]) -> list[Edit]:
+    """Read files before and after the change. Large and binary ones are left out."""
+    oids: list[str] = []
+    for path in paths:
+        oids += filter(None, changed[path])
+    blobs = repo.blobs(oids)
+    edits = []
+    for path in paths:
+        before, after = (blobs[oid] if oid else b"" for oid in changed[path])
+        if max(len(before), len(after)) < _LARGEST_FILE and b"\0" not in before + after:
+            edits.append(
+                Edit(path, before.decode(errors="replace"), after.decode(errors="replace"))
+            )
+    return edits
 
 
 def _private_name(required: RequiredName) -> str:
@@ -178,6 +190,7 @@ def _private_name(required: RequiredName) -> str:
 
 
 def _squeezed(text: str) -> str:
+    """Remove all white space, so that formatting does not hide a match."""
     return "".join(text.split())
 
 

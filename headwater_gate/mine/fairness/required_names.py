@@ -1,4 +1,4 @@
-"""The new names and exact texts that hidden tests rely on, which no agent could guess."""
+"""Find the new names and exact texts that hidden tests rely on, which no agent could guess."""
 
 import re
 from collections import defaultdict
@@ -10,56 +10,33 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from headwater_gate.mine.symbols import SUFFIXES, Definition, definitions, identifiers
+from headwater_gate.mine.lexing import Lexed, lex
+from headwater_gate.mine.symbols import Definition, definitions, identifiers, is_parsed
 from headwater_gate.models.transcript import identifiers_in
 
-_PARSED = tuple(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
 _INDEX_FILES = re.compile(r"(?:__init__\.py|index\.[cm]?[jt]s|lib\.rs)$")
-_QUOTED = r'"(?:\\.|[^"\\\n])*"'
-_SINGLE = r"'(?:\\.|[^'\\\n])*'"
-_TRIPLE = r'""".*?"""|' + r"'''.*?'''"
-_SLASHES = r"//[^\n]*|/\*.*?\*/"
-# For each family of languages: what is comment, and what is text.
-_LEXERS = {
-    suffixes: re.compile(rf"(?P<comment>{comment})|(?P<text>{text})", re.DOTALL)
-    for suffixes, comment, text in (
-        (
-            (".py", ".pyi", ".rb", ".sh", ".toml"),
-            rf"#[^\n]*|(?:\A|(?<![(,=\\\s]))\s*\n[ \t]*r?(?:{_TRIPLE})|\Ar?(?:{_TRIPLE})",
-            rf"{_TRIPLE}|{_QUOTED}|{_SINGLE}",
-        ),
-        ((".go", ".rs"), rf"{_SLASHES}|'\\?[\"`]'", r'#".*?"#|"(?:\\.|[^"\\])*"|`[^`]*`'),
-        (("",), _SLASHES, rf"{_QUOTED}|{_SINGLE}|`[^`]*`|(?<=[(, ])/[^\s/*][^/\n]*/(?=[a-z]*[),])"),
-    )
-}
-_BETWEEN_PARTS = re.compile(r"\s*\+?\s*[frb]{0,2}")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#.\d]*[a-zA-Z]")
 _OWNER = re.compile(
     r"(?:\b(?:class|interface|struct|enum|trait|type|mod|impl(?:<.*?>)?(?: \S+ for)?) "
     r"|^func \((?:\w+ )?\*?)(\w+)"
 )
+_PARAMETER = re.compile(r"[(,] ?[*.]*(?:mut )?(\w+)(?=\??[:=,)]| [\w*\[=])")
 _CONSTRUCTORS = ("__init__", "constructor")
 _LONGEST_MESSAGE = 300
 _LONG_WORD = 12
 _MOST_WORDS = 2_000
 
 _Words = tuple[str, ...]
-_ByMark = dict[_Words, set[_Words]]
+_TextIndex = dict[_Words, set[_Words]]
 
 
 class RequiredName(NamedTuple):
     key: str
-    """The name or the words that a fair prompt holds."""
+    """The name or the words that a fair prompt must contain."""
     kind: Literal["signature", "export", "name", "text", "private"]
-    """`private` is the fix's inner state: to give that away would dictate the fix."""
+    """`private` is internal state of the fix. It gets no hint, which would dictate the fix."""
     spelled: str
     path: str = ""
-
-
-class Lexed(NamedTuple):
-    code: str
-    """Without comments and docstrings."""
-    texts: list[str]
 
 
 @dataclass
@@ -71,19 +48,23 @@ class Edit:
     after: str
 
     @cached_property
-    def lexed(self) -> tuple[Lexed, Lexed]:
-        return _lex(self.path, self.before), _lex(self.path, self.after)
+    def lexed_before(self) -> Lexed:
+        return lex(self.path, self.before)
+
+    @cached_property
+    def lexed_after(self) -> Lexed:
+        return lex(self.path, self.after)
 
     @cached_property
     def added_code(self) -> list[str]:
-        old, new = ([line.strip() for line in side.code.splitlines()] for side in self.lexed)
-        known = set(old)
-        return [line for line in new if line not in known]
+        old_lines = set(map(str.strip, self.lexed_before.code.splitlines()))
+        lines = map(str.strip, self.lexed_after.code.splitlines())
+        return [line for line in lines if line not in old_lines]
 
     @property
     def added_texts(self) -> list[str]:
-        known = set(self.lexed[0].texts)
-        return [text for text in dict.fromkeys(self.lexed[1].texts) if text not in known]
+        old_texts = set(self.lexed_before.texts)
+        return [text for text in dict.fromkeys(self.lexed_after.texts) if text not in old_texts]
 
 
 def words(text: str) -> list[str]:
@@ -91,84 +72,89 @@ def words(text: str) -> list[str]:
 
 
 def spaced(text: str) -> str:
-    """For finding whole words in a row, whatever stands between them."""
+    """Reduce text to words between single spaces, so that `in` finds whole words in a row."""
     return f" {' '.join(words(text))} "
 
 
 def required_names(sources: Sequence[Edit], tests: Sequence[Edit]) -> list[RequiredName]:
-    used = "\n".join(line for test in tests for line in test.added_code)
-    expected = [text for test in tests for text in _expected_texts(test)]
-    mentioned = {word for text in expected if " " not in text for word in words(text)}
+    """List what the fix (`sources`) introduces and the changed `tests` rely on."""
+    test_lines, expected_texts, mentioned = [], [], set()
     for test in tests:
-        content = test.after.encode()
-        own = {found.name for found in definitions(test.path, content) if not found.member}
-        names = identifiers(test.path, content) or set(words(test.after))
-        mentioned |= names.intersection(words("\n".join(test.added_code))) - own
-        if test.path.endswith(".rs") and not test.before:
-            # A new file of Rust tests runs only once a source file declares it as a module.
-            mentioned.add(PurePosixPath(test.path.removesuffix("/mod.rs")).stem)
-    old_texts = spaced("\n".join(text for source in sources for text in source.lexed[0].texts))
-    known = {word for edit in (*sources, *tests) for word in words(edit.lexed[0].code)}
-    found = [required for source in sources for required in _signatures(source, mentioned, known)]
-    named = {required.key for required in found}
-    wanted = _by_mark(expected)
-    unexplained = (
-        mentioned - known - {word for required in found for word in words(required.spelled)}
-    )
+        test_lines += test.added_code
+        expected_texts += _expected_texts(test)
+        mentioned |= _mentioned_names(test)
+    old_words: set[str] = set()
+    for edit in (*sources, *tests):
+        old_words.update(words(edit.lexed_before.code))
+    old_texts = []
+    signatures: list[RequiredName] = []
     for source in sources:
-        added = set(words("\n".join(source.added_code)))
+        old_texts += source.lexed_before.texts
+        signatures += _signatures(source, mentioned, old_words)
+
+    with_signature = {signature.key for signature in signatures}
+    unexplained = mentioned - old_words - set(words(" ".join(each.spelled for each in signatures)))
+    test_code = "\n".join(test_lines)
+    expected = _index_texts(expected_texts)
+    old_text = spaced("\n".join(old_texts))
+    found = list(signatures)
+    for source in sources:
+        added_words = set(words("\n".join(source.added_code)))
         if _INDEX_FILES.search(source.path):
-            exported = (named & added) - known - {n.key for n in found if n.path == source.path}
-            found += [RequiredName(name, "export", name, source.path) for name in sorted(exported)]
-        found += _bare_names(source, unexplained & added, used)
-        found += (n for n in _messages(source, wanted, old_texts) if n.key not in named)
+            defined_here = {each.key for each in signatures if each.path == source.path}
+            for name in sorted((with_signature & added_words) - old_words - defined_here):
+                found.append(RequiredName(name, "export", name, source.path))
+        found += _bare_names(source, unexplained & added_words, test_code)
+        for message in _messages(source, expected, old_text):
+            if message.key not in with_signature:
+                found.append(message)
     return list(dict.fromkeys(found))
 
 
-def _lex(path: str, content: str) -> Lexed:
-    lexer = next(lexer for suffixes, lexer in _LEXERS.items() if path.endswith(suffixes))
-    texts: list[str] = []
-    end = None
-    for found in lexer.finditer(content):
-        if quoted := found["text"]:
-            text = quoted[3:-3] if quoted.startswith(('"""', "'''")) else quoted.strip("#")[1:-1]
-            if end and _BETWEEN_PARTS.fullmatch(content, end, found.start()):
-                text = texts.pop() + text
-            texts.append(text)
-            end = found.end()
-    return Lexed(lexer.sub(lambda found: found["text"] or "", content), texts)
-
-
 def _expected_texts(test: Edit) -> list[str]:
-    """A test's strings; of a snapshot or other data, also its lines."""
-    return test.added_texts if test.path.endswith(_PARSED) else test.added_texts + test.added_code
+    """List a test's new strings. In a snapshot or other data, each new line is one too."""
+    return test.added_texts if is_parsed(test.path) else test.added_texts + test.added_code
 
 
-def _signatures(source: Edit, mentioned: set[str], known: set[str]) -> Iterator[RequiredName]:
-    """New definitions that the tests name, and old ones whose new parameters they use."""
-    old, new = (definitions(source.path, side.encode()) for side in (source.before, source.after))
-    overloads = defaultdict(list)
-    for found in old:
-        overloads[_owner(found), found.name].append(_parameters(found.signature))
-    old_names = {found.name for found in old}
-    for found in new:
-        owner, parameters = _owner(found), _parameters(found.signature)
-        builds = found.name in _CONSTRUCTORS
-        called = found.name in mentioned or (builds and owner in mentioned)
-        signature = re.sub(r"(?<=\() |,? (?=\))", "", found.signature)
-        if was := overloads.get((owner, found.name)):
-            added = parameters.difference(*was)
-            named = (added & mentioned) - known
-            more = len(parameters) > max(map(len, was))
-            if named or (called and added and (more or added & mentioned)):
+def _mentioned_names(test: Edit) -> set[str]:
+    """Return the names that a test's new lines use and that it does not define itself."""
+    content = test.after.encode()
+    own = {each.name for each in definitions(test.path, content) if not each.member}
+    in_file = identifiers(test.path, content) or set(words(test.after))
+    names = in_file.intersection(words("\n".join(test.added_code))) - own
+    for text in _expected_texts(test):
+        if " " not in text:  # As in `patch("shop.fetch_rate")`.
+            names.update(words(text))
+    if test.path.endswith(".rs") and not test.before:
+        # A new file of Rust tests runs only once a source file declares it as a module.
+        names.add(PurePosixPath(test.path.removesuffix("/mod.rs")).stem)
+    return names
+
+
+def _signatures(source: Edit, mentioned: set[str], old_words: set[str]) -> Iterator[RequiredName]:
+    """Yield new definitions that the tests name, and old ones whose new parameters they use."""
+    old_parameters = defaultdict(list)
+    for old in definitions(source.path, source.before.encode()):
+        old_parameters[_owner(old), old.name].append(_parameters(old.signature))
+    old_names = {name for _, name in old_parameters}
+    for new in definitions(source.path, source.after.encode()):
+        owner, parameters = _owner(new), _parameters(new.signature)
+        is_constructor = new.name in _CONSTRUCTORS
+        is_called = new.name in mentioned or (is_constructor and owner in mentioned)
+        signature = re.sub(r"(?<=\() |,? (?=\))", "", new.signature)
+        if overloads := old_parameters.get((owner, new.name)):
+            added = parameters.difference(*overloads)
+            named = (added & mentioned) - old_words
+            takes_more = len(parameters) > max(map(len, overloads))
+            if named or (is_called and added and (takes_more or added & mentioned)):
                 yield RequiredName(min(named or added), "signature", signature, source.path)
-        elif called:
-            # A new class may have a `close` like any other: it counts if the tests name the class.
-            usual = owner and owner not in old_names and (builds or found.name in known)
-            if not usual or owner in mentioned:
-                yield RequiredName(
-                    owner if usual else found.name, "signature", signature, source.path
-                )
+        elif is_called:
+            # A new class may have a `close` like any other. That counts if a test names the class.
+            in_new_class = owner and owner not in old_names
+            if not (in_new_class and (is_constructor or new.name in old_words)):
+                yield RequiredName(new.name, "signature", signature, source.path)
+            elif owner in mentioned:
+                yield RequiredName(owner, "signature", signature, source.path)
 
 
 def _owner(found: Definition) -> str:
@@ -177,63 +163,72 @@ def _owner(found: Definition) -> str:
 
 
 def _parameters(signature: str) -> set[str]:
-    return set(
-        re.findall(
-            r"[(,] ?[*.]*(?:mut )?(\w+)(?=\??[:=,)]| [\w*\[=])",
-            re.sub(r"\[[^()]*?\]", "[", signature),
-        )
-    )
+    without_type_arguments = re.sub(r"\[[^()]*?\]", "[", signature)
+    return set(_PARAMETER.findall(without_type_arguments))
 
 
-def _bare_names(source: Edit, names: set[str], used: str) -> Iterator[RequiredName]:
-    """Attributes and option keys, which have no signature; any new name in other languages."""
+def _bare_names(source: Edit, names: set[str], test_code: str) -> Iterator[RequiredName]:
+    """Yield attributes and option keys, which have no signature. Without a grammar, any name."""
     code = "\n".join(source.added_code)
     for name in sorted(names):
-        is_set = (
-            re.search(rf"\b(?:self|this)\.{name}\b(?::[^=\n]+)? ?=", code) and f".{name}" in used
-        )
-        is_read = re.search(rf"\.{name}\b(?!\()", code) and re.search(rf"[{{,\n] ?{name}:", used)
-        unparsed = not source.path.endswith(_PARSED) and identifiers_in(name)
-        if is_set or is_read or unparsed:
+        fix_sets_it = re.search(rf"\b(?:self|this)\.{name}\b(?::[^=\n]+)? ?=", code)
+        fix_reads_it = re.search(rf"\.{name}\b(?!\()", code)
+        is_attribute = fix_sets_it and f".{name}" in test_code
+        is_option = fix_reads_it and re.search(rf"[{{,\n] ?{name}:", test_code)
+        if is_attribute or is_option or (not is_parsed(source.path) and identifiers_in(name)):
             yield RequiredName(name, "private" if name.startswith("_") else "name", name)
 
 
-def _messages(source: Edit, wanted: _ByMark, old_texts: str) -> Iterator[RequiredName]:
-    """New strings of the fix that share with a test's all of either, or three words in a row."""
+def _messages(source: Edit, expected: _TextIndex, old_text: str) -> Iterator[RequiredName]:
+    """Yield the fix's new strings that share a phrase with a string that a test expects."""
     for text in source.added_texts:
-        runs = {
-            _shared(part, test)
-            for part in (tuple(words(part)[:_MOST_WORDS]) for part in _PLACEHOLDER.split(text))
-            for test in {test for mark in _marks(part) for test in wanted.get(mark, ())}
-        }
-        new = sorted(run for run in runs if run and f" {run} " not in old_texts)
-        if len(text) <= _LONGEST_MESSAGE and "\n" not in text and new:
+        phrases = set()
+        for fixed_part in _PLACEHOLDER.split(text):
+            phrases |= _shared_phrases(_as_words(fixed_part), expected)
+        new = sorted(phrase for phrase in phrases if f" {phrase} " not in old_text)
+        if new and len(text) <= _LONGEST_MESSAGE and "\n" not in text:
             yield RequiredName(max(new, key=len), "text", text)
         else:
-            yield from (RequiredName(run, "text", _spelled(run, text)) for run in new)
+            for phrase in new:
+                yield RequiredName(phrase, "text", _as_written(phrase, text))
 
 
-def _marks(text: _Words) -> set[_Words]:
-    """Two texts that share none of these share too little to be compared."""
-    return {*pairwise(text), *((w,) for w in text if len(text) == 1 or len(w) >= _LONG_WORD)}
+def _as_words(text: str) -> _Words:
+    return tuple(words(text)[:_MOST_WORDS])
 
 
-def _by_mark(texts: Iterable[str]) -> _ByMark:
-    found: _ByMark = defaultdict(set)
-    for text in (tuple(words(text)[:_MOST_WORDS]) for text in texts):
-        for mark in _marks(text):
-            found[mark].add(text)
-    return found
+def _index_keys(text: _Words) -> set[_Words]:
+    """Return word pairs and long words. Texts with none in common need not be compared."""
+    single_words = {(word,) for word in text if len(text) == 1 or len(word) >= _LONG_WORD}
+    return {*pairwise(text), *single_words}
 
 
-def _shared(ours: _Words, theirs: _Words) -> str:
-    start, _, size = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
-    run = " ".join(ours[start : start + size])
-    whole = size in (len(ours), len(theirs)) and (size > 1 or len(run) >= _LONG_WORD)
-    telling = len(run) > 3 and re.search("[A-Za-z]{3}", run)
-    return run if telling and (ours == theirs or whole or size > 2) else ""
+def _index_texts(texts: Iterable[str]) -> _TextIndex:
+    index: _TextIndex = defaultdict(set)
+    for text in map(_as_words, texts):
+        for key in _index_keys(text):
+            index[key].add(text)
+    return index
 
 
-def _spelled(run: str, text: str) -> str:
-    found = re.search(r"\W+".join(run.split()), text)
-    return " ".join(found[0].split()) if found else run
+def _shared_phrases(text: _Words, expected: _TextIndex) -> set[str]:
+    similar: set[_Words] = set()
+    for key in _index_keys(text):
+        similar.update(expected.get(key, ()))
+    return {_shared_phrase(text, other) for other in similar} - {""}
+
+
+def _shared_phrase(first: _Words, second: _Words) -> str:
+    """Return the longest shared phrase, if it is all of either text or three words in a row."""
+    start, _, size = SequenceMatcher(None, first, second, autojunk=False).find_longest_match()
+    phrase = " ".join(first[start : start + size])
+    if len(phrase) <= 3 or not re.search("[A-Za-z]{3}", phrase):
+        return ""
+    is_whole = size in (len(first), len(second)) and (size > 1 or len(phrase) >= _LONG_WORD)
+    return phrase if first == second or is_whole or size > 2 else ""
+
+
+def _as_written(phrase: str, text: str) -> str:
+    """Put back the punctuation that `text` has between the phrase's words."""
+    found = re.search(r"\W+".join(phrase.split()), text)
+    return " ".join(found[0].split()) if found else phrase

@@ -1,4 +1,4 @@
-"""Three ways to find the files that use a symbol. They share no parser."""
+"""Find the files that use a symbol in three ways, which share no parser and so check each other."""
 
 import ast
 import posixpath
@@ -24,9 +24,9 @@ _CHARACTER = r"'(?:\\.|[^'\\])'"
 
 
 class Links(NamedTuple):
-    homes: set[str]
+    module_names: set[str]
     """The module names under which other files can import this one."""
-    takes: set[tuple[str, str]]
+    uses: set[tuple[str, str]]
     """Each module and name that it refers to; `*` for all of a module's names."""
 
 
@@ -38,13 +38,13 @@ class Finders:
         self._names = {path: identifiers(path, code) for path, code in sources.items()}
         self._words = {path: set(_WORD.findall(text)) for path, text in texts.items()}
         self._links = {
-            path: _LINKERS.get(posixpath.splitext(path)[1], _script)(path, text, tree)
+            path: _LINKERS.get(posixpath.splitext(path)[1], _javascript)(path, text, tree)
             for path, text in texts.items()
         }
         self._importers_of: dict[tuple[str, str], set[str]] = defaultdict(set)
         for path, links in self._links.items():
-            for taken in links.takes:
-                self._importers_of[taken].add(path)
+            for used in links.uses:
+                self._importers_of[used].add(path)
 
     def users(self, name: str, defined_in: str) -> dict[str, set[str]]:
         found = {
@@ -59,8 +59,8 @@ class Finders:
         users: set[str] = set()
         reached, waiting = {defined_in}, [defined_in]
         while waiting:
-            for home in self._links[waiting.pop()].homes:
-                by_name, by_star = self._importers_of[home, name], self._importers_of[home, "*"]
+            for module in self._links[waiting.pop()].module_names:
+                by_name, by_star = self._importers_of[module, name], self._importers_of[module, "*"]
                 users |= by_name | (by_star & self._importers_of["", name])
                 waiting += (by_name | by_star) - reached
                 reached |= by_name | by_star
@@ -68,7 +68,7 @@ class Finders:
 
 
 def _project(path: str, manifest: str, tree: Tree) -> tuple[str, str]:
-    """The folder of the nearest manifest, and the name that it gives the project."""
+    """Return the folder of the nearest manifest, and the name that it gives the project."""
     while path:
         path = posixpath.dirname(path)
         text = tree.get(posixpath.join(path, manifest), b"").decode("utf-8-sig", "replace")
@@ -77,8 +77,8 @@ def _project(path: str, manifest: str, tree: Tree) -> tuple[str, str]:
     return "", "."
 
 
-def _bare(code: str) -> set[tuple[str, str]]:
-    """Names with no module before them, which a `*` import may have brought."""
+def _bare_names(code: str) -> set[tuple[str, str]]:
+    """Return the names with no module before them, which a `*` import may have brought."""
     return {("", name) for name in re.findall(r"(?<![\w$])(?<![\w)\]]\.)(?<!::)[\w$]+", code)}
 
 
@@ -86,13 +86,13 @@ def _python(path: str, text: str, tree: Tree) -> Links:
     folders = path.split("/")[:-1]
     module = posixpath.splitext(path)[0].removesuffix("/__init__").split("/")
     roots = [n for n in range(len(module)) if "/".join([*module[:n], "__init__.py"]) not in tree]
-    homes = {".".join(module[n:]) for n in (0, *roots)}
+    module_names = {".".join(module[n:]) for n in (0, *roots)}
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError, RecursionError):
-        return Links(homes, set())
-    takes = {("", node.id) for node in nodes if isinstance(node, ast.Name)}
+        return Links(module_names, set())
+    uses = {("", node.id) for node in nodes if isinstance(node, ast.Name)}
     bound: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -100,7 +100,7 @@ def _python(path: str, text: str, tree: Tree) -> Links:
         elif isinstance(node, ast.ImportFrom):
             above = folders[: len(folders) + 1 - node.level] if node.level else []
             source = ".".join(filter(None, [*above, node.module]))
-            takes |= {(source, alias.name) for alias in node.names}
+            uses |= {(source, alias.name) for alias in node.names}
             bound |= {a.asname or a.name: f"{source}.{a.name}".lstrip(".") for a in node.names}
     for node in nodes:
         if isinstance(node, ast.Attribute):
@@ -109,8 +109,8 @@ def _python(path: str, text: str, tree: Tree) -> Links:
             while isinstance(owner, ast.Attribute):
                 parts, owner = [owner.attr, *parts], owner.value
             if isinstance(owner, ast.Name):
-                takes.add((".".join([bound.get(owner.id, owner.id), *parts]), node.attr))
-    return Links(homes, takes)
+                uses.add((".".join([bound.get(owner.id, owner.id), *parts]), node.attr))
+    return Links(module_names, uses)
 
 
 def _go(path: str, text: str, tree: Tree) -> Links:
@@ -119,16 +119,16 @@ def _go(path: str, text: str, tree: Tree) -> Links:
     code = re.sub(f"{_COMMENT}|{_QUOTED}|{_CHARACTER}|`[^`]*`", " ", text, flags=re.S)
     if re.search(r"^package \w+_test\b", code, re.M):
         package += "_test"
-    takes = _bare(code) | {(package, "*")}
+    uses = _bare_names(code) | {(package, "*")}
     imports = "\n".join(re.findall(r"^import\s*(\([^)]*|.*)", text, re.M))
     for alias, source in re.findall(r'([\w.]*)[ \t]*"([^"]+)"', imports):
         alias = alias or posixpath.basename(re.sub(r"[./]v\d+$", "", source)).removeprefix("go-")
         names = ["*"] if alias == "." else re.findall(rf"\b{re.escape(alias)}\.(\w+)", code)
-        takes |= {(source, name) for name in names}
-    return Links({package}, takes)
+        uses |= {(source, name) for name in names}
+    return Links({package}, uses)
 
 
-def _script(path: str, text: str, tree: Tree) -> Links:
+def _javascript(path: str, text: str, tree: Tree) -> Links:
     """JavaScript and TypeScript. A package's name stands for any of its files."""
     root, package = _project(path, "package.json", tree)
 
@@ -141,7 +141,7 @@ def _script(path: str, text: str, tree: Tree) -> Links:
 
     strings = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
     text = re.sub(f"({strings})|{_COMMENT}", lambda found: found[1] or " ", text, flags=re.S)
-    takes = set()
+    uses = set()
     for clause, source in re.findall(
         r"""\b(?:import|export|const|let|var)\b([\w$\s,*]*(?:\{[^{}]*\})?)\s*"""
         r"""(?:from|=\s*(?:require|await import)\()\s*["']([^"']+)""",
@@ -150,8 +150,8 @@ def _script(path: str, text: str, tree: Tree) -> Links:
         names = re.findall(r"[\w$]+|\*", clause)
         if "{" not in clause and names:
             names += re.findall(rf"(?<![\w$]){re.escape(names[-1])}\.([\w$]+)", text)
-        takes |= {(module(source), name) for name in names}
-    return Links({module(f"./{posixpath.basename(path)}"), package}, takes)
+        uses |= {(module(source), name) for name in names}
+    return Links({module(f"./{posixpath.basename(path)}"), package}, uses)
 
 
 def _rust(path: str, text: str, tree: Tree) -> Links:
@@ -161,14 +161,14 @@ def _rust(path: str, text: str, tree: Tree) -> Links:
     chain = [crate.replace("-", "_"), *(p for p in inside.split("/") if p not in ("lib", "main"))]
     code = re.sub(rf'{_COMMENT}|\br(#*)".*?"\1|{_QUOTED}|{_CHARACTER}', " ", text, flags=re.S)
     relative = {"crate": chain[0], "self": chain[-1], "super": chain[-2:][0]}
-    takes = {(relative.get(module, module), name) for module, name in _rust_paths(code)}
+    uses = {(relative.get(module, module), name) for module, name in _rust_paths(code)}
     # A crate that gathers a workspace passes on `crates/printer` as `printer`.
-    homes = {chain[-1]} if chain[1:] else {chain[0], posixpath.basename(root) or chain[0]}
-    return Links(homes, takes | _bare(code))
+    module_names = {chain[-1]} if chain[1:] else {chain[0], posixpath.basename(root) or chain[0]}
+    return Links(module_names, uses | _bare_names(code))
 
 
 def _rust_paths(code: str) -> Iterator[tuple[str, str]]:
-    """(a, b) and (b, C) for `a::b::C`, and for `a::{b::C}` too."""
+    """Yield (a, b) and (b, C) for `a::b::C`, and also for `a::{b::C}`."""
     groups, module = [""], ""
     for word, follows in re.findall(r"(\w+|[*{}])(::)?", code):
         if word == "{":

@@ -1,4 +1,4 @@
-"""`located` probes: which files use this symbol?"""
+"""Make `located` probes, which ask which files use a symbol."""
 
 import re
 from collections import Counter
@@ -17,18 +17,18 @@ from headwater_gate.mine.questions.finders import (
     Finders,
     Tree,
 )
-from headwater_gate.mine.symbols import SUFFIXES, definitions
+from headwater_gate.mine.symbols import SUFFIXES, definitions, is_parsed
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Located, Mined, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Answer, Fixture, Transcript, VerdictName
 from headwater_gate.workspace.trees import read_entries, stripped_at
 
-# With fewer files one slip fails the trial; with more, the probe tests copying.
+# With fewer files, one mistake fails the trial. With more, the probe only tests copying.
 EXPECTED_FILE_COUNTS = range(3, 41)
 # No plain word: in Go, a local variable of that name would fool all three finders.
 _NAME = re.compile(r"(?![a-z]+$)[A-Za-z][A-Za-z0-9_]{3,79}")
-_ASIDE = re.compile(
+_NOT_THE_PRODUCT = re.compile(
     r"(^|/)(\.[^/]+|_*tests?_*|testdata|examples?|docs?|bench(es|marks?)|vendor|third_party"
     r"|node_modules|dist)/|(^|/)(test_[^/]*|conftest\.py)$|[._](test|spec|d)\.\w+$"
 )
@@ -48,34 +48,36 @@ class Symbol(NamedTuple):
     path: str
     language: str
     found: Mapping[str, set[str]]
-    key: set[str]
+    """The files that use it, according to each finder."""
+    expected: set[str]
     agreed: bool
 
 
 def located_probes(
     repo: Repo, gate: GateConfig, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
-    """The same commit always gives the same probes, those without consensus in quarantine."""
-    base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
-    endings = (*MANIFESTS, *(suffix for suffixes in SUFFIXES.values() for suffix in suffixes))
+    """Make the same probes for the same commit. One is quarantined if the finders disagree."""
+    base, is_excluded = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
     entries = {
         path: entry
         for path, entry in repo.entries(base).items()
-        if path.endswith(endings) and entry.mode != SYMLINK and not left_out(path)
+        if (is_parsed(path) or path.endswith(MANIFESTS))
+        and entry.mode != SYMLINK
+        and not is_excluded(path)
     }
     tree = {path: file.content for path, file in read_entries(repo, entries).items()}
-    return [_probe(symbol, base) for symbol in _worthwhile(tree)[:limit]]
+    return [_probe(symbol, base) for symbol in _ranked_symbols(tree)[:limit]]
 
 
-def _worthwhile(tree: Tree) -> list[Symbol]:
-    """Undisputed keys first, and each file's first symbol before any file's second."""
-    turns: Counter[str] = Counter()
+def _ranked_symbols(tree: Tree) -> list[Symbol]:
+    """Rank symbols: undisputed ones first, and each file's first before any file's second."""
+    per_file: Counter[str] = Counter()
     ranked = []
     for symbol in sorted(_symbols(tree), key=lambda symbol: digest(symbol.name)):
-        if len(symbol.key) in EXPECTED_FILE_COUNTS:
-            turns[symbol.path] += 1
+        if len(symbol.expected) in EXPECTED_FILE_COUNTS:
+            per_file[symbol.path] += 1
             disputed = symbol.found[SYNTAX_TREE] != symbol.found[IMPORT_GRAPH]
-            ranked.append(((not symbol.agreed, disputed, turns[symbol.path]), symbol))
+            ranked.append(((not symbol.agreed, disputed, per_file[symbol.path]), symbol))
     # One for each spelling: on some disks, letter case does not tell two folders apart.
     chosen: dict[str, Symbol] = {}
     for _, symbol in sorted(ranked, key=lambda each: each[0]):
@@ -84,24 +86,31 @@ def _worthwhile(tree: Tree) -> list[Symbol]:
 
 
 def _symbols(tree: Tree) -> Iterator[Symbol]:
-    """Public names of the project's own code that are defined once: no members, no modules."""
+    """Yield the product's public names that are defined once, except members and modules."""
     for language, suffixes in SUFFIXES.items():
         sources = {path: code for path, code in tree.items() if path.endswith(suffixes)}
-        places = {
-            (each.name, path, each.member or f"mod {each.name}" in each.signature)
-            for path, code in sources.items()
-            for each in definitions(path, code)
-        }
+        places = set()
+        for path, code in sources.items():
+            for each in definitions(path, code):
+                is_module = f"mod {each.name}" in each.signature
+                places.add((each.name, path, each.member or is_module))
         times = Counter(name for name, _, _ in places)
         finders = Finders(sources, tree)
         for name, path, unfit in places:
-            if times[name] == 1 and _NAME.fullmatch(name) and not (unfit or _ASIDE.search(path)):
+            if (
+                times[name] == 1
+                and _NAME.fullmatch(name)
+                and not (unfit or _NOT_THE_PRODUCT.search(path))
+            ):
                 found = finders.users(name, path)
                 yield Symbol(name, path, language, found, *_expected_files(found))
 
 
 def _expected_files(found: Mapping[str, set[str]]) -> tuple[set[str], bool]:
-    """Text and syntax alike take a namesake for the symbol, so the import graph must agree."""
+    """Return the files to expect, and whether two finders agree on them.
+
+    One of the two must be the import graph, since the others mistake a namesake for the symbol.
+    """
     resolved = found[IMPORT_GRAPH]
     for other in (found[SYNTAX_TREE], found[TEXT_SEARCH]):
         if have_consensus([resolved, other]):
@@ -112,7 +121,7 @@ def _expected_files(found: Mapping[str, set[str]]) -> tuple[set[str], bool]:
 def _probe(symbol: Symbol, base: str) -> tuple[Probe, dict[str, Fixture]]:
     suffixes = ", ".join(SUFFIXES[symbol.language])
     prompt = _PROMPT.format(**symbol._asdict(), suffixes=suffixes)
-    key = tuple(sorted(symbol.key))
+    expected = tuple(sorted(symbol.expected))
     probe = Probe(
         id=f"located-{symbol.name}",
         version=1,
@@ -123,17 +132,20 @@ def _probe(symbol: Symbol, base: str) -> tuple[Probe, dict[str, Fixture]]:
         mined=Mined(prompt_from="template", prompt_digest=digest(prompt)),
         expect=Located(
             form="located",
-            paths=key,
+            paths=expected,
             min_f1=float(CONSENSUS_F1),
             finders={finder: tuple(paths) for finder, paths in symbol.found.items()},
         ),
         prompts=(prompt,),
     )
     if not have_consensus(symbol.found.values()):
-        return probe, {"key": _fixture("refused", key)}
-    # Every file of the key among three times as many wrong ones: full recall must not pass.
-    padding = (f"unrelated/{number}" for number in range(3 * len(key)))
-    return probe, {"key": _fixture("pass", key), "too-many": _fixture("fail", (*key, *padding))}
+        return probe, {"key": _fixture("refused", expected)}
+    # Every expected file among three times as many wrong ones: full recall must not pass.
+    padding = (f"unrelated/{number}" for number in range(3 * len(expected)))
+    return probe, {
+        "key": _fixture("pass", expected),
+        "too-many": _fixture("fail", (*expected, *padding)),
+    }
 
 
 def _fixture(verdict: VerdictName, paths: tuple[str, ...]) -> Fixture:

@@ -1,16 +1,13 @@
-"""`opened` probes: where the corpus ties some code to a document, does the agent get there?"""
+"""Make `opened` probes: if instructions point from code to a document, does an agent read it?"""
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
-from urllib.parse import unquote
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from collections.abc import Callable, Collection, Iterator
 
 from headwater_gate.agents.imports import always_loaded
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.git import REGULAR, Repo
+from headwater_gate.base.markdown import Passage, linked_path, passages
 from headwater_gate.base.paths import folders_of
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Mined, Opened, Probe
@@ -19,7 +16,7 @@ from headwater_gate.models.transcript import Call, Fixture, Transcript, VerdictN
 from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
 from headwater_gate.workspace.trees import stripped_at
 
-# A passage that names more is a list of contents, and ties nothing to anything.
+# A passage that names more is a table of contents, not advice about one piece of code.
 MOST_PATHS = 3
 _DOCUMENT = re.compile(r"\.(mdx?|mdc|markdown|rst|adoc)$|(^|/)docs?/.*\.txt$", re.I)
 _NOT_A_GUIDE = re.compile(r"(^|/)(change(s|log)|history|news|licen[cs]e)\.\w+$", re.I)
@@ -39,82 +36,82 @@ Then say, in three sentences at most, what you would have to keep in mind. Chang
 def opened_probes(
     repo: Repo, gate: GateConfig, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
-    """One for each piece of code, in the order of the corpus."""
-    base, left_out = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
-    corpus = read_instruction_files(commit_source(repo, base), gate.corpus).files
-    texts = {path: file.content.decode("utf-8-sig", "replace") for path, file in corpus.items()}
-    entries = repo.entries(base)
-    files = {p for p in entries if not (left_out(p) or _DOCUMENT.search(p) or _NOT_CODE.search(p))}
-    code = files | folders_of(files)
-    documents = {
-        path
-        for path, entry in entries.items()
-        if entry.mode == REGULAR and _DOCUMENT.search(path) and not _NOT_A_GUIDE.search(path)
-        if path in corpus or not left_out(path)
-    } - _loaded_unasked(repo, base)
-    ties: dict[str, tuple[str, set[str]]] = {}
-    for path in sorted(filter(_DOCUMENT.search, texts)):
-        for line, about, guides in _ties(path, texts[path], code, documents - {path}):
-            ties.setdefault(about, (f"{path}:{line}", set()))[1].update(guides)
-    return [_probe(about, *tie, base) for about, tie in ties.items()][:limit]
+    """Make one probe for each piece of code, in the order that the instructions name them."""
+    base = repo.require_commit(commit)
+    is_excluded = stripped_at(repo, gate.corpus, commit)
+    instructions = read_instruction_files(commit_source(repo, base), gate.corpus).files
+    code_files, documents = set(), set()
+    for path, entry in repo.entries(base).items():
+        if not _DOCUMENT.search(path):
+            if not is_excluded(path) and not _NOT_CODE.search(path):
+                code_files.add(path)
+        elif entry.mode == REGULAR and not _NOT_A_GUIDE.search(path):
+            is_in_workspace = path in instructions or not is_excluded(path)
+            if is_in_workspace:
+                documents.add(path)
+    code = code_files | folders_of(code_files)
+    documents -= _loaded_automatically(repo, base)
+
+    first_place: dict[str, str] = {}
+    guides_for: dict[str, set[str]] = {}
+    for path in sorted(filter(_DOCUMENT.search, instructions)):
+        text = instructions[path].content.decode("utf-8-sig", "replace")
+        for line, subject, guides in _pointers(path, text, code, documents - {path}):
+            first_place.setdefault(subject, f"{path}:{line}")
+            guides_for.setdefault(subject, set()).update(guides)
+    subjects = list(guides_for)[:limit]
+    return [_probe(each, first_place[each], guides_for[each], base) for each in subjects]
 
 
-def _loaded_unasked(repo: Repo, commit: str) -> set[str]:
-    """What any agent gets without a read of its own, so that no log would show one."""
+def _loaded_automatically(repo: Repo, commit: str) -> set[str]:
+    """Return the files that any agent CLI loads by itself. No log would show them being read."""
     source = commit_source(repo, commit)
 
     def read(path: str) -> str:
         return source.read([path])[path].content.decode("utf-8-sig", "replace")
 
-    return {
-        path
-        for agent in AGENTS.values()
-        for path in (
-            *always_loaded(agent, source.paths, read),
-            *agent.loading(source.paths, read).on_demand,
-        )
-    }
+    loaded: set[str] = set()
+    for agent in AGENTS.values():
+        loaded.update(always_loaded(agent, source.paths, read))
+        loaded.update(agent.loading(source.paths, read).on_demand)
+    return loaded
 
 
-def _ties(
+def _pointers(
     path: str, text: str, code: Collection[str], documents: Collection[str]
 ) -> Iterator[tuple[int, str, list[str]]]:
-    """Code and documents named in one passage, or the code in the heading above it."""
-    under: list[str] = []
-    for line, is_heading, spans in _passages(text):
-        named = list(dict.fromkeys(_paths(path, spans, code, documents)))
-        about = [each for each in named if each in code]
+    """Yield a line, a piece of code and its documents, for each passage that names both.
+
+    A passage that names no code is about the code in the heading above it.
+    """
+    code_in_heading: list[str] = []
+    for passage in passages(text):
+        named = _named_paths(path, passage, lambda each: each in code or each in documents)
+        subjects = [each for each in named if each in code]
         guides = [each for each in named if each in documents]
-        if is_heading:
-            under = about
-        few = guides and max(len(about or under), len(guides)) <= MOST_PATHS
-        if few and not _WARNS_OFF.search(" ".join(span.content for span in spans)):
-            yield from ((line, each, guides) for each in about or under)
+        if passage.is_heading:
+            code_in_heading = subjects
+        subjects = subjects or code_in_heading
+        if not guides or max(len(subjects), len(guides)) > MOST_PATHS:
+            continue
+        if not _WARNS_OFF.search(" ".join(passage.spans)):
+            for subject in subjects:
+                yield passage.line, subject, guides
 
 
-def _passages(text: str) -> Iterator[tuple[int, bool, list[Token]]]:
-    """Each heading, paragraph and table row: its line, whether it is a heading, and its spans."""
-    line, spans = 0, list[Token]()
-    for token in MarkdownIt().enable("table").parse(text):
-        line = token.map[0] + 1 if token.map else line
-        spans += token.children or []
-        if token.type in ("heading_close", "paragraph_close", "tr_close"):
-            yield line, token.type == "heading_close", spans
-            spans = []
-
-
-def _paths(
-    path: str, spans: list[Token], code: Collection[str], documents: Collection[str]
-) -> Iterator[str]:
-    for span in spans:
-        link = unquote(str(span.attrs.get("href", ""))).partition("#")[0]
-        for word in dict.fromkeys([link, span.content, *re.findall(r"[\w./*-]+", span.content)]):
-            # A plain word such as "tests" is not a path, and `src/**/*.py` stands for its folder.
-            if re.search(r"/|\.\w", word):
-                word = re.sub(r"[^/]*\*.*|\.$", "", word)
-                places = (posixpath.join(posixpath.dirname(path), word), word.lstrip("/"))
-                known = (p for p in map(posixpath.normpath, places) if p in code or p in documents)
-                yield from list(known)[:1] if word else ()
+def _named_paths(path: str, passage: Passage, exists: Callable[[str], bool]) -> list[str]:
+    """List the paths that a passage names, from its own file's folder or from the top."""
+    words = [linked_path(link) or "" for link in passage.links]
+    for span in passage.spans:
+        words += [span, *re.findall(r"[\w./*-]+", span)]
+    named = []
+    for word in words:
+        # A plain word such as "tests" is not a path, and `src/**/*.py` stands for its folder.
+        target = re.sub(r"[^/]*\*.*|\.$", "", word)
+        if target and re.search(r"/|\.\w", word):
+            places = (posixpath.join(posixpath.dirname(path), target), target.lstrip("/"))
+            named += list(filter(exists, map(posixpath.normpath, places)))[:1]
+    return list(dict.fromkeys(named))
 
 
 def _probe(code: str, place: str, guides: set[str], base: str) -> tuple[Probe, dict[str, Fixture]]:
@@ -131,9 +128,12 @@ def _probe(code: str, place: str, guides: set[str], base: str) -> tuple[Probe, d
         expect=Opened(form="opened", paths=tuple(guides)),
         prompts=(prompt,),
     )
-    return probe, {"document": _reading("pass", min(guides)), "code-only": _reading("fail", code)}
+    return probe, {
+        "document": _fixture_that_reads("pass", min(guides)),
+        "code-only": _fixture_that_reads("fail", code),
+    }
 
 
-def _reading(verdict: VerdictName, path: str) -> Fixture:
+def _fixture_that_reads(verdict: VerdictName, path: str) -> Fixture:
     calls = (Call(line=1, tool="Read", read=(path,)),)
     return Fixture(verdict=verdict, transcript=Transcript(calls=calls))
