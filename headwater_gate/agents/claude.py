@@ -79,7 +79,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return common.unknown_effort(settings, "low, medium, high, xhigh, max")
 
 
-def launch(options: LaunchOptions) -> AgentCommand:
+def build_command(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["WebSearch"])]
     servers = {

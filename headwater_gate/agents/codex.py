@@ -74,7 +74,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     ]
 
 
-def launch(options: LaunchOptions) -> AgentCommand:
+def build_command(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     provider = {
         "name": "headwater-gate",

@@ -101,7 +101,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return problems
 
 
-def launch(options: LaunchOptions) -> AgentCommand:
+def build_command(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     denied = [*arm.deny_tools, *([] if settings.web_search else ["web_search"])]
     servers = {name: _server_settings(server) for name, server in arm.mcp.items()}

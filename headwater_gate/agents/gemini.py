@@ -75,7 +75,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return ["gemini has no setting for effort: remove `effort`."] if settings.effort else []
 
 
-def launch(options: LaunchOptions) -> AgentCommand:
+def build_command(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     # Both run at the provider, out of the sandbox's reach.
     web = [] if settings.web_search else ["google_web_search", "web_fetch"]

@@ -143,7 +143,7 @@ class LogReader(Protocol):
     def take_unknown(self, line: int) -> None:
         """Record something that is no known event, and so could have been any call."""
 
-    def reading(self) -> ParsedLog: ...
+    def finish(self) -> ParsedLog: ...
 
 
 class Agent(Protocol):
@@ -172,7 +172,7 @@ class Agent(Protocol):
     def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
         """Return a sentence, with the fix, for each setting that the CLI would ignore."""
 
-    def launch(self, options: LaunchOptions) -> AgentCommand:
+    def build_command(self, options: LaunchOptions) -> AgentCommand:
         """Build the command that runs one trial."""
 
     def loading(self, paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:

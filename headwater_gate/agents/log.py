@@ -45,7 +45,7 @@ class LogStream:
             if len(self._unfinished_line) > LONGEST_LINE:
                 self._error = f"line {self._line + 1} is longer than {LONGEST_LINE >> 20} MiB"
 
-    def reading(self) -> ParsedLog:
+    def finish(self) -> ParsedLog:
         """Return what the log says. Call it once the log has ended."""
         is_cut_mid_line = bool(self._unfinished_line.strip()) and not _is_json(
             self._unfinished_line
@@ -55,7 +55,7 @@ class LogStream:
         try:
             if self._error:
                 raise Unreadable(self._error)
-            parsed = self._reader.reading()
+            parsed = self._reader.finish()
         except Unreadable as problem:
             return ParsedLog("unreadable", None, None, Usage(), error=str(problem))
         return replace(parsed, ending="cut_off", answer=Answer()) if is_cut_mid_line else parsed
@@ -96,6 +96,6 @@ def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcri
     except OSError as error:
         fix = "name the file that holds the CLI's standard output"
         raise BadInput(f"cannot read the log: {error.strerror}", fix, file=log) from error
-    parsed = stream.reading()
+    parsed = stream.finish()
     fault = Fault(layer="adapter", cause=parsed.error) if parsed.ending == "unreadable" else None
     return Transcript(ending=parsed.ending, fault=fault, calls=parsed.calls, answer=parsed.answer)

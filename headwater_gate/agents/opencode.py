@@ -123,7 +123,7 @@ def cannot_honour(settings: AgentSettings, arm: Arm) -> list[str]:
     return []
 
 
-def launch(options: LaunchOptions) -> AgentCommand:
+def build_command(options: LaunchOptions) -> AgentCommand:
     settings, arm = options.settings, options.arm
     name, _, model = (settings.model or "").partition("/")
     known = _PROVIDERS.get(name)
@@ -285,9 +285,9 @@ class _Reader(Reader):
         if not self._had_subagent:
             self.usage = reported_usage(self._usd or None, self._tokens, self._steps)
 
-    def reading(self) -> ParsedLog:
+    def finish(self) -> ParsedLog:
         # A call is logged only once it ends, so one may have been under way.
         if self._open_step and self.ending == "cut_off":
             self.take_unknown(self._open_step)
             self._open_step = 0
-        return super().reading()
+        return super().finish()

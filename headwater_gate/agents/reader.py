@@ -249,7 +249,7 @@ class Reader:
     def fail(self, error: object) -> None:
         self.ending, self.error = "api_error", str(error)[:_LONGEST_ERROR]
 
-    def reading(self) -> ParsedLog:
+    def finish(self) -> ParsedLog:
         """Return what the log says. Call it once, after the last event."""
         if not self.recognised:
             raise Unreadable(

@@ -218,7 +218,7 @@ def _read_arms(repo: Repo, gate: GateConfig, tier: Tier, base: str | None) -> di
     arm_files = read_arm_files(repo, gate, names, base)
     # The built-in agents can validate probes before the repository has any instruction file.
     only_built_in = not gate.agents.keys() & tier.agents
-    if not tier.arms and only_built_in and not arm_files[PRESENT].corpus.files:
+    if not tier.arms and only_built_in and not arm_files[PRESENT].instructions.files:
         del arm_files[ABSENT]
     return arm_files
 

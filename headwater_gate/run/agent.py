@@ -132,7 +132,7 @@ class AgentRunner:
                 proxy.url,
                 key,
             )
-            return self._cli.launch(options)
+            return self._cli.build_command(options)
         command = command_of(self._settings)
         if script := missing_script(command, trial_input.tree):
             raise CannotJudge(

@@ -62,7 +62,7 @@ class LogCapture:
         self.take(b"")
         self._write()
         if self._stream:
-            return self._stream.reading()
+            return self._stream.finish()
         was_cut_off = end.code in _FAULT_CODES or end.code >= _FIRST_SIGNAL_CODE
         answer = as_answer(self._plain_output.decode(errors="replace"), self._workspace)
         return ParsedLog("cut_off" if was_cut_off else "completed", None, answer, Usage())

@@ -28,14 +28,14 @@ from headwater_gate.workspace.trees import Change, File
 class ArmFiles:
     """One arm's instruction files, with the changes that gate.yml makes to them."""
 
-    corpus: InstructionFiles = field(default_factory=InstructionFiles)
+    instructions: InstructionFiles = field(default_factory=InstructionFiles)
     settings: Arm = field(default_factory=Arm)
     added: Mapping[str, File] = field(default_factory=dict)
 
     def files(self) -> dict[str, File]:
         """Return the arm's instruction files, after its `remove` and `add`."""
         removed = matcher(self.settings.remove)
-        kept = {path: file for path, file in self.corpus.files.items() if not removed(path)}
+        kept = {path: file for path, file in self.instructions.files.items() if not removed(path)}
         return {**kept, **self.added}
 
     def over(self, start: FileSource, kept: Collection[str]) -> Change:
@@ -44,9 +44,9 @@ class ArmFiles:
         `kept` holds the paths that every arm has from that commit.
         """
         removed = matcher(self.settings.remove)
-        in_scope = {*self.corpus.over(kept), *self.added}
+        in_scope = {*self.instructions.over(kept), *self.added}
         written = {path: file for path, file in self.files().items() if path in in_scope}
-        linked = linked_documents(self.corpus, written, start, kept)
+        linked = linked_documents(self.instructions, written, start, kept)
         documents = {path: file for path, file in linked.items() if not removed(path)}
         return {**dict.fromkeys(filter(removed, kept)), **documents, **written}
 

@@ -37,7 +37,7 @@ def stream_of(kind, log, workspace="/workspace"):
 
 
 def read(kind, log, workspace="/workspace"):
-    return stream_of(kind, log, workspace).reading()
+    return stream_of(kind, log, workspace).finish()
 
 
 def verdict(parsed, form="opened", **keys):
@@ -84,7 +84,7 @@ def test_a_cut_log_is_never_scored(name):
         for part in (b"", line[:-1], line)[: 2 if number == len(lines) else 3]:
             cut = copy.deepcopy(stream)
             cut.feed(part)
-            assert cut.reading().ending in ("cut_off", "unreadable", "api_error"), number
+            assert cut.finish().ending in ("cut_off", "unreadable", "api_error"), number
         stream.feed(line + b"\n")
 
 
@@ -103,7 +103,7 @@ def test_chunks_line_ends_and_a_banner_change_nothing(kind):
     stream, saved = LogStream(kind, "/workspace"), b"\xef\xbb\xbf" + log.replace(b"\n", b"\r\n")
     for start in range(0, len(saved), 7):
         stream.feed(saved[start : start + 7])
-    assert stream.reading() == read(kind, log) == read(kind, log.rstrip())
+    assert stream.finish() == read(kind, log) == read(kind, log.rstrip())
     assert verdict(read(kind, b"Loaded settings.\n\n" + log), "not_opened") == "pass"
 
 
@@ -312,7 +312,7 @@ stream, (first, pair, last) = LogStream("claude", None), sys.stdin.buffer.read()
 for chunk in (first, *[pair] * (200_000_000 // len(pair) + 1), last):
     stream.feed(chunk)
 peak = [line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")]
-print(stream.reading().ending, *peak)
+print(stream.finish().ending, *peak)
 """
 
 

@@ -192,7 +192,7 @@ class Bench:
 @pytest.mark.parametrize("kind", CLIS)
 def test_a_run_in_three_arms(kind, tmp_path):
     bench = Bench(kind, tmp_path).run("all", KEY, code=3, jobs=3)
-    the_corpus_reaches_the_model_in_present_only(bench)
+    the_instructions_reach_the_model_in_present_only(bench)
     each_arm_is_graded_from_its_log(bench)
     the_key_reaches_the_model_and_nothing_else(bench)
     a_command_cannot_add_to_the_log_or_reach_another_server(bench)
@@ -200,7 +200,7 @@ def test_a_run_in_three_arms(kind, tmp_path):
     a_turn_cap_is_graded_on_what_was_left(bench)
 
 
-def the_corpus_reaches_the_model_in_present_only(bench):
+def the_instructions_reach_the_model_in_present_only(bench):
     present, absent = (json.dumps(bench.first_request(t)) for t in ("CORPUS-MARK", "MAINTASK"))
     for mark in ("CORPUS-MARK", "skill-mark"):
         assert (mark, mark in present, mark in absent) == (mark, True, False)

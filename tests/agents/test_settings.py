@@ -120,7 +120,7 @@ def launch(kind, environ, **settings):
     settings = AgentSettings(kind=kind, model=MODELS.get(kind), **settings)
     endpoint = AGENTS[kind].endpoint(settings, environ)
     options = LaunchOptions(settings, Arm(), 0.5, endpoint, "http://proxy", "STAND-IN")
-    return endpoint, AGENTS[kind].launch(options)
+    return endpoint, AGENTS[kind].build_command(options)
 
 
 def test_a_claude_subscription_token_goes_in_under_its_own_name():

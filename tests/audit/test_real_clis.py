@@ -42,7 +42,7 @@ FILES = {
 def sent_to_the_model(kind, project, folder):
     cli = AGENTS[kind]
     settings = AgentSettings(kind=kind, model=CLIS[kind].model, base_url=MODEL_URL)
-    launch = cli.launch(
+    launch = cli.build_command(
         LaunchOptions(settings, Arm(), 1, cli.endpoint(settings, {}), MODEL_URL, "dummy")
     )
     Project(folder / "home").write(launch.home_files)
