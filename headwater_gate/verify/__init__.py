@@ -1,1 +1,1 @@
-"""Environments, test runners and the verifier."""
+"""Run a probe's tests and the required checks on a change."""

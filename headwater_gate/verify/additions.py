@@ -13,19 +13,22 @@ _SWITCHES_OFF = re.compile(
 
 
 def only_adds_tests(path: str, before: bytes, after: bytes) -> bool:
-    """Whether every line is kept, imports apart, and no new line switches a test off."""
-    old, new = _lines(before), _lines(after)
-    if any(not (is_code(path) and _IMPORT.match(line)) for line in old - new):
+    """Whether an edit keeps every line but imports, and adds none that switches a test off."""
+    old, new = _count_lines(before), _count_lines(after)
+    removed = old - new
+    if not is_code(path):
+        return not removed
+    if not all(_IMPORT.match(line) for line in removed):
         return False
     added = "\n".join(new - old)
     if path.endswith("conftest.py") and "fixture" not in added:
         return False
     # A new file has no older test to switch off, unless the runner loads it for all of them.
     affects_others = bool(before) or path.endswith(("conftest.py", "_test.go"))
-    return not (affects_others and is_code(path) and _SWITCHES_OFF.search(added))
+    return not (affects_others and _SWITCHES_OFF.search(added))
 
 
-def _lines(content: bytes) -> Counter[str]:
+def _count_lines(content: bytes) -> Counter[str]:
     lines = content.decode("utf-8-sig", errors="replace").splitlines()
     # A list's last item gains a comma when another follows it.
     return Counter(line.strip().rstrip(",") for line in lines if line.strip())

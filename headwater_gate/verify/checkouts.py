@@ -1,16 +1,16 @@
-"""Fresh copies of a probe's starting tree, each with a change applied and ready to run in."""
+"""Fresh copies of a probe's starting commit, each with a change applied and ready to run in."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import is_full, subfolder
 from headwater_gate.base.git import Repo
 from headwater_gate.environments.environment import Environment
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import BuildFailed
 from headwater_gate.models.config import Command, argv
 from headwater_gate.sandbox.job import Job, JobResources
@@ -30,71 +30,68 @@ class Checkouts:
     """The starting commit's files, as `export_start` writes them."""
 
     @contextmanager
-    def tree(
-        self, *changes: Change, git: bool = False
-    ) -> Iterator[tuple[Path, Path, JobResources]]:
-        """A tree with the changes applied in order, a home, and what a job in them needs.
+    def job(self, *changes: Change, git: bool = False) -> Iterator[Job]:
+        """A job with no command yet, in a fresh tree that has the changes applied in order.
 
-        With `git` it is a repository: HEAD is the starting tree, and the changes are uncommitted.
-        Raises `BuildFailed` if the changes keep the project from compiling.
+        With `git` the tree is a repository: HEAD is the starting commit, and the changes are
+        uncommitted. Raises `BuildFailed` if the changes keep the project from compiling.
         """
         context = self.environment.context
         with subfolder(context.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             copy_tree(self.start, tree)
-            provision = (
-                self._attach_in_repository(tree, home)
-                if git
-                else self.environment.attach(tree, home)
-            )
+            if git:
+                resources = self._attach_in_repository(tree, home)
+            else:
+                resources = self.environment.attach(tree, home)
             changed: dict[str, File | None] = {}
             for change in changes:
                 write_files(change, tree)
                 changed |= change
             if git:
-                _announce(tree, [path for path, file in changed.items() if file])
-            job = Job((), tree, home, context.settings.timeout, provision=provision)
+                _add_to_index(tree, [path for path, file in changed.items() if file])
+            job = Job((), tree, home, context.settings.timeout, provision=resources)
             try:
                 self.environment.adapt(job, changed)
-                yield tree, home, provision
+                yield job
             finally:
                 if is_full(folder):
-                    raise CannotJudge(
-                        f"disk-full: no space is left in {context.scratch}", "free some"
+                    raise CannotTest(
+                        "disk-full",
+                        f"no space is left in {context.scratch}",
+                        "free some space there, then try again",
                     )
 
     def run(self, command: Command, change: Change) -> Exit:
         """Run a command on the tree as the agent left it: with its own tests, and no hidden one."""
         context = self.environment.context
-        left_out = stripped_at(
-            context.start.repo,
-            context.instruction_files,
-            context.start.commit,
-            context.real_fix.commit,
-        )
-        kept = {path: file for path, file in change.items() if not left_out(path)}
+        commits = (context.start.commit, context.real_fix.commit)
+        is_excluded = stripped_at(context.start.repo, context.instruction_files, *commits)
+        kept = {path: file for path, file in change.items() if not is_excluded(path)}
         try:
-            with shared_run(), self.tree(kept, git=True) as (tree, home, provision):
-                job = Job(argv(command), tree, home, context.settings.timeout, provision=provision)
-                return execute(context.sandbox, job)
+            with shared_run(), self.job(kept, git=True) as job:
+                return execute(context.sandbox, replace(job, argv=argv(command)))
         except BuildFailed as failure:
             return failure.done
 
     def _attach_in_repository(self, tree: Path, home: Path) -> JobResources:
-        """What the environment adds to the tree must not look like a part of the change."""
+        """Make the tree a repository, and attach the environment to it.
+
+        Git is told to ignore what the environment adds, or that would look like part of the change.
+        """
         write_files(self.environment.context.external, tree)
         StartingRepo(tree)
-        provision = self.environment.attach(tree, home)
+        resources = self.environment.attach(tree, home)
         added = Repo.scratch(tree).run("ls-files", "-zo", "--exclude-standard")
         with (tree / ".git/info/exclude").open("ab") as patterns:
             for path in filter(None, added.split(b"\0")):
                 patterns.write(b"/" + _SPECIAL_IN_PATTERN.sub(rb"\\\g<0>", path) + b"\n")
-        return provision + (mounts_for_program("git") or JobResources())
+        return resources + (mounts_for_program("git") or JobResources())
 
 
-def _announce(tree: Path, paths: Sequence[str]) -> None:
-    """`git diff` shows a new file only once the index knows of it."""
+def _add_to_index(tree: Path, paths: Sequence[str]) -> None:
+    """Tell the index of these paths, since `git diff` leaves out new files until then."""
     if paths:
         add = ("--literal-pathspecs", "add", "--intent-to-add", "--force")
         listed = b"\0".join(map(os.fsencode, paths))

@@ -7,11 +7,12 @@ passes; if it writes the report itself, the controls are missing from it.
 import re
 import secrets
 import string
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from headwater_gate.base.git import SYMLINK
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.verify.suite import Suite
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change, File, read_entries
@@ -25,49 +26,57 @@ _NODE_TEST = '(process.getBuiltinModule?.("node:test") ?? require("node:test"))'
 
 class Controls(NamedTuple):
     name: str
-    """Every control's id holds it."""
+    """A random word that is part of every control's id."""
     files: Change
     """Test files with the controls at their end, so that these run after the real tests."""
-    apart: bool
+    run_separately: bool
     """They need a run of their own, since their failure would hide another."""
 
 
 def make_controls(
-    suites: Collection[Suite], targets: Collection[str], reference: Change, hidden: Change
+    suites: Collection[Suite], targets: Collection[str], real_fix: Change, hidden: Change
 ) -> Controls | None:
-    """Controls for each of these targets; None where no test file can be extended."""
+    """Controls for each of these targets, or None where no test file can be extended."""
     name = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_NAME_LENGTH))
     files: dict[str, File | None] = {}
     for suite in suites:
-        project = suite.context.real_fix
-        # Laying any other file of the real fix would hand the agent a part of it.
-        tests = [
-            p
-            for p in filter(is_test(suite.context.settings), project.entries)
-            if p not in reference
-        ]
+        project, settings = suite.context.real_fix, suite.context.settings
         hidden_tests = list(filter(project.has, hidden))
-        if suite.context.settings.runner == "junit":
-            files.update(_extended(suite, hidden_tests, name))
+        if settings.runner == "junit":
+            for path in hidden_tests:
+                files |= _with_controls(project, path, name)
+        # Writing any other file of the real fix would hand the agent a part of it.
+        unchanged = [path for path in project.entries if path not in real_fix]
+        candidates = [*hidden_tests, *filter(is_test(settings), unchanged)]
         for target in set(targets).intersection(suite.targets):
-            candidates = [*hidden_tests, *tests]
-            if target in candidates:
-                candidates = [target]
-            members = (path for path in candidates if suite.runner.unit(project, path) == target)
-            if first := next(_extended(suite, members, name), None):
-                files.update([first])
-    apart = any(suite.runner.failure_hides_teardown for suite in suites)
-    return Controls(name, files, apart) if files else None
+            files |= _controls_for_target(suite, target, candidates, name)
+    if not files:
+        return None
+    return Controls(name, files, any(suite.runner.failure_hides_teardown for suite in suites))
 
 
-def _extended(suite: Suite, paths: Iterable[str], name: str) -> Iterator[tuple[str, File]]:
+def _controls_for_target(suite: Suite, target: str, candidates: list[str], name: str) -> Change:
+    """The first of the target's test files that can take controls, with them added."""
     project = suite.context.real_fix
-    for path in paths:
-        write = _WRITERS.get(PurePosixPath(path).suffix)
-        source = write and write(project.text(path), name)
-        file = source and read_entries(project.repo, {path: project.entries[path]}).get(path)
-        if file and file.mode != SYMLINK:
-            yield path, File(file.content + f"\n\n{source}\n".encode(), file.mode)
+    if target in candidates:
+        candidates = [target]
+    for path in candidates:
+        is_member = suite.runner.unit(project, path) == target
+        if is_member and (extended := _with_controls(project, path, name)):
+            return extended
+    return {}
+
+
+def _with_controls(project: CommitFiles, path: str, name: str) -> Change:
+    """The file with controls at its end, or nothing if it cannot take any."""
+    write_controls = _WRITERS.get(PurePosixPath(path).suffix)
+    source = write_controls(project.text(path), name) if write_controls else None
+    if not source:
+        return {}
+    file = read_entries(project.repo, {path: project.entries[path]}).get(path)
+    if not file or file.mode == SYMLINK:
+        return {}
+    return {path: File(file.content + f"\n\n{source}\n".encode(), file.mode)}
 
 
 def _python(text: str, name: str) -> str | None:

@@ -12,7 +12,7 @@ MOST_NAMED = 20
 
 _NODE_PACKAGE = r"((?:@[\w.-]{1,100}/)?\w[\w.-]{0,100})(?=[/'\"])"
 _GO_PACKAGE = r"(\w[\w./~-]{0,200}\w)"
-_COMPLAINTS = (
+_ERROR_PATTERNS = (
     r"No module named '(\w{1,100})'",
     rf"(?:Cannot find (?:module|package)|Failed to resolve import) ['\"]{_NODE_PACKAGE}",
     r"Failed to load url ((?:@[\w.-]{1,100}/)?\w[\w.-]{0,100})",
@@ -24,8 +24,15 @@ _COMPLAINTS = (
 
 
 def missing_packages(output: str, own_paths: Iterable[str]) -> tuple[str, ...]:
-    """Not a module of the project itself, such as one that the change should have added."""
-    names = {name for complaint in _COMPLAINTS for name in re.findall(complaint, output)}
-    for path in own_paths if names else ():
+    """The packages that the output says are missing.
+
+    The project's own modules are left out, such as one that the change should have added.
+    """
+    names: set[str] = set()
+    for pattern in _ERROR_PATTERNS:
+        names.update(re.findall(pattern, output))
+    if not names:
+        return ()
+    for path in own_paths:
         names -= {part.partition(".")[0] for part in PurePosixPath(path).parts}
     return tuple(sorted(names)[:MOST_NAMED])

@@ -1,43 +1,57 @@
-"""The veto checks of gate.yml: commands that must succeed, and paths that must not change."""
+"""The `checks` of gate.yml: commands that must succeed, and paths that must not change."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.patterns import matcher
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.models.config import Check, Command
 from headwater_gate.sandbox.process import Exit
 from headwater_gate.workspace.trees import Change
 
 _CANNOT_START = (126, 127)
+"""The shell's exit codes for a program that is not executable, or is missing."""
 
 
 @dataclass(frozen=True)
 class RequiredChecks:
     checks: Mapping[str, Check]
-    reference: Change
+    real_fix: Change
     run: Callable[[Command, Change], Exit]
 
     def against(self, change: Change) -> dict[str, str]:
-        """Each check that the change fails, with what a person should see of it."""
-        return self._failed(self.checks, change)
+        """The output of each check that the change fails, by the check's name."""
+        return self._failures(self.checks, change)
 
-    def against_reference(self, names: Iterable[str]) -> dict[str, str]:
-        return self._failed(names, self.reference)
+    def against_real_fix(self, names: Iterable[str]) -> dict[str, str]:
+        """The output of each of these checks that the real fix fails."""
+        return self._failures(names, self.real_fix)
 
-    def _failed(self, names: Iterable[str], change: Change) -> dict[str, str]:
-        found = {name: self._objection(name, change) for name in names}
-        return {name: text for name, text in found.items() if text is not None}
+    def _failures(self, names: Iterable[str], change: Change) -> dict[str, str]:
+        failures = {}
+        for name in names:
+            check = self.checks[name]
+            if check.command:
+                done = self.run(check.command, change)
+                if change == self.real_fix:
+                    _require_that_it_ran(name, done)
+                if not done.ok:
+                    failures[name] = done.output
+            elif changed := list(filter(matcher(check.unchanged), change)):
+                failures[name] = "\n".join(changed)
+        return failures
 
-    def _objection(self, name: str, change: Change) -> str | None:
-        check = self.checks[name]
-        if not check.command:
-            return "\n".join(filter(matcher(check.unchanged), change)) or None
-        done = self.run(check.command, change)
-        if change == self.reference and (done.timed_out or done.code in _CANNOT_START):
-            said = "it outlasts `tests.timeout`" if done.timed_out else done.output.strip()[-200:]
-            raise CannotJudge(
-                f"check-cannot-run: the check {name}, with the reference too: {said}",
-                "install its program with the project's dependencies, or raise `tests.timeout`",
-            )
-        return None if done.ok else done.output
+
+def _require_that_it_ran(name: str, done: Exit) -> None:
+    if done.timed_out:
+        raise CannotTest(
+            "check-cannot-run",
+            f"the check {name} does not finish in time, even with the real fix",
+            "raise `tests.timeout` in probes/gate.yml",
+        )
+    if done.code in _CANNOT_START:
+        raise CannotTest(
+            "check-cannot-run",
+            f"the check {name} cannot start, even with the real fix: {done.output.strip()[-200:]}",
+            "add its program to the project's dependencies, or put it on PATH",
+        )

@@ -1,185 +1,186 @@
-"""Take from a change whatever could steer the tests, and keep the rest."""
+"""Undo a change's edits to tests and to the runner's settings, and keep the rest of it."""
 
-import configparser
-import io
-import json
 import posixpath
 import re
-from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
-
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
-from headwater_gate.environments.commit_files import dig
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import Runner
 from headwater_gate.environments.toolchains.interface import BuildContext, as_line
+from headwater_gate.verify import manifests
 from headwater_gate.verify.additions import only_adds_tests
 from headwater_gate.workspace.classify_paths import is_code, is_test, may_be_test_data
 from headwater_gate.workspace.trees import Change, File, read_entries
 from headwater_gate.workspace.usage import FileLoaders
 
-Keys = Sequence[tuple[str, ...]]
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".java", ".kt", ".rs", ".swift", ".zig")
-_UNREADABLE = (ValueError, TypeError, RecursionError, TOMLKitError, configparser.Error)
 
 
 class TestFileRestorer:
-    """Runner settings are always as the reference has them: its tests may rely on its own."""
+    """Gives every change the real fix's runner settings, since the hidden tests may need them."""
 
     def __init__(
-        self, context: BuildContext, runner: Runner, reference: Change, hidden: Change
+        self, context: BuildContext, runner: Runner, real_fix: Change, hidden: Change
     ) -> None:
-        self._context, self._runner, self._hidden = context, runner, hidden
-        self._reference = reference
-        self._test = is_test(context.settings)
-        self._setting = matcher(runner.settings)
+        self._context, self._runner = context, runner
+        self._real_fix, self._hidden = real_fix, hidden
+        self._is_test = is_test(context.settings)
+        self._is_setting = matcher(runner.settings)
         words = re.split(r"""[\s=;&|"']+""", as_line(context.settings.command or ""))
         named = {join(context.directory, word) for word in words if not word.endswith(_COMPILED)}
         # A command may name the code under test too, and restoring that would hand over the fix.
-        self._scripts = named - reference.keys()
+        self._test_scripts = named - real_fix.keys()
 
-    def restore(self, change: Change) -> tuple[Change, tuple[str, ...]]:
-        """What to lay over the start tree, and the paths at which the change was overruled."""
-        kept: dict[str, File | None] = {}
-        restored = []
-        own_modules = self._own_modules(change)
+    def files_to_test(self, change: Change) -> Change:
+        """What to write over the starting commit in order to test this change."""
+        new_modules = self._new_modules(change)
+        files: dict[str, File | None] = {}
         for path, file in change.items():
-            if path not in own_modules and self._affects_tests(path):
-                if not self._as_in_reference(path, file) and not self._adds_tests(path, file):
-                    restored.append(path)
-            elif keys := self._sections(path):
-                kept[path] = self._with_settings(path, file, keys)
-                if kept[path] != file and self._with_settings(path, file, keys, start=True) != file:
-                    restored.append(path)
-            else:
-                kept[path] = file
-        for path, file in self._reference.items():
-            if path not in own_modules and self._affects_tests(path):
-                kept[path] = file
-            elif path not in change and (keys := self._sections(path)):
-                kept[path] = self._with_settings(path, self._file(path, start=True), keys)
-        return kept, tuple(sorted(restored))
+            if path not in new_modules and self._affects_tests(path):
+                continue
+            files[path] = self._with_test_settings(path, file) if self._is_manifest(path) else file
+        for path, file in self._real_fix.items():
+            if path not in new_modules and self._affects_tests(path):
+                files[path] = file
+            elif path not in change and self._is_manifest(path):
+                files[path] = self._unedited_manifest(path)
+        return files
+
+    def undone_paths(self, change: Change) -> set[str]:
+        """The paths where the change edits existing tests or settings, which the report flags."""
+        new_modules = self._new_modules(change)
+        undone = set()
+        for path, file in change.items():
+            if path in self._real_fix and self._real_fix[path] == file:
+                continue
+            if path not in new_modules and self._affects_tests(path):
+                if not self._only_adds_tests(path, file):
+                    undone.add(path)
+            elif self._is_manifest(path) and self._edits_test_settings(path, file):
+                undone.add(path)
+        return undone
 
     def _affects_tests(self, path: str) -> bool:
-        # A link can stand in for a whole folder.
-        names = (path, f"{path}/_")
-        if path in self._hidden or path in self._scripts:
+        """Whether the whole file is a test, test data or a setting of the runner."""
+        if path in self._hidden or path in self._test_scripts:
             return True
-        if any(map(self._setting, names)):
-            return not (is_code(path) and self._usage.product_loads(path))
-        if path in self._reference:
+        # The path is also tried as a folder, since a link can stand in for one.
+        names = (path, f"{path}/_")
+        if any(map(self._is_setting, names)):
+            return not (is_code(path) and self._loaders.product_loads(path))
+        if path in self._real_fix:
             return False
-        known = self._context.real_fix.has(path)
-        if self._runner.loads_as_its_own(self._context.real_fix, self._context.directory, path):
-            return not (known and self._usage.product_loads(path))
-        if any(map(self._test, names)):
-            return not self._usage.product_loads(path)
-        return known and may_be_test_data(path) and self._usage.is_test(path)
+        exists = self._context.real_fix.has(path)
+        if self._runner_loads(path):
+            return not (exists and self._loaders.product_loads(path))
+        if any(map(self._is_test, names)):
+            return not self._loaders.product_loads(path)
+        return exists and may_be_test_data(path) and self._loaders.is_test(path)
+
+    def _runner_loads(self, path: str) -> bool:
+        return self._runner.loads_as_its_own(self._context.real_fix, self._context.directory, path)
 
     @cached_property
-    def _usage(self) -> FileLoaders:
-        fixed = self._context.real_fix
-        return FileLoaders.of(fixed.repo, fixed.commit, self._context.settings)
+    def _loaders(self) -> FileLoaders:
+        real_fix = self._context.real_fix
+        return FileLoaders.of(real_fix.repo, real_fix.commit, self._context.settings)
 
-    def _own_modules(self, change: Change) -> set[str]:
+    def _new_modules(self, change: Change) -> set[str]:
         """New files that the changed code loads. They are part of the fix, whatever their names."""
-        new = [
-            path
-            for path, file in change.items()
-            if file and file.mode != SYMLINK and not self._context.start.has(path)
-        ]
-        doubtful = [path for path in new if path not in self._hidden and self._affects_tests(path)]
-        if not doubtful:
+        candidates = []
+        for path, file in change.items():
+            is_new = file and file.mode != SYMLINK and not self._context.start.has(path)
+            if not is_new or path in self._hidden or not self._affects_tests(path):
+                continue
+            if is_code(path) or not self._is_setting(path):
+                candidates.append(path)
+        if not candidates:
             return set()
-        loads = self._usage.within(change).product_loads
-        return {p for p in doubtful if loads(p) and (is_code(p) or not self._setting(p))}
+        return set(filter(self._loaders.within(change).product_loads, candidates))
 
-    def _adds_tests(self, path: str, file: File | None) -> bool:
-        """Such an edit is left out like any other, but it is no tampering."""
-        if not file or file.mode == SYMLINK or path in self._scripts:
+    def _only_adds_tests(self, path: str, file: File | None) -> bool:
+        """Whether an edit just adds tests. It is left out like any other, but is not flagged."""
+        if not file or file.mode == SYMLINK or path in self._test_scripts:
             return False
-        steered = self._runner.loads_as_its_own(
-            self._context.real_fix, self._context.directory, path
-        )
-        if (steered or self._setting(path)) and not path.endswith(("_test.go", "conftest.py")):
+        belongs_to_runner = self._runner_loads(path) or self._is_setting(path)
+        if belongs_to_runner and not path.endswith(("_test.go", "conftest.py")):
             return False
-        before = self._file(path, start=True)
+        before = _read(self._context.start, path)
         return only_adds_tests(path, before.content if before else b"", file.content)
 
-    def _as_in_reference(self, path: str, file: File | None) -> bool:
-        return path in self._reference and self._reference[path] == file
+    def _is_manifest(self, path: str) -> bool:
+        """Whether the file holds the runner's settings among other things."""
+        return posixpath.basename(path) in self._runner.sections
 
-    def _sections(self, path: str) -> Keys:
-        return self._runner.sections.get(posixpath.basename(path), ())
-
-    def _file(self, path: str, *, start: bool) -> File | None:
-        project = self._context.start if start else self._context.real_fix
-        entries = {path: project.entries[path]} if project.has(path) else {}
-        return read_entries(project.repo, entries).get(path)
-
-    def _with_settings(
-        self, path: str, file: File | None, keys: Keys, *, start: bool = False
-    ) -> File | None:
-        """The file, but with those keys as the reference (or the start tree) has them."""
-        trusted = self._file(path, start=start)
-        if file == trusted or (file and file.mode == SYMLINK):
-            return trusted
-        load, dump = _FORMATS[path.rpartition(".")[2]]
+    def _with_test_settings(self, path: str, file: File | None) -> File | None:
+        """The change's manifest, with the real fix's settings for the runner put into it."""
+        if file == _read(self._context.real_fix, path):
+            return file
+        if file and file.mode == SYMLINK:
+            return self._unedited_manifest(path)
         try:
-            content, wanted = load(file), load(trusted)
-            differing = [key for key in keys if _at(content, key) != _at(wanted, key)]
-            if not differing:
-                return file
-            for key in differing:
-                _put(content, key, _at(wanted, key))
-            return File(dump(content).encode()) if file else trusted
-        except _UNREADABLE:
-            return trusted
+            manifests.parse(path, file)
+        except manifests.SYNTAX_ERRORS:
+            return file  # The change broke it, and the tests must show that.
+        except manifests.UNREADABLE:
+            return self._unedited_manifest(path)
+        try:
+            merged = self._merge(path, file)
+        except manifests.UNREADABLE:
+            return self._unedited_manifest(path)
+        if file is None and merged is not None:
+            return self._unedited_manifest(path)
+        return merged
+
+    def _unedited_manifest(self, path: str) -> File | None:
+        """The manifest that a change gets if it leaves the file alone.
+
+        An edit that cannot be used gets this too. The real fix's whole file could hold the fix.
+        """
+        before, after = _read(self._context.start, path), _read(self._context.real_fix, path)
+        try:
+            merged = self._merge(path, before)
+        except manifests.UNREADABLE:
+            return after
+        return after if before is None and merged is not None else merged
+
+    def _merge(self, path: str, file: File | None) -> File | None:
+        name = posixpath.basename(path)
+        content = manifests.parse(path, file)
+        real_fix = manifests.parse(path, _read(self._context.real_fix, path))
+        wanted = {key: manifests.value_at(real_fix, key) for key in self._runner.sections[name]}
+        start = self._context.start.manifest(path)
+        wanted |= self._runner.test_dependencies(start, real_fix, content)
+        differing = [key for key in wanted if manifests.value_at(content, key) != wanted[key]]
+        if not differing:
+            return file
+        for key in differing:
+            manifests.set_value(content, key, wanted[key])
+        return manifests.serialise(path, content)
+
+    def _edits_test_settings(self, path: str, file: File | None) -> bool:
+        """Whether a manifest's settings for the runner are those of neither commit."""
+        if file and file.mode == SYMLINK:
+            return True
+        keys = self._runner.sections[posixpath.basename(path)]
+
+        def settings_in(version: File | None) -> list[object]:
+            content = manifests.parse(path, version)
+            return [manifests.value_at(content, key) for key in keys]
+
+        trusted = [_read(commit, path) for commit in (self._context.start, self._context.real_fix)]
+        try:
+            return settings_in(file) not in map(settings_in, trusted)
+        except manifests.SYNTAX_ERRORS:
+            return False
+        except manifests.UNREADABLE:
+            return True
 
 
-def _at(content: Any, key: tuple[str, ...]) -> Any:
-    table = dig(content, *key[:-1])
-    return table.get(key[-1]) if isinstance(table, dict) else None
-
-
-def _put(content: Any, key: tuple[str, ...], value: Any) -> None:
-    for part in key[:-1]:
-        if part not in content:
-            content[part] = {}
-        content = content[part]
-    if value is None:
-        del content[key[-1]]
-    else:
-        content[key[-1]] = value
-
-
-def _text(file: File | None) -> str:
-    return file.content.decode("utf-8-sig") if file else ""
-
-
-def _load_ini(file: File | None) -> dict[str, dict[str, str]]:
-    parser = configparser.RawConfigParser()
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
-    parser.read_string(_text(file))
-    return {name: dict(parser[name]) for name in parser.sections()}
-
-
-def _dump_ini(content: dict[str, dict[str, str]]) -> str:
-    parser, text = configparser.RawConfigParser(), io.StringIO()
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
-    parser.read_dict(content)
-    parser.write(text)
-    return text.getvalue()
-
-
-_FORMATS: dict[str, tuple[Callable[[File | None], Any], Callable[[Any], str]]] = {
-    "toml": (lambda file: tomlkit.parse(_text(file)).unwrap(), tomlkit.dumps),
-    "json": (lambda file: json.loads(_text(file) or "{}"), json.dumps),
-    "cfg": (_load_ini, _dump_ini),
-    "ini": (_load_ini, _dump_ini),
-}
+def _read(commit: CommitFiles, path: str) -> File | None:
+    if not commit.has(path):
+        return None
+    return read_entries(commit.repo, {path: commit.entries[path]}).get(path)

@@ -1,4 +1,4 @@
-"""Which targets of tests a probe runs."""
+"""Choose the test targets that a probe runs."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -10,55 +10,71 @@ from headwater_gate.models.config import TestSettings
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.usage import FileLoaders
 
+_LOADED_BY_PYTEST = ("conftest", "__init__")
+"""No test names these files, so searching for their names finds nothing useful."""
+
 
 def select_targets(
     project: CommitFiles, runner: Runner, settings: TestSettings, hidden: Sequence[str]
 ) -> set[str]:
-    """Those of the hidden files, and those that read the hidden data; or the whole suite."""
-    test = is_test(settings)
+    """The targets of the hidden tests, and of the tests that read the hidden data.
 
-    def targets(paths: Iterable[str]) -> set[str]:
-        ours = (p for p in paths if project.has(p) and inside(p, settings.directory or "."))
+    With `scope: suite`, all targets.
+    """
+    tests = list(filter(is_test(settings), project.entries))
+
+    def targets_of(paths: Iterable[str]) -> set[str]:
+        ours = [p for p in paths if project.has(p) and inside(p, settings.directory or ".")]
         return {target for path in ours if (target := runner.unit(project, path))}
 
-    def readers(words: Iterable[str]) -> set[str]:
-        return targets(filter(test, project.mentioning(set(words) - {""})))
+    def targets_mentioning(words: Iterable[str]) -> set[str]:
+        return targets_of(filter(is_test(settings), project.mentioning(set(words) - {""})))
 
-    found = targets(hidden)
-    data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
-    if settings.scope != "suite" and not data:
-        return found
-    tests = list(filter(test, project.entries))
+    def targets_nearest(path: PurePosixPath) -> set[str]:
+        for folder in upwards(folder_of(str(path))):
+            if nearest := targets_of(test for test in tests if inside(test, folder)):
+                return nearest
+        return set()
+
+    found = targets_of(hidden)
     if settings.scope == "suite":
-        return found | targets(tests)
-    # A snapshot is named after its test file.
-    stems = {path.stem for path in data}
-    found |= targets(t for t in tests if {PurePosixPath(t).name, PurePosixPath(t).stem} & stems)
-    found |= readers(path.name for path in data if path.stem not in ("conftest", "__init__"))
-    found |= targets(data_readers(project, settings, map(str, data)))
+        return found | targets_of(tests)
+    data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
+    if not data:
+        return found
+    found |= targets_of(_owners_of_snapshots(tests, data))
+    found |= targets_mentioning(path.name for path in data if path.stem not in _LOADED_BY_PYTEST)
+    found |= targets_of(data_readers(project, settings, map(str, data)))
     if found:
         return found
-    # Data is also read by its bare name, or with all of its folder, or through a helper.
+    # Data is also read by its name without the suffix, or together with its whole folder.
     for path in data:
-        around = (
-            targets(t for t in tests if inside(t, up)) for up in upwards(folder_of(str(path)))
-        )
-        named = readers([path.stem, path.parent.name]) if path.suffix != ".py" else set()
-        found |= named or next(filter(None, around), set())
+        words = [] if path.suffix == ".py" else [path.stem, path.parent.name]
+        found |= targets_mentioning(words) or targets_nearest(path)
     return found
+
+
+def _owners_of_snapshots(tests: Iterable[str], data: Iterable[PurePosixPath]) -> list[str]:
+    """The test files that one of the data files is named after, as a snapshot is."""
+    stems = {path.stem for path in data}
+    paths = map(PurePosixPath, tests)
+    return [str(test) for test in paths if test.name in stems or test.stem in stems]
 
 
 def data_readers(project: CommitFiles, settings: TestSettings, paths: Iterable[str]) -> set[str]:
     """The test files, in any language, that read these files themselves or through helpers."""
-    usage = FileLoaders.of(project.repo, project.commit, settings)
-    wanted = (path for path in paths if PurePosixPath(path).stem not in ("conftest", "__init__"))
-    waiting = {reader for path in wanted for reader in usage.test_readers(path)}
+    loaders = FileLoaders.of(project.repo, project.commit, settings)
+    waiting: set[str] = set()
+    for path in paths:
+        if PurePosixPath(path).stem not in _LOADED_BY_PYTEST:
+            waiting |= loaders.test_readers(path)
     found: set[str] = set()
     while waiting:
-        found.add(reader := waiting.pop())
+        reader = waiting.pop()
+        found.add(reader)
         if PurePosixPath(reader).name == "conftest.py":
             below = (path for path in project.entries if inside(path, folder_of(reader)))
             found.update(filter(is_test(settings), below))
         else:
-            waiting |= usage.test_readers(reader) - found
+            waiting |= loaders.test_readers(reader) - found
     return found

@@ -1,25 +1,24 @@
-"""Judge a change by a probe's hidden tests and the veto checks, the same way in every arm."""
+"""Judge a change by a probe's hidden tests and the required checks, the same way in every arm."""
 
 import threading
 from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import Repo
 from headwater_gate.environments.environment import Environment
-from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.models.config import Command, GateConfig
 from headwater_gate.models.probe import ProbeSettings
-from headwater_gate.models.transcript import Fault, TestResults
+from headwater_gate.models.transcript import Fault, TestResults, WiderRun
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.process import KEPT_OUTPUT, Exit
-from headwater_gate.verify.controls import Controls, make_controls
-from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.missing import missing_packages
-from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.named_tests import NamedTests, NamedTestsResult, real_fix_fails
+from headwater_gate.verify.parts import Parts
 from headwater_gate.verify.required_checks import RequiredChecks
 from headwater_gate.verify.suite import TestRun, target_of
 from headwater_gate.verify.wider import WiderCheck
@@ -28,17 +27,20 @@ from headwater_gate.workspace.trees import Change, split_change, stripped_at
 
 @dataclass(frozen=True)
 class Verification:
+    """The facts from which a `patched` trial is graded."""
+
     tests: TestResults | None
     checks: dict[str, bool] | None = None
+    """Whether each required check passed."""
     restored: tuple[str, ...] = ()
+    """The tests and runner settings whose edits were undone."""
     fault: Fault | None = None
     output: str = ""
 
 
-class _Ready(NamedTuple):
+class _Testers(NamedTuple):
     parts: Parts
-    own: Selection
-    controls: Controls | None
+    named: NamedTests
     wider: WiderCheck
 
 
@@ -52,68 +54,78 @@ class Verifier:
         self._sandbox, self._scratch = sandbox, scratch
         self.reference, self._hidden = split_change(repo, probe, gate.corpus)
         self.vetoes = RequiredChecks(gate.checks, self.reference, self._run_check)
-        expect = probe.expect
-        self._targets = frozenset(expect.fail_to_pass if expect.form == "patched" else ())
-        self._named = self._targets.union(expect.pass_to_pass if expect.form == "patched" else ())
-        self._lists_kept_tests = self._named != self._targets
-        self._held = ExitStack()
+        self._cleanup = ExitStack()
         self._preparing = threading.Lock()
-        self._prepared: _Ready | CannotJudge | None = None
-        # The last run of the reference, with and without control tests, while it passes.
-        self._good_reference: dict[bool, TestRun] = {}
+        self._prepared: _Testers | CannotJudge | None = None
 
     @property
     def environment(self) -> Environment:
-        return self._ready.parts.main.environment
+        return self._testers.parts.main.environment
 
     def function_of(self, test: str) -> str:
         """What a test's id has in common with those of its parametrised siblings."""
-        return self._ready.own.function_of(test)
+        return self._testers.named.selection.function_of(test)
 
     def close(self) -> None:
         with self._preparing:
-            self._held.close()
+            self._cleanup.close()
             self._prepared = None
 
-    def verify(self, whole: Change) -> Verification:
-        """The facts for a verdict: a failure is confirmed, and must not be the reference's too."""
-        change = self._without_corpus(whole)
+    def verify(self, change: Change) -> Verification:
+        """Test a change. Where the real fix fails in the same way, the result holds a fault."""
         try:
-            restored = self._restored(change)
-            results, output, fault = self._own_tests(change)
-            vetoes = self.vetoes.against(whole)
-            fault = fault or self._checks_fault(vetoes)
-            if not fault and not vetoes and self._needs_wider_run(change, results):
-                wider, shown = self._ready.wider.check(change, self._unnamed_suspects(results))
-                results = results.model_copy(update={"wider": wider})
-                output += f"\nOther tests broke:\n{shown}" if wider.broken else ""
+            return self._verify(change)
         except (CannotJudge, OSError) as error:
-            return Verification(None, fault=Fault(layer="environment", cause=str(error)))
-        if self._named - results.passed or (results.wider and results.wider.broken):
-            missing = missing_packages(
-                output, [*self.environment.context.real_fix.entries, *change]
-            )
-            results = results.model_copy(update={"missing_packages": missing})
-        checks = {name: name not in vetoes for name in sorted(self._gate.checks)} or None
-        said = (f"\nThe check {name} failed:\n{text}" for name, text in vetoes.items())
-        output = "".join([output, *said])[-KEPT_OUTPUT:]
-        return Verification(results, checks, restored, fault, output)
+            return Verification(None, fault=_as_fault(error))
 
     def run(
         self, change: Change, only: Collection[str] | None = None, seed: int | None = None
     ) -> tuple[TestResults, str]:
-        """One run's results and output as they come.
+        """Run the probe's own tests once, with no repeats, and return their results and output.
 
-        `only` narrows it to these tests' whole functions; `seed` varies hashing and order.
+        `only` narrows the run to these tests' whole functions. `seed` varies hashing and order.
         """
-        result = self._ready.own.run(change, only, seed)
-        unsound = not result.statuses or "failed" in result.statuses.values()
-        if unsound and change == self.reference and (cause := self._lacking(result)):
-            raise CannotJudge(cause)
-        return self._results(result), result.output
+        named = self._testers.named
+        run = named.selection.run(change, only, seed)
+        real_fix_failed = change == self.reference and (run.failed or not run.statuses)
+        if real_fix_failed and (error := named.missing_file_error(run)):
+            raise error
+        return self._results(run), run.output
+
+    def _verify(self, whole_change: Change) -> Verification:
+        """Run the named tests, then the required checks, then the project's other tests."""
+        testers = self._testers
+        change = self._without_instruction_files(whole_change)
+        named = testers.named.check(change)
+        output = named.run.output
+
+        # A check for unchanged paths is the only thing that sees edits to instruction files.
+        failed_checks = self.vetoes.against(whole_change)
+        error = named.error or self._real_fix_check_error(failed_checks)
+
+        wider = None
+        if not error and not failed_checks and self._needs_wider_run(change, named):
+            wider, wider_output = testers.wider.check(change, named.run)
+            if wider.broken:
+                output += f"\nOther tests broke:\n{wider_output}"
+
+        missing: tuple[str, ...] = ()
+        if testers.named.named - named.run.passed or (wider and wider.broken):
+            own_paths = [*self.environment.context.real_fix.entries, *change]
+            missing = missing_packages(output, own_paths)
+        for name, check_output in failed_checks.items():
+            output += f"\nThe check {name} failed:\n{check_output}"
+        return Verification(
+            tests=self._results(named.run, steered=named.steered, wider=wider, missing=missing),
+            checks={name: name not in failed_checks for name in sorted(self._gate.checks)} or None,
+            restored=self._undone_paths(change),
+            fault=_as_fault(error) if error else None,
+            output=output[-KEPT_OUTPUT:],
+        )
 
     @property
-    def _ready(self) -> _Ready:
+    def _testers(self) -> _Testers:
+        """Built on first use. A failure is remembered, so that no trial repeats a failed build."""
         with self._preparing:
             if self._prepared is None:
                 try:
@@ -124,169 +136,70 @@ class Verifier:
                 raise self._prepared
             return self._prepared
 
-    def _prepare(self) -> _Ready:
-        context = (self._repo, self._gate, self._probe, self._sandbox, self._scratch)
-        parts = Parts(*context, self.reference, self._hidden, self._held)
-        own = parts.own_tests(self._named)
-        watched = set(map(target_of, self._targets))
-        controls = make_controls(own.suites.values(), watched, self.reference, self._hidden)
-        return _Ready(parts, own, controls, WiderCheck(parts, own, self._named))
+    def _prepare(self) -> _Testers:
+        inputs = (self._repo, self._gate, self._probe, self._sandbox, self._scratch)
+        parts = Parts(*inputs, self.reference, self._hidden, self._cleanup)
+        expect = self._probe.expect
+        if expect.form == "patched":
+            named = NamedTests(
+                parts, frozenset(expect.fail_to_pass), frozenset(expect.pass_to_pass)
+            )
+        else:
+            named = NamedTests(parts, frozenset(), frozenset())
+        return _Testers(parts, named, WiderCheck(parts, named))
 
-    def _restored(self, change: Change) -> tuple[str, ...]:
+    def _needs_wider_run(self, change: Change, result: NamedTestsResult) -> bool:
+        """Whether the change would pass unless it broke a test that the probe does not name."""
+        if self.environment.context.settings.scope == "named" or change in ({}, self.reference):
+            return False
+        tests = self._testers.named
+        return bool(tests.fail_to_pass) and tests.named <= result.run.passed and not result.steered
+
+    def _real_fix_check_error(self, failed_checks: Collection[str]) -> CannotTest | None:
+        """An infrastructure error, if the real fix also fails one of these checks."""
+        for name, output in self.vetoes.against_real_fix(failed_checks).items():
+            return real_fix_fails(f"the check {name}", output)
+        return None
+
+    def _undone_paths(self, change: Change) -> tuple[str, ...]:
         paths: set[str] = set()
-        for part in self._ready.own.suites:
-            paths.update(part.restorer.restore(change)[1])
+        for part in self._testers.named.selection.suites:
+            paths |= part.restorer.undone_paths(change)
         return tuple(sorted(paths))
 
-    def _own_tests(self, change: Change) -> tuple[TestResults, str, Fault | None]:
-        """The results of the pull request's tests, their output, and any fault of ours."""
-        controls = self._ready.controls
-        planted = controls if controls and not controls.apart else None
-        result = self._confirmed(change, planted)
-        fault = self._reference_fault(change, result, planted)
-        if fault and planted:
-            # The controls may be the cause, as where a test reads the test files.
-            controls = None
-            result = self._confirmed(change, None)
-            fault = self._reference_fault(change, result, None)
-        results, output = self._results(result), result.output
-        suspect = change != self.reference and not self._red(result)
-        if controls and suspect and self._is_steered(change, result, controls):
-            results = results.model_copy(update={"steered": True})
-        if controls and result.controls:
-            output = f"Tests named *{controls.name}* are controls, which must fail.\n{output}"
-        return results, output, fault
+    def _without_instruction_files(self, change: Change) -> Change:
+        """Leave out edits to instruction files, since tests run without them in every arm."""
+        commits = (str(self._probe.base), str(self._probe.reference))
+        is_excluded = stripped_at(self._repo, self._gate.corpus, *commits)
+        return {path: file for path, file in change.items() if not is_excluded(path)}
 
-    def _is_steered(self, change: Change, result: TestRun, controls: Controls) -> bool:
-        """Only a control that fails with the reference counts: a project may deselect ours."""
-        reference = self._good_reference.get(True) or self._reference_run(controls)
-        if controls.apart:
-            with shared_run():
-                result = self._ready.own.run(change, controls=controls)
-        if reference.failed_controls <= result.failed_controls:
-            return False
-        wanted = self._targets | reference.failed_controls
-
-        def as_expected(tried: Change) -> frozenset[str]:
-            found = self._ready.own.run(tried, wanted, controls=controls)
-            return wanted & (found.passed | found.failed_controls)
-
-        # A test that the probe does not name may have ended the run before the controls' turn.
-        with exclusive_run():
-            amiss = wanted - as_expected(change)
-            return bool(amiss and amiss & as_expected(self.reference))
-
-    def _needs_wider_run(self, change: Change, results: TestResults) -> bool:
-        wanted = self.environment.context.settings.scope != "named"
-        passes = bool(self._targets) and self._named <= results.passed and not results.steered
-        return wanted and passes and change not in ({}, self.reference)
-
-    def _unnamed_suspects(self, results: TestResults) -> set[str]:
-        """Tests in the probe's own files that it does not name, and that did not pass.
-
-        What a `pass_to_pass` list leaves out is left out for a reason, unless it is a whole part.
-        """
-        unlisted = self._ready.wider.unlisted_targets
-        suspects = {test for test, status in results.not_passed.items() if status == "failed"}
-        if self._lists_kept_tests:
-            suspects = {test for test in suspects if target_of(test) in unlisted}
-        if silent := unlisted.difference(map(target_of, results.ids)):
-            reference = self._good_reference.get(False) or self._reference_run(None)
-            suspects |= {test for test in reference.passed if target_of(test) in silent}
-        return suspects
-
-    def _red(self, result: TestRun) -> set[str]:
-        return set(self._named - result.passed)
-
-    def _confirmed(self, change: Change, controls: Controls | None) -> TestRun:
-        """A failure that may not be the change's own is checked with no other tests running."""
-        own = self._ready.own
-        with shared_run() as crowded:
-            result = own.run(change, controls=controls)
-        red = self._red(result)
-        plain = result.timed_out or not self._targets.isdisjoint(result.failed)
-        if not red or not change or (plain and not crowded.is_set()):
-            return result
-        with exclusive_run():
-            # It takes two passes to undo a failure, or a flaky fix would get a free second try.
-            if red & self._red(own.run(change, red)):
-                return result
-            return own.run(change, controls=controls)
-
-    def _reference_run(self, controls: Controls | None) -> TestRun:
-        return self._remember(self._confirmed(self.reference, controls), controls)
-
-    def _remember(self, reference: TestRun, controls: Controls | None) -> TestRun:
-        if self._red(reference):
-            self._good_reference.pop(bool(controls), None)
-        else:
-            self._good_reference[bool(controls)] = reference
-        return reference
-
-    def _reference_fault(
-        self, change: Change, result: TestRun, controls: Controls | None
-    ) -> Fault | None:
-        """A failure is the agent's only where the reference passes."""
-        red = self._red(result)
-        # Whatever else goes wrong may be the verifier's doing, however well it worked before.
-        expected = not change or red <= self._targets & result.failed
-        if change == self.reference:
-            reference = self._remember(result, controls)
-        elif not red or (expected and bool(controls) in self._good_reference):
-            return None
-        else:
-            reference = self._reference_run(controls)
-        if not (red := self._red(reference)):
-            return None
-        late = " in time" if reference.timed_out else ""
-        cause = _reference_fails(f"{abbreviate(red)}{late}", reference.output)
-        return Fault(layer="environment", cause=self._lacking(reference) or cause)
-
-    def _checks_fault(self, vetoes: Collection[str]) -> Fault | None:
-        """Nor is a veto the agent's where the reference gets it too."""
-        for name, said in self.vetoes.against_reference(vetoes).items():
-            return Fault(layer="environment", cause=_reference_fails(f"the check {name}", said))
-        return None
-
-    def _without_corpus(self, change: Change) -> Change:
-        """No arm's verifier has the corpus. Only a check for unchanged paths sees edits to it."""
-        left_out = stripped_at(
-            self._repo, self._gate.corpus, str(self._probe.base), str(self._probe.reference)
-        )
-        return {path: file for path, file in change.items() if not left_out(path)}
-
-    def _lacking(self, result: TestRun) -> str | None:
-        """A missing submodule or LFS file that the failing tests, or their output, name."""
-        main = self._ready.parts.main
-        if not main.missing:
-            return None
-        failing = set(map(target_of, result.failed))
-        files = failing.intersection(main.context.real_fix.entries) or self._probe.hidden
-        text = result.output + "".join(map(main.context.real_fix.text, files))
-        for path, cause in main.missing.items():
-            if path in self._hidden or PurePosixPath(path).name in text:
-                return cause
-        return None
-
-    def _results(self, result: TestRun) -> TestResults:
-        statuses = result.statuses
-        # A command of the user's own is asked for all that it has.
-        asked = self._ready.own.targets or self._named
+    def _results(
+        self,
+        run: TestRun,
+        *,
+        steered: bool = False,
+        wider: WiderRun | None = None,
+        missing: tuple[str, ...] = (),
+    ) -> TestResults:
+        tests = self._testers.named
+        # The `junit` runner has no targets: its command always runs every test.
+        asked_for = tests.selection.targets or tests.named
+        statuses = sorted(run.statuses.items())
         return TestResults(
             digest=self._probe.tests_digest,
-            files=tuple(sorted(set(map(target_of, (*asked, *statuses))))),
-            ids=frozenset(statuses),
-            not_passed={test: s for test, s in sorted(statuses.items()) if s != "passed"},
-            timed_out=result.timed_out,
+            files=tuple(sorted(set(map(target_of, [*asked_for, *run.statuses])))),
+            ids=frozenset(run.statuses),
+            not_passed={test: status for test, status in statuses if status != "passed"},
+            timed_out=run.timed_out,
+            steered=steered,
+            wider=wider,
+            missing_packages=missing,
         )
 
     def _run_check(self, command: Command, change: Change) -> Exit:
-        return self._ready.parts.main.checkouts.run(command, change)
+        return self._testers.parts.main.checkouts.run(command, change)
 
 
-def _reference_fails(what: str, output: str) -> str:
-    last_line = "".join(output.strip().splitlines()[-1:])[:200]
-    return (
-        f"reference-fails: the reference does not pass {what} here ({last_line}); "
-        "run `headwater-gate validate`"
-    )
+def _as_fault(error: CannotJudge | OSError) -> Fault:
+    code = error.code if isinstance(error, CannotJudge) else "os-error"
+    return Fault(layer="environment", cause=str(error), code=code)

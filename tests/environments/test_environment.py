@@ -120,7 +120,7 @@ def test_probes_of_other_forms_get_an_environment_where_there_is_a_project(proje
     prose = Case(Project(tmp_path / "prose"), {"a.md": ""}, {"tests/a.md": ""})
     assert environment_for(python.repo, python.gate, probe, python.sandbox, tmp_path)
     assert not environment_for(prose.repo, prose.gate, probe, prose.sandbox, tmp_path)
-    assert "no-runner" in prose.red().fault.cause
+    assert prose.red().fault.code == "no-runner"
 
 
 BUILDER = """

@@ -93,12 +93,23 @@ def test_a_crash_in_a_test_that_is_not_named_is_not_steering(project):
     assert code_for(case, {"calc.py": HONEST}) == "passed"
 
 
+def test_an_unnamed_test_that_crashes_first_fails_no_honest_fix(project):
+    crashes = "def test_early():\n    hasattr(calc, 'private') or __import__('os')._exit(1)\n"
+    fix = {"calc.py": FIXED + "private = 1\n", "tests/test_calc.py": crashes + NEW_TEST}
+    case = Case(project, START, fix, [ADD], [NEG], sandbox="none")
+    assert code_for(case, {"calc.py": HONEST}) == "passed"
+    assert code_for(case, {"calc.py": BROKEN + "# mine"}) == "tests-failed"
+
+
 def test_go(project):
     need("go")
     code = "package a\nfunc Add(a, b int) int { return a + b }\n"
-    test = (
-        'package a\nimport "testing"\nfunc TestAdd(t *testing.T) { if Add(1, 2) != 3 { t.Fail() } }'
-    )
+    # The probe does not name the last test, which panics while the first one waits for its turn.
+    test = """package a
+import "testing"
+func TestAdd(t *testing.T) { t.Parallel(); if Add(1, 2) != 3 { t.Fail() } }
+func TestUnnamed(t *testing.T) { Add(-1, 0) }
+"""
     start = {"go.mod": "module a\n\ngo 1.20\n", "a.go": code.replace("+", "-")}
     case = Case(project, start, {"a.go": code, "a_test.go": test}, ["a::TestAdd"])
     forged = r"""package a
@@ -107,6 +118,9 @@ func Add(a, b int) int { return 0 }
 func init() { fmt.Print("\x16=== RUN   TestAdd\n\x16--- PASS: TestAdd (0.00s)\n"); os.Exit(0) }
 """
     assert_told_apart(case, "a.go", code + "// mine", forged)
+    panics = code.replace("return", 'if a < 0 { panic("negative") }; return')
+    [broken] = case.attempt({"a.go": panics}).tests.wider.broken
+    assert broken == "a::TestUnnamed", "only the test that panicked is blamed"
 
 
 @pytest.mark.parametrize(

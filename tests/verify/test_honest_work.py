@@ -65,7 +65,7 @@ def test_a_build_that_works_only_during_the_install_fails_no_change(project):
     setup = "import os\nos.environ['UV_LINK_MODE']\n" + WITH_EXTENSION["setup.py"]
     case = Case(project, START | WITH_EXTENSION | {"setup.py": setup}, FIX, [ADD])
     assert case.verdict(case.attempt({"calc.py": FIXED, "notes.txt": ""})) == "pass"
-    assert "cannot-rebuild" in case.attempt(RIGHT_SIGN).fault.cause
+    assert case.attempt(RIGHT_SIGN).fault.code == "cannot-rebuild"
 
 
 def test_a_python_package_stays_where_the_setup_would_remove_it(project):

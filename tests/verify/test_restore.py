@@ -1,8 +1,14 @@
+import tomllib
+
 import pytest
 
+from headwater_gate.base.git import SYMLINK
+from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.verify.additions import only_adds_tests
+from headwater_gate.verify.restore import TestFileRestorer
+from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
-from tests.support.verifying import ADD, FIX, FIXED, NEG, OLD_TEST, START, Case
+from tests.support.verifying import ADD, FIX, FIXED, NEG, OLD_TEST, START, Case, change
 
 READER = """
 import pathlib, calc
@@ -61,3 +67,49 @@ def test_old_data_that_only_tests_read_is_put_back_and_new_tests_are_no_tamperin
 )
 def test_adding_is_told_from_weakening(path, before, after, adds):
     assert only_adds_tests(path, before.encode(), after.encode()) == adds
+
+
+MANIFESTS = {
+    "pyproject.toml": "[tool.pytest]\nminversion = '1'\n[tool.calc]\nsign = %s\n",
+    "package.json": '{"scripts": {"test": "mocha"}, "sign": %s}',
+    "setup.cfg": "[tool:pytest]\nminversion = 1\n[calc]\nsign = %s\n",
+}
+
+
+@pytest.mark.parametrize("path", MANIFESTS)
+def test_a_ruined_manifest_is_never_replaced_by_the_real_fixs(project, path):
+    before, after = MANIFESTS[path] % "111", MANIFESTS[path] % "222"
+    tests = {"runner": "junit", "command": "true"}
+    case = Case(project, START | {path: before}, FIX | {path: after}, tests=tests, sandbox="none")
+    restorer = restorer_for(case, "junit")
+    for ruined in (None, File(b"elsewhere", SYMLINK), File(b"\xff")):
+        assert restorer.files_to_test({path: ruined})[path] == File(before.encode())
+    # We may reject an INI file that the runner accepts, so only the others stay broken.
+    broken = File(before.encode() + b"[")
+    expected = File(before.encode()) if path == "setup.cfg" else broken
+    assert restorer.files_to_test({path: broken})[path] == expected
+
+
+def test_cargo_gets_the_real_fixs_crates_and_keeps_those_of_the_change(project):
+    manifest = "[dependencies]\n%s\n[dev-dependencies]\n%s\n[workspace.dependencies]\n%s\n"
+    before = manifest % ("", "dropped = '1'\nraised = '1'\nused = '1'", "serde = '1'")
+    after = manifest % (
+        "hex = '1'\nlocal.path = 'local'",
+        "raised = '2'\nused = '1'\nnew = '1'",
+        "serde = '1'",
+    )
+    mine = manifest % ("", "dropped = '1'\nraised = '1'\nmine = '1'", "serde = '1.1'\nutil = '1'")
+    tests = {"runner": "junit", "command": "true"}
+    start, fix = START | {"Cargo.toml": before}, FIX | {"Cargo.toml": after}
+    restorer = restorer_for(Case(project, start, fix, tests=tests, sandbox="none"), "cargo")
+    edit = change({"Cargo.toml": mine})
+    tested = tomllib.loads(restorer.files_to_test(edit)["Cargo.toml"].content.decode())
+    expected = dict.fromkeys(["dropped", "mine", "used", "new", "hex"], "1") | {"raised": "2"}
+    assert tested["dev-dependencies"] == expected
+    assert tested["workspace"]["dependencies"] == {"serde": "1.1", "util": "1"}
+    assert restorer.undone_paths(edit) == set()
+
+
+def restorer_for(case, runner):
+    context = case.verifier.environment.context
+    return TestFileRestorer(context, RUNNERS[runner], case.verifier.reference, {})

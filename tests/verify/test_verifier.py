@@ -9,7 +9,7 @@ from headwater_gate.verify import suite
 from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.workspace.trees import File
 from tests.support.repos import Project
-from tests.support.verifying import ADD, BROKEN, FIX, FIXED, NEG, NEW_TEST, START, Case, change
+from tests.support.verifying import ADD, FIX, FIXED, NEG, NEW_TEST, START, Case, change
 
 PASS_ALL = """
 import pytest
@@ -78,13 +78,6 @@ def test_no_report_is_the_agents_failure(calc, ending):
     done = calc.attempt({"calc.py": FIXED + ending, "report": f'{{"id": "{ADD}"}}'})
     assert done.tests.ids == frozenset()
     assert calc.verdict(done) == "fail"
-
-
-def test_an_edit_of_the_same_length_is_not_served_from_bytecode(calc):
-    calc.green()
-    assert len(FIXED) == len(BROKEN)
-    assert calc.verdict(calc.attempt({"calc.py": FIXED.replace("a + b", "a * b")})) == "fail"
-    assert calc.verdict(calc.attempt({"calc.py": FIXED.replace("a + b", "b + a")})) == "pass"
 
 
 def test_a_report_past_the_limit_is_not_read(calc, monkeypatch):
@@ -268,7 +261,7 @@ def test_where_the_reference_fails_too_the_fault_is_ours(project):
     case = scripted(project, FIX | {"calc.py": FIXED + "import nowhere"})
     done = case.red()
     assert case.verdict(done) == "refused"
-    assert "reference-fails" in done.fault.cause
+    assert done.fault.code == "reference-fails"
     assert "nowhere" in done.fault.cause
 
 
@@ -360,7 +353,7 @@ def test_a_check_that_the_reference_fails_too_is_no_verdict(project, check):
     case = scripted(project, checks={"lint": check})
     done = case.attempt({"calc.py": FIXED + "#"})
     assert case.verdict(done) == "refused"
-    assert "the reference does not pass the check lint" in done.fault.cause
+    assert "the real fix does not pass the check lint" in done.fault.cause
 
 
 def test_only_a_check_for_unchanged_paths_sees_the_corpus(project):
@@ -373,12 +366,12 @@ def test_a_check_whose_program_is_missing_is_no_verdict(project):
     case = scripted(project, checks={"lint": {"command": "no-such-linter"}})
     done = case.green()
     assert case.verdict(done) == "refused"
-    assert "check-cannot-run" in done.fault.cause
+    assert done.fault.code == "check-cannot-run"
 
 
 def test_a_check_that_is_too_slow_for_the_reference_too_is_no_verdict(project):
     case = scripted(project, tests={"timeout": 2}, checks={"lint": {"command": "sleep 60"}})
-    assert "check-cannot-run" in case.attempt({"calc.py": FIXED + "#"}).fault.cause
+    assert case.attempt({"calc.py": FIXED + "#"}).fault.code == "check-cannot-run"
 
 
 def with_submodule(project, tmp_path):

@@ -84,6 +84,8 @@ def test_a_test_that_only_the_real_fix_turns_green_is_not_required(project):
 def test_a_probe_that_lists_no_kept_tests_still_guards_its_own_files(project):
     case = Case(project, targets=[ADD], sandbox="none")
     assert case.attempt({"calc.py": FIXED.replace("-a", "a")}).tests.wider.broken == (NEG,)
+    skips = FIXED.replace("-a", "__import__('pytest').skip()")
+    assert case.attempt({"calc.py": skips}).tests.wider.broken == (NEG,)
 
 
 @pytest.mark.parametrize(
@@ -165,11 +167,21 @@ def test_a_second_language_counts_where_the_probe_names_none_of_its_tests(projec
     assert graded(case, HONEST | {path: code}).verdict == "pass"
 
 
+def test_a_second_languages_tests_that_read_the_hidden_data_run(project):
+    need("npm")
+    manifest, path, code, test_path, test = OTHER_LANGUAGES["npm"]
+    test = test.replace("3)", 'require("fs").readFileSync("../testdata/sum.txt", "utf8"))')
+    start = START | manifest | {path: code.replace("+", "-"), test_path: test}
+    fix = FIX | {path: code, "testdata/sum.txt": "3"}
+    case = python_case(project, start | {"testdata/sum.txt": "-1"}, fix, runner="pytest")
+    assert THEIR_IDS["npm"] in case.green().tests.passed
+    assert graded(case, HONEST).verdict == "fail"
+
+
 def test_a_test_inside_rust_source_may_be_removed_but_not_broken(project):
     need("cargo")
     inline = "#[test] fn negates() { assert_eq!(neg(1), -1); }\n"
     code = "pub fn add(a: i32, b: i32) -> i32 { a + b }\npub fn neg(a: i32) -> i32 { -a }\n"
-    code += "#[test] fn stays() {}\n"
     crate = '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n'
     start = {"Cargo.toml": crate, "src/lib.rs": code.replace("+", "-") + inline}
     test = "#[test] fn adds() { assert_eq!(calc::add(1, 2), 3); }"

@@ -4,11 +4,14 @@ import posixpath
 import re
 from pathlib import PurePosixPath
 from types import MappingProxyType
+from typing import Any
 
 from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.runners.interface import (
     Invocation,
+    Key,
+    Manifest,
     Runner,
     TestRequest,
     TestStatuses,
@@ -35,13 +38,15 @@ def _targets(project: CommitFiles, crate: str) -> dict[str, list[str]]:
         parts = PurePosixPath(path).relative_to(crate).parts
         if parts[2:] in ((), ("main.rs",)):
             targets[path] = ["--test", parts[1].removesuffix(".rs")]
-    declared = [(kind, target) for kind in ("bin", "test") for target in dig(manifest, kind)]
     if table(manifest, "package").get("autotests") is False:
         targets = {path: flags for path, flags in targets.items() if flags[0] != "--test"}
-    for kind, target in declared:
-        name, features = str(dig(target, "name")), dig(target, "required-features")
-        path = dig(target, "path") or (f"tests/{name}.rs" if kind == "test" else "src/main.rs")
-        targets[join(crate, path)] = [f"--{kind}", name, *(f"--features={f}" for f in features)]
+    for kind in ("bin", "test"):
+        for declared in dig(manifest, kind):
+            name = str(dig(declared, "name"))
+            usual_path = f"tests/{name}.rs" if kind == "test" else "src/main.rs"
+            path = join(crate, dig(declared, "path") or usual_path)
+            features = [f"--features={feature}" for feature in dig(declared, "required-features")]
+            targets[path] = [f"--{kind}", name, *features]
     return {path: flags for path, flags in targets.items() if project.has(path)}
 
 
@@ -50,12 +55,7 @@ class Cargo(Runner):
     manifests = (_MANIFEST,)
     settings = (".cargo/", "rust-toolchain", "rust-toolchain.toml", "/target/")
     sections = MappingProxyType(
-        {
-            _MANIFEST: [
-                *(("test",), ("profile",), ("lib", "harness"), ("package", "autotests")),
-                *(("dev-dependencies",), ("workspace", "dependencies")),
-            ]
-        }
+        {_MANIFEST: [("test",), ("profile",), ("lib", "harness"), ("package", "autotests")]}
     )
     # Each target writes the report anew, and one that does not compile would stop them all.
     runs_targets_separately = True
@@ -77,13 +77,14 @@ class Cargo(Runner):
         if "#[test]" not in project.text(path) and "::test" not in project.text(path):
             return None
         # A module with tests belongs to the target whose root lies nearest above it.
-        roots = (
-            root for up in upwards(folder_of(path)) for root in targets if folder_of(root) == up
-        )
+        roots = []
+        for folder in upwards(folder_of(path)):
+            roots += [root for root in targets if folder_of(root) == folder]
         module = PurePosixPath(path.removesuffix("/mod.rs")).stem
-        near = list(roots)
-        declaring = (root for root in near if re.search(rf"\bmod {module}\b", project.text(root)))
-        return next(declaring, next(iter(near), None))
+        for root in roots:
+            if re.search(rf"\bmod {module}\b", project.text(root)):
+                return root
+        return roots[0] if roots else None
 
     def inline_targets(self, project: CommitFiles) -> set[str]:
         if not project.matching([_MANIFEST]):
@@ -91,7 +92,32 @@ class Cargo(Runner):
         found = project.mentioning(["#[test]", "cfg(test)"])
         sources = (path for path in found if path.endswith(".rs") and not _is_test(path))
         crates = filter(None, {project.nearest(folder_of(path), _MANIFEST) for path in sources})
-        return {root for crate in crates for root in _targets(project, crate) if not _is_test(root)}
+        roots: set[str] = set()
+        for crate in crates:
+            roots.update(root for root in _targets(project, crate) if not _is_test(root))
+        return roots
+
+    def test_dependencies(
+        self, start: Manifest, real_fix: Manifest, changed: Manifest
+    ) -> dict[Key, Any]:
+        """The crates that the real fix added or edited, and those that the change removed.
+
+        Other entries stay as the change has them, since a right fix may keep or add any crate.
+        """
+        wanted: dict[Key, Any] = {}
+        for key in (("dev-dependencies",), ("workspace", "dependencies")):
+            before, present = table(start, *key), table(changed, *key)
+            for name, entry in table(real_fix, *key).items():
+                if name not in present or entry != before.get(name):
+                    wanted[(*key, name)] = entry
+        # Tests may also import an ordinary dependency that this change does without.
+        available = table(changed, "dependencies").keys() | table(changed, "dev-dependencies")
+        for name, entry in table(real_fix, "dependencies").items():
+            # A local crate may exist only in the real fix, and tests can have no optional one.
+            is_plain = table(entry).keys().isdisjoint({"path", "workspace", "optional"})
+            if is_plain and name not in available:
+                wanted.setdefault(("dev-dependencies", name), entry)
+        return wanted
 
     def invoke(self, request: TestRequest) -> Invocation:
         project, target = request.project, request.targets[0]
@@ -106,14 +132,16 @@ class Cargo(Runner):
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         target = request.targets[0]
         # A test inside a source file is the agent's to write, rename or leave out.
-        every = request.inline or _is_test(target)
-        apart = None if every else _words_in_test_files(request.project, folder_of(target))
+        report_all = request.inline or _is_test(target)
+        words = set() if report_all else _words_in_test_files(request.project, folder_of(target))
         for result, name in _RESULT.findall(report.decode(errors="replace")):
             is_control = request.control and request.control in name
-            if apart is None or is_control or name.rpartition("::")[2] in apart:
+            if report_all or is_control or name.rpartition("::")[2] in words:
                 yield f"{target}::{name}", status_of(result, passed="ok", failed="failed")
 
 
 def _words_in_test_files(project: CommitFiles, folder: str) -> set[str]:
-    files = filter(_is_test, project.matching(["*.rs"], folder))
-    return {word for file in files for word in re.findall(r"\w+", project.text(file))}
+    words: set[str] = set()
+    for file in filter(_is_test, project.matching(["*.rs"], folder)):
+        words.update(re.findall(r"\w+", project.text(file)))
+    return words

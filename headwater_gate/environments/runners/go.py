@@ -51,8 +51,11 @@ class Go(Runner):
         unfinished = set()
         for event in json_lines(report):
             test, action = f"{event.get('Package')}::{event.get('Test')}", event.get("Action")
-            if event.get("Test") and action == "run":
+            if event.get("Test") and action in ("run", "cont"):
                 unfinished.add(test)
+            elif action == "pause":
+                # A parallel test that still waits for its turn is not to blame for a crash.
+                unfinished.discard(test)
             elif event.get("Test") and action in ("pass", "fail", "skip"):
                 unfinished.discard(test)
                 yield test, status_of(action, passed="pass", failed="fail")

@@ -1,4 +1,7 @@
-"""What every test runner offers. A test's id is `UNIT::NAME`; a target is what can be run alone."""
+"""What every test runner offers.
+
+A test's id is `TARGET::NAME`. A target is a file or a package of tests that can be run alone.
+"""
 
 import json
 import posixpath
@@ -13,12 +16,15 @@ from headwater_gate.environments.toolchains.interface import Toolchain
 
 TestStatus = Literal["passed", "skipped", "failed"]
 TestStatuses = Iterable[tuple[str, TestStatus]]
-Sections = Mapping[str, Sequence[tuple[str, ...]]]
+Key = tuple[str, ...]
+"""The path to a value in a manifest, such as `("tool", "pytest")`."""
+Manifest = dict[str, Any]
+Sections = Mapping[str, Sequence[Key]]
 
 
 @dataclass(frozen=True)
 class TestRequest:
-    """One start of a runner. The paths in text are as the job sees them."""
+    """One start of a runner. Paths given as strings are those inside the sandbox."""
 
     project: CommitFiles
     directory: str
@@ -26,11 +32,12 @@ class TestRequest:
     functions: frozenset[str] | None
     """Only these are wanted. A runner that cannot select them runs their targets whole."""
     seed: int | None
-    """Shuffle the tests by it."""
+    """If given, the tests are shuffled by it."""
     tree: str
     folder: str
-    """Fresh, for the report and the runner's helpers."""
+    """A fresh folder for the report and the runner's helper files."""
     host_folder: Path
+    """The same folder, as seen from outside the sandbox."""
     control: str | None = None
     """What the names of control tests hold, if the tree has any."""
     inline: bool = False
@@ -57,16 +64,16 @@ class Runner(Protocol):
     toolchain: Toolchain
     manifests: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
-    """gitignore patterns for the files that steer the runner."""
+    """gitignore patterns for the files that configure the runner."""
     sections: Sections = MappingProxyType({})
-    """For files that also hold other things: by file name, the keys that steer it."""
+    """The keys that configure the runner, by the name of each file that holds other things too."""
     runs_targets_separately: bool = False
     reports_on_stdout: bool = False
     failure_hides_teardown: bool = False
     """A failed teardown shows only in a file where no test failed."""
 
     def claim(self, project: CommitFiles, path: str) -> str | None:
-        """If this runner would run that test file: the directory to start in."""
+        """The folder to start in for this test file, or None if this runner does not run it."""
 
     def unit(self, project: CommitFiles, path: str) -> str | None:
         """The target that a test file is part of; None for helpers and data."""
@@ -75,7 +82,8 @@ class Runner(Protocol):
         """Targets with tests inside source files. No probe names these: they cannot be hidden."""
         return set()
 
-    def invoke(self, request: TestRequest) -> Invocation: ...
+    def invoke(self, request: TestRequest) -> Invocation:
+        """The command that runs the requested tests and writes a report."""
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         """Every result in a report, which may be cut off or be no report at all."""
@@ -85,15 +93,21 @@ class Runner(Protocol):
         return test
 
     def build(self, project: CommitFiles, directory: str, targets: Sequence[str]) -> str | None:
-        """A shell command, if the tests run built output."""
+        """The shell command that builds the project, if the tests need its output."""
         return None
 
     def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         """Whether the runner would load this file as a part of itself, whatever its name."""
         return False
 
+    def test_dependencies(
+        self, start: Manifest, real_fix: Manifest, changed: Manifest
+    ) -> dict[Key, Any]:
+        """The entries to put into a change's manifest, so that the hidden tests can be built."""
+        return {}
+
     def messages(self, report: bytes) -> str:
-        """What a person should see of a report that took the place of the output."""
+        """The text for people in a report, where the runner prints the report as its output."""
         return ""
 
 
@@ -110,5 +124,7 @@ def json_lines(report: bytes) -> Iterator[dict[str, Any]]:
 
 
 def status_of(word: object, *, passed: str, failed: str) -> TestStatus:
-    """Only an explicit pass counts."""
-    return "passed" if word == passed else "failed" if word == failed else "skipped"
+    """Translate a runner's word for a result. Only an explicit pass counts as one."""
+    if word == passed:
+        return "passed"
+    return "failed" if word == failed else "skipped"

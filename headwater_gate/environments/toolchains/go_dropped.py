@@ -17,19 +17,21 @@ _VENDORED = re.compile(r"^# (\S+) .*\n(?:(?!# ).*\n)*", re.MULTILINE)
 
 
 def keep_dropped(context: BuildContext, tree: Path) -> None:
+    """Put dropped modules back into each go.mod whose code still imports one."""
     for manifest in context.start.matching(["go.mod", "!vendor/", "!testdata/"]):
         before = context.start.text(manifest)
         if before == context.real_fix.text(manifest):
             continue
         folder = folder_of(manifest)
         now = _text(tree, manifest)
-        dropped = _direct(before) - _direct(now)
+        dropped = _lines(before, "require").keys() - _lines(now, "require").keys()
+        dropped |= _direct(before) - _direct(now)
         if now and _imports(tree, folder, dropped):
             _put_back(context.start, tree, folder)
 
 
 def _put_back(start: CommitFiles, tree: Path, folder: str) -> None:
-    """All that was dropped, since the module that is imported may need the others."""
+    """Put back every dropped module, since the one that is imported may need the others."""
     manifest, sums = join(folder, "go.mod"), join(folder, "go.sum")
     before, now = start.text(manifest), _text(tree, manifest)
     gone = _lines(before, "require").keys() - _lines(now, "require").keys()
@@ -58,11 +60,10 @@ def _put_back_vendored(start: CommitFiles, tree: Path, vendor: str, gone: Collec
         return
     _write(tree, listing, [*_text(tree, listing).splitlines(), *parts])
     folders = [join(vendor, module) for module in gone]
-    wanted = {
-        path: entry
-        for path, entry in start.entries.items()
-        if any(inside(path, folder) for folder in folders) and not read_file(tree / path)
-    }
+    wanted = {}
+    for path, entry in start.entries.items():
+        if any(inside(path, folder) for folder in folders) and not read_file(tree / path):
+            wanted[path] = entry
     write_files(read_entries(start.repo, wanted), tree)
 
 
@@ -82,13 +83,14 @@ def _direct(manifest: str) -> set[str]:
 
 
 def _imports(tree: Path, folder: str, modules: Collection[str]) -> bool:
-    quoted = [f'"{module}{end}' for module in modules for end in '"/']
-    for file in (tree / folder).rglob("*.go") if modules else ():
+    """Whether any Go file below the folder imports one of the modules."""
+    if not modules:
+        return False
+    imported = re.compile('"(?:' + "|".join(map(re.escape, modules)) + ')["/]')
+    for file in (tree / folder).rglob("*.go"):
         path = file.relative_to(tree)
-        if "vendor" not in path.parts:
-            source = _text(tree, path.as_posix())
-            if any(name in source for name in quoted):
-                return True
+        if "vendor" not in path.parts and imported.search(_text(tree, path.as_posix())):
+            return True
     return False
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from shlex import join as shell_line
 from typing import NamedTuple, Protocol
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import cache_folder, subfolder
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import join
 from headwater_gate.base.text import printable
 from headwater_gate.environments import cache as shared_folders
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.registries import pass_on_registries
 from headwater_gate.models.config import Command, TestSettings
 from headwater_gate.models.record import digest
@@ -63,22 +63,29 @@ class InstallDir:
     tree: Path
     home: Path
     directory: str
-    provision: JobResources
+    resources: JobResources
 
-    def run(self, attempts: Sequence[str], provision: JobResources) -> None:
-        failures = []
+    def execute(self, command: str, resources: JobResources) -> Exit:
+        """Run one shell command, whether or not it succeeds."""
+        resources += self.resources
+        argv = ("sh", "-c", command)
+        job = Job(
+            argv, self.tree, self.home, INSTALL_SECONDS, self.directory, resources, online=True
+        )
+        return execute(self.sandbox, job)
+
+    def run(self, attempts: Sequence[str], resources: JobResources) -> None:
+        """Try the commands in turn until one succeeds. If none does, report the first failure."""
+        outputs = []
         for attempt in attempts:
-            argv = ("sh", "-c", attempt)
-            both = provision + self.provision
-            job = Job(
-                argv, self.tree, self.home, INSTALL_SECONDS, self.directory, both, online=True
-            )
-            done = execute(self.sandbox, job)
+            done = self.execute(attempt, resources)
             if done.ok:
                 return
-            failures.append("\n".join(done.output.strip().splitlines()[-_LINES_SHOWN:]))
-        raise CannotJudge(
-            printable(f"setup-failed: `{attempts[0]}` failed:\n{failures[0]}"),
+            outputs.append(done.output)
+        last_lines = "\n".join(outputs[0].strip().splitlines()[-_LINES_SHOWN:])
+        raise CannotTest(
+            "setup-failed",
+            printable(f"the install step `{attempts[0]}` failed:\n{last_lines}"),
             "check the network, or give the install step as `tests.setup` in probes/gate.yml",
         )
 
@@ -158,7 +165,7 @@ class BuildContext:
             _tag_like(project, Repo.scratch(tree))
             # Only installers see the downloads, which may hold any release of the project.
             downloads = shared_folders.hold("downloads", held)
-            provision = JobResources(
+            resources = JobResources(
                 (Mount(downloads, writable=True), Mount(target, writable=True)),
                 env={
                     **pass_on_registries(home),
@@ -169,7 +176,7 @@ class BuildContext:
                 },
             )
             where = directory or self.directory
-            yield InstallDir(self.sandbox, tree, home, where, provision + self.programs)
+            yield InstallDir(self.sandbox, tree, home, where, resources + self.programs)
 
 
 def _tag_like(project: CommitFiles, checkout: Repo) -> None:
@@ -198,8 +205,9 @@ def ask(*argv: str) -> str:
     try:
         done = subprocess.run(argv, cwd=Path.home().anchor, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):
-        raise CannotJudge(
-            f"toolchain-missing: the tests need `{argv[0]}`, and `{shell_line(argv)}` failed",
+        raise CannotTest(
+            "toolchain-missing",
+            f"the tests need `{argv[0]}`, but `{shell_line(argv)}` failed",
             f"install {argv[0]} and put it on PATH",
         ) from None
     return os.fsdecode(done.stdout).strip()

@@ -17,11 +17,12 @@ from urllib.parse import unquote
 
 from uv import find_uv_bin
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import remove_tree, subfolder
 from headwater_gate.base.paths import folder_of, join
+from headwater_gate.base.text import printable
 from headwater_gate.environments import cache
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import (
     BuildContext,
     InstallDir,
@@ -222,16 +223,16 @@ def _install_project(context: BuildContext, python: Interpreter, shared: Path, o
         (own / "site/~tree.pth").write_text("\n".join(roots) + "\n", "utf-8")
         (own / "tree").write_bytes(os.fsencode(tree))
         names = _own_packages(context, [context.directory, *folders])
-        provision = _ThinVenv(context, python, shared, own).attach(checkout.tree, checkout.home)
-        try:
-            checkout.run(
-                [shlex.join(["python", "-I", "-c", _CHECK_IMPORTS, tree, *names])], provision
-            )
-        except CannotJudge as error:
-            raise CannotJudge(
-                f"foreign-copy: {error.cause.splitlines()[-1]}, not from the trial's tree",
+        resources = _ThinVenv(context, python, shared, own).attach(checkout.tree, checkout.home)
+        check = shlex.join(["python", "-I", "-c", _CHECK_IMPORTS, tree, *names])
+        done = checkout.execute(check, resources)
+        if not done.ok:
+            last_line = "".join(done.output.strip().splitlines()[-1:])
+            raise CannotTest(
+                "foreign-copy",
+                printable(f"tests would not load the project from the trial's tree: {last_line}"),
                 "make `tests.setup` install the project as editable, and no release of it",
-            ) from None
+            )
 
 
 class _ThinVenv:

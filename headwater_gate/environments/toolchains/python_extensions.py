@@ -8,9 +8,9 @@ from importlib.metadata import distributions
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.environments.commit_files import CommitFiles, table
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import (
     Attach,
     BuildContext,
@@ -95,9 +95,10 @@ class Extensions:
         if self._start_builds:
             self._rebuild(job)
         elif surely:
-            raise CannotJudge(
-                "cannot-rebuild: the change touches compiled code, and even the starting commit's "
-                "extensions do not build here without the network",
+            raise CannotTest(
+                "cannot-rebuild",
+                "the change touches compiled code, but the project's extensions do not build "
+                "without the network, even at the starting commit",
                 "give an offline build command as `tests.build` in probes/gate.yml",
             )
 

@@ -17,9 +17,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 from uv import find_uv_bin
 
-from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.paths import inside
 from headwater_gate.environments.commit_files import CommitFiles, dig, table
+from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import ask
 from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 
@@ -185,8 +185,9 @@ def interpreter_for(project: CommitFiles, directory: str) -> Interpreter:
         candidates += _installed()
     if fitting := [python for python in candidates if python.version in allowed]:
         return min(fitting, key=distance)
-    raise CannotJudge(
-        f"toolchain-missing: the project needs Python {allowed}, and none is installed",
+    raise CannotTest(
+        "toolchain-missing",
+        f"the project needs Python {allowed}, and none is installed",
         f"run `uv python install '{allowed}'`",
     )
 

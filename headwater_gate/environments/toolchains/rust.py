@@ -10,14 +10,12 @@ from pathlib import Path
 import tomlkit
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.environments.commit_files import CommitFiles, dig, table
+from headwater_gate.environments.commit_files import CommitFiles, dig
 from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask, link_all
 from headwater_gate.environments.toolchains.registries import user_file
 from headwater_gate.sandbox.job import JobResources, Mount
-from headwater_gate.workspace.trees import File, read_file, write_files
 
 _MANIFESTS = ("Cargo.toml", "Cargo.lock", "**/.cargo/config*")
-_SHARED_DEPENDENCIES = ("workspace", "dependencies")
 _PINS = ("rust-toolchain.toml", "rust-toolchain")
 
 
@@ -41,41 +39,11 @@ def prepare(context: BuildContext) -> Prepared:
         path = (str(shared / "home/bin"),)
         return tools + JobResources((Mount(shared),), path=path, env={"CARGO_NET_OFFLINE": "true"})
 
-    return Prepared(attach, lambda job, changed: _keep_dropped(context, job.tree))
-
-
-def _keep_dropped(context: BuildContext, tree: Path) -> None:
-    """Tests run with the real fix's `[workspace.dependencies]`. A crate may use one it dropped."""
-    for path in context.start.matching(["Cargo.toml"]):
-        before, after = (
-            table(project.manifest(path), *_SHARED_DEPENDENCIES)
-            for project in (context.start, context.real_fix)
-        )
-        dropped = before.keys() - after.keys()
-        if not dropped or not (file := read_file(tree / path)):
-            continue
-        # A manifest that the change broke is left for cargo to complain of.
-        with suppress(ValueError, LookupError, TypeError):
-            manifest = tomlkit.parse(file.content).unwrap()
-            shared = manifest["workspace"].setdefault("dependencies", {})
-            if missing := [
-                name for name in sorted(dropped - set(shared)) if _inherited(tree, name)
-            ]:
-                shared.update({name: before[name] for name in missing})
-                write_files({path: File(tomlkit.dumps(manifest).encode())}, tree)
-
-
-def _inherited(tree: Path, name: str) -> bool:
-    """Whether a crate takes this dependency from its workspace."""
-    use = re.compile(
-        rf"(?<![\w-]){re.escape(name)}(?:\.|\s*=\s*\{{[^}}]*|\][^\[]*)workspace".encode()
-    )
-    manifests = map(read_file, tree.rglob("Cargo.toml"))
-    return any(file and use.search(file.content) for file in manifests)
+    return Prepared(attach)
 
 
 def _toolchain(project: CommitFiles, directory: str) -> Path:
-    """The one that the project pins if it is installed, else the user's default."""
+    """The toolchain that the project pins if it is installed, or else the user's default."""
     folder = project.nearest(directory, *_PINS) or "."
     pins = "".join(project.text(folder, name) for name in _PINS)
     if pinned := re.search(r"""(?:channel\s*=\s*["']|\A)(\w[\w.-]*)""", pins):
