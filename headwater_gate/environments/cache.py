@@ -17,15 +17,15 @@ LARGEST_CACHE = 10 << 30
 _RECEIPT = "receipt.json"
 
 
-def _store() -> Path:
-    store = cache_folder().resolve() / f"environments-{CACHE_FORMAT}"
-    store.mkdir(parents=True, exist_ok=True)
-    return store
+def _cache_root() -> Path:
+    root = cache_folder().resolve() / f"environments-{CACHE_FORMAT}"
+    root.mkdir(parents=True, exist_ok=True)
+    return root
 
 
 def hold(name: str, held: ExitStack) -> Path:
     """An entry's content, safe from eviction until `held` closes. It may not be built yet."""
-    entry = _store() / name
+    entry = _cache_root() / name
     with locked(entry.parent, shared=True):
         (entry / "content").mkdir(parents=True, exist_ok=True)
         held.enter_context(locked(entry, shared=True))
@@ -33,8 +33,11 @@ def hold(name: str, held: ExitStack) -> Path:
     return entry / "content"
 
 
-def built(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
-    """Built in place, since installers write their own path into what they install."""
+def get_or_build(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
+    """An entry's content, which `build` fills the first time.
+
+    It is built in place, since installers write their own path into what they install.
+    """
     content = hold(name, held)
     with locked(content.with_name("lock")):
         if not content.with_name(_RECEIPT).exists():
@@ -56,10 +59,10 @@ def built(name: str, build: Callable[[Path], None], held: ExitStack) -> Path:
 
 def evict(limit: int) -> None:
     """Remove the entries that were used longest ago, until the rest fit."""
-    store = _store()
-    sizes = {entry: _size(entry) for entry in store.iterdir()}
+    root = _cache_root()
+    sizes = {entry: _size(entry) for entry in root.iterdir()}
     excess = sum(sizes.values()) - limit
-    with locked(store):
+    with locked(root):
         for entry in sorted(sizes, key=_last_use):
             if excess <= 0:
                 break
@@ -76,6 +79,7 @@ def _last_use(entry: Path) -> float:
 
 
 def _size(entry: Path) -> int:
+    """An entry's size in bytes, from its receipt if it has one."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         return int(json.loads((entry / _RECEIPT).read_bytes())["bytes"])
     return _measure(entry)

@@ -23,6 +23,7 @@ def dig(content: Any, *keys: str) -> Any:
 
 
 def table(content: Any, *keys: str) -> dict[str, Any]:
+    """A nested table of a manifest, or an empty one."""
     found = dig(content, *keys)
     return found if isinstance(found, dict) else {}
 
@@ -38,6 +39,7 @@ class CommitFiles:
 
     @cached_property
     def day(self) -> str:
+        """The commit's date, as YYYY-MM-DD."""
         return datetime.fromtimestamp(self.repo.committed_at(self.commit), UTC).date().isoformat()
 
     @property
@@ -50,25 +52,31 @@ class CommitFiles:
         return join(*parts) in self.entries
 
     def matching(self, patterns: Iterable[str], folder: str = ".") -> list[str]:
+        """The paths in the folder that match these gitignore patterns."""
         matches = matcher(tuple(patterns))
         return [path for path in self.entries if inside(path, folder) and matches(path)]
 
     def nearest(self, folder: str, *names: str) -> str | None:
         """The closest folder, from this one up, that holds one of the files."""
-        return next((up for up in upwards(folder) if any(self.has(up, n) for n in names)), None)
+        for candidate in upwards(folder):
+            if any(self.has(candidate, name) for name in names):
+                return candidate
+        return None
 
     def text(self, *parts: str) -> str:
-        """Empty for a file that is not there."""
+        """A file's text, which is empty if the file is not there."""
         entry = self.entries.get(join(*parts))
         return _text(self.repo, entry.oid) if entry and entry.mode != SUBMODULE else ""
 
     def manifest(self, *parts: str) -> dict[str, Any]:
-        """A broken manifest reads as empty: the installer says what is wrong with it."""
+        """A parsed JSON, TOML or YAML file. A broken one is empty: its installer will say why."""
         return _parsed(self.text(*parts), parts[-1].rpartition(".")[2])
 
     def mentioning(self, words: Iterable[str]) -> list[str]:
         """The text files that hold one of the words."""
-        wanted = [part for word in words for part in ("-e", word)]
+        wanted: list[str] = []
+        for word in words:
+            wanted += ["-e", word]
         if not wanted:
             return []
         found = self.repo.run("grep", "-lzIFw", *wanted, self.commit, "--", ok=(0, 1))
@@ -77,18 +85,19 @@ class CommitFiles:
     @cached_property
     def ci_jobs(self) -> list[str]:
         """The shell commands of each job in the project's GitHub workflows and local actions."""
-        jobs = []
+        jobs: list[object] = []
         for path in self.matching(["/.github/**/*.yml", "/.github/**/*.yaml"]):
             if "run:" in self.text(path):
                 content = self.manifest(path)
-                listed = dig(content, "jobs")
-                jobs += [
-                    *(listed.values() if isinstance(listed, dict) else ()),
-                    content.get("runs"),
-                ]
-        commands = ([dig(step, "run") for step in dig(job, "steps")] for job in jobs)
-        scripts = ("\n".join(run for run in job if isinstance(run, str)) for job in commands)
-        return [script.replace("\\\n", " ") for script in scripts]
+                jobs += [*table(content, "jobs").values(), content.get("runs")]
+        return [_script_of(job) for job in jobs]
+
+
+def _script_of(job: object) -> str:
+    """A job's commands as one script, with continued lines joined."""
+    commands = [dig(step, "run") for step in dig(job, "steps")]
+    script = "\n".join(command for command in commands if isinstance(command, str))
+    return script.replace("\\\n", " ")
 
 
 # Neighbouring commits share most of their manifests and workflows.

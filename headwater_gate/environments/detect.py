@@ -22,7 +22,7 @@ def detect_tests(repo: Repo, commit: str, test_files: Sequence[str] = ()) -> Tes
 
 
 def describe_setup(repo: Repo, commit: str, settings: TestSettings) -> str:
-    """The install step, in a line."""
+    """The install step as one line, for showing to the user."""
     if settings.setup:
         return as_line(settings.setup)
     project = CommitFiles(repo, commit)
@@ -43,19 +43,32 @@ def complete(
         )
     if settings.runner and (settings.directory or settings.runner == "junit"):
         return settings
-    votes = _votes(settings, project, test_files)
-    if not votes and not any(r.unit(project, f) for r in RUNNERS.values() for f in test_files):
-        # Test data has no runner of its own: take that of the tests around it.
-        tests = list(filter(is_test(settings), project.entries))
-        around = upwards(folder_of(test_files[0]) if test_files else ".")
-        near = (_votes(settings, project, [t for t in tests if inside(t, up)]) for up in around)
-        votes = next(filter(None, near), votes)
-    if not votes:
+    counts = _count_runners(settings, project, test_files)
+    if not counts and not any(_is_runnable(project, path) for path in test_files):
+        # Test data has no runner of its own, so it takes that of the tests around it.
+        counts = _count_runners_near(settings, project, test_files[0] if test_files else "")
+    if not counts:
         return settings if settings.runner else None
-    runner, directory = votes.most_common(1)[0][0]
+    runner, directory = counts.most_common(1)[0][0]
     return settings.model_copy(
         update={"runner": runner, "directory": settings.directory or directory}
     )
+
+
+def _is_runnable(project: CommitFiles, path: str) -> bool:
+    return any(runner.unit(project, path) for runner in RUNNERS.values())
+
+
+def _count_runners_near(
+    settings: TestSettings, project: CommitFiles, path: str
+) -> Counter[tuple[RunnerName, str]]:
+    """Count the runners of the tests in the closest folder above this path that has any."""
+    tests = list(filter(is_test(settings), project.entries))
+    for folder in upwards(folder_of(path) if path else "."):
+        nearby = [test for test in tests if inside(test, folder)]
+        if counts := _count_runners(settings, project, nearby):
+            return counts
+    return Counter()
 
 
 def group_tests(
@@ -80,38 +93,51 @@ def group_tests(
 
 
 def _settings_for(main: TestSettings, project: CommitFiles, path: str) -> TestSettings | None:
-    home = main.directory or "."
-    within = inside(path, home)
-    claims = _votes(TestSettings(), project, [path])
-    if not claims:
-        return main if within else None
-    [(runner, directory)] = claims
+    """The settings that run a test file: the main ones, or those detected for another runner."""
+    main_directory = main.directory or "."
+    is_inside_main = inside(path, main_directory)
+    detected = _runner_for(project, path)
+    if not detected:
+        return main if is_inside_main else None
+    runner, directory = detected
     # `go test` does not reach into a module that lies within another.
-    own_module = runner == "go" and directory != home and inside(directory, home)
-    has_own_command = main.command and RUNNERS[main.runner or "junit"].unit(project, path)
-    if within and (has_own_command or (runner == main.runner and not own_module)):
+    is_nested_module = (
+        runner == "go" and directory != main_directory and inside(directory, main_directory)
+    )
+    has_main_runner = runner == main.runner and not is_nested_module
+    runs_with_users_command = main.command and RUNNERS[main.runner or "junit"].unit(project, path)
+    if is_inside_main and (has_main_runner or runs_with_users_command):
         return main
-    own = {"runner": runner, "directory": directory, "setup": None, "build": None, "command": None}
-    return main.model_copy(update=own)
+    no_commands = {"setup": None, "build": None, "command": None}
+    return main.model_copy(update={"runner": runner, "directory": directory, **no_commands})
 
 
-def _votes(
+def _count_runners(
     settings: TestSettings, project: CommitFiles, paths: Sequence[str]
 ) -> Counter[tuple[RunnerName, str]]:
-    votes: Counter[tuple[RunnerName, str]] = Counter()
-    for path in (path for path in paths if inside(path, settings.directory or ".")):
-        claims = [
-            (name, directory)
-            for name, runner in RUNNERS.items()
-            if settings.runner in (None, name) and (directory := runner.claim(project, path))
-        ]
-        if claims:
-            votes[max(claims, key=lambda claim: len(claim[1].removeprefix(".")))] += 1
-    return votes
+    """How many of these test files each runner and folder would run."""
+    counts: Counter[tuple[RunnerName, str]] = Counter()
+    for path in paths:
+        if not inside(path, settings.directory or "."):
+            continue
+        if detected := _runner_for(project, path, settings.runner):
+            counts[detected] += 1
+    return counts
+
+
+def _runner_for(
+    project: CommitFiles, path: str, only: RunnerName | None = None
+) -> tuple[RunnerName, str] | None:
+    """The runner of a test file and its folder. Of several, the one with the nearest folder."""
+    candidates = []
+    for name, runner in RUNNERS.items():
+        if only in (None, name) and (directory := runner.claim(project, path)):
+            candidates.append((name, directory))
+    return max(candidates, key=lambda found: len(found[1].removeprefix(".")), default=None)
 
 
 def toolchain_for(project: CommitFiles, settings: TestSettings) -> Toolchain:
-    """A command of the user's own gets its language's toolchain once it asks for a setup."""
+    """The runner's toolchain. With `junit` and a setup, that of the project's language."""
     if settings.runner != "junit" or not settings.setup:
         return RUNNERS[settings.runner or "junit"].toolchain
     directory = settings.directory or "."

@@ -1,4 +1,4 @@
-"""What a probe's trials run in: built once, cached, and lent read-only to each job."""
+"""A probe's installed dependencies: built once, cached, and mounted read-only in each job."""
 
 import shutil
 from collections.abc import Collection
@@ -29,12 +29,12 @@ class Environment:
         self.digest = digest(context.identity)
 
     def attach(self, tree: Path, home: Path) -> JobResources:
-        """Ready a fresh start tree and an empty home for one job."""
+        """Set up a fresh tree and an empty home for one job, and return what it must mount."""
         write_files(self.context.external, tree)
         return self._prepared.attach(tree, home) + self.context.programs
 
     def adapt(self, job: Job, changed: Collection[str]) -> None:
-        """Fit an attached job to the paths that have changed in its tree since."""
+        """Update a job's environment for the paths that changed after `attach`."""
         if self._prepared.adapt:
             self._prepared.adapt(job, changed)
 
@@ -45,30 +45,35 @@ class Environment:
 def environment_for(
     repo: Repo, gate: GateConfig, probe: ProbeSettings, sandbox: Sandbox, scratch: Path
 ) -> Environment | None:
-    """For a probe of any form; None where its start tree holds no project that we know."""
+    """Build the environment for a probe of any type. None if no known runner fits its project."""
     start = CommitFiles(repo, repo.require_commit(probe.base or "HEAD"))
-    fixed = CommitFiles(repo, repo.require_commit(probe.reference)) if probe.reference else start
-    settings = complete(gate.tests_with(probe.tests), fixed, probe.hidden)
+    real_fix = CommitFiles(repo, repo.require_commit(probe.reference)) if probe.reference else start
+    settings = complete(gate.tests_with(probe.tests), real_fix, probe.hidden)
     if not settings:
         return None
-    left_out = stripped_at(repo, gate.corpus, start.commit)
+    is_excluded = stripped_at(repo, gate.corpus, start.commit)
     external = {
-        path: file for path, file in external_files(start).files.items() if not left_out(path)
+        path: file for path, file in external_files(start).files.items() if not is_excluded(path)
     }
-    programs = _programs(gate, settings)
+    programs = _mounts_for_commands(gate, settings)
     return Environment(
-        BuildContext(start, fixed, settings, gate.corpus, external, programs, sandbox, scratch)
+        BuildContext(start, real_fix, settings, gate.corpus, external, programs, sandbox, scratch)
     )
 
 
-def _programs(gate: GateConfig, settings: TestSettings) -> JobResources:
-    """The programs that the user's commands start, where they lie outside the system's folders."""
+def _mounts_for_commands(gate: GateConfig, settings: TestSettings) -> JobResources:
+    """Mounts for the programs that the user's commands start, outside the system's folders."""
     commands = [settings.setup, settings.build, settings.command]
     commands += [check.command for check in gate.checks.values()]
-    provision = JobResources()
-    started = (each for command in commands if command for each in commands_in(argv(command)))
-    for name in dict.fromkeys(command[0] for command in started):
-        found = shutil.which(name) if Path(name).is_absolute() or "/" not in name else None
+    resources = JobResources()
+    names = []
+    for command in filter(None, commands):
+        names += [words[0] for words in commands_in(argv(command))]
+    for name in dict.fromkeys(names):
+        # A relative path names a file of the project.
+        if "/" in name and not Path(name).is_absolute():
+            continue
+        found = shutil.which(name)
         if found and Path(found).parent.name != "shims":
-            provision += mounts_for_program(name) or JobResources()
-    return provision
+            resources += mounts_for_program(name) or JobResources()
+    return resources

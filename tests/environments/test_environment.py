@@ -114,7 +114,7 @@ def test_a_failed_setup_says_what_failed(project):
     assert case.verdict(case.red()) == "refused"
 
 
-def test_probes_of_other_forms_get_an_environment_where_there_is_a_project(project, tmp_path):
+def test_probes_of_other_types_get_an_environment_where_there_is_a_project(project, tmp_path):
     probe = ProbeSettings(version=1, expect={"form": "opened", "paths": ["calc.py"]})
     python = Case(project)
     prose = Case(Project(tmp_path / "prose"), {"a.md": ""}, {"tests/a.md": ""})
@@ -132,7 +132,7 @@ def build(folder):
     print("building", flush=True)
     sys.stdin.read()
 
-print(*sorted(p.name for p in cache.built("entry", build, contextlib.ExitStack()).iterdir()))
+print(*sorted(p.name for p in cache.get_or_build("entry", build, contextlib.ExitStack()).iterdir()))
 """
 
 
@@ -158,7 +158,9 @@ def test_the_least_recently_used_go_first_and_none_in_use(tmp_path, monkeypatch)
     monkeypatch.setattr(cache, "LARGEST_CACHE", 350)
 
     def use(name, held):
-        return cache.built(name, lambda folder: (folder / "file").write_bytes(bytes(100)), held)
+        return cache.get_or_build(
+            name, lambda folder: (folder / "file").write_bytes(bytes(100)), held
+        )
 
     with ExitStack() as in_use:
         folders = {"held": use("held", in_use)}

@@ -26,7 +26,7 @@ def calc(tmp_path_factory):
     return Case(project, targets=[ADD], kept=[NEG])
 
 
-def test_the_reference_passes_and_doing_nothing_fails(calc):
+def test_the_real_fix_passes_and_doing_nothing_fails(calc):
     assert calc.verdict(calc.green()) == "pass"
     assert calc.verdict(calc.red()) == "fail"
 
@@ -106,7 +106,7 @@ def test_a_hidden_test_that_the_fix_removes_is_removed(project):
     assert case.attempt({"tests/old.txt": "mine"}).tests.passed
 
 
-def test_packaging_edits_stay_and_the_references_settings_hold(project):
+def test_packaging_edits_stay_and_the_real_fixs_settings_hold(project):
     reads = "def test_name():\n    assert 'wanted' in open('pyproject.toml').read()\n"
     marked = "import pytest\n@pytest.mark.slow\n" + reads
     strict = "[tool.pytest.ini_options]\naddopts = '--strict-markers'\n"
@@ -257,7 +257,7 @@ def test_the_build_runs_after_the_change_and_may_fail_the_agent(project):
     assert case.verdict(case.attempt({"calc.py": FIXED})) == "fail"
 
 
-def test_where_the_reference_fails_too_the_fault_is_ours(project):
+def test_where_the_real_fix_fails_too_it_is_an_infrastructure_error(project):
     case = scripted(project, FIX | {"calc.py": FIXED + "import nowhere"})
     done = case.red()
     assert case.verdict(done) == "refused"
@@ -298,11 +298,11 @@ with open('{count}', 'a') as file:
     assert len(count.read_text()) == runs
 
 
-def test_a_test_that_fails_only_in_company_is_no_verdict(project, tmp_path):
+def test_a_test_that_fails_only_under_load_is_no_verdict(project, tmp_path):
     # Each run waits until two have begun, and fails if the other had not ended before it began.
     marks = tmp_path / "marks"
     marks.mkdir()
-    crowded = f"""
+    under_load = f"""
 import os, time
 alone = any(name.endswith(".end") for name in os.listdir({str(marks)!r}))
 open(f"{marks}/{{os.getpid()}}", "w")
@@ -313,11 +313,11 @@ assert alone
 """
     case = scripted(project, sandbox="none")
     with ThreadPoolExecutor(2) as pool:
-        runs = list(pool.map(case.attempt, [{"calc.py": FIXED + crowded}] * 2))
+        runs = list(pool.map(case.attempt, [{"calc.py": FIXED + under_load}] * 2))
     assert [case.verdict(done) for done in runs] == ["pass", "pass"]
 
 
-def test_a_run_alone_waits_for_the_others():
+def test_an_exclusive_run_waits_for_the_others():
     entered = threading.Event()
 
     def run_alone():
@@ -338,7 +338,7 @@ def test_a_thread_that_a_test_leaves_blocked_does_not_hold_up_the_run(project):
     assert (results.timed_out, ADD in results.passed) == (False, True)
 
 
-def test_each_veto_check_is_its_own_axis(project):
+def test_each_required_check_has_its_own_result(project):
     checks = {"lint": {"command": "! grep -r TODO ."}, "api": {"unchanged": ["api/"]}}
     case = scripted(project, checks=checks)
     assert case.green().checks == {"api": True, "lint": True}
@@ -349,14 +349,14 @@ def test_each_veto_check_is_its_own_axis(project):
 
 
 @pytest.mark.parametrize("check", [{"command": "echo no linter; exit 1"}, {"unchanged": ["*.py"]}])
-def test_a_check_that_the_reference_fails_too_is_no_verdict(project, check):
+def test_a_check_that_the_real_fix_fails_too_is_no_verdict(project, check):
     case = scripted(project, checks={"lint": check})
     done = case.attempt({"calc.py": FIXED + "#"})
     assert case.verdict(done) == "refused"
     assert "the real fix does not pass the check lint" in done.fault.cause
 
 
-def test_only_a_check_for_unchanged_paths_sees_the_corpus(project):
+def test_only_a_check_for_unchanged_paths_sees_instruction_files(project):
     checks = {"keep": {"unchanged": ["AGENTS.md"]}, "blind": {"command": "test ! -e AGENTS.md"}}
     done = scripted(project, checks=checks).attempt({"calc.py": FIXED, "AGENTS.md": "Mine."})
     assert done.checks == {"blind": True, "keep": False}
@@ -369,7 +369,7 @@ def test_a_check_whose_program_is_missing_is_no_verdict(project):
     assert done.fault.code == "check-cannot-run"
 
 
-def test_a_check_that_is_too_slow_for_the_reference_too_is_no_verdict(project):
+def test_a_check_that_is_too_slow_for_the_real_fix_too_is_no_verdict(project):
     case = scripted(project, tests={"timeout": 2}, checks={"lint": {"command": "sleep 60"}})
     assert case.attempt({"calc.py": FIXED + "#"}).fault.code == "check-cannot-run"
 

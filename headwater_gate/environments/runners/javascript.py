@@ -13,6 +13,7 @@ from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.runners.interface import (
     Runner,
     TestRequest,
+    TestStatus,
     TestStatuses,
     json_object,
     status_of,
@@ -62,19 +63,11 @@ class JavaScript(Runner):
             target = str(file.get("name")).removeprefix(f"{request.tree}/")
             cases = _objects(file.get("assertionResults"))
             # A failed `afterAll` shows only on the file.
-            teardown_failed = file.get("status") == "failed" and all(
-                case.get("status") != "failed" for case in cases
-            )
+            a_case_failed = any(case.get("status") == "failed" for case in cases)
+            teardown_failed = file.get("status") == "failed" and not a_case_failed
             for case in cases:
-                above = case.get("ancestorTitles")
-                titles = [
-                    *filter(None, above if isinstance(above, list) else ()),
-                    case.get("title"),
-                ]
-                retried = case.get("failureMessages") or case.get("invocations") not in (None, 0, 1)
-                status = status_of(case.get("status"), passed="passed", failed="failed")
-                test = f"{target}::{' > '.join(map(str, titles))}"
-                yield test, "failed" if teardown_failed or retried else status
+                status = "failed" if teardown_failed else _status(case)
+                yield f"{target}::{_title(case)}", status
 
     def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
@@ -82,31 +75,59 @@ class JavaScript(Runner):
         return any(re.search(rf"""[/'"]{stem}[.'"]""", named) for named in _SETUP.findall(configs))
 
     def build(self, project: CommitFiles, directory: str, targets: Sequence[str]) -> str | None:
-        """Only where the tests reach for output that git does not hold: builds are slow."""
-        root, manager = node.root_of(project, directory), node.manager_of(project, directory)
-        packages = node.own_packages(project)
-        tests = "\n".join(map(project.text, targets))
-        own = project.nearest(folder_of(targets[0]), MANIFEST) if targets else directory
-        manifest = project.manifest(own or directory, MANIFEST)
-        siblings = {*dig(manifest, "dependencies"), *dig(manifest, "devDependencies")}
-        if any(_is_built(project, packages[name]) for name in siblings & packages.keys()):
-            everywhere = {"pnpm": "pnpm -r run build", "npm": "npm run build -ws --if-present"}
-            step = everywhere.get(manager, "npm run build -ws --if-present")
-            return f"cd {shlex.quote(posixpath.relpath(root, directory))} && {step}"
-        scripts = table(manifest, "scripts")
+        """A build step, but only where tests need output that git lacks, as builds are slow."""
+        package = directory
+        if targets:
+            package = project.nearest(folder_of(targets[0]), MANIFEST) or directory
+        manager = node.manager_of(project, directory)
+        if _depends_on_built_sibling(project, package):
+            root = posixpath.relpath(node.root_of(project, directory), directory)
+            step = "pnpm -r run build" if manager == "pnpm" else "npm run build -ws --if-present"
+            return f"cd {shlex.quote(root)} && {step}"
+        scripts = table(project.manifest(package, MANIFEST), "scripts")
         script = next((name for name in ("build", "compile") if name in scripts), None)
-        missing = [o for o in _OUTPUTS if not project.matching(["*"], join(own or directory, o))]
-        wanted = [rf"""['"/]{output}['"/]""" for output in missing]
-        if _is_built(project, own or directory):
-            name = re.escape(str(manifest.get("name")))
-            wanted.append(r"""['"]\.\./?['"]""")
-            if not re.search(_ALIAS_TO_SOURCE % name, _configs(project, directory)):
-                wanted.append(rf"""['"]{name}(/.*)?['"]""")
-        before_tests = f"{scripts.get('pretest')} {scripts.get('test')}" if script else ""
-        if script and (script in before_tests or any(re.search(w, tests) for w in wanted)):
-            where = shlex.quote(posixpath.relpath(own or directory, directory))
+        if not script:
+            return None
+        runs_before_tests = script in f"{scripts.get('pretest')} {scripts.get('test')}"
+        if runs_before_tests or _tests_import_output(project, directory, package, targets):
+            where = shlex.quote(posixpath.relpath(package, directory))
             return f"cd {where} && {manager} run {script}"
         return None
+
+
+def _depends_on_built_sibling(project: CommitFiles, package: str) -> bool:
+    """Whether a package needs another one of the repository that must be built first."""
+    manifest, folders = project.manifest(package, MANIFEST), node.own_packages(project)
+    needed = {*dig(manifest, "dependencies"), *dig(manifest, "devDependencies")}
+    return any(_is_built(project, folders[name]) for name in needed & folders.keys())
+
+
+def _tests_import_output(
+    project: CommitFiles, directory: str, package: str, targets: Sequence[str]
+) -> bool:
+    """Whether the tests import something that only the package's build writes."""
+    missing = [output for output in _OUTPUTS if not project.matching(["*"], join(package, output))]
+    imports = [rf"""['"/]{output}['"/]""" for output in missing]
+    if _is_built(project, package):
+        name = re.escape(str(project.manifest(package, MANIFEST).get("name")))
+        imports.append(r"""['"]\.\./?['"]""")
+        if not re.search(_ALIAS_TO_SOURCE % name, _configs(project, directory)):
+            imports.append(rf"""['"]{name}(/.*)?['"]""")
+    tests = "\n".join(map(project.text, targets))
+    return any(re.search(pattern, tests) for pattern in imports)
+
+
+def _title(case: dict[str, Any]) -> str:
+    groups = case.get("ancestorTitles")
+    titles = list(filter(None, groups)) if isinstance(groups, list) else []
+    return " > ".join(map(str, [*titles, case.get("title")]))
+
+
+def _status(case: dict[str, Any]) -> TestStatus:
+    """A case's result. One that passed only when it was retried has failed."""
+    if case.get("failureMessages") or case.get("invocations") not in (None, 0, 1):
+        return "failed"
+    return status_of(case.get("status"), passed="passed", failed="failed")
 
 
 def _configs(project: CommitFiles, directory: str) -> str:
@@ -129,9 +150,8 @@ def _objects(value: object) -> list[dict[str, Any]]:
 def script_with(project: CommitFiles, directory: str, word: str) -> str:
     """The command in the package's plainest test script that has the word in it."""
     scripts = table(project.manifest(directory, MANIFEST), "scripts")
-    for name in sorted(
-        (name for name in scripts if "test" in name), key=lambda n: (n != "test", n)
-    ):
+    names = [name for name in scripts if "test" in name]
+    for name in sorted(names, key=lambda name: (name != "test", name)):
         for command in re.split(r"&&|;|\|\|", str(dig(scripts, name))):
             if re.search(rf"(^|[\s/]){word}(\.js)?(\s|$)", command):
                 return command
@@ -139,9 +159,11 @@ def script_with(project: CommitFiles, directory: str, word: str) -> str:
 
 
 def options_in(script: str, pattern: str) -> list[str]:
-    return [
-        word.strip("'\"") for found in re.finditer(pattern, script) for word in found[0].split()
-    ]
+    """The words of a script's options that match the pattern."""
+    words = []
+    for option in re.finditer(pattern, script):
+        words += [word.strip("'\"") for word in option[0].split()]
+    return words
 
 
 def variables_in(script: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Jest."""
+"""How Jest is started."""
 
 from headwater_gate.environments.runners.interface import Invocation, TestRequest
 from headwater_gate.environments.runners.javascript import (
@@ -17,7 +17,7 @@ class Jest(JavaScript):
 
     def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
-        own = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand")
+        options = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand")
         env = variables_in(script)
         if "--experimental-vm-modules" in script:
             env.setdefault("NODE_OPTIONS", "--experimental-vm-modules")
@@ -25,4 +25,4 @@ class Jest(JavaScript):
         arguments = ["--ci", "--json", f"--outputFile={request.report}", "--coverage=false"]
         arguments += ["--bail=0", "--forceExit", "--watchman=false"]
         arguments += ["--runTestsByPath", *request.files]
-        return Invocation(["jest", *own], arguments, env)
+        return Invocation(["jest", *options], arguments, env)

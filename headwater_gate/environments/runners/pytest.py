@@ -24,7 +24,16 @@ from headwater_gate.workspace.classify_paths import is_test
 
 _PLUGIN = "headwater_gate_report"
 _USUAL_NAMES = ("test_*.py", "*_test.py", "*_tests.py", "tests.py", "test.py")
-_OWN_MODULES = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", _PLUGIN}
+_PYTEST_MODULES = {
+    "pytest",
+    "_pytest",
+    "py",
+    "pluggy",
+    "iniconfig",
+    "packaging",
+    "pygments",
+    _PLUGIN,
+}
 _CONFIGS = ("pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml", "pytest.toml")
 
 PYTHON_SETTINGS = (
@@ -35,12 +44,13 @@ PYTHON_SETTINGS = (
 
 
 def shadows_python(project: CommitFiles, directory: str, path: str) -> bool:
+    """Whether a new file would be imported in place of a module of Python or of pytest."""
     for root in {".", "src", directory, join(directory, "src")}:
         if not inside(path, root) or project.has(root, "__init__.py"):
             continue
         name = PurePosixPath(path).relative_to(root).parts[0].partition(".")[0]
-        taken = name in sys.stdlib_module_names or name in _OWN_MODULES
-        if path.endswith((".py", ".so")) and (taken or name.startswith("pytest_")):
+        is_reserved = name in sys.stdlib_module_names or name in _PYTEST_MODULES
+        if path.endswith((".py", ".so")) and (is_reserved or name.startswith("pytest_")):
             module = join(root, name)
             return not any(p.startswith((f"{module}/", f"{module}.")) for p in project.entries)
     return False
@@ -98,8 +108,10 @@ class Pytest(Runner):
         for test, seen in outcomes.items():
             if "done" not in seen or seen - {"started", "passed", "skipped", "done"}:
                 yield test, "failed"
+            elif "passed" in seen and "skipped" not in seen:
+                yield test, "passed"
             else:
-                yield test, "passed" if "passed" in seen and "skipped" not in seen else "skipped"
+                yield test, "skipped"
 
     def function(self, test: str) -> str:
         file, _, name = test.partition("::")

@@ -1,4 +1,4 @@
-"""vitest."""
+"""How vitest is started."""
 
 import posixpath
 
@@ -27,11 +27,13 @@ class Vitest(JavaScript):
 
     def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
-        own = options_in(script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b")
+        options = options_in(
+            script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b"
+        )
         arguments = ["--reporter=json", "--reporter=dot", f"--outputFile.json={request.report}"]
         arguments.append("--coverage.enabled=false")
         if request.seed is not None:
             arguments += ["--sequence.shuffle", f"--sequence.seed={request.seed}"]
         # vitest takes these as parts of a path, and `./` is part of none.
         files = [posixpath.normpath(file) for file in request.files]
-        return Invocation(["vitest", "run", *own], [*files, *arguments], variables_in(script))
+        return Invocation(["vitest", "run", *options], [*files, *arguments], variables_in(script))

@@ -1,1 +1,1 @@
-"""How each language's dependencies are installed once and lent to every trial."""
+"""How each language's dependencies are installed once and shared with every trial."""

@@ -28,15 +28,16 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
 
 
 def prepare(context: BuildContext) -> Prepared:
+    """Download the modules of both commits, and compile them once."""
     go = json.loads(ask("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES))
     root = Path(go["GOROOT"]).resolve()
     tools = JobResources(
         (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}
     )
-    stages = context.stages(installs, _MANIFESTS, ".")
+    install_steps = context.install_steps(installs, _MANIFESTS, ".")
     context.identity.append([go["GOVERSION"], go["CGO_ENABLED"]])
     online = tools + JobResources(env={name: go[name] for name in _SOURCES})
-    shared = context.cached(str(root), partial(_install, context, stages, online))
+    shared = context.cached(str(root), partial(_install, context, install_steps, online))
 
     def attach(tree: Path, home: Path) -> JobResources:
         # Go needs to write its cache: links let it add entries and change none.
@@ -54,7 +55,7 @@ def prepare(context: BuildContext) -> Prepared:
 
 def _install(
     context: BuildContext,
-    stages: list[tuple[CommitFiles, list[str]]],
+    install_steps: list[tuple[CommitFiles, list[str]]],
     tools: JobResources,
     shared: Path,
 ) -> None:
@@ -62,11 +63,11 @@ def _install(
     installer = tools + JobResources(
         env={name: str(shared / part) for name, part in folders.items()}
     )
-    for project, attempts in stages:
+    for project, attempts in install_steps:
         with context.install_dir(project, shared) as checkout:
             # A setup of the user's may compile the project, so it gets a cache that is thrown away.
-            aside = {"GOCACHE": f"{context.sandbox.home_path(checkout.home)}/go-build"}
-            checkout.run(attempts, installer + JobResources(env=aside))
+            throwaway_cache = {"GOCACHE": f"{context.sandbox.home_path(checkout.home)}/go-build"}
+            checkout.run(attempts, installer + JobResources(env=throwaway_cache))
             tree = shlex.quote(context.sandbox.tree_path(checkout.tree))
             checkout.run([_COMPILE_DEPENDENCIES % tree, "true"], installer)
     (shared / "build").mkdir(exist_ok=True)

@@ -30,7 +30,7 @@ INSTALL_SECONDS = 1800
 _LINES_SHOWN = 15
 
 Attach = Callable[[Path, Path], JobResources]
-"""Readies a tree and a home for one job."""
+"""Sets up a tree and a home for one job, and returns what the job must mount."""
 
 
 class BuildFailed(Exception):
@@ -42,9 +42,11 @@ class BuildFailed(Exception):
 
 
 class Prepared(NamedTuple):
+    """Installed dependencies, ready to be used by jobs."""
+
     attach: Attach
     adapt: Callable[[Job, Collection[str]], None] | None = None
-    """Fits an attached job to the paths that have changed in its tree. May raise `BuildFailed`."""
+    """Updates a job for the paths that changed after `attach`. May raise `BuildFailed`."""
 
 
 class Toolchain(Protocol):
@@ -52,7 +54,7 @@ class Toolchain(Protocol):
         """Shell commands that install the dependencies; each is tried if the one before fails."""
 
     def prepare(self, context: "BuildContext") -> Prepared:
-        """Build what is not cached yet."""
+        """Install whatever is not cached yet."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class InstallDir:
         )
 
     def keep_new_files(self, project: CommitFiles, target: Path) -> None:
-        """Move out what the installer wrote into the tree, such as a version file."""
+        """Copy out what the installer wrote into the tree, such as a version file."""
         target.mkdir()
         for parent, folders, names in os.walk(self.tree):
             links = [name for name in folders if Path(parent, name).is_symlink()]
@@ -104,19 +106,20 @@ class InstallDir:
 
 @dataclass(frozen=True)
 class BuildContext:
-    """One probe's start tree and reference, and the cached folders that serve them."""
+    """What an environment is built from: a probe's two commits, and its settings."""
 
     start: CommitFiles
     real_fix: CommitFiles
     settings: TestSettings
     instruction_files: tuple[str, ...]
     external: Change
-    """Submodules and LFS files of the start tree."""
+    """Submodules and LFS files of the starting commit."""
     programs: JobResources
-    """What the user's own commands start."""
+    """Mounts for the programs that the user's own commands start."""
     sandbox: Sandbox
     scratch: Path
     held: ExitStack = field(default_factory=ExitStack)
+    """Locks on the cached folders in use, which keep them from being evicted."""
     identity: list[object] = field(default_factory=list)
     """What the environment's digest is made of: nothing that is particular to this machine."""
 
@@ -128,11 +131,11 @@ class BuildContext:
     def own_setup(self) -> list[str]:
         return [as_line(self.settings.setup)] if self.settings.setup else []
 
-    def stages(
+    def install_steps(
         self, installs: Callable[[CommitFiles, str], list[str]], manifests: Sequence[str], root: str
     ) -> list[tuple[CommitFiles, list[str]]]:
-        """The start tree's install step, then the reference's if its dependency files differ."""
-        stages: list[tuple[CommitFiles, list[str]]] = []
+        """The starting commit's install step, then the real fix's if its manifests differ."""
+        install_steps: list[tuple[CommitFiles, list[str]]] = []
         seen = None
         test = is_test(self.settings)
         for project in (self.start, self.real_fix):
@@ -141,15 +144,15 @@ class BuildContext:
             paths = [path for path in project.matching(manifests, root) if not test(path)] + named
             files = {path: project.entries[path].oid for path in paths if project.has(path)}
             if files != seen:
-                stages.append((project, attempts))
+                install_steps.append((project, attempts))
                 self.identity.append([self.directory, files, attempts])
             seen = files
-        return stages
+        return install_steps
 
     def cached(self, local: object, build: Callable[[Path], None]) -> Path:
-        """A folder built once for the facts so far, and for what else it depends on here."""
+        """A cached folder. Its key is `identity` so far, and `local` for this machine's part."""
         name = digest([self.identity, local, self.sandbox.isolates, str(cache_folder())])
-        return shared_folders.built(name, build, self.held)
+        return shared_folders.get_or_build(name, build, self.held)
 
     @contextmanager
     def install_dir(
@@ -162,7 +165,7 @@ class BuildContext:
             export_start(project.repo, project.commit, self.instruction_files, tree)
             write_files(self.external, tree)
             (tree / self.directory).mkdir(parents=True, exist_ok=True)
-            _tag_like(project, Repo.scratch(tree))
+            _copy_release_tag(project, Repo.scratch(tree))
             # Only installers see the downloads, which may hold any release of the project.
             downloads = shared_folders.hold("downloads", held)
             resources = JobResources(
@@ -179,7 +182,8 @@ class BuildContext:
             yield InstallDir(self.sandbox, tree, home, where, resources + self.programs)
 
 
-def _tag_like(project: CommitFiles, checkout: Repo) -> None:
+def _copy_release_tag(project: CommitFiles, checkout: Repo) -> None:
+    """Give the checkout the project's latest tag, from which builds take their version."""
     tag = project.tag
     checkout.run("init", "-q", "--template=")
     checkout.run("commit", "-q", "--allow-empty", "-m", project.commit)
@@ -201,7 +205,7 @@ def link_all(sources: Iterable[Path], folder: Path) -> None:
 
 @cache
 def ask(*argv: str) -> str:
-    """Ask a tool about itself, outside the sandbox, where version managers' shims work."""
+    """Run a tool and return its output. It runs outside the sandbox, where shims work."""
     try:
         done = subprocess.run(argv, cwd=Path.home().anchor, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):

@@ -6,11 +6,12 @@ import re
 import shlex
 import shutil
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.paths import folder_of, join, upwards
-from headwater_gate.environments.commit_files import CommitFiles, dig
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask
 from headwater_gate.environments.toolchains.node_dropped import add_dropped, dropped_packages
 from headwater_gate.sandbox.job import JobResources, Mount
@@ -36,11 +37,11 @@ _SETTINGS = {
 
 def root_of(project: CommitFiles, directory: str) -> str:
     """Where the install runs: beside the lock, or at the top of the workspace."""
-    workspaces = (up for up in upwards(directory) if _is_workspace(project, up))
+    workspaces = (up for up in upwards(directory) if _is_workspace_root(project, up))
     return project.nearest(directory, *_LOCKS) or next(workspaces, directory)
 
 
-def _is_workspace(project: CommitFiles, folder: str) -> bool:
+def _is_workspace_root(project: CommitFiles, folder: str) -> bool:
     listed = "workspaces" in project.manifest(folder, "package.json")
     return listed or project.has(folder, "pnpm-workspace.yaml")
 
@@ -75,34 +76,34 @@ def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
         lock = re.search(r"lockfileVersion: \D?(\d+)", project.text(root, "pnpm-lock.yaml"))
         # Early releases of pnpm 7 and 8 do not work on today's Node.
         old = _PNPM_FOR_LOCK.get(lock[1] if lock else "")
-        return [f"pnpm@{version}" for version in ([old] if old else [*pinned, "10"])]
+        versions = [old] if old else [*pinned, "10"]
+        return [f"pnpm@{version}" for version in versions]
     if "__metadata:" in project.text(root, "yarn.lock"):
         return [f"@yarnpkg/cli-dist@{version}" for version in (*pinned, "4")]
     return ["yarn@1"] if manager == "yarn" else []
 
 
 def prepare(context: BuildContext) -> Prepared:
+    """Install the packages once. Each job gets the node_modules folders read-only."""
     node = Path(ask("node", "-p", "process.execPath")).resolve()
-    tools = (
-        mounts_for_prefix(node.parent.parent) if node.parent != Path("/usr/bin") else JobResources()
-    )
-    env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false"} | _SETTINGS[
-        manager_of(context.real_fix, context.directory)
-    ]
-    tools += JobResources(path=(str(node.parent),), env=env) + (
-        mounts_for_program("npm") or JobResources()
-    )
+    tools = JobResources()
+    if node.parent != Path("/usr/bin"):
+        tools += mounts_for_prefix(node.parent.parent)
+    manager = manager_of(context.real_fix, context.directory)
+    env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false", **_SETTINGS[manager]}
+    tools += JobResources(path=(str(node.parent),), env=env)
+    tools += mounts_for_program("npm") or JobResources()
     root = root_of(context.real_fix, context.directory)
-    stages = context.stages(installs, _MANIFESTS, root)
-    dropped = dropped_packages(context.start, context.real_fix) if stages[1:] else []
+    install_steps = context.install_steps(installs, _MANIFESTS, root)
+    dropped = dropped_packages(context.start, context.real_fix) if len(install_steps) > 1 else []
     context.identity.append(ask(str(node), "--version"))
     shared = context.cached(
-        [str(node), dropped], partial(_install, context, stages, dropped, tools)
+        [str(node), dropped], partial(_install, context, install_steps, dropped, tools)
     )
     folders = json.loads((shared / "folders.json").read_bytes())
 
     def attach(tree: Path, home: Path) -> JobResources:
-        seen, mounts = context.sandbox.tree_path(tree), [Mount(shared / "manager")]
+        tree_in_job, mounts = context.sandbox.tree_path(tree), [Mount(shared / "manager")]
         for index, folder in enumerate(folders):
             source = shared / "tree" / folder
             (tree / folder).parent.mkdir(parents=True, exist_ok=True)
@@ -111,11 +112,12 @@ def prepare(context: BuildContext) -> Prepared:
                 copy_tree(source, tree / folder)
                 continue
             (tree / folder).mkdir(exist_ok=True)
-            mounts.append(Mount(source, f"{seen}/{folder}"))
+            mounts.append(Mount(source, f"{tree_in_job}/{folder}"))
             for name in _CACHES:
-                (own := home / f".cache/node_modules/{index}{name}").mkdir(parents=True)
-                mounts.append(Mount(own, f"{seen}/{folder}/{name}", writable=True))
-        path = [f"{seen}/{up}/node_modules/.bin" for up in upwards(context.directory)]
+                private = home / f".cache/node_modules/{index}{name}"
+                private.mkdir(parents=True)
+                mounts.append(Mount(private, f"{tree_in_job}/{folder}/{name}", writable=True))
+        path = [f"{tree_in_job}/{up}/node_modules/.bin" for up in upwards(context.directory)]
         path.append(str(shared / "manager/node_modules/.bin"))
         env = {"NPM_CONFIG_FETCH_RETRIES": "0"}
         return JobResources(tuple(mounts), path=tuple(path), env=env) + tools
@@ -125,19 +127,21 @@ def prepare(context: BuildContext) -> Prepared:
 
 def _install(
     context: BuildContext,
-    stages: list[tuple[CommitFiles, list[str]]],
+    install_steps: list[tuple[CommitFiles, list[str]]],
     dropped: list[tuple[str, str]],
     tools: JobResources,
     shared: Path,
 ) -> None:
     """The real fix's install serves every trial, with the packages that it dropped added to it."""
     (shared / "manager").mkdir()
-    earlier = _install_one(context, *stages[0], tools, shared, "earlier") if dropped else []
-    folders = _install_one(context, *stages[-1], tools, shared, "tree")
-    if earlier:
+    starting_folders = (
+        _install_one(context, *install_steps[0], tools, shared, "earlier") if dropped else []
+    )
+    folders = _install_one(context, *install_steps[-1], tools, shared, "tree")
+    if starting_folders:
         top = join(root_of(context.real_fix, context.directory), "node_modules")
-        add_dropped(shared / "earlier", earlier, shared / "tree", top, dropped)
-        folders = list(dict.fromkeys([*folders, top, *earlier]))
+        add_dropped(shared / "earlier", starting_folders, shared / "tree", top, dropped)
+        folders = list(dict.fromkeys([*folders, top, *starting_folders]))
     for folder in folders:
         for name in _CACHES:
             remove_tree(shared / "tree" / folder / name)
@@ -179,9 +183,12 @@ def _install_one(
 
 def own_packages(project: CommitFiles) -> dict[str, str]:
     """The folder of each package in the repository, by name."""
-    folders = map(folder_of, project.matching(["package.json", "!node_modules/"]))
-    named = ((dig(project.manifest(folder, "package.json"), "name"), folder) for folder in folders)
-    return {name: folder for name, folder in named if isinstance(name, str)}
+    packages = {}
+    for path in project.matching(["package.json", "!node_modules/"]):
+        name = project.manifest(path).get("name")
+        if name and isinstance(name, str):
+            packages[name] = folder_of(path)
+    return packages
 
 
 def _link_own_packages(project: CommitFiles, tree: Path, modules: Path) -> None:
@@ -191,16 +198,16 @@ def _link_own_packages(project: CommitFiles, tree: Path, modules: Path) -> None:
     """
     declared = "".join(project.text(path) for path in project.matching(["package.json"]))
     for name, folder in own_packages(project).items():
-        own = _version(project.text(folder, "package.json"))
+        own_version = _version(project.text(folder, "package.json"))
         copied = re.search(rf'"{re.escape(name)}"\s*:\s*"file:', declared)
         places = (name, f".pnpm/*/node_modules/{name}", f"*/node_modules/{name}")
-        for copy in [found for place in places for found in modules.glob(place)]:
+        for copy in list(chain.from_iterable(map(modules.glob, places))):
             if copy.is_symlink() or not (copy / "package.json").is_file():
                 continue
             release = _version((copy / "package.json").read_text("utf-8", errors="replace"))
             # pnpm keeps its copy of an injected workspace package under `NAME@file+FOLDER`.
             injected = "file+" in str(copy.relative_to(modules))
-            if copied or injected or (any(own) and release > own):
+            if copied or injected or (any(own_version) and release > own_version):
                 remove_tree(copy)
                 copy.symlink_to(os.path.relpath(tree / folder, copy.parent))
 

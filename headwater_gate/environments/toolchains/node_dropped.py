@@ -66,7 +66,7 @@ def _version(package: Path) -> object:
 
 
 def _move_under_dependants(modules: Path, name: str) -> None:
-    """Another release took the dropped one's place, for the packages that depend on it."""
+    """Free a package's place for the dropped release, and keep it reachable for its dependants."""
     aside = modules / ".displaced" / name
     aside.parent.mkdir(parents=True, exist_ok=True)
     (modules / name).rename(aside)

@@ -15,9 +15,10 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
 
 
 def prepare(context: BuildContext) -> Prepared:
+    """Run `tests.setup` once, if there is one, and keep the files that it leaves."""
     if not context.settings.setup:
         return Prepared(lambda tree, home: _python())
-    context.stages(installs, (), context.directory)
+    context.install_steps(installs, (), context.directory)
     # We cannot tell dependencies from built code here, so no other commit shares this.
     # What the setup leaves may link to the programs that it ran, and those move in an upgrade.
     programs = [str(mount.source) for mount in (_python() + context.programs).mounts]
@@ -34,8 +35,8 @@ def prepare(context: BuildContext) -> Prepared:
 
 
 def _python() -> JobResources:
-    program, provision = own_python()
-    return provision + JobResources(path=(str(program.parent),))
+    program, resources = own_python()
+    return resources + JobResources(path=(str(program.parent),))
 
 
 def _set_up(context: BuildContext, kept: Path) -> None:

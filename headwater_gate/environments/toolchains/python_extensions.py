@@ -47,7 +47,7 @@ def install_build_tools(
     own: Path,
     installer: JobResources,
 ) -> None:
-    """Keep what the build needs, since trials have no network. Pure Python needs none of it."""
+    """Install the tools that compile extensions, if there are any, as trials have no network."""
     if not folders or not (_compiled(own / "generated", own / "site") or has_sources(context)):
         return
     tools = own / "build"
@@ -60,14 +60,14 @@ def install_build_tools(
                 checkout.run([f"{step} {as_of(project.day)}", step], installer)
     for folder in folders:
         backend = _build_system(context.start, folder).get("build-backend", "setuptools.build_meta")
-        ask = shlex.join(["python", "-c", _FURTHER_REQUIREMENTS, str(backend)])
-        step = f"cd {shlex.quote(folder)} && {ask} ~/more.txt && {install} -r ~/more.txt"
+        query = shlex.join(["python", "-c", _FURTHER_REQUIREMENTS, str(backend)])
+        step = f"cd {shlex.quote(folder)} && {query} ~/more.txt && {install} -r ~/more.txt"
         # The question is optional for a back end.
         checkout.run([step, "true"], installer + _with_tools(tools))
 
 
 class Extensions:
-    """Those of one starting commit, in the layer that holds its editable install."""
+    """The compiled extensions of one starting commit."""
 
     def __init__(
         self,
@@ -84,17 +84,17 @@ class Extensions:
         self._modules = _modules(self._compiled)
 
     def adapt(self, job: Job, changed: Collection[str]) -> None:
-        """A `tests.build` of the user's own takes the place of this."""
+        """Rebuild the extensions if the change may affect them, unless `tests.build` is set."""
         if self._context.settings.build or not (self._own / "build").is_dir():
             return
         test = is_test(self._context.settings)
         paths = [PurePosixPath(path) for path in changed if not test(path)]
-        surely = any(map(self._is_compiled, paths))
-        if not surely and not any(map(self._may_be_compiled, paths)):
+        touches_compiled_code = any(map(self._is_compiled, paths))
+        if not touches_compiled_code and not any(map(self._may_be_compiled, paths)):
             return
         if self._start_builds:
             self._rebuild(job)
-        elif surely:
+        elif touches_compiled_code:
             raise CannotTest(
                 "cannot-rebuild",
                 "the change touches compiled code, but the project's extensions do not build "
@@ -104,7 +104,7 @@ class Extensions:
 
     @cached_property
     def _start_builds(self) -> bool:
-        """A failed build is the change's fault only where the unchanged tree builds in full."""
+        """Whether the unchanged tree builds. Only then is a failed build the change's fault."""
         context = self._context
         with subfolder(context.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
@@ -140,7 +140,7 @@ class Extensions:
             entry.rename(packages / entry.name)
 
     def _is_compiled(self, path: PurePosixPath) -> bool:
-        """Cython and mypyc compile Python modules too."""
+        """Whether the file is compiled. Cython and mypyc compile Python modules too."""
         is_module = path.suffix == ".py" and path.stem in self._modules
         return is_module or path.suffix in (*_SOURCES, *_HEADERS)
 
@@ -151,7 +151,7 @@ class Extensions:
         return bool(self._compiled) and path.suffix not in _PROSE
 
     def _version(self) -> JobResources:
-        """The tree has no tags from which a back end could take it."""
+        """Variables that give a back end the project's version, since the tree has no tags."""
         installed = list(distributions(path=[str(self._own / "site")]))
         names = ("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION", "PBR_VERSION")
         return JobResources(env=dict.fromkeys(names, installed[0].version) if installed else {})
@@ -170,7 +170,11 @@ def has_sources(context: BuildContext) -> bool:
 
 
 def _compiled(*folders: Path) -> list[Path]:
-    return [path for folder in folders for path in folder.rglob("*") if path.suffix in _LIBRARIES]
+    """The compiled libraries in these folders."""
+    libraries: list[Path] = []
+    for folder in folders:
+        libraries += [path for path in folder.rglob("*") if path.suffix in _LIBRARIES]
+    return libraries
 
 
 def _modules(libraries: Iterable[Path]) -> set[str]:
@@ -182,5 +186,5 @@ def _with_tools(tools: Path) -> JobResources:
 
 
 def _remove(root: Path, path: Path) -> None:
-    """Without following a link that the change put in the place of a folder."""
+    """Remove a path, without following a link that the change put in the place of a folder."""
     write_files({path.as_posix(): None}, root)

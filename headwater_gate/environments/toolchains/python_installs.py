@@ -23,7 +23,7 @@ from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import ask
 from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 
-_FOR_TESTS = ("test", "tests", "testing", "dev", "develop", "development")
+_TEST_GROUP_NAMES = ("test", "tests", "testing", "dev", "develop", "development")
 _PYTHON_PINS = (".python-version", ".python-version-default")
 _RUNS_TESTS = re.compile(r"\b(pytest|unittest|tox|nox|make test)\b")
 _REQUIREMENTS = re.compile(
@@ -49,10 +49,9 @@ def as_of(day: str) -> str:
 
 def is_packaged(project: CommitFiles, directory: str) -> bool:
     manifest = project.manifest(directory, "pyproject.toml")
-    if False in (
-        table(manifest, "tool", "uv").get("package"),
-        table(manifest, "tool", "poetry").get("package-mode"),
-    ):
+    if table(manifest, "tool", "uv").get("package") is False:
+        return False
+    if table(manifest, "tool", "poetry").get("package-mode") is False:
         return False
     return project.has(directory, "setup.py") or bool({"project", "build-system"} & set(manifest))
 
@@ -61,13 +60,13 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
     manifest = project.manifest(directory, "pyproject.toml")
     ci = "\n".join(job for job in project.ci_jobs if _RUNS_TESTS.search(job))
     if manifest.get("project") and project.nearest(directory, "uv.lock"):
-        chosen = [f"--{kind}={name}" for kind, name in _selection(manifest, ci)]
+        chosen = [f"--{kind}={name}" for kind, name in _groups_and_extras(manifest, ci)]
         plain = "uv sync --frozen --inexact"
         return [f"{plain} {shlex.join(['--all-packages', *chosen])}", plain]
     wanted = _requirements(project, directory, manifest, ci)
     if not wanted:
         return ["true"]
-    pins = _pins(project, directory)
+    pins = _locked_versions(project, directory)
     feed = f"printf '%s\\n' {shlex.join(pins)} | " if pins else ""
     install = f"{feed}uv pip install {shlex.join(wanted)}{' -c -' if pins else ''}"
     # The last resort serves an index that gives no dates.
@@ -79,25 +78,17 @@ def _extras_in(ci: str) -> list[str]:
     return re.findall(r"--extra[ =]([\w.-]+)", ci) + re.findall(r"[\w.-]+", listed)
 
 
-def _selection(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
+def _groups_and_extras(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
     """The groups and extras that the tests need, less those that conflict with an earlier one."""
     extras = table(manifest, "project", "optional-dependencies")
     known = {"extra": extras, "group": table(manifest, "dependency-groups")}
-    wanted = [
-        *(("group", name) for name in re.findall(r"--group[ =]([\w.-]+)", ci)),
-        *(("extra", name) for name in _extras_in(ci)),
-        *((kind, name) for name in _FOR_TESTS for kind in ("group", "extra")),
-        *(("extra", name) for name in extras if "--all-extras" in ci),
-    ]
-    conflicts = [
-        {
-            (kind, name)
-            for item in dig(conflict)
-            for kind in known
-            if (name := str(dig(item, kind))) in known[kind]
-        }
-        for conflict in dig(manifest, "tool", "uv", "conflicts")
-    ]
+    wanted = [("group", name) for name in re.findall(r"--group[ =]([\w.-]+)", ci)]
+    wanted += [("extra", name) for name in _extras_in(ci)]
+    for name in _TEST_GROUP_NAMES:
+        wanted += [("group", name), ("extra", name)]
+    if "--all-extras" in ci:
+        wanted += [("extra", name) for name in extras]
+    conflicts = _conflicts(manifest)
     defaults = dig(manifest, "tool", "uv", "default-groups") or ["dev"]
     taken = {("group", name) for name in known["group"] if name in defaults}
     chosen = []
@@ -109,15 +100,31 @@ def _selection(manifest: dict[str, Any], ci: str) -> list[tuple[str, str]]:
     return chosen
 
 
+def _conflicts(manifest: dict[str, Any]) -> list[set[tuple[str, str]]]:
+    """Each set of groups and extras that uv cannot install together."""
+    conflicts = []
+    for conflict in dig(manifest, "tool", "uv", "conflicts"):
+        members: set[tuple[str, str]] = set()
+        for item in dig(conflict):
+            members.update((kind, str(name)) for kind, name in table(item).items())
+        conflicts.append(members)
+    return conflicts
+
+
+def _tox_settings(project: CommitFiles, directory: str) -> str:
+    """The text of the `[testenv]` section of tox.ini."""
+    return project.text(directory, "tox.ini").partition("[testenv]")[2].partition("\n[")[0]
+
+
 def _requirements(
     project: CommitFiles, directory: str, manifest: dict[str, Any], ci: str
 ) -> list[str]:
-    selection = _selection(manifest, ci)
+    selection = _groups_and_extras(manifest, ci)
     wanted = [f"--group={name}" for kind, name in selection if kind == "group"]
     if is_packaged(project, directory):
         extras = [name for kind, name in selection if kind == "extra"]
         legacy = project.text(directory, "setup.py") + project.text(directory, "setup.cfg")
-        for name in (*_extras_in(ci), *_FOR_TESTS):
+        for name in (*_extras_in(ci), *_TEST_GROUP_NAMES):
             if re.search(rf"""["'\s]{re.escape(name)}["']?\s*[:=]""", legacy):
                 extras.append(name)
         wanted += ["-e", f".[{','.join(dict.fromkeys(extras))}]" if extras else "."]
@@ -129,7 +136,7 @@ def _requirements(
 
 
 def _requirement_files(project: CommitFiles, directory: str, ci: str) -> list[str]:
-    tox = project.text(directory, "tox.ini").partition("[testenv]")[2].partition("\n[")[0]
+    tox = _tox_settings(project, directory)
     named = re.findall(r"(?:\s-r|--requirement)[ =]?(?:\{toxinidir\}/)?([\w./-]+)", ci + tox)
     texts = (path for path in project.entries if path.endswith(".txt") and inside(path, directory))
     files = (path.removeprefix(f"{directory}/") for path in texts)
@@ -140,17 +147,17 @@ def _requirement_files(project: CommitFiles, directory: str, ci: str) -> list[st
 def _named_packages(
     project: CommitFiles, directory: str, manifest: dict[str, Any], ci: str
 ) -> list[str]:
-    """What no standard table lists: Poetry's, PDM's and Hatch's groups, tox's and CI's own."""
+    """The packages that only Poetry, PDM, Hatch, tox or a CI script lists."""
     tool = dig(manifest, "tool")
     names = [*dig(tool, "poetry", "dev-dependencies")]
     if not is_packaged(project, directory):
         names += dig(tool, "poetry", "dependencies")
-    for group in _FOR_TESTS:
+    for group in _TEST_GROUP_NAMES:
         names += dig(tool, "poetry", "group", group, "dependencies")
         names += dig(tool, "pdm", "dev-dependencies", group)
     for name in ("default", "test", "hatch-test"):
         names += dig(tool, "hatch", "envs", name, "dependencies")
-    tox = project.text(directory, "tox.ini").partition("[testenv]")[2].partition("\n[")[0]
+    tox = _tox_settings(project, directory)
     for block in re.findall(r"^deps\s*=(.*(?:\n[ \t]+.*)*)", tox, re.MULTILINE):
         names += (line.strip() for line in block.splitlines())
     for words in re.findall(r"pip3? install ([^\n;&|#$]*)$", ci, re.MULTILINE):
@@ -162,7 +169,7 @@ def _named_packages(
     return sorted({n for n in names if plain.fullmatch(str(n))} - installers)
 
 
-def _pins(project: CommitFiles, directory: str) -> list[str]:
+def _locked_versions(project: CommitFiles, directory: str) -> list[str]:
     """The versions in a Poetry or PDM lock. Where it holds several, the date decides."""
     packages: Iterable[dict[str, Any]] = ()
     with suppress(tomllib.TOMLDecodeError):
@@ -174,7 +181,7 @@ def _pins(project: CommitFiles, directory: str) -> list[str]:
 
 
 def interpreter_for(project: CommitFiles, directory: str) -> Interpreter:
-    """Our own where it will do; else the installed one nearest to the pin, then to the day."""
+    """The Python to test with: ours if it fits, or else the installed one that is nearest."""
     manifest = project.manifest(directory, "pyproject.toml")
     allowed = SpecifierSet()
     with suppress(InvalidSpecifier):
@@ -193,6 +200,7 @@ def interpreter_for(project: CommitFiles, directory: str) -> Interpreter:
 
 
 def distance_from(project: CommitFiles, directory: str) -> Callable[[Interpreter], tuple[int, int]]:
+    """A sort key: a Python's distance from the pinned version, then from the commit's date."""
     # Python 3.N came out in October of the year 2011 + N.
     newest = int(project.day[:4]) - 2011 - (project.day[5:] < "11")
     pinned = re.search(r"3\.(\d+)", "".join(project.text(directory, name) for name in _PYTHON_PINS))
@@ -205,7 +213,7 @@ def distance_from(project: CommitFiles, directory: str) -> Callable[[Interpreter
 
 
 def _installed() -> list[Interpreter]:
-    """Newest first. pyenv's shims work only in the user's own home, so look behind them."""
+    """The installed Pythons, newest first. Shims are skipped: they fail in the sandbox."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     folders = [*map(str, sorted(pyenv.glob("versions/3*/bin"))), *os.get_exec_path()]
     folders += [str(prefix / "bin") for prefix in runner_pythons()]

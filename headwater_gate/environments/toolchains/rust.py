@@ -24,11 +24,12 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
 
 
 def prepare(context: BuildContext) -> Prepared:
+    """Fetch the crates of both commits."""
     root = _toolchain(context.real_fix, context.directory)
     tools = JobResources((Mount(root),), path=(f"{root}/bin",))
-    stages = context.stages(installs, _MANIFESTS, ".")
+    install_steps = context.install_steps(installs, _MANIFESTS, ".")
     context.identity.append(ask(f"{root}/bin/rustc", "--version"))
-    shared = context.cached(str(root), partial(_install, context, stages, tools))
+    shared = context.cached(str(root), partial(_install, context, install_steps, tools))
 
     def attach(tree: Path, home: Path) -> JobResources:
         (home / ".cargo").mkdir(exist_ok=True)
@@ -57,7 +58,7 @@ def _toolchain(project: CommitFiles, directory: str) -> Path:
 
 def _install(
     context: BuildContext,
-    stages: list[tuple[CommitFiles, list[str]]],
+    install_steps: list[tuple[CommitFiles, list[str]]],
     tools: JobResources,
     shared: Path,
 ) -> None:
@@ -65,7 +66,7 @@ def _install(
     users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
     sources = dig(tomlkit.parse(user_file(users_home / "config.toml")).unwrap(), "source")
     (shared / "home/config.toml").write_text(tomlkit.dumps({"source": sources}), "utf-8")
-    for project, attempts in stages:
+    for project, attempts in install_steps:
         with context.install_dir(project, shared) as checkout:
             checkout.run(attempts, tools + JobResources(env={"CARGO_HOME": str(shared / "home")}))
             lock = checkout.tree / context.directory / "Cargo.lock"
