@@ -60,7 +60,7 @@ RUST_TEST = """
 #[test] #[ignore = "slow one"] fn later() {}
 mod inner { #[test] #[should_panic] fn panics() { panic!("ok adds\\n") } }
 """
-RUST_ADDED = "pub fn new() {}\n#[test] fn only_the_reference_has_this() {}\n"
+RUST_ADDED = "pub fn new() {}\n#[test] fn only_the_real_fix_has_this() {}\n"
 
 
 def test_a_cargo_workspace_in_a_subfolder(project):
@@ -89,6 +89,14 @@ def test_a_cargo_workspace_in_a_subfolder(project):
     assert done.tests.not_passed == {f"{api}adds": "failed", f"{api}later": "skipped"}
     with case.agents_shell() as shell:
         assert shell("cd engine && cargo test --lib").ok
+
+
+def test_cargo_finds_the_tests_inside_every_binary(project):
+    manifest = '[package]\nname = "calc"\n[[bin]]\nname = "listed"\nrequired-features = ["cli"]\n'
+    roots = ["src/main.rs", "src/bin/one.rs", "src/bin/listed.rs", "src/bin/two/main.rs"]
+    files = dict.fromkeys([*roots, "src/bin/two/part.rs"], "#[test] fn works() {}")
+    commit = CommitFiles(Repo.find(project.root), project.commit(files | {"Cargo.toml": manifest}))
+    assert RUNNERS["cargo"].inline_targets(commit) == set(roots)
 
 
 JS_TESTS = """

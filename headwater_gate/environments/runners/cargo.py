@@ -22,6 +22,8 @@ from headwater_gate.models.config import TestSettings
 from headwater_gate.workspace.classify_paths import is_test
 
 _MANIFEST = "Cargo.toml"
+_TARGET_FOLDERS = {"bin": "src/bin", "test": "tests"}
+"""Where cargo finds targets that the manifest does not list."""
 # A message may stand between the result and the name.
 _RESULT = re.compile(r"^(ok|failed|ignored)(?::.*)? (\S+)$", re.MULTILINE)
 _is_test = is_test(TestSettings())
@@ -34,17 +36,23 @@ def _targets(project: CommitFiles, crate: str) -> dict[str, list[str]]:
         join(crate, table(manifest, "lib").get("path", "src/lib.rs")): ["--lib"],
         join(crate, "src/main.rs"): ["--bin", str(dig(manifest, "package", "name"))],
     }
-    for path in project.matching(["**/tests/*.rs", "**/tests/*/main.rs"], join(crate, "tests")):
-        parts = PurePosixPath(path).relative_to(crate).parts
-        if parts[2:] in ((), ("main.rs",)):
-            targets[path] = ["--test", parts[1].removesuffix(".rs")]
+    for kind, folder in _TARGET_FOLDERS.items():
+        for path in project.matching(["*.rs"], join(crate, folder)):
+            name, *below = PurePosixPath(path).relative_to(join(crate, folder)).parts
+            if below in ([], ["main.rs"]):
+                targets[path] = [f"--{kind}", name.removesuffix(".rs")]
     if table(manifest, "package").get("autotests") is False:
         targets = {path: flags for path, flags in targets.items() if flags[0] != "--test"}
-    for kind in ("bin", "test"):
+    for kind in _TARGET_FOLDERS:
         for declared in dig(manifest, kind):
             name = str(dig(declared, "name"))
-            usual_path = f"tests/{name}.rs" if kind == "test" else "src/main.rs"
-            path = join(crate, dig(declared, "path") or usual_path)
+            found = [path for path, flags in targets.items() if flags == [f"--{kind}", name]]
+            if own_path := dig(declared, "path"):
+                path = join(crate, own_path)
+            elif found:
+                path = found[0]
+            else:
+                path = join(crate, f"tests/{name}.rs" if kind == "test" else "src/main.rs")
             features = [f"--features={feature}" for feature in dig(declared, "required-features")]
             targets[path] = [f"--{kind}", name, *features]
     return {path: flags for path, flags in targets.items() if project.has(path)}
