@@ -1,4 +1,4 @@
-"""A pull request's comment, which also remembers the results that are paid for."""
+"""Our comment on a pull request. A hidden marker in it remembers the results already paid for."""
 
 from contextlib import suppress
 from importlib.metadata import version
@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from headwater_gate.action.context import ActionResult
+from headwater_gate.action.result import NO_VERDICT, ActionResult
 from headwater_gate.action.runner import LONGEST_COMMENT, RE_RUN, cut, run_url
 from headwater_gate.github.client import GitHub
 from headwater_gate.github.comments import own_comment, put_comment
 from headwater_gate.models.record import Record, digest
 from headwater_gate.models.trial import Plan
 
-_OPENING, _CLOSING = "<!-- headwater-gate ", " -->\n"
+_MARKER_START, _MARKER_END = "<!-- headwater-gate ", " -->\n"
 _BEFORE_REPORT = "<!-- headwater-gate report -->\n\n"
 _MOST_RESULTS = 20
 
@@ -26,15 +26,20 @@ class PaidResult(NamedTuple):
 
 
 class StoredResults(Record):
+    """The content of the marker."""
+
     format: Literal[1] = 1
     results: dict[str, PaidResult] = Field(default_factory=dict)
     """By `result_key`, oldest first."""
     shown: str | None = None
-    """The one whose report the comment holds."""
+    """The key of the result whose full report the comment holds."""
 
 
 def result_key(plan: Plan) -> str:
-    """All that a result rests on, but for the base commit: that moves with every merge."""
+    """Digest everything that a result depends on, except the base commit.
+
+    The base moves with every merge, and that alone is no reason to pay again.
+    """
     content: dict[str, Any] = plan.as_json() | {"base": None, "left_out": None}
     for probe in content["probes"].values():
         if probe["base"] == plan.base:
@@ -43,37 +48,48 @@ def result_key(plan: Plan) -> str:
 
 
 class CommentCache:
+    """Reads the comment when it is created, and writes it on `post`."""
+
     def __init__(self, github: GitHub, number: int) -> None:
         self._github, self._number = github, number
-        self.comment = own_comment(github, number, _OPENING)
-        self._stored, self._report = StoredResults(), ""
-        self._showing: str | None = None
+        self.comment = own_comment(github, number, _MARKER_START)
+        self._stored = StoredResults()
+        self._stored_report = ""
+        self._key_to_show: str | None = None
         if self.comment and not self.comment.tampered:
-            marker, _, rest = self.comment.body.removeprefix(_OPENING).partition(_CLOSING)
+            marker, _, rest = self.comment.body.removeprefix(_MARKER_START).partition(_MARKER_END)
             with suppress(ValidationError):
                 self._stored = StoredResults.model_validate_json(marker)
-                self._report = rest.partition(f"\n{_BEFORE_REPORT}")[2]
+                self._stored_report = rest.partition(f"\n{_BEFORE_REPORT}")[2]
 
     def recall(self, key: str) -> ActionResult | None:
-        if not (paid := self._stored.results.get(key)):
+        """Return the result of an earlier run with this key, if there was one."""
+        paid = self._stored.results.get(key)
+        if not paid:
             return None
-        note = f"The same corpus and shelf were measured in [an earlier run]({paid.url})."
-        sections = [paid.headline, f"{note} Nothing was spent this time."]
-        if paid.decision == "no_verdict":
-            sections.append(RE_RUN)
-        result = ActionResult(paid.decision, paid.exit_code, paid.decision, sections)
+        reused = (
+            f"This is from [an earlier run]({paid.url}) with the same instruction files and "
+            "probes. Nothing was spent this time."
+        )
+        result = ActionResult(paid.decision, paid.exit_code, paid.decision, [paid.headline, reused])
+        if paid.decision == NO_VERDICT:
+            result.sections.append(RE_RUN)
         if self._stored.shown == key:
-            self._showing, result.report = key, self._report
+            self._key_to_show = key
+            result.report = self._stored_report
         return result
 
     def remember(self, key: str, result: ActionResult) -> None:
+        """Add a result to the marker that the next `post` writes."""
         paid = PaidResult(result.decision, result.exit_code, result.sections[0], run_url())
-        kept = list(self._stored.results.items())[1 - _MOST_RESULTS :]
-        self._stored, self._showing = StoredResults(results=dict(kept) | {key: paid}), key
+        newest = list(self._stored.results.items())[-(_MOST_RESULTS - 1) :]
+        self._stored = StoredResults(results=dict(newest) | {key: paid})
+        self._key_to_show = key
 
     def post(self, result: ActionResult) -> None:
-        marker = self._stored.model_copy(update={"shown": self._showing}).model_dump_json()
-        words = result.markdown.removesuffix(result.report)
-        report = result.report and f"{_BEFORE_REPORT}{result.report}"
-        body = cut(f"{_OPENING}{marker}{_CLOSING}{words}{report}", LONGEST_COMMENT)
+        marker = self._stored.model_copy(update={"shown": self._key_to_show}).model_dump_json()
+        body = _MARKER_START + marker + _MARKER_END + result.markdown.removesuffix(result.report)
+        if result.report:
+            body += _BEFORE_REPORT + result.report
+        body = cut(body, LONGEST_COMMENT)
         self.comment = put_comment(self._github, self._number, self.comment, body)

@@ -1,34 +1,30 @@
-"""One use of the Action: its inputs, its event, and what it comes to."""
+"""One use of the Action: its inputs, the event that started it, and the checkout."""
 
 import json
 import os
 import time
-from base64 import b64encode
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
-from urllib.parse import urlsplit
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
-from headwater_gate.action.runner import quoted
-from headwater_gate.base.errors import BadInput, CannotJudge, GateError
-from headwater_gate.base.finding import Finding
+from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import SandboxName
-from headwater_gate.models.trial import Plan
+from headwater_gate.base.git_commands import Login
 
-NOT_MEASURED = "not_measured"
 WAIVER_LABEL = "headwater-gate-waived"
-# GitHub ends a job after 360 minutes. The rest is for the trials under way, and for saving them.
+# GitHub ends a job after 360 minutes. The rest is for finishing and saving the running trials.
 MAX_MINUTES = 300
-# The others run with secrets on a stranger's word, as pull_request_target does.
+# Other events, such as pull_request_target, let an outside contributor start a job with secrets.
 EVENTS = ("pull_request", "merge_group", "push", "schedule", "workflow_dispatch")
-_BOT = {"NAME": "github-actions[bot]", "EMAIL": "github-actions[bot]@users.noreply.github.com"}
+_BOT_NAME = "github-actions[bot]"
+_BOT_EMAIL = "github-actions[bot]@users.noreply.github.com"
 
 
 class Inputs(BaseModel):
+    """The inputs of action.yml, which describes each."""
+
     task: Literal["check", "campaign", "mine", "plan", "shard"]
     label: str
     require_measurement: bool = Field(alias="require-measurement")
@@ -37,63 +33,6 @@ class Inputs(BaseModel):
     shard: str
     shards: str
     token: str = Field(repr=False)
-
-
-class Blocker(NamedTuple):
-    """Why no run can start, and what would let one start."""
-
-    cause: str
-    fix: str
-
-
-@dataclass
-class ActionResult:
-    title: str
-    exit_code: int = 0
-    decision: str = NOT_MEASURED
-    sections: list[str] = field(default_factory=list)
-    """Markdown. After trials, the first is the report's headline."""
-    report: str = ""
-    findings: list[Finding] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of_error(cls, error: GateError) -> Self:
-        title = "could not judge" if isinstance(error, CannotJudge) else "cannot start"
-        finding = Finding(
-            "headwater-gate", error.file or "", error.line or 0, error.cause, error.fix
-        )
-        return cls(title, error.exit_code, "no_verdict", [quoted(error)], findings=[finding])
-
-    @classmethod
-    def unmeasured(cls, why: str) -> Self:
-        sentence = f"Nothing was measured: {why}."
-        return cls("nothing was measured", sections=[sentence], warnings=[sentence])
-
-    @classmethod
-    def unmeasured_and_failing(cls, why: str, fix: str) -> Self:
-        sentence = f"Nothing was measured: {why}."
-        return cls(
-            "nothing was measured",
-            CannotJudge.exit_code,
-            sections=[sentence, fix],
-            findings=[Finding("headwater-gate", "", 0, sentence, fix)],
-        )
-
-    @property
-    def markdown(self) -> str:
-        return "\n\n".join([f"## headwater-gate: {self.title}", *self.sections, self.report])
-
-
-@dataclass(frozen=True)
-class Work:
-    """The part of a task that has to wait until action.yml has fetched what it needs."""
-
-    sandbox: SandboxName
-    do: Callable[[], ActionResult | None]
-    plan: Plan | None = None
-    """Set where the work is to run trials."""
-    shard: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -110,15 +49,18 @@ class ActionContext:
             inputs = Inputs.model_validate_json(os.environ["HEADWATER_GATE_INPUTS"])
         except ValidationError as error:
             first = error.errors()[0]
-            cause = f"the input `{first['loc'][0]}` is wrong: {first['msg']}"
-            raise BadInput(cause, "correct it in the workflow") from None
-        if (event := os.environ["GITHUB_EVENT_NAME"]) not in EVENTS:
-            raise BadInput(f"the Action does not run on {event}", f"use {', '.join(EVENTS)}")
+            cause = f"the input `{first['loc'][0]}` is not valid: {first['msg']}"
+            raise BadInput(cause, "correct it under `with` in the workflow") from None
+        event = os.environ["GITHUB_EVENT_NAME"]
+        if event not in EVENTS:
+            fix = f"start the workflow on one of {', '.join(EVENTS)}"
+            raise BadInput(f"the Action does not run on {event}", fix)
         payload = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
         return cls(Repo.find(), inputs, event, payload)
 
     @property
     def folder(self) -> Path:
+        """Our working folder on the runner, outside the checkout."""
         return Path(os.environ["RUNNER_TEMP"], "headwater-gate")
 
     @property
@@ -127,24 +69,32 @@ class ActionContext:
 
     @property
     def deadline(self) -> float:
-        """After this value of `time.monotonic`, no trial starts."""
+        """No trial starts after this value of `time.monotonic`."""
         return self.started + 60 * self.inputs.max_minutes
 
     @property
+    def login(self) -> Login:
+        return Login(os.environ["GITHUB_SERVER_URL"], self.inputs.token, _BOT_NAME, _BOT_EMAIL)
+
+    @property
     def pull(self) -> dict[str, Any]:
-        pull: dict[str, Any] = self.payload["pull_request"] if self.event == "pull_request" else {}
+        """The event's pull request. Empty for any other event."""
+        if self.event != "pull_request":
+            return {}
+        pull: dict[str, Any] = self.payload["pull_request"]
         return pull
 
     @property
     def closed(self) -> bool:
-        """Labels and edits go on starting runs after the merge."""
+        """Whether the pull request is closed. Labels and edits start runs even after a merge."""
         return self.pull.get("state") == "closed"
 
     @property
     def from_fork(self) -> bool:
-        """A fork that was deleted has no repository."""
-        head = (self.pull["head"]["repo"] or {}) if self.pull else None
-        return head is not None and head.get("id") != self.pull["base"]["repo"]["id"]
+        if not self.pull:
+            return False
+        head_repository = self.pull["head"]["repo"]  # None if the fork has been deleted.
+        return not head_repository or head_repository["id"] != self.pull["base"]["repo"]["id"]
 
     def has_label(self, label: str) -> bool:
         return any(each["name"].casefold() == label.casefold() for each in self.pull["labels"])
@@ -155,54 +105,40 @@ class ActionContext:
         added: str = self.payload["label"]["name"]
         return added.casefold() == label.casefold()
 
+    def require_merged_code(self) -> None:
+        """Reject a task that pushes to the repository if the checkout is an unmerged change."""
+        if self.event in ("pull_request", "merge_group"):
+            fix = "run it on push, schedule or workflow_dispatch"
+            raise BadInput(f"the task {self.inputs.task} does not run on {self.event}", fix)
+
     def base(self) -> str | None:
+        """Return the commit that the change is compared with, or None if there is no change."""
         if self.event == "merge_group":
             return self.repo.require_commit(self.payload["merge_group"]["base_sha"])
         if not self.pull:
             return None
-        # The event's base can be older than the one that GitHub merged into.
+        # The event's base can be older than the commit that GitHub's test merge was made on.
         if self.repo.commit("HEAD^2") == self.pull["head"]["sha"]:
-            return self._merged_into()
+            return self._base_of_test_merge()
         base = self.repo.require_commit(self.pull["base"]["sha"])
         if not self._includes("HEAD", base):
             raise CannotJudge(
-                "the checkout does not include the base branch, so the arms differ by more",
+                "the checkout does not include the base branch, so a comparison would measure "
+                "more than this pull request",
                 "give actions/checkout `fetch-depth: 0` and no `ref`",
             )
         return base
 
-    def _merged_into(self) -> str:
-        """Just after the base branch was changed, GitHub may still offer the old test merge."""
+    def _base_of_test_merge(self) -> str:
         parent, target = self.repo.require_commit("HEAD^1"), self.pull["base"]
         tip = self.repo.commit(f"refs/remotes/origin/{target['ref']}")
+        # Just after the base branch was changed, GitHub may still offer the old test merge.
         if tip and parent != target["sha"] and not self._includes(tip, parent):
-            raise CannotJudge("the checkout is a merge into another branch", "push a commit")
+            raise CannotJudge(
+                "GitHub checked out a merge into another branch than the pull request's base",
+                "push a commit, so that GitHub makes a new test merge",
+            )
         return parent
 
     def _includes(self, commit: str, ancestor: str) -> bool:
         return self.repo.text("merge-base", ancestor, commit, ok=(0, 1)) == ancestor
-
-    def reader(self) -> Repo:
-        """The repository, with a token for this GitHub server that never touches the disk."""
-        server = os.environ["GITHUB_SERVER_URL"]
-        header = f"http.{server}/.extraheader"
-        login = b64encode(f"x-access-token:{self.inputs.token}".encode()).decode()
-        settings = [
-            # The empty value drops a header that the checkout left behind.
-            (header, ""),
-            (header, f"Authorization: Basic {login}"),
-            # Submodules are often named by an SSH address, and a runner has no SSH key.
-            (f"url.{server}/.insteadOf", f"git@{urlsplit(server).hostname}:"),
-        ]
-        env = {"GIT_CONFIG_COUNT": str(len(settings))}
-        for index, (key, value) in enumerate(settings):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return Repo(self.repo.root, self.repo.env | env)
-
-    def writer(self) -> Repo:
-        """The same, with a name to commit under."""
-        if self.event in ("pull_request", "merge_group"):
-            fix = "run it on push, schedule or workflow_dispatch"
-            raise BadInput(f"the task {self.inputs.task} does not run on {self.event}", fix)
-        env = {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in _BOT.items()}
-        return Repo(self.repo.root, self.reader().env | env)

@@ -1,4 +1,4 @@
-"""What a change gets for free: the guard, the audit, the plan, and whether it needs a paid run."""
+"""The checks that cost nothing: the guard, the audit, and whether a change needs a paid run."""
 
 import re
 from collections import Counter
@@ -25,26 +25,40 @@ PR_TIER, CAMPAIGN_TIER = "pr", "campaign"
 
 @dataclass(frozen=True)
 class FreeChecks:
-    guard: list[Finding]
-    audit: list[Finding]
+    guard_findings: list[Finding]
+    new_audit_findings: list[Finding]
     """Those that the base does not have."""
-    older_findings: int
+    old_audit_count: int
+    has_gate_file: bool
+    adopts_the_gate: bool
+    """The change adds gate.yml, or adds the tier `pr` to it."""
     instructions_changed: bool
     prepared: PreparedRun | None
-    """Of the tier `pr` on the base's shelf, if the corpus changed and the base has that tier."""
+    """The base's tier `pr`, if the instruction files changed and the base has that tier."""
     probe_changes: list[str]
-    plan: list[str]
+    plan_lines: list[str]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.guard_findings + self.new_audit_findings
 
     @property
     def sections(self) -> Iterator[str]:
-        if findings := self.guard + self.audit:
-            count = pluralize(len(findings), "finding")
-            yield f"The free check has {count}:\n\n{quoted(*findings)}"
-        if self.older_findings:
-            older = pluralize(self.older_findings, "finding")
-            yield f"`headwater-gate audit` lists {older} that the base has too. That fails nothing."
+        """Paragraphs of Markdown for the summary and the comment."""
+        if self.findings:
+            count = pluralize(len(self.findings), "finding")
+            yield f"The free check has {count}:\n\n{quoted(*self.findings)}"
+        if self.old_audit_count:
+            count = pluralize(self.old_audit_count, "finding")
+            yield (
+                f"`headwater-gate audit` lists {count} that the base has too. "
+                "Only new findings fail the check."
+            )
         if self.probe_changes:
-            yield "This changes the shelf. Until it is merged, the base's shelf is what judges."
+            yield (
+                "This changes the probes or their settings. Until it is merged, runs use those of "
+                "the base branch."
+            )
             yield quoted(*self.probe_changes)
 
 
@@ -53,27 +67,44 @@ def run_free_checks(repo: Repo, base: str | None) -> FreeChecks:
     before = _probes_of_base(repo, base, after) if base else None
     probe_set = before or after
     changed = bool(base and probe_set and _instructions_differ(repo, base, probe_set))
-    judged = changed and before and PR_TIER in before.gate.tiers
-    prepared = make_plan(repo, PR_TIER, base) if judged else None
-    planned = prepared
-    if not planned and after and CAMPAIGN_TIER in after.gate.tiers:
-        planned = make_plan(repo, CAMPAIGN_TIER)
+
+    prepared = None
+    plan_lines = []
+    if changed and _has_tier(before, PR_TIER):
+        prepared = make_plan(repo, PR_TIER, base)
+        plan_lines = forecast(prepared).lines()
+    elif _has_tier(after, CAMPAIGN_TIER):
+        plan_lines = forecast(make_plan(repo, CAMPAIGN_TIER)).lines()
+
     gate = after.gate if after else None
-    audited = audit(repo, gate)
-    new = _not_among(audited, _audit_at(repo, base, gate)) if audited and base else audited
+    all_findings = new_findings = audit(repo, gate)
+    if all_findings and base:
+        new_findings = _not_among(all_findings, _audit_at(repo, base, gate))
+
+    adds_pr_tier = _has_tier(after, PR_TIER) and not _has_tier(before, PR_TIER)
     return FreeChecks(
-        guard=check(repo, base, everything=True) if probe_set else [],
-        audit=new,
-        older_findings=len(audited) - len(new),
+        guard_findings=check(repo, base, everything=True) if probe_set else [],
+        new_audit_findings=new_findings,
+        old_audit_count=len(all_findings) - len(new_findings),
+        has_gate_file=bool(probe_set),
+        adopts_the_gate=not before or adds_pr_tier,
         instructions_changed=changed,
         prepared=prepared,
         probe_changes=list(_describe_probe_changes(before, after)) if before and after else [],
-        plan=forecast(planned).lines() if planned else [],
+        plan_lines=plan_lines,
     )
 
 
+def _has_tier(probe_set: ProbeSet | None, tier: str) -> bool:
+    return probe_set is not None and tier in probe_set.gate.tiers
+
+
 def _probes_of_base(repo: Repo, base: str, after: ProbeSet | None) -> ProbeSet | None:
-    """The change that repairs an unreadable shelf can pass, if it leaves the corpus alone."""
+    """Load the base's probes.
+
+    If they are unreadable, a change that repairs them may pass, provided that it leaves the
+    instruction files alone.
+    """
     try:
         return load_shelf_at(repo, base)
     except BadInput:
@@ -83,12 +114,11 @@ def _probes_of_base(repo: Repo, base: str, after: ProbeSet | None) -> ProbeSet |
 
 
 def _instructions_differ(repo: Repo, base: str, probe_set: ProbeSet) -> bool:
-    """Between commits: what a filter or an earlier step did to the checkout is no reason to pay."""
-    sources = (commit_source(repo, commit) for commit in (base, "HEAD"))
-    before, after = (
-        read_instruction_files(source, probe_set.gate.corpus).files for source in sources
-    )
-    return before != after
+    """Compare the commits, since a filter or an earlier step may have changed the checkout."""
+    patterns = probe_set.gate.corpus
+    before = read_instruction_files(commit_source(repo, base), patterns)
+    after = read_instruction_files(commit_source(repo, "HEAD"), patterns)
+    return before.files != after.files
 
 
 def _audit_at(repo: Repo, commit: str, gate: GateConfig | None) -> list[Finding]:
@@ -102,34 +132,41 @@ def _audit_at(repo: Repo, commit: str, gate: GateConfig | None) -> list[Finding]
 
 
 def _not_among(findings: list[Finding], older: list[Finding]) -> list[Finding]:
-    def gist(finding: Finding) -> tuple[str, str, str]:
-        """Without its line and sizes, which move with any edit."""
-        return finding.code, finding.file, re.sub(r"[\d,]+", "", finding.message)
-
-    allowed, new = Counter(map(gist, older)), []
+    unmatched = Counter(map(_identity, older))
+    new = []
     for finding in findings:
-        allowed[gist(finding)] -= 1
-        if allowed[gist(finding)] < 0:
+        if unmatched[_identity(finding)]:
+            unmatched[_identity(finding)] -= 1
+        else:
             new.append(finding)
     return new
 
 
+def _identity(finding: Finding) -> tuple[str, str, str]:
+    """The finding without its line number and sizes, which move with any edit."""
+    return finding.code, finding.file, re.sub(r"[\d,]+", "", finding.message)
+
+
 def _describe_probe_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
-    old, new = (dict(_leaves(probe_set.gate.as_json())) for probe_set in (before, after))
-    for key in old | new:
-        if old.get(key) != new.get(key):
-            yield f"{key}: {old.get(key)} -> {new.get(key)}"
+    old_settings = dict(_flatten(before.gate.as_json()))
+    new_settings = dict(_flatten(after.gate.as_json()))
+    for key in old_settings | new_settings:
+        if old_settings.get(key) != new_settings.get(key):
+            yield f"{key}: {old_settings.get(key)} -> {new_settings.get(key)}"
     for name in sorted(before.probes | after.probes):
-        was, now = before.probes.get(name), after.probes.get(name)
-        if not (was and now):
-            yield f"probe {name}: {'added' if now else 'removed'}"
-        elif was != now:
-            yield f"probe {name}: {'quarantined' if now.quarantined else 'changed'}"
+        old, new = before.probes.get(name), after.probes.get(name)
+        if not old:
+            yield f"probe {name}: added"
+        elif not new:
+            yield f"probe {name}: removed"
+        elif old != new:
+            yield f"probe {name}: {'quarantined' if new.quarantined else 'changed'}"
 
 
-def _leaves(content: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for key, value in content.items():
+def _flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each value that is set, under a dotted key such as `tiers.pr.budget_usd`."""
+    for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{prefix}{key}.")
         elif value not in (None, ()):
             yield f"{prefix}{key}", list(value) if isinstance(value, tuple) else value

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from functools import partial
 
 from headwater_gate.action.checkout import complete_checkout
-from headwater_gate.action.context import ActionContext, ActionResult, Work
+from headwater_gate.action.context import ActionContext
+from headwater_gate.action.result import ActionResult, PendingWork
 from headwater_gate.action.runner import LONGEST_COMMENT, cut, quoted
 from headwater_gate.base.console import note
 from headwater_gate.base.errors import BadInput, CannotJudge
-from headwater_gate.base.git import PROBES_DIR, GitError, Repo
+from headwater_gate.base.git import PROBES_DIR, GitError
+from headwater_gate.base.git_commands import Git, open_git
 from headwater_gate.base.progress import show_progress
 from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import GitHub, GitHubError, connect
 from headwater_gate.mine.mining import mine, nothing_judged
 from headwater_gate.mine.result import MiningResult
 from headwater_gate.models.probe import Mined, Probe
+from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 
 BRANCH = "headwater-gate-probes"
@@ -23,10 +26,11 @@ BRANCH = "headwater-gate-probes"
 _LFS_COMMITS = 100
 _TITLE = "Add probes mined from merged pull requests"
 _ADVICE = (
-    "Read each prompt before you merge: an agent will obey it. Commits that you push here are kept."
-    " To turn a probe down, quarantine it; a deleted one is mined again."
+    "Read each prompt before you merge, because an agent will do what it says. Commits that you "
+    "push to this branch are kept. To turn a probe down, use `headwater-gate quarantine`: a probe "
+    "that you delete is mined again."
 )
-_ORIGINS = {
+_PROMPT_SOURCES = {
     "git": "the commit message",
     "issue": "the linked issue, as it read before the fix",
     "pull_request": "the pull request's own text, which may give the fix away",
@@ -34,70 +38,83 @@ _ORIGINS = {
 }
 
 
-def offer_probes(context: ActionContext) -> ActionResult | Work:
-    repo = context.writer()
-    if not (probe_set := load_shelf_at(repo, "HEAD")):
-        return ActionResult("nothing was mined", sections=["This repository has no shelf yet."])
-    if not (github := connect(repo, note, context.inputs.token)):
-        raise BadInput("no pull request can be opened without a token", "leave out `token`")
-    return Work(probe_set.gate.sandbox, partial(_mine_and_offer, context, repo, probe_set, github))
+def offer_probes(context: ActionContext) -> ActionResult | PendingWork:
+    context.require_merged_code()
+    probe_set = load_shelf_at(context.repo, "HEAD")
+    if not probe_set:
+        why = f"This repository has no {GATE_FILE} yet. Run `headwater-gate init` and commit it."
+        return ActionResult("nothing was mined", sections=[why])
+    github = connect(context.repo, note, context.inputs.token)
+    if not github:
+        raise BadInput(
+            "the input `token` is empty, so no pull request can be opened",
+            "remove that input to use the workflow's own token",
+        )
+    return PendingWork(probe_set.gate.sandbox, partial(_mine_and_offer, context, probe_set, github))
 
 
-def _mine_and_offer(
-    context: ActionContext, repo: Repo, probe_set: ProbeSet, github: GitHub
-) -> ActionResult:
-    recent = repo.text("rev-list", "--first-parent", f"--max-count={_LFS_COMMITS}", "HEAD")
-    complete_checkout(repo, recent.split())
-    owner = github.repository.partition("/")[0]
-    number = next((p["number"] for p in github.rest("GET", f"pulls?head={owner}:{BRANCH}")), None)
-    parents = [_take_up_branch(repo)] if number else []
+def _mine_and_offer(context: ActionContext, merged: ProbeSet, github: GitHub) -> ActionResult:
+    repo = context.repo
+    git = open_git(repo, context.login)
+    recent = git.rev_list("HEAD", first_parent=True, max_count=_LFS_COMMITS).split()
+    complete_checkout(repo, recent, context.login)
+    number = _open_pull_request(github)
+    branch_tip = _merge_branch_into_checkout(git) if number else None
+
     os.environ["GH_TOKEN"] = github.token
     with show_progress() as progress:
-        outcomes = mine(context.repo, progress=progress)
-    offered = [p for p in load_shelf(repo.root).probes.values() if p != probe_set.probes.get(p.id)]
-    sections = [
-        *(_describe(probe, probe.id in probe_set.probes) for probe in offered),
-        *_rest(outcomes),
-    ]
-    if nothing_judged(outcomes):
-        title = "the tests of no candidate could run"
-        return ActionResult(title, CannotJudge.exit_code, sections=_rest(outcomes))
+        mined = mine(repo, progress=progress)
+    skipped = _describe_skipped(mined)
+    if nothing_judged(mined):
+        title = "the tests could not be run for any pull request"
+        return ActionResult(title, CannotJudge.exit_code, sections=skipped)
+
+    offered = []
+    for probe in load_shelf(repo.root).probes.values():
+        if probe != merged.probes.get(probe.id):
+            offered.append(_describe_probe(probe, is_new=probe.id not in merged.probes))
     if not offered:
-        return ActionResult("no new probe", sections=sections)
-    _push(repo, parents)
-    result = ActionResult(
-        f"{pluralize(len(offered), 'probe')} offered", sections=[_ADVICE, *sections]
-    )
-    _propose(github, number, cut(result.markdown, LONGEST_COMMENT))
+        return ActionResult("no new probe", sections=skipped)
+    _push_probes(git, branch_tip)
+    title = f"{pluralize(len(offered), 'probe')} offered"
+    result = ActionResult(title, sections=[_ADVICE, *offered, *skipped])
+    _write_pull_request(github, number, cut(result.markdown, LONGEST_COMMENT))
     return result
 
 
-def _take_up_branch(repo: Repo) -> str:
-    """Lay the open pull request's shelf into the checkout, so that people's edits to it stay."""
-    repo.run("fetch", "--quiet", "--no-tags", "origin", f"refs/heads/{BRANCH}")
-    tip = repo.require_commit("FETCH_HEAD")
+def _open_pull_request(github: GitHub) -> int | None:
+    """Return the number of the pull request from our branch, if one is open."""
+    owner = github.repository.partition("/")[0]
+    pulls = github.rest("GET", f"pulls?head={owner}:{BRANCH}")
+    return pulls[0]["number"] if pulls else None
+
+
+def _merge_branch_into_checkout(git: Git) -> str:
+    """Bring in the open pull request's probes, so that people's edits stay. Return its commit."""
+    git.fetch("origin", f"refs/heads/{BRANCH}", quiet=True, no_tags=True)
+    tip: str = git.rev_parse("FETCH_HEAD")
     try:
-        merged = repo.text("merge-tree", "--write-tree", "HEAD", tip)
+        merged_tree = git.merge_tree("HEAD", tip, write_tree=True)
     except GitError:
         cause = f"the open pull request from {BRANCH} conflicts with this branch"
-        raise CannotJudge(cause, "resolve the conflict, or close it") from None
-    repo.run("read-tree", "--reset", "-u", merged)
+        raise CannotJudge(cause, "resolve the conflict, or close that pull request") from None
+    git.read_tree(merged_tree, reset=True, u=True)
     return tip
 
 
-def _push(repo: Repo, parents: Sequence[str]) -> None:
-    repo.run("add", "--all", "--", PROBES_DIR)
-    tree = repo.text("write-tree")
-    differing = ("diff-tree", "-r", "--name-only", *parents, tree, "--", PROBES_DIR)
-    if parents and not repo.text(*differing):
+def _push_probes(git: Git, branch_tip: str | None) -> None:
+    """Add a commit to the open pull request's branch. With none open, replace the branch."""
+    git.add("--", PROBES_DIR, all=True)
+    tree = git.write_tree()
+    if branch_tip and not git.diff_tree(branch_tip, tree, "--", PROBES_DIR, r=True, name_only=True):
         return
-    commit = repo.text("commit-tree", tree, "-m", _TITLE, *(f"-p{p}" for p in (*parents, "HEAD")))
-    # Only the branch of a closed pull request is replaced.
-    force = "" if parents else "+"
-    repo.run("push", "--quiet", "--no-verify", "origin", f"{force}{commit}:refs/heads/{BRANCH}")
+    parents = [branch_tip, "HEAD"] if branch_tip else ["HEAD"]
+    commit = git.commit_tree(tree, m=_TITLE, p=parents)
+    target = f"{commit}:refs/heads/{BRANCH}"
+    git.push("origin", target, force=not branch_tip, quiet=True, no_verify=True)
 
 
-def _propose(github: GitHub, number: int | None, body: str) -> None:
+def _write_pull_request(github: GitHub, number: int | None, body: str) -> None:
     if number:
         github.rest("PATCH", f"pulls/{number}", {"body": body})
         return
@@ -106,27 +123,27 @@ def _propose(github: GitHub, number: int | None, body: str) -> None:
         github.rest("POST", "pulls", {"title": _TITLE, "head": BRANCH, "base": base, "body": body})
     except GitHubError as error:
         error.fix = (
-            'switch on "Allow GitHub Actions to create and approve pull requests" in the settings,'
-            f" or open one from {BRANCH} yourself"
+            'switch on "Allow GitHub Actions to create and approve pull requests" in the '
+            f"repository's settings, or open a pull request from {BRANCH} yourself"
         )
         raise
 
 
-def _describe(probe: Probe, known: bool) -> str:
+def _describe_probe(probe: Probe, *, is_new: bool) -> str:
     mined = probe.mined or Mined()
-    change = f"Changed, now version {probe.version}." if known else "New."
-    stranger = " **A stranger wrote it.**" if mined.stranger else ""
+    summary = "New." if is_new else f"Changed, now version {probe.version}."
+    summary += f" The prompt is from {_PROMPT_SOURCES[mined.prompt_from]}."
+    if mined.stranger:
+        summary += " **An outside contributor wrote it.**"
+    paragraphs = [f"### `{probe.id}`", summary, *map(quoted, probe.prompts)]
+
     doubts = [f"quarantined: {probe.quarantined}"] if probe.quarantined else []
     doubts += [f"{name}: {text}" for name, text in mined.flags.items()]
-    parts = [
-        f"### `{probe.id}`",
-        f"{change} The prompt is from {_ORIGINS[mined.prompt_from]}.{stranger}",
-        *map(quoted, probe.prompts),
-        *(["Doubts:", quoted(*doubts)] if doubts else []),
-    ]
-    return "\n\n".join(parts)
+    if doubts:
+        paragraphs += ["Check these before you merge:", quoted(*doubts)]
+    return "\n\n".join(paragraphs)
 
 
-def _rest(outcomes: Sequence[MiningResult]) -> list[str]:
-    reasons = [f"{each.name}: {each.reason}" for each in outcomes if each.status == "skipped"]
+def _describe_skipped(mined: Sequence[MiningResult]) -> list[str]:
+    reasons = [f"{each.name}: {each.reason}" for each in mined if each.status == "skipped"]
     return ["### Not made into probes", quoted(*reasons)] if reasons else []

@@ -14,15 +14,18 @@ from headwater_gate.base.text import printable
 
 LONGEST_COMMENT = 65_000
 LONGEST_SUMMARY = 1_000_000
-RE_RUN = 'To go on, choose "Re-run all jobs". Finished trials are not paid for again.'
+RE_RUN = 'To continue, choose "Re-run all jobs". Finished trials are not paid for again.'
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Nothing printed inside is obeyed. After a crash they stay stopped, for the traceback."""
-    # The runner reads the two streams in no fixed order.
+    """Stop the runner from obeying workflow commands in what we print, such as an agent's output.
+
+    After a crash they stay stopped, since the traceback may quote such text too.
+    """
+    # The runner reads stdout and stderr in no fixed order, so both go into one stream.
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
     resume = secrets.token_hex(16)
     say(f"::stop-commands::{resume}")
@@ -31,8 +34,12 @@ def commands_stopped() -> Iterator[None]:
 
 
 def annotate(finding: Finding) -> None:
+    """Show a finding as an error at its line of the pull request."""
     place = {"file": finding.file, "line": finding.line, "title": finding.code}
-    properties = (f"{k}={str(v).translate(_IN_PROPERTY)}" for k, v in place.items() if v)
+    properties = []
+    for name, value in place.items():
+        if value:
+            properties.append(f"{name}={str(value).translate(_IN_PROPERTY)}")
     message = f"{finding.message}\nfix: {finding.fix}" if finding.fix else finding.message
     say(f"::error {','.join(properties)}::{message.translate(_IN_MESSAGE)}")
 
@@ -43,7 +50,8 @@ def warn(message: str) -> None:
 
 def set_outputs(**outputs: object) -> None:
     end = secrets.token_hex(16)
-    _append("GITHUB_OUTPUT", "".join(f"{k}<<{end}\n{v}\n{end}\n" for k, v in outputs.items()))
+    for name, value in outputs.items():
+        _append("GITHUB_OUTPUT", f"{name}<<{end}\n{value}\n{end}\n")
 
 
 def summarise(markdown: str) -> None:
@@ -56,7 +64,7 @@ def _append(variable: str, text: str) -> None:
 
 
 def attempt() -> int:
-    """Above 1, a person asked for this run again."""
+    """The number of this attempt. It is above 1 if a person re-ran the workflow."""
     return int(os.environ["GITHUB_RUN_ATTEMPT"])
 
 
@@ -67,18 +75,19 @@ def run_url() -> str:
 
 
 def quoted(*lines: object) -> str:
-    """A code block, in which GitHub reads no markup, mention or closing keyword."""
+    """Put lines in a code block, in which GitHub reads no markup, mention or closing keyword."""
     text = printable("\n".join(map(str, lines)))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_backticks = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_backticks + 1)
     return f"{fence}text\n{text}\n{fence}"
 
 
 def cut(markdown: str, most_bytes: int) -> str:
-    """Whole lines only. The pointer goes near the top, where no open code block can hide it."""
+    """Shorten to whole lines, and say so near the top, where no open code block can hide it."""
     if len(markdown.encode()) <= most_bytes:
         return markdown
     pointer = (
-        f"This is cut short. The whole is in the summary and artifact of [the run]({run_url()})."
+        f"This is cut short. For the rest, see the summary and artifact of [the run]({run_url()})."
     )
     opening, _, rest = markdown.partition("\n\n")
     kept = f"{opening}\n\n{pointer}\n\n{rest}".encode()[:most_bytes]

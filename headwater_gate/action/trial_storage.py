@@ -1,4 +1,4 @@
-"""Where a job keeps its trials, so that a later attempt or the final job can go on from them.
+"""Where a job keeps its trials, so that a later attempt or the final job can continue from them.
 
 Artifacts carry shards to the final job and results to people. They cannot carry trials to the next
 attempt, since "Re-run all jobs" drops them. The Actions cache does that.
@@ -8,6 +8,7 @@ import os
 import secrets
 from pathlib import Path
 
+from headwater_gate.action.comment import result_key
 from headwater_gate.action.context import ActionContext
 from headwater_gate.action.runner import RE_RUN, attempt, set_outputs
 from headwater_gate.base.errors import CannotJudge
@@ -23,28 +24,32 @@ class TrialStorage:
 
     def __init__(self, context: ActionContext, shard: tuple[int, int] | None) -> None:
         self._context, self._shard = context, shard
-        self._part = "shard-{}of{}".format(*shard) if shard else "run"
+        self._part = f"shard-{shard[0]}of{shard[1]}" if shard else "run"
         # The cache gives a folder back only at the path from which it was saved.
         self.folder = context.folder / f"{context.inputs.task}-{self._part}"
 
     def ask_for_earlier_trials(self, plan: Plan) -> None:
-        """Tell action.yml which cache entries hold trials of this very plan."""
+        """Tell action.yml which cache entries hold trials that this run can use."""
         context = self._context
         owner = f"pr{context.pull['number']}" if context.pull else os.environ["GITHUB_RUN_ID"]
+        sharded = bool(self._shard or context.inputs.shards)
+        # One runner can continue on the base that it started with, though the branch has moved.
+        # Shards cannot, since those with no earlier trials would use the new base.
+        plan_key = plan.digest if sharded else result_key(plan)
         # Without shards, a first attempt pays only if the comment remembers no earlier run. Then
-        # either there was none, or someone deleted the comment in order to measure afresh.
-        resumes = attempt() > 1 or self._shard or context.inputs.shards
+        # either there was none, or someone deleted the comment in order to measure again.
+        resumes = sharded or attempt() > 1
         remove_tree(self.folder)
         set_outputs(
             trials=self.folder,
-            trials_key=f"headwater-gate-trials-{owner}-{plan.digest}-{self._part}-",
+            trials_key=f"headwater-gate-trials-{owner}-{plan_key}-{self._part}-",
             resume="true" if resumes else "",
         )
 
     def open_run(self) -> Path:
-        """The run folder, with the trials that are paid for already.
+        """Return the run folder, with the trials that are already paid for in it.
 
-        The artifact is announced before any trial, so that a cancelled run is saved too.
+        The artifact is announced before any trial starts, so that a cancelled run is saved too.
         """
         name = f"{self._part}-{attempt()}-{secrets.token_hex(3)}"
         if self._shard:
@@ -55,15 +60,13 @@ class TrialStorage:
             (run / _FINISHED).unlink(missing_ok=True)
         else:
             run = self.folder / "run"
-            self._take_in_shards(run)
+            if self._context.inputs.shards and not _has_all_shards(run):
+                self._merge_shards_into(run)
         set_outputs(artifact=f"headwater-gate-{name}", upload=self.folder)
         return run
 
-    def _take_in_shards(self, run: Path) -> None:
-        """An earlier attempt that got as far as its own status has all the shards in it."""
-        if not self._context.inputs.shards or any(not s.shard for s in load_statuses(run)):
-            return
-        shards = _arrived_shards(self._context.shards_folder)
+    def _merge_shards_into(self, run: Path) -> None:
+        shards = _downloaded_shards(self._context.shards_folder)
         remove_tree(run)
         merge_runs(shards, run)
         (run / _FINISHED).unlink()
@@ -73,20 +76,29 @@ def mark_finished(shard: Path) -> None:
     (shard / _FINISHED).touch()
 
 
-def _arrived_shards(folder: Path) -> list[Path]:
-    """A job that was run again replaces its earlier attempt. Two in one attempt are a double."""
-    places: dict[str, dict[int, list[Path]]] = {}
+def _has_all_shards(run: Path) -> bool:
+    """Whether an earlier attempt merged the shards. It writes its own status only after that."""
+    return any(not status.shard for status in load_statuses(run))
+
+
+def _downloaded_shards(folder: Path) -> list[Path]:
+    """Return the folders of each shard's latest attempt.
+
+    If one attempt ran a shard twice, both folders are returned, and merging reports that.
+    """
+    by_shard: dict[str, dict[int, list[Path]]] = {}
     for path in sorted(folder.glob("shard-*-*-*")):
-        _, shard, tried, _ = path.name.split("-")
-        places.setdefault(shard, {}).setdefault(int(tried), []).append(path)
-    if not places:
-        raise CannotJudge("no shard arrived", "see why their jobs failed, and run them again")
-    arrived = []
-    for shard, by_attempt in places.items():
+        _, shard, attempt_number, _ = path.name.split("-")
+        by_attempt = by_shard.setdefault(shard, {})
+        by_attempt.setdefault(int(attempt_number), []).append(path)
+    if not by_shard:
+        raise CannotJudge("no shard arrived", f"see why the jobs named `shard` failed. {RE_RUN}")
+    folders = []
+    for shard, by_attempt in by_shard.items():
         latest = by_attempt[max(by_attempt)]
         # If this job ran the rest of a shard, a re-run of that shard would pay for it again.
         if not all((path / _FINISHED).exists() for path in latest):
             cause = f"shard {shard.replace('of', '/')} did not finish"
             raise CannotJudge(cause, f"see why its job stopped. {RE_RUN}")
-        arrived += latest
-    return arrived
+        folders += latest
+    return folders

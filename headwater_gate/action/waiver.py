@@ -1,4 +1,4 @@
-"""The label with which someone who has write access lets a pull request pass all the same."""
+"""The label with which someone who has write access lets an unmeasured pull request pass."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,11 @@ from headwater_gate.github.labels import has_write_access, last_labeller
 class Waiver(NamedTuple):
     granted: bool
     sentence: str = ""
-    """Who granted it, or why the label does not count. Empty where there is no such label."""
+    """Who granted it, or why the label does not count. Empty if there is no such label."""
 
 
 def find_waiver(context: ActionContext) -> Waiver:
-    """The label alone proves nothing, since the role `triage` and apps can add labels too."""
+    """Check the label and who added it, since apps and the role `triage` can add labels too."""
     label = context.inputs.waiver_label
     if not (label and context.has_label(label)):
         return Waiver(False)

@@ -1,4 +1,4 @@
-"""Writes that a kill cannot tear, locks, and temporary folders that do not outlive us."""
+"""Atomic writes, file locks, and temporary folders that are removed even after a kill."""
 
 import os
 import shutil
@@ -36,7 +36,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def is_full(folder: Path) -> bool:
-    """With so little room, any program may have failed for want of it."""
+    """Whether the disk is so nearly full that any program may have failed because of it."""
     return shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
 
 

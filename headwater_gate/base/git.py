@@ -1,4 +1,6 @@
-"""The one place that starts git. A call is one short-lived child, so threads share nothing.
+"""Read a repository with plain git. Each call is one short-lived child, so threads share nothing.
+
+Branches, remotes and commits go through `git_commands` instead.
 
 Paths are `str` as `os.fsdecode` gives them, which keeps bytes that are not UTF-8.
 The commit hook imports this module: keep its imports light.
@@ -7,6 +9,7 @@ The commit hook imports this module: keep its imports light.
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,7 +20,7 @@ PROBES_DIR = "probes"
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 # Settings that would otherwise make git's output differ between users.
-_FIXED = (
+_FIXED_SETTINGS = (
     "color.ui=false",
     "core.fsmonitor=false",
     "core.quotePath=false",
@@ -30,21 +33,19 @@ _FIXED = (
     "log.showSignature=false",
     "maintenance.auto=false",
 )
-_SCRATCH = {
+FIXED_OPTIONS = tuple(chain.from_iterable(("-c", setting) for setting in _FIXED_SETTINGS))
+_SCRATCH_VARIABLES = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_ATTR_NOSYSTEM": "1",
     "HOME": os.devnull,
     "XDG_CONFIG_HOME": os.devnull,
-    **{
-        f"GIT_{role}_{key}": value
-        for role in ("AUTHOR", "COMMITTER")
-        for key, value in (
-            ("NAME", "headwater-gate"),
-            ("EMAIL", "headwater-gate@invalid"),
-            ("DATE", "2020-01-01T00:00:00Z"),
-        )
-    },
+    "GIT_AUTHOR_NAME": "headwater-gate",
+    "GIT_AUTHOR_EMAIL": "headwater-gate@invalid",
+    "GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z",
+    "GIT_COMMITTER_NAME": "headwater-gate",
+    "GIT_COMMITTER_EMAIL": "headwater-gate@invalid",
+    "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z",
 }
 
 
@@ -73,7 +74,7 @@ class Repo:
 
     @classmethod
     def find(cls, folder: Path | None = None) -> Self:
-        """The user's repository. A hook's variables stay, since they name the commit's index."""
+        """Open the user's repository. A hook's variables are kept: they name the index in use."""
         folder = folder or Path.cwd()
         try:
             top = cls(folder, os.environ).run("rev-parse", "--show-toplevel")
@@ -83,9 +84,9 @@ class Repo:
 
     @classmethod
     def scratch(cls, root: Path) -> Self:
-        """A repository of ours: no hook variables, no user settings, a fixed author and date."""
+        """Open a repository of ours, with no hook variables or user settings and a fixed author."""
         env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        return cls(root, env | _SCRATCH)
+        return cls(root, env | _SCRATCH_VARIABLES)
 
     def run(
         self,
@@ -94,10 +95,10 @@ class Repo:
         ok: tuple[int, ...] = (0,),
         env: Mapping[str, str] | None = None,
     ) -> bytes:
-        settings = [part for setting in _FIXED for part in ("-c", setting)]
+        """Run git and return its output. An exit code that is not in `ok` raises GitError."""
         try:
             done = subprocess.run(
-                ["git", *settings, *args],
+                ["git", *FIXED_OPTIONS, *args],
                 cwd=self.root,
                 env={**self.env, **(env or {})},
                 input=stdin,
@@ -151,8 +152,12 @@ class Repo:
         if not wanted:
             return {}
         output = self.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=wanted)
-        rows = (line.split() for line in output.splitlines())
-        return {oid: int(size) for oid, size in rows if size.isdigit()}
+        sizes = {}
+        for line in output.splitlines():
+            oid, size = line.split()
+            if size.isdigit():  # Otherwise it is the word "missing".
+                sizes[oid] = int(size)
+        return sizes
 
     def blobs(self, oids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects, through one child."""
@@ -173,5 +178,9 @@ class Repo:
     def working_paths(self) -> list[str]:
         """Files in the working tree that git tracks or would offer to track."""
         listed = nul_fields(self.run("ls-files", "-z", "-co", "--exclude-standard"))
-        files = ((path, self.root / path) for path in dict.fromkeys(listed))
-        return [path for path, file in files if file.is_symlink() or file.is_file()]
+        paths = []
+        for path in dict.fromkeys(listed):
+            file = self.root / path
+            if file.is_symlink() or file.is_file():
+                paths.append(path)
+        return paths

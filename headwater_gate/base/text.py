@@ -1,4 +1,4 @@
-"""Other people's text on a terminal."""
+"""Small helpers for text that people read."""
 
 import re
 

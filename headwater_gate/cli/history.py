@@ -7,7 +7,7 @@ from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import describe, trend
-from headwater_gate.store import ledger
+from headwater_gate.store import ledger, ledger_branch
 from headwater_gate.store.runs import load_run
 from headwater_gate.store.summaries import summary_for_ledger
 
@@ -31,9 +31,9 @@ def command(folders: tuple[Path, ...], sync: bool, as_json: bool) -> None:
     repo = Repo.find()
     shelf = load_shelf(repo.root)
     if folders:
-        ledger.record(repo, summary_for_ledger(load_run(folders)))
+        ledger_branch.record(repo, summary_for_ledger(load_run(folders)))
     if sync:
-        ledger.sync(repo)
+        ledger_branch.sync(repo)
     rows = trend(repo, shelf, ledger.read_ledger(repo))
     if as_json:
         say_json({"campaigns": [asdict(row) for row in rows]})

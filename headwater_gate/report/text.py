@@ -60,10 +60,17 @@ def text(results: Results) -> str:
 
 
 def markdown(results: Results) -> str:
+    title = f"## headwater-gate: {results.decision}"
+    return "\n\n".join([title, markdown_headline(results), markdown_details(results)])
+
+
+def markdown_headline(results: Results) -> str:
+    return f"**{markdown_text(results.headline)}**"
+
+
+def markdown_details(results: Results) -> str:
     """Most important first, since a comment that is too long is cut at its end."""
     parts = [
-        f"## headwater-gate: {results.decision}",
-        f"**{markdown_text(results.headline)}**",
         _listed([*results.other_decisions, *(note.text for note in results.notes)]),
         *map(_markdown_table, _probe_tables(results) + _further_tables(results)),
         _listed(results.facts),

@@ -81,7 +81,7 @@ def test_comments_that_cannot_be_read_are_no_reason_to_pay_or_pass(hosted, githu
 @pytest.mark.parametrize(
     ("pull", "given", "why"),
     [
-        ({"draft": True}, {}, "drafts wait"),
+        ({"draft": True}, {}, "is a draft"),
         ({"labels": ["bug"]}, {"label": "measure"}, "waits for the label `measure`"),
         ({}, {"env": {"MODEL_KEY": ""}, "token": READ_ONLY_TOKEN}, "secret `MODEL_KEY`"),
         ({"fork": True}, {}, "a fork's changes"),
@@ -106,6 +106,21 @@ def test_the_adopting_pull_request_passes_and_says_why(tmp_path, github, fork):
     called = hosted.action(github)
     assert "the gate is being adopted" in called.summary
     assert called.outputs["decision"] == "not_measured"
+
+
+def test_a_gate_without_the_tier_pr_does_not_pass_as_adopted_for_ever(hosted, github):
+    hosted.on_main({"probes/gate.yml": GATE.replace("  pr:", "  pull-request:")})
+    hosted.pull_request(HARMFUL)
+    assert "add that tier" in hosted.action(github, code=3).summary
+    hosted.action(github, require_measurement="false")
+
+
+def test_a_plan_that_cannot_read_the_comment_fails_only_if_shards_are_needed(hosted, github):
+    hosted.pull_request(HARMFUL)
+    hosted.action(github, "plan", token="expired")
+    hosted.on_main({"probes/gate.yml": SHARDED})
+    hosted.pull_request(HARMFUL)
+    assert "renew the token" in hosted.action(github, "plan", token="expired", code=3).summary
 
 
 def test_a_fork_is_never_run_even_if_the_workflow_asks_for_it(hosted, github):

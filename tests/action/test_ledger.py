@@ -7,7 +7,7 @@ import pytest
 
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.git import Repo
-from headwater_gate.store import ledger
+from headwater_gate.store import ledger, ledger_branch
 from tests.support.repos import Project
 
 FORMAT_1 = Path(__file__).with_name("ledger-format-1")
@@ -46,11 +46,11 @@ def test_concurrent_pushes_lose_nothing_and_leave_a_protected_branch_alone(origi
     refuse_pushes_to(origin, "main")
     repos = [clone(origin, f"runner{n}") for n in range(5)]
     for number, repo in enumerate(repos):
-        ledger.record(repo, campaign(f"c{number}"))
+        ledger_branch.record(repo, campaign(f"c{number}"))
     with ThreadPoolExecutor(len(repos)) as pool:
-        list(pool.map(ledger.sync, repos))
+        list(pool.map(ledger_branch.sync, repos))
     reader = clone(origin, "reader")
-    ledger.sync(reader)
+    ledger_branch.sync(reader)
     assert ids(reader) == ["c0", "c1", "c2", "c3", "c4"]
 
 
@@ -58,25 +58,25 @@ def test_a_run_is_recorded_once_and_the_checkout_is_untouched(project):
     head = project.commit({"a.txt": "a"})
     repo = Repo.find(project.root)
     for name in ("a1", "b2", "a1"):
-        ledger.record(repo, campaign(name))
+        ledger_branch.record(repo, campaign(name))
     assert ids(repo) == ["a1", "b2"]
     assert project.git("rev-list", "--count", ledger.BRANCH) == "2"
     assert (project.git("rev-parse", "HEAD"), project.git("status", "--short")) == (head, "")
 
 
 def test_a_rejected_push_names_its_fix_and_keeps_the_result(origin, monkeypatch):
-    monkeypatch.setattr(ledger, "_PUSHES_WITHOUT_A_RIVAL", 2)
+    monkeypatch.setattr(ledger_branch, "_MOST_FAILED_PUSHES", 2)
     refuse_pushes_to(origin, ledger.BRANCH)
     repo = clone(origin, "runner")
-    ledger.record(repo, campaign("a1"))
+    ledger_branch.record(repo, campaign("a1"))
     with pytest.raises(CannotJudge, match=r"(?s)protected.*contents: write"):
-        ledger.sync(repo)
+        ledger_branch.sync(repo)
     assert ids(repo) == ["a1"]
 
 
 def test_an_empty_ledger_syncs_to_nothing(origin):
     repo = clone(origin, "runner")
-    ledger.sync(repo)
+    ledger_branch.sync(repo)
     assert ids(repo) == []
 
 

@@ -39,6 +39,17 @@ def test_deleting_the_comment_still_measures_afresh(hosted, github, launches):
     assert launches() > first
 
 
+def test_finished_trials_are_reused_after_the_base_branch_has_moved(hosted, github, launches):
+    hosted.action(github, code=1)
+    paid = launches()
+    # This leaves the run as a cancelled one is left: its trials are saved, and its result is not.
+    github.comments.clear()
+    hosted.on_main({"app.txt": "the base has moved on\n"})
+    hosted.pull_request({"AGENTS.md": BAD})
+    assert hosted.action(github, attempt=2, code=1).outputs["decision"] == "hurts"
+    assert launches() == paid
+
+
 def test_no_trial_of_a_shard_or_of_the_final_job_is_paid_for_twice(hosted, github, launches):
     def shard(name, **given):
         return hosted.action(github, "shard", shard=name, **given).outputs["upload"]

@@ -164,7 +164,7 @@ def test_a_shallow_checkout_cannot_be_judged(hosted):
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == RED, ran.log
     assert "exit status 3" in ran.log
-    assert ran.summary.startswith("## headwater-gate: could not judge")
+    assert ran.summary.startswith("## headwater-gate: could not decide")
     assert "fetch-depth: 0" in ran.summary
 
 
@@ -210,7 +210,7 @@ def test_a_merge_opens_a_mining_pull_request(hosted):
     (pull,) = ran.pulls
     assert (pull["head"], pull["base"]) == ("headwater-gate-probes", "main")
     before, prompt, after = pull["body"].split("````")
-    assert before.endswith("**A stranger wrote it.**\n\n")
+    assert before.endswith("**An outside contributor wrote it.**\n\n")
     assert HOSTILE in prompt
     assert "@octocat" not in before + after
     assert "pr-13: no-" in pull["body"]
