@@ -3,33 +3,35 @@ description: Check each pull request, and measure whether its change to agent in
 
 inputs:
   task:
-    description: One of check, campaign, mine, plan and shard.
+    description: >-
+      What to do. `check` checks a pull request, `campaign` measures the instruction files against
+      none, and `mine` offers new probes. `plan` and `shard` split a large run among runners.
     default: check
   label:
-    description: The paid run of a pull request waits for this label. Empty, it does not wait.
+    description: If set, a paid run starts only once the pull request has this label.
     default: ""
   require-measurement:
-    description: A change to the instruction files that is not measured fails the check.
+    description: Whether the check fails if the instruction files changed and were not measured.
     default: "true"
   waiver-label:
-    description: Added by someone with write access, this label lets an unmeasured change pass.
+    description: The label with which someone who has write access lets an unmeasured change pass.
     default: headwater-gate-waived
   max-minutes:
-    description: No trial starts after this many minutes. A re-run goes on from there.
+    description: No trial starts after this many minutes. Re-run the workflow to continue.
     default: "300"
   shard:
-    description: For the task shard, one item of the output shards, such as 2/3.
+    description: For the task `shard`, the part to run, such as 2/3. Take it from the output `shards`.
     default: ""
   shards:
-    description: For check and campaign, the output shards of the task plan.
+    description: For the tasks `check` and `campaign`, the output `shards` of the task `plan`.
     default: ""
   token:
-    description: Reads pull requests, writes the comment, and pushes the ledger and mined probes.
+    description: The GitHub token for reading pull requests, commenting, and pushing our branches.
     default: ${{ github.token }}
 
 outputs:
   decision:
-    description: helps, hurts, inconclusive, no_verdict or not_measured.
+    description: One of helps, hurts, inconclusive, no_verdict or not_measured.
     value: ${{ steps.work.outputs.decision || steps.start.outputs.decision }}
   spend:
     description: US dollars that this workflow run counted against the budget.
@@ -38,7 +40,7 @@ outputs:
     description: The path of the HTML report, if trials were run.
     value: ${{ steps.work.outputs.report }}
   shards:
-    description: Of the task plan, a JSON list for a matrix. Empty if one runner will do.
+    description: From the task `plan`, a JSON list for a job matrix. Empty if one runner is enough.
     value: ${{ steps.start.outputs.shards }}
 
 runs:
@@ -57,13 +59,14 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$PYTHON"
 
     - id: start
-      name: Prepare, and do what is free
+      name: Run the free checks, and find out what else is needed
       shell: bash
       env:
         HEADWATER_GATE_INPUTS: ${{ toJSON(inputs) }}
       run: exec "$RUNNER_TEMP/headwater-gate-launcher" action prepare
 
-    # Ubuntu's AppArmor denies user namespaces. Only a throwaway runner is changed.
+    # Ubuntu's AppArmor denies user namespaces. We lift that only on GitHub's own runners,
+    # which are thrown away after the job.
     # OpenCode searches with ripgrep.
     - name: Install bubblewrap
       if: steps.start.outputs.sandbox == 'bubblewrap' && runner.environment == 'github-hosted'
@@ -73,7 +76,8 @@ runs:
         sudo apt-get install -qq bubblewrap ripgrep
         sudo sysctl --ignore -w kernel.apparmor_restrict_unprivileged_userns=0
 
-    - if: steps.start.outputs.cache
+    - name: Cache the test environments
+      if: steps.start.outputs.cache
       uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         path: ${{ steps.start.outputs.cache }}
@@ -88,7 +92,8 @@ runs:
         key: ${{ steps.start.outputs.trials_key }}
         restore-keys: ${{ steps.start.outputs.trials_key }}
 
-    - if: steps.start.outputs.download
+    - name: Download the shards
+      if: steps.start.outputs.download
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         pattern: headwater-gate-shard-*
@@ -111,8 +116,9 @@ runs:
         path: ${{ steps.start.outputs.trials }}
         key: ${{ steps.start.outputs.trials_key }}${{ steps.work.outputs.artifact }}
 
-    # A decision stands without its artifact. A shard is of no use unless the final job gets it.
-    - if: always() && steps.work.outputs.artifact
+    # A failed upload does not change a decision. It fails only a shard, which the final job needs.
+    - name: Upload the report and the trials
+      if: always() && steps.work.outputs.artifact
       continue-on-error: ${{ inputs.task != 'shard' }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:

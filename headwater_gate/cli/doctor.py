@@ -10,9 +10,10 @@ from headwater_gate.onboarding.doctor import diagnose
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """Check history, sandbox, agents, keys and environment.
+    """Check that this clone and machine are ready for a run.
 
-    Builds the test environment of HEAD, and calls no model. Exits with 3 if a check fails.
+    It checks the git history, the probes, the sandbox, the agents and their API keys, and builds
+    the test environment for HEAD. It calls no model. It exits with 3 if a check fails.
     """
     results = []
     for result in diagnose(Repo.find()):

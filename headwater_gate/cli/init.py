@@ -7,9 +7,10 @@ from headwater_gate.onboarding.init import initialise
 
 @click.command()
 def command() -> None:
-    """Find the corpus and the tests, and write probes/gate.yml.
+    """Set up this repository: write probes/gate.yml and a GitHub workflow.
 
-    It never overwrites a file. Run it again to add what is missing.
+    It finds your instruction files and your test runner, and costs nothing. It never
+    overwrites a file. Run it again to add what is missing.
     """
     for line in initialise(Repo.find()):
         say(line)

@@ -53,10 +53,10 @@ class GitHub:
     api_url: str
     graphql_url: str
     notify: Callable[[str], None] = _ignore
-    """Told of each wait, and of each part of an answer that GitHub withheld."""
+    """Called with a message for each wait, and for each part of an answer that GitHub withheld."""
 
     def rest(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """Call a path below the repository."""
+        """Call the REST API at a path below /repos/OWNER/NAME, and return its JSON."""
         url = f"{self.api_url}/repos/{self.repository}/{path}"
         return _content(self._send(method, url, body, repeatable=method != "POST"))
 
@@ -88,26 +88,26 @@ class GitHub:
 
         headers = {"Authorization": f"Bearer {self.token}", "X-GitHub-Api-Version": "2022-11-28"}
         # From GraphQL, 502 and 504 mean that the query is too heavy.
-        passing = (500, 503) if url == self.graphql_url else (500, 502, 503, 504)
+        temporary_errors = (500, 503) if url == self.graphql_url else (500, 502, 503, 504)
         attempt = 0
         while True:
             attempt += 1
-            # A creation that failed may have happened all the same.
-            again = repeatable and attempt < ATTEMPTS
+            # A request that creates something may have worked even though it reported failure.
+            may_retry = repeatable and attempt < ATTEMPTS
             try:
                 response = httpx.request(method, url, json=body, headers=headers, timeout=60)
             except httpx.RequestError as error:
-                if not again:
+                if not may_retry:
                     raise GitHubError(f"cannot reach {url}: {error}", "try again later") from None
                 time.sleep(attempt)
                 continue
             debug(f"GitHub {method} {url}: {response.status_code}")
             if (wait := _rate_limit_wait(response, attempt)) is not None:
                 if attempt == ATTEMPTS or wait > LONGEST_WAIT_SECONDS:
-                    raise GitHubError("GitHub's rate limit does not lift", "try again later")
+                    raise GitHubError("GitHub's rate limit is still exceeded", "try again later")
                 self.notify(f"GitHub's rate limit is reached: waiting {wait:.0f} s")
                 time.sleep(wait)
-            elif again and response.status_code in passing:
+            elif may_retry and response.status_code in temporary_errors:
                 time.sleep(attempt)
             else:
                 return response
@@ -135,11 +135,11 @@ def _content(response: httpx.Response) -> Any:
 
 
 def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:
-    """None unless the request was refused for its rate. GraphQL says so with a 200."""
+    """Return the seconds to wait if a rate limit was hit. GraphQL reports that with a 200."""
     headers, content = response.headers, _json(response)
     if response.status_code == 200:
-        errors = content.get("errors") or [] if isinstance(content, dict) else []
-        limited = any(str(error.get("type")).startswith("RATE_LIMIT") for error in errors)
+        errors = content.get("errors") if isinstance(content, dict) else None
+        limited = any(str(error.get("type")).startswith("RATE_LIMIT") for error in errors or [])
     else:
         named = "retry-after" in headers or "rate limit" in response.text.lower()
         limited = response.status_code == 429 or (response.status_code == 403 and named)
@@ -158,6 +158,15 @@ def repository_at(address: str, host: str = _PUBLIC_HOST) -> str | None:
     return found["name"] if found and found["host"].lower() == host else None
 
 
+def _repository_of_remotes(repo: Repo, host: str) -> str | None:
+    # `upstream` comes first, since in a clone of a fork that is where the pull requests are.
+    for remote in ("upstream", "origin", *repo.text("remote").split()):
+        address = repo.text("config", "--get", f"remote.{remote}.url", ok=(0, 1))
+        if repository := repository_at(address, host):
+            return repository
+    return None
+
+
 def _logged_in_token(host: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         command = ["gh", "auth", "token", "--hostname", host]
@@ -166,17 +175,14 @@ def _logged_in_token(host: str) -> str:
 
 
 def connect(repo: Repo, notify: Callable[[str], None] = _ignore, token: str = "") -> GitHub | None:
-    """None without a token or a GitHub remote. A remote never chooses where the token goes."""
+    """Return a client for this repository, or None if there is no token or no GitHub remote.
+
+    The host comes from the environment, so that a remote's URL cannot decide where the token goes.
+    """
     env = os.environ
     server = urlsplit(env.get("GITHUB_SERVER_URL", "")).hostname
     host = (server or env.get("GH_HOST") or _PUBLIC_HOST).lower()
-    # In a clone of a fork, the pull requests are upstream's.
-    addresses = (
-        repo.text("config", "--get", f"remote.{remote}.url", ok=(0, 1))
-        for remote in ("upstream", "origin", *repo.text("remote").split())
-    )
-    names = (repository_at(address, host) for address in addresses)
-    repository = next(filter(None, names), None) or env.get("GITHUB_REPOSITORY", "")
+    repository = _repository_of_remotes(repo, host) or env.get("GITHUB_REPOSITORY", "")
     if repository.count("/") != 1:
         return None
     token = token or env.get("GH_TOKEN") or env.get("GITHUB_TOKEN") or _logged_in_token(host)

@@ -13,11 +13,11 @@ class Comment(NamedTuple):
     id: str
     body: str
     tampered: bool
-    """Someone else edited it last."""
+    """Whether someone else edited it last, so that its content cannot be trusted."""
 
 
 def own_comment(github: GitHub, number: int, opening: str) -> Comment | None:
-    """The first one that this token's account wrote and that opens so."""
+    """Return the first comment by this token's account that starts with `opening`."""
     after = None
     while True:
         found = github.query("$number: Int!, $after: String", _COMMENTS, number=number, after=after)

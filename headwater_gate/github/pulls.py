@@ -43,7 +43,7 @@ class Issue:
     """Likewise; None where GitHub no longer shows that version."""
 
     def as_of(self, when: datetime) -> Text | None:
-        """None if it did not exist yet, or if how it read then is not known."""
+        """Return its text at that time, or None if it did not exist yet or that text is lost."""
         titles = [title for since, title in self.titles if since <= when]
         bodies = [body for since, body in self.bodies if since <= when]
         if not titles or not bodies or bodies[-1] is None:
@@ -68,14 +68,15 @@ class PullRequest:
 
 
 def pull_requests(github: GitHub, commits: Sequence[str]) -> dict[str, PullRequest]:
-    """By commit, for full hashes. A commit that no merged pull request brought is left out."""
+    """Map full commit hashes to the pull requests that merged them. Other commits are left out."""
     objects = _in_batches(
         github, commits, COMMITS_PER_QUERY, lambda oid: f'object(oid: "{oid}") {{ {_OF_COMMIT} }}'
     )
     asked = set(commits)
-    numbers = {
-        oid: number for oid, node in objects.items() if (number := _merged_by(oid, node, asked))
-    }
+    numbers = {}
+    for oid, commit in objects.items():
+        if number := _merged_by(oid, commit, asked):
+            numbers[oid] = number
     nodes = _in_batches(
         github,
         numbers.values(),
@@ -89,17 +90,22 @@ def pull_requests(github: GitHub, commits: Sequence[str]) -> dict[str, PullReque
 def _in_batches(
     github: GitHub, keys: Iterable[Key], size: int, field: Callable[[Key], str]
 ) -> dict[Key, GraphNode]:
+    """Ask for one field for each key, halving the batch whenever GitHub finds it too heavy."""
     left: list[Key] = list(dict.fromkeys(keys))
     found: dict[Key, GraphNode] = {}
     while batch := left[:size]:
+        aliases = {f"n{index}": key for index, key in enumerate(batch)}
+        fields = " ".join(f"{alias}: {field(key)}" for alias, key in aliases.items())
         try:
-            answer = github.query("", " ".join(f"n{at}: {field(k)}" for at, k in enumerate(batch)))
+            answer = github.query("", fields)
         except TooHeavy:
             if len(batch) == 1:
                 raise
             size = len(batch) // 2
             continue
-        found |= {key: node for at, key in enumerate(batch) if (node := answer.get(f"n{at}"))}
+        for alias, key in aliases.items():
+            if node := answer.get(alias):
+                found[key] = node
         del left[: len(batch)]
     return found
 
@@ -109,14 +115,18 @@ def _nodes(connection: GraphNode | None) -> list[GraphNode]:
 
 
 def _merged_by(oid: str, commit: GraphNode, asked: set[str]) -> int | None:
-    """A commit may be in several: open ones, and those that later carried its branch along."""
-    ranked = [
-        (merge["oid"] != oid, merge["oid"] not in asked, pull["mergedAt"], pull["number"])
-        for pull in _nodes(commit.get("associatedPullRequests"))
-        if pull["mergedAt"] and (merge := pull["mergeCommit"])
+    """Return the number of the pull request that merged a commit.
+
+    GitHub also lists open ones, and later ones that carried the commit along. We prefer the one
+    whose merge commit this is, then one merged into the history in question, then the earliest.
+    """
+    ranked = []
+    for pull in _nodes(commit.get("associatedPullRequests")):
         # In a fork, the parent's pull requests are listed too, under numbers that are not ours.
-        if pull["repository"] == commit["repository"]
-    ]
+        is_ours = pull["repository"] == commit["repository"]
+        if is_ours and pull["mergedAt"] and pull["mergeCommit"]:
+            merge = pull["mergeCommit"]["oid"]
+            ranked.append((merge != oid, merge not in asked, pull["mergedAt"], pull["number"]))
     return min(ranked)[-1] if ranked else None
 
 

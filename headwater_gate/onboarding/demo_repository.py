@@ -8,6 +8,7 @@ from typing import NamedTuple
 import yaml
 
 from headwater_gate.base.git import Repo
+from headwater_gate.base.git_commands import open_git
 from headwater_gate.models.config import SandboxName
 from headwater_gate.sandbox.programs import own_python
 from headwater_gate.workspace.trees import File, write_files
@@ -113,7 +114,7 @@ with open(os.environ["JUNIT_XML"], "w") as report:
 def make_sample(folder: Path, sandbox: SandboxName) -> Repo:
     repo = Repo.scratch(folder / "billing")
     repo.root.mkdir(parents=True)
-    repo.run("init", "--quiet", "--initial-branch=main")
+    open_git(repo).init(initial_branch="main")
     modules = {f"billing/{bug.name}.py": bug.module(bug.broken) for bug in BUGS}
     _commit(repo, "Start", {**modules, "billing/__init__.py": "", "run_tests.py": _TEST_RUNNER})
     for number, bug in enumerate(BUGS, 1):
@@ -129,16 +130,18 @@ def make_sample(folder: Path, sandbox: SandboxName) -> Repo:
 
 def _commit(repo: Repo, message: str, files: dict[str, str]) -> None:
     write_files({path: File(text.encode()) for path, text in files.items()}, repo.root)
-    repo.run("add", "--all")
-    repo.run("commit", "--quiet", "--message", message)
+    git = open_git(repo)
+    git.add(all=True)
+    git.commit(message=message)
 
 
 def _merge(repo: Repo, number: int, title: str, files: dict[str, str]) -> None:
-    repo.run("checkout", "--quiet", "-b", f"fix-{number}")
+    git = open_git(repo)
+    git.checkout(b=f"fix-{number}")
     _commit(repo, title, files)
-    repo.run("checkout", "--quiet", "main")
+    git.checkout("main")
     message = f"Merge pull request #{number} from demo/fix-{number}\n\n{title}"
-    repo.run("merge", "--quiet", "--no-ff", "--message", message, f"fix-{number}")
+    git.merge(f"fix-{number}", no_ff=True, message=message)
 
 
 def _gate(folder: Path, sandbox: SandboxName) -> str:

@@ -27,11 +27,16 @@ from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
 
+# Text that gives away a hook manager's script, and the file in which that manager lists its hooks.
 _HOOK_FRAMEWORKS = {
     b"hook-impl": ".pre-commit-config.yaml",
     b"lefthook": "lefthook.yml",
     b".husky": ".husky/pre-commit",
 }
+
+
+# These two checks keep their documented names in JSON, and get plainer ones in text.
+_LABELS = {"shelf": "probes", "corpus": "instruction files"}
 
 
 class DoctorCheck(NamedTuple):
@@ -41,11 +46,14 @@ class DoctorCheck(NamedTuple):
     fix: str = ""
 
     def __str__(self) -> str:
-        line = f"{self.status:<4}  {self.name}: {self.message}"
-        return (f"{line}\nfix: {self.fix}" if self.fix else line).replace("\n", "\n      ")
+        text = f"{self.status:<4}  {_LABELS.get(self.name, self.name)}: {self.message}"
+        if self.fix:
+            text += f"\nfix: {self.fix}"
+        return text.replace("\n", "\n      ")
 
 
 def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
+    """Yield each check as it finishes. One that fails does not stop the others."""
     yield _history(repo)
     yield _attempt("shelf", partial(_probes, repo))
     try:
@@ -57,10 +65,7 @@ def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
     sandbox = None
     try:
         sandbox = open_sandbox(gate.sandbox, repo)
-        leak = DoctorCheck(
-            "sandbox", "warn", "none: agents can reach the answer", "use `bubblewrap`"
-        )
-        yield DoctorCheck("sandbox", "ok", gate.sandbox) if sandbox.isolates else leak
+        yield _isolation(gate, sandbox)
     except GateError as error:
         yield _failure("sandbox", error)
     with scratch_folder() as scratch:
@@ -94,21 +99,29 @@ def _history(repo: Repo) -> DoctorCheck:
     return DoctorCheck("history", "ok", pluralize(commits, "commit"))
 
 
+def _isolation(gate: GateConfig, sandbox: Sandbox) -> DoctorCheck:
+    if sandbox.isolates:
+        return DoctorCheck("sandbox", "ok", gate.sandbox)
+    message = "there is none, so agents can read your files and find the real fix"
+    return DoctorCheck("sandbox", "warn", message, "set `sandbox: bubblewrap` in probes/gate.yml")
+
+
 def _probes(repo: Repo) -> DoctorCheck:
     probes = load_shelf(repo.root).probes.values()
-    if live := sum(not probe.quarantined for probe in probes):
-        return DoctorCheck(
-            "shelf", "ok", f"{pluralize(live, 'probe')}, {len(probes) - live} quarantined"
-        )
-    return DoctorCheck("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
+    usable = sum(not probe.quarantined for probe in probes)
+    if not usable:
+        return DoctorCheck("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
+    message = f"{usable} in use, {len(probes) - usable} quarantined"
+    return DoctorCheck("shelf", "ok", message)
 
 
 def _instruction_files(repo: Repo, gate: GateConfig) -> DoctorCheck:
     files = read_instruction_files(working_source(repo), gate.corpus).files
     checkout = Checkout(repo)
     if missing := uncovered(checkout, discover(checkout), gate.corpus):
-        fix = "add them to `corpus` in probes/gate.yml, unless you mean that"
-        return DoctorCheck("corpus", "warn", f"every arm would keep {abbreviate(missing)}", fix)
+        fix = "to measure them, add them to `corpus` in probes/gate.yml"
+        message = f"`corpus` does not cover {abbreviate(missing)}, so every arm keeps them"
+        return DoctorCheck("corpus", "warn", message, fix)
     if not files:
         return DoctorCheck("corpus", "warn", "no file matches `corpus`", "write an AGENTS.md")
     return DoctorCheck("corpus", "ok", pluralize(len(files), "file"))
@@ -119,13 +132,15 @@ def _program(
 ) -> DoctorCheck:
     require_program(name, settings)
     cli, program = cli_of(settings), command_of(settings)[0]
-    # Outside a sandbox a CLI may call home, even for its version.
+    # Outside a sandbox a CLI may contact its maker, even for its version.
     if not (cli and sandbox and sandbox.isolates):
-        return DoctorCheck("agent", "ok", f"{name}: runs {program}; its version was not asked")
+        message = f"{name}: {program} is installed (version not checked)"
+        return DoctorCheck("agent", "ok", message)
     version = ask_version(cli, sandbox, resources_for_agent(name, settings, sandbox), scratch)
     if version != (tested := cli.PACKAGE.rpartition("@")[2]):
         fix = install_advice(cli.PACKAGE)
-        return DoctorCheck("agent", "warn", f"{name}: {program} {version}, tested {tested}", fix)
+        message = f"{name}: {program} is at {version}, but headwater-gate is tested with {tested}"
+        return DoctorCheck("agent", "warn", message, fix)
     return DoctorCheck("agent", "ok", f"{name}: {program} {tested}")
 
 
@@ -142,7 +157,7 @@ def _environment(
 ) -> DoctorCheck:
     head = repo.commit("HEAD")
     if not (sandbox and head):
-        return DoctorCheck("environment", "warn", "not built", "put right the failures above")
+        return DoctorCheck("environment", "warn", "not built", "fix the failures above first")
     probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
     if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
         fix = "set `tests` in probes/gate.yml; see docs/reference/settings.md"
@@ -156,18 +171,18 @@ def _environment(
 def _github(repo: Repo) -> DoctorCheck:
     if github := connect(repo):
         return DoctorCheck("github", "ok", f"a token for {github.repository} is set (not tried)")
-    message = "no token or no GitHub remote, so prompts are mined from git alone"
+    message = "no token or no GitHub remote, so prompts come from commit messages only"
     return DoctorCheck("github", "warn", message, "run `gh auth login`, or set GH_TOKEN")
 
 
 def _hooks(repo: Repo) -> DoctorCheck:
     hook = git_path(repo, "hooks") / "pre-commit"
     script = hook.read_bytes() if hook.is_file() and os.access(hook, os.X_OK) else b""
-    # A hook that a framework installed runs what the framework's own file says.
+    # A hook that a framework installed runs the commands in the framework's own file.
     for sign, name in _HOOK_FRAMEWORKS.items():
         if script and sign in script + os.fsencode(hook) and (repo.root / name).is_file():
             script += b"\n" + (repo.root / name).read_bytes()
     if re.search(rb"^[^#\n]*headwater[-_]gate[ -]guard", script, re.MULTILINE):
         return DoctorCheck("hooks", "ok", "the guard runs on commit")
-    fix = "run `headwater-gate guard --install`; `headwater-gate init` shows the pre-commit way"
+    fix = "run `headwater-gate guard --install`; for pre-commit, `headwater-gate init` shows how"
     return DoctorCheck("hooks", "warn", "the guard does not run on commit", fix)

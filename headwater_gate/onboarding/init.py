@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 
 from headwater_gate.agents.registry import AGENTS
@@ -28,94 +29,100 @@ from headwater_gate.sandbox.registry import SANDBOXES
 from headwater_gate.workspace.classify_paths import is_test
 
 _MOST_SHOWN = 6
+_HARMLESS_ENDINGS = (".schema.json", ".md", ".jsonl", ".gitkeep")
 _NEXT = """Next:
   headwater-gate mine
   headwater-gate run --tier smoke --out {out}
-Both are free. `headwater-gate doctor` checks what a paid run needs."""
+Both are free. Before a paid run, `headwater-gate doctor` checks that all is ready."""
 
 
 def initialise(repo: Repo) -> Iterator[str]:
+    """Write gate.yml, its schemas and the workflow, and yield the lines to print."""
     checkout = Checkout(repo)
     found = discover(checkout, once_held(checkout))
     if existing := gate_on_disk(repo):
         yield f"Kept {existing}."
         if missing := uncovered(checkout, found, load_gate(repo.root).corpus):
-            yield f"  Its `corpus` leaves {abbreviate(missing)} in every arm."
-            yield "  To measure them, list them there and run `headwater-gate bump`."
+            yield f"  Its `corpus` does not cover {abbreviate(missing)}, so every arm keeps them."
+            yield "  To measure them, add them to `corpus` and run `headwater-gate bump`."
     else:
         yield from _write_gate(checkout, found)
     gate = load_gate(repo.root)
     write_schemas(repo.root / PROBES_DIR)
     yield from write_workflow(repo, gate)
     if findings := audit(repo, gate):
-        yield f"`headwater-gate audit` has {pluralize(len(findings), 'finding')} on the corpus."
+        count = pluralize(len(findings), "finding")
+        yield f"`headwater-gate audit` has {count} in the instruction files. Run it to see more."
     yield from ("", hook_advice(repo, own_origin()), "")
-    yield from _things_to_fix_first(checkout, gate)
+    yield from _things_to_fix_first_few(checkout, gate)
     yield _NEXT.format(out=shlex.quote(f"{repo.root}-smoke"))
 
 
 def _write_gate(checkout: Checkout, found: Discovery) -> Iterator[str]:
     repo = checkout.repo
-    if taken := [path for path in checkout.files if path == PROBES_DIR or in_probes_dir(path)]:
-        _refuse_if_code(taken)
+    _require_free_probes_folder(checkout)
     tests, about_tests = _detect_tests(repo)
     kind = _choose_agent(checkout, found)
     write_atomically(repo.root / GATE_FILE, gate_text(found, tests, about_tests, kind).encode())
     yield f"Wrote {GATE_FILE}."
     if found.files:
         shallowest = sorted(found.files, key=lambda path: (path.count("/"), path.startswith(".")))
-        yield f"  corpus: {pluralize(len(found.files), 'file')}: {_first(shallowest)}"
+        yield f"  instruction files: {_first_few(shallowest)}"
     else:
-        yield "  corpus: none yet. Write an AGENTS.md to have something to measure."
+        yield "  instruction files: none yet. Write an AGENTS.md to have something to measure."
     for reason in sorted(set(found.left_out.values())):
         paths = sorted(path for path in found.left_out if found.left_out[path] == reason)
-        yield f"  left out ({reason}): {_first(paths)}"
+        yield f"  left out ({reason}): {_first_few(paths)}"
     if found.candidates:
-        yield f"  linked documents, listed there as candidates: {_first(found.candidates)}"
+        yield f"  linked documents that you may want to add: {_first_few(found.candidates)}"
     yield f"  tests: {about_tests}"
     yield f"  agent: {kind}"
 
 
-def _first(paths: list[str]) -> str:
+def _first_few(paths: list[str]) -> str:
     rest = paths[_MOST_SHOWN:]
     return ", ".join(paths[:_MOST_SHOWN]) + (f" and {len(rest)} more" if rest else "")
 
 
-def _refuse_if_code(taken: list[str]) -> None:
-    """The shelf is stripped from every workspace, and would take the project's files with it."""
-    ours = {path.rpartition("/")[0] + "/" for path in taken if path.endswith("/probe.yml")}
-    known = (".schema.json", ".md", ".jsonl", ".gitkeep")
-    if foreign := [p for p in taken if not p.startswith(tuple(ours)) and not p.endswith(known)]:
+def _require_free_probes_folder(checkout: Checkout) -> None:
+    """Reject a `probes/` that holds the project's own files, since agents never see that folder."""
+    paths = [path for path in checkout.files if path == PROBES_DIR or in_probes_dir(path)]
+    probe_folders = tuple(p.removesuffix("probe.yml") for p in paths if p.endswith("/probe.yml"))
+    project_files = []
+    for path in paths:
+        if not path.startswith(probe_folders) and not path.endswith(_HARMLESS_ENDINGS):
+            project_files.append(path)
+    if project_files:
         raise BadInput(
-            f"the shelf must lie here, and no agent would get {abbreviate(foreign)}",
+            f"this folder already holds project files ({abbreviate(project_files)}). "
+            "headwater-gate needs it for its probes, and hides it from agents",
             "move those files to another folder",
             file=PROBES_DIR,
         )
 
 
 def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
-    """What all tests have in common, and a line that says so."""
+    """Return the settings that all tests have in common, and a line that describes them."""
     head = repo.commit("HEAD")
     project = CommitFiles(repo, head or "")
-    claims = {
-        (name, directory)
-        for path in filter(is_test(TestSettings()), project.entries if head else ())
-        for name, runner in RUNNERS.items()
-        if (directory := runner.claim(project, path))
-    }
-    runners = sorted({name for name, _ in claims})
-    if not runners:
-        return (
-            TestSettings(),
-            "none detected at HEAD; docs/reference/settings.md says how to name a runner",
-        )
-    if len(runners) > 1:
-        return TestSettings(), f"{', '.join(runners)}; detected for each pull request"
-    tests = TestSettings(runner=runners[0], directory=min(claims)[1] if len(claims) == 1 else None)
+    test_files = filter(is_test(TestSettings()), project.entries) if head else ()
+    directories = defaultdict(set)
+    for path in test_files:
+        for name, runner in RUNNERS.items():
+            if directory := runner.claim(project, path):
+                directories[name].add(directory)
+    if not directories:
+        return TestSettings(), "none detected; to name a runner, see docs/reference/settings.md"
+    if len(directories) > 1:
+        return TestSettings(), f"{', '.join(sorted(directories))}; detected for each pull request"
+    [(name, found)] = directories.items()
+    tests = TestSettings(runner=name, directory=found.pop() if len(found) == 1 else None)
     return tests, f"{tests.runner}; setup: {describe_setup(repo, project.commit, tests)}"
 
 
 def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
+    """Prefer a CLI that loads the instruction files, then an installed one, then Claude Code."""
+
     def merit(kind: CliKind) -> tuple[bool, bool, bool]:
         loads_instructions = bool(AGENTS[kind].loading(found.files, checkout.text).always)
         return loads_instructions, bool(shutil.which(AGENTS[kind].PROGRAM)), kind == "claude"
@@ -123,10 +130,10 @@ def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
     return max(AGENTS, key=merit)
 
 
-def _things_to_fix_first(checkout: Checkout, gate: GateConfig) -> Iterator[str]:
+def _things_to_fix_first_few(checkout: Checkout, gate: GateConfig) -> Iterator[str]:
     if problem := SANDBOXES[gate.sandbox]([]).problem():
         yield f"First: {problem}\n"
     if checkout.repo.is_shallow():
-        yield "First: this clone is too shallow to mine\n  fix: git fetch --unshallow\n"
+        yield "First: this clone is shallow, so it cannot be mined\n  fix: git fetch --unshallow\n"
     if checkout.ignored([GATE_FILE]):
         yield f"First: git ignores {GATE_FILE}\n  fix: add `!/{PROBES_DIR}/` to .gitignore\n"

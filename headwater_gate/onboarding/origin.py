@@ -1,4 +1,4 @@
-"""Where this installation came from, so that a workflow or a teammate can fetch the same."""
+"""Where this installation came from, so that a workflow or a teammate can fetch the same one."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from headwater_gate.base.git import Repo
+from headwater_gate.base.git import GitError, Repo
+from headwater_gate.base.git_commands import open_git
 
 _ON_A_SERVER = re.compile(r"(https?|ssh|git)://|[\w.-]+@[\w.-]+:")
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
@@ -20,17 +21,32 @@ class Origin(NamedTuple):
 
 
 def own_origin() -> Origin | None:
-    """None unless the installer recorded a git URL, or a clone at a commit that was pushed."""
+    """Return the git URL and commit that we were installed from, if others can fetch them."""
     recorded = json.loads(distribution("headwater-gate").read_text("direct_url.json") or "{}")
-    url, commit = recorded.get("url", ""), recorded.get("vcs_info", {}).get("commit_id")
-    clone = Path(url2pathname(urlsplit(url).path))
-    if url.startswith("file:") and (clone / ".git").exists():
-        source = Repo.scratch(clone)
-        url = source.text("config", "--get", "remote.origin.url", ok=(0, 1, 128))
-        commit = source.commit(commit or "HEAD")
-        if not (commit and source.text("branch", "--remotes", "--contains", commit, "origin/*")):
-            return None
-    if not (commit and _ON_A_SERVER.match(url)):
+    url = recorded.get("url", "")
+    commit = recorded.get("vcs_info", {}).get("commit_id")
+    if url.startswith("file:"):
+        return _origin_of_clone(Path(url2pathname(urlsplit(url).path)), commit or "HEAD")
+    return _shareable(url, commit) if commit else None
+
+
+def _origin_of_clone(clone: Path, revision: str) -> Origin | None:
+    if not (clone / ".git").exists():
+        return None
+    git = open_git(Repo.scratch(clone))
+    try:
+        url = git.config("remote.origin.url", get=True)
+        commit = git.rev_parse(revision, verify=True)
+        was_pushed = git.branch("origin/*", remotes=True, contains=commit)
+    except GitError:
+        return None
+    return _shareable(url, commit) if was_pushed else None
+
+
+def _shareable(url: str, commit: str) -> Origin | None:
+    if not _ON_A_SERVER.match(url):
         return None
     # The URL ends up in a committed file, and an HTTP one may hold a token.
-    return Origin(_LOGIN.sub("", url) if url.startswith("http") else url, commit)
+    if url.startswith("http"):
+        url = _LOGIN.sub("", url)
+    return Origin(url, commit)

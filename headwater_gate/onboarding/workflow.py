@@ -1,5 +1,6 @@
-"""The workflow that `init` writes, and what it will cost."""
+"""The GitHub workflow that `init` writes, and what it will cost. Its text is in workflow.yml.j2."""
 
+from collections.abc import Iterator
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
@@ -8,7 +9,8 @@ from headwater_gate.action.context import WAIVER_LABEL
 from headwater_gate.action.free_checks import CAMPAIGN_TIER, PR_TIER
 from headwater_gate.agents.registry import secrets_of
 from headwater_gate.base.files import write_atomically
-from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir, nul_fields
+from headwater_gate.base.git import PROBES_DIR, GitError, Repo, in_probes_dir, nul_fields
+from headwater_gate.base.git_commands import open_git
 from headwater_gate.base.patterns import matcher
 from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import repository_at
@@ -26,39 +28,53 @@ _TO_FILL_IN = f"{_NO_ADDRESS}@{'0' * 40}"
 
 
 def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
+    """Write the workflow unless it exists, and return the lines that tell the user about it."""
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
     changes, shallow = count_instruction_changes(repo, gate), repo.is_shallow()
-    each, campaign = (_run_budget(gate, tier) for tier in (PR_TIER, CAMPAIGN_TIER))
-    monthly = changes * each / _MONTHS
+    each_run = _run_budget(gate, PR_TIER)
+    monthly = changes * each_run / _MONTHS
+    # A shallow clone hides changes, so the real cost may be high.
     label = LABEL if monthly > HIGH_MONTHLY_USD or shallow else ""
-    action = own_address()
-    text = render_workflow(gate, action or _TO_FILL_IN, _default_branch(repo), label)
+    action = own_address() or _TO_FILL_IN
+    text = render_workflow(gate, action, _default_branch(repo), label)
     write_atomically(repo.root / WORKFLOW, text.encode())
-    names = ", ".join(_secrets(gate, PR_TIER, CAMPAIGN_TIER))
-    known = " (this clone is shallow, so perhaps more)" if shallow else ""
-    lines = [
-        f"Wrote {WORKFLOW}. Make `headwater-gate` a required check.",
-        not action and f"  Replace {_NO_ADDRESS}@000... in it with a copy on GitHub and a commit.",
-        names and f"  It spends once the secret {names} is set, which it may be already.",
-        f"  Each new version of the corpus in a pull request costs up to ${each:,.0f}.",
-        f"  The last 90 days had {pluralize(changes, 'change')} to the corpus{known}: "
+
+    lines = [f"Wrote {WORKFLOW}.", *_steps_on_github(gate, action), "  What it costs:"]
+    lines += [
+        f"  - Each version of the instruction files in a pull request: up to ${each_run:,.0f}.",
+        f"  - The last 90 days had {pluralize(changes, 'change')} to the instruction files: "
         f"up to ${monthly:,.0f} a month, at one run each.",
-        label and f"  So a pull request's paid run waits for the label `{label}`.",
-        "  A change to the instruction files that is not measured fails the check, unless someone",
-        f"  with write access adds the label `{WAIVER_LABEL}`. Create that label on GitHub.",
-        campaign
-        and f"  A campaign costs up to ${campaign:,.0f}. Start it by hand, or uncomment `schedule` "
-        "to pay that monthly.",
-        "  A pull request can switch the gate off, unless CODEOWNERS has lines like these:",
-        f"    /{PROBES_DIR}/ @YOUR-TEAM",
-        "    /.github/ @YOUR-TEAM",
     ]
-    return [line for line in lines if line]
+    if shallow:
+        lines.append("    This clone is shallow, so there may have been more.")
+    if label:
+        lines.append(f"    So a paid run starts only once a pull request has the label `{label}`.")
+    if campaign := _run_budget(gate, CAMPAIGN_TIER):
+        lines.append(
+            f'  - A campaign costs up to ${campaign:,.0f}. Start one with "Run workflow", or '
+            "uncomment `schedule` for one a month."
+        )
+    return lines
+
+
+def _steps_on_github(gate: GateConfig, action: str) -> Iterator[str]:
+    yield "  To finish setting it up:"
+    if action == _TO_FILL_IN:
+        yield f"  - Replace {_NO_ADDRESS}@000... in it with OWNER/NAME@COMMIT of a copy of"
+        yield "    headwater-gate on GitHub."
+    for name in _secret_names(gate, PR_TIER, CAMPAIGN_TIER):
+        yield f"  - Add the secret {name}. If it exists already, paid runs can start at once."
+    yield "  - Make `headwater-gate` a required check."
+    yield f"  - Create the label `{WAIVER_LABEL}`. A change to the instruction files that is"
+    yield "    not measured fails the check, unless someone with write access adds that label."
+    yield "  - Add lines like these to CODEOWNERS, or any pull request can switch the gate off:"
+    yield f"      /{PROBES_DIR}/ @YOUR-TEAM"
+    yield "      /.github/ @YOUR-TEAM"
 
 
 def render_workflow(gate: GateConfig, action: str, branch: str, label: str) -> str:
-    # Jinja's usual marks are taken by the workflow's own expressions.
+    # Jinja's usual braces are taken by the workflow's own expressions.
     jinja = Environment("<%", "%>", "<<", ">>", trim_blocks=True, undefined=StrictUndefined)
     template = files(__package__).joinpath("workflow.yml.j2").read_text(encoding="utf-8")
     text = jinja.from_string(template).render(
@@ -66,13 +82,13 @@ def render_workflow(gate: GateConfig, action: str, branch: str, label: str) -> s
         unknown=action == _TO_FILL_IN,
         branch=branch,
         label=label,
-        keys=lambda *tiers: _secrets(gate, *tiers),
+        keys=lambda *tiers: _secret_names(gate, *tiers),
     )
     return f"{text.rstrip()}\n"
 
 
 def own_address() -> str | None:
-    """OWNER/NAME@COMMIT, if this installation came from GitHub."""
+    """Return OWNER/NAME@COMMIT, if this installation came from GitHub."""
     origin = own_origin()
     if origin and (name := repository_at(origin.url)):
         return f"{name}@{origin.commit}"
@@ -80,37 +96,48 @@ def own_address() -> str | None:
 
 
 def count_instruction_changes(repo: Repo, gate: GateConfig) -> int:
-    """Merges and direct commits of the last 90 days that touched the corpus."""
+    """Count the merges and direct commits of the last 90 days that touched an instruction file."""
     if not repo.commit("HEAD"):
         return 0
-    window = ("--first-parent", "--diff-merges=first-parent", f"--since={30 * _MONTHS}.days")
-    log = repo.run("log", *window, "-z", "--name-only", "--format=%x01")
-    today = commit_source(repo, "HEAD").instructions(gate.corpus).paths
-    listed = matcher(gate.corpus)
+    loaded_today = commit_source(repo, "HEAD").instructions(gate.corpus).paths
+    is_listed = matcher(gate.corpus)
 
     def is_instruction_file(path: str) -> bool:
-        return path in today or listed(path)
+        return (path in loaded_today or is_listed(path)) and not in_probes_dir(path)
 
-    return sum(
-        any(
-            is_instruction_file(path) and not in_probes_dir(path)
-            for path in nul_fields(commit.lstrip(b"\0\n"))
-        )
-        for commit in log.split(b"\x01")
-    )
+    window = ("--first-parent", "--diff-merges=first-parent", f"--since={30 * _MONTHS}.days")
+    log = repo.run("log", *window, "-z", "--name-only", "--format=%x01")
+    count = 0
+    for commit in log.split(b"\x01"):
+        changed_paths = nul_fields(commit.lstrip(b"\0\n"))
+        if any(map(is_instruction_file, changed_paths)):
+            count += 1
+    return count
 
 
 def _run_budget(gate: GateConfig, tier: str) -> float:
-    return gate.tiers[tier].budget_usd or 0 if tier in gate.tiers else 0
+    if tier not in gate.tiers:
+        return 0
+    return gate.tiers[tier].budget_usd or 0
 
 
-def _secrets(gate: GateConfig, *tiers: str) -> list[str]:
-    agents = (agent for tier in tiers if tier in gate.tiers for agent in gate.tiers[tier].agents)
-    return sorted({name for agent in agents for name in secrets_of(gate.agents.get(agent), {})})
+def _secret_names(gate: GateConfig, *tiers: str) -> list[str]:
+    names: set[str] = set()
+    for tier in gate.tiers.keys() & tiers:
+        for agent in gate.tiers[tier].agents:
+            names.update(secrets_of(gate.agents.get(agent), {}))
+    return sorted(names)
 
 
 def _default_branch(repo: Repo) -> str:
-    remote = repo.text("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
-    usual = next((name for name in ("main", "master") if repo.commit(f"refs/heads/{name}")), None)
-    current = repo.text("branch", "--show-current")
-    return remote.removeprefix("refs/remotes/origin/") or usual or current or "main"
+    git = open_git(repo)
+    try:
+        of_origin: str = git.symbolic_ref("refs/remotes/origin/HEAD")
+    except GitError:
+        pass  # Only a clone knows its origin's default branch.
+    else:
+        return of_origin.removeprefix("refs/remotes/origin/")
+    for name in ("main", "master"):
+        if repo.commit(f"refs/heads/{name}"):
+            return name
+    return git.branch(show_current=True) or "main"

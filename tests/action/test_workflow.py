@@ -132,7 +132,7 @@ def test_a_high_monthly_cost_picks_the_label(project, monkeypatch, changes, mont
     for number in range(changes):
         project.merge_pr(number, "Edit", {"AGENTS.md": f"{number}", f"{number}/AGENTS.md": ""})
     said, text = written(project)
-    assert f"{changes} changes to the corpus: up to ${monthly} a month" in said
+    assert f"{changes} changes to the instruction files: up to ${monthly} a month" in said
     assert yaml.safe_load(text)["env"]["LABEL"] == label
 
 
@@ -142,6 +142,12 @@ def test_no_campaign_is_scheduled_unasked_and_a_new_base_branch_starts_a_run(pro
     assert "schedule" not in events
     assert "A campaign costs up to $50" in said
     assert "edited" in events["pull_request"]["types"]
+
+
+def test_no_paid_job_starts_after_a_failed_plan(project):
+    jobs = yaml.safe_load(written(project)[1])["jobs"]
+    for name in ("check", "campaign"):
+        assert "needs.plan.result != 'failure'" in jobs[name]["if"]
 
 
 def test_a_workflow_is_never_overwritten(project):

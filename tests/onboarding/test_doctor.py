@@ -28,8 +28,10 @@ def test_a_ready_machine_passes_and_no_secret_is_printed(project):
     project.git("remote", "add", "origin", "https://github.com/example/project")
     install_hooks(Repo.find(project.root))
     done = project.gate("doctor", env={"ANTHROPIC_API_KEY": "sk-secret", "GH_TOKEN": "gh-secret"})
-    passed = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("ok")]
-    assert passed == ["history:", "corpus:", "sandbox:", "agent:", "key:", "github:", "hooks:"]
+    passed = [
+        line[6:].partition(":")[0] for line in done.stdout.splitlines() if line.startswith("ok")
+    ]
+    assert passed == ["history", "instruction files", "sandbox", "agent", "key", "github", "hooks"]
     assert "secret" not in done.stdout + done.stderr
 
 
@@ -60,9 +62,9 @@ def test_a_missing_or_broken_probe_set_does_not_stop_the_other_checks(project):
 @pytest.mark.parametrize(
     ("sandbox", "script", "status", "words"),
     [
-        ("bubblewrap", "echo 0.0.1", "warn", "0.0.1, tested"),
+        ("bubblewrap", "echo 0.0.1", "warn", "is at 0.0.1, but"),
         ("bubblewrap", "echo no library; exit 1", "fail", "no library"),
-        ("none", "echo 0.0.1", "ok", "not asked"),
+        ("none", "echo 0.0.1", "ok", "not checked"),
     ],
 )
 def test_a_cli_runs_only_inside_the_sandbox(

@@ -77,7 +77,7 @@ def test_again_it_keeps_edits_and_adds_what_is_missing(project):
     own = "# mine\nformat: 1\nversion: 3\ncorpus: [CLAUDE.md, '!AGENTS.md']\n"
     project.write({"probes/gate.yaml": own})
     _, printed = init(project)
-    assert "leaves AGENTS.md in every arm" in printed
+    assert "does not cover AGENTS.md" in printed
     workflow = project.root / ".github/workflows/headwater-gate.yml"
     workflow.write_text("edited")
     init(project)
