@@ -195,7 +195,7 @@ def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, l
         return at_base, []
     working = load_shelf(repo.root)
     if tier not in working.gate.tiers:
-        known = ", ".join(working.gate.tiers) or "none yet; see docs/settings.md"
+        known = ", ".join(working.gate.tiers) or "none yet; see docs/reference/settings.md"
         raise BadInput(
             f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
         )

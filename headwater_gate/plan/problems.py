@@ -1,4 +1,4 @@
-"""The errors and warnings that a plan can have. docs/reasons.md explains each code."""
+"""The errors and warnings that a plan can have. docs/reference/reasons.md explains each code."""
 
 from dataclasses import dataclass
 from typing import Literal
