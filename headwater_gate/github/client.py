@@ -37,7 +37,7 @@ class GitHubError(CannotJudge):
     pass
 
 
-class TooHeavy(GitHubError):
+class QueryTooHeavy(GitHubError):
     """The server gave up on a query. A smaller one may work."""
 
 
@@ -70,12 +70,12 @@ class GitHub:
         body = {"query": query, "variables": {"owner": owner, "name": name, **values}}
         response = self._send("POST", self.graphql_url, body, repeatable=True)
         if response.status_code in (502, 504):
-            raise TooHeavy(f"GitHub answered {response.status_code}", "try again later")
+            raise QueryTooHeavy(f"GitHub answered {response.status_code}", "try again later")
         answer = _content(response)
         errors = answer.get("errors") or []
         messages = list(dict.fromkeys(str(error.get("message")) for error in errors))
         if any(_gave_up(error) for error in errors):
-            raise TooHeavy(f"GitHub: {messages[0]}", "try again later")
+            raise QueryTooHeavy(f"GitHub: {messages[0]}", "try again later")
         found: dict[str, Any] | None = (answer.get("data") or {}).get("repository")
         if found is None:
             raise GitHubError(f"GitHub: {'; '.join(messages) or 'no data'}", _FIXES[404])

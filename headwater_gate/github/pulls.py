@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
-from headwater_gate.github.client import GitHub, TooHeavy
+from headwater_gate.github.client import GitHub, QueryTooHeavy
 
 COMMITS_PER_QUERY = 100
 PULL_REQUESTS_PER_QUERY = 25
@@ -35,7 +35,7 @@ class Text(NamedTuple):
 class Issue:
     repository: str
     number: int
-    stranger: bool
+    by_outside_contributor: bool
     """Its author is no owner, member or collaborator here, or it lies in another repository."""
     titles: tuple[tuple[datetime, str], ...]
     """Each with the time from which it held, oldest first."""
@@ -60,7 +60,7 @@ class PullRequest:
     """After a rebase merge, the last of the rewritten commits. All of them map to this PR."""
     commits: int
     """As it was proposed: a squash merge leaves one, and a rebase drops empty ones."""
-    stranger: bool
+    by_outside_contributor: bool
     started: datetime
     """When it was opened or its first commit written, whichever came first."""
     issues: tuple[Issue, ...]
@@ -98,7 +98,7 @@ def _in_batches(
         fields = " ".join(f"{alias}: {field(key)}" for alias, key in aliases.items())
         try:
             answer = github.query("", fields)
-        except TooHeavy:
+        except QueryTooHeavy:
             if len(batch) == 1:
                 raise
             size = len(batch) // 2

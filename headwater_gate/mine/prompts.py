@@ -60,13 +60,15 @@ def prompt_text(change: MergedChange, pull: PullRequest | None) -> PromptText:
     for issue in pull.issues:
         if texts := issue.as_of(pull.started):
             issue_texts += texts
-            by_outside_contributor |= issue.stranger
+            by_outside_contributor |= issue.by_outside_contributor
     if issue_texts:
         return PromptText(_joined(LEADS[1], issue_texts, change), "issue", by_outside_contributor)
     if cleaned(pull.body, change):
         text = _joined(LEADS[0], [pull.title, pull.body], change)
-        return PromptText(text, "pull_request", pull.stranger)
-    return PromptText(_joined(LEADS[0], change.messages, change), "git", pull.stranger)
+        return PromptText(text, "pull_request", pull.by_outside_contributor)
+    return PromptText(
+        _joined(LEADS[0], change.messages, change), "git", pull.by_outside_contributor
+    )
 
 
 def cleaned(text: str, change: MergedChange) -> str:

@@ -30,8 +30,16 @@ def test_every_commit_of_a_rebase_merge_maps_to_its_pull_request(server, client)
         **{oid(n): 7 for n in (1, 2, 3)},
     }
     rebased, squashed = found[oid(1)], found[oid(4)]
-    assert (rebased.merge_commit, rebased.commits, rebased.stranger) == (oid(3), 3, True)
-    assert (squashed.merge_commit, squashed.commits, squashed.stranger) == (oid(4), 3, False)
+    assert (rebased.merge_commit, rebased.commits, rebased.by_outside_contributor) == (
+        oid(3),
+        3,
+        True,
+    )
+    assert (squashed.merge_commit, squashed.commits, squashed.by_outside_contributor) == (
+        oid(4),
+        3,
+        False,
+    )
 
 
 def test_open_carrying_and_foreign_pull_requests_are_passed_over(server, client):
@@ -68,7 +76,7 @@ def test_the_fix_began_with_its_first_commit(server, client):
 
 def test_the_owner_of_another_repository_is_a_outside_contributor_here(server, client):
     node = issue(3, "Crash", "", repository={"nameWithOwner": "other/place"})
-    assert only_issue(server, client, node).stranger
+    assert only_issue(server, client, node).by_outside_contributor
 
 
 def test_commits_are_looked_up_in_batches(server, client):
