@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from headwater_gate.action.runner import quoted
@@ -11,6 +11,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import Repo
+from headwater_gate.base.nested import changed_values
 from headwater_gate.base.text import pluralize
 from headwater_gate.guard.check import check
 from headwater_gate.models.config import GateConfig
@@ -148,11 +149,8 @@ def _identity(finding: Finding) -> tuple[str, str, str]:
 
 
 def _describe_probe_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
-    old_settings = dict(_flatten(before.gate.as_json()))
-    new_settings = dict(_flatten(after.gate.as_json()))
-    for key in old_settings | new_settings:
-        if old_settings.get(key) != new_settings.get(key):
-            yield f"{key}: {old_settings.get(key)} -> {new_settings.get(key)}"
+    for change in changed_values(before.gate.as_json(), after.gate.as_json()):
+        yield f"{change.dotted_key}: {_show(change.old)} -> {_show(change.new)}"
     for name in sorted(before.probes | after.probes):
         old, new = before.probes.get(name), after.probes.get(name)
         if not old:
@@ -163,10 +161,6 @@ def _describe_probe_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
             yield f"probe {name}: {'quarantined' if new.quarantined else 'changed'}"
 
 
-def _flatten(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Yield each value that is set, under a dotted key such as `tiers.pr.budget_usd`."""
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        elif value not in (None, ()):
-            yield f"{prefix}{key}", list(value) if isinstance(value, tuple) else value
+def _show(value: object) -> object:
+    """Show a tuple as the list that it is in gate.yml."""
+    return list(value) if isinstance(value, tuple) else value

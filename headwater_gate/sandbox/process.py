@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import shlex
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from dataclasses import dataclass, replace
 from io import FileIO
 from pathlib import Path
 
+from headwater_gate.base.debug_log import debug
 from headwater_gate.sandbox.job import Job, JobResources, Mount, Sandbox
 
 LARGEST_FILE = 4 << 30
@@ -141,6 +143,7 @@ def execute(
         for descriptor in wrapped.descriptors:
             stack.callback(os.close, descriptor)
         limit = f'ulimit -f {LARGEST_FILE // 512} 2>/dev/null; exec "$@"'
+        debug(f"job in {job.tree}: {shlex.join(map(str, job.argv))}")
         child = subprocess.Popen(
             [*wrapped.argv, "/bin/sh", "-c", limit, "sh", *job.argv],
             cwd=job.tree if sandbox.isolates else job.tree / job.directory,
@@ -159,6 +162,7 @@ def execute(
         streams.register(err, selectors.EVENT_READ, keep)
         timed_out = _supervise(child, streams, lambda: job.timeout + extra_seconds(), should_stop)
     code = child.returncode if child.returncode >= 0 else 128 - child.returncode
+    debug(f"job in {job.tree}: exit {code}{' after its time limit' if timed_out else ''}")
     return Exit(code, timed_out, kept.decode(errors="replace"))
 
 
