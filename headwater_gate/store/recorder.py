@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput, CannotJudge, CheckFailed
 from headwater_gate.base.files import locked, remove_tree
+from headwater_gate.base.nested import changed_values
 from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Plan, Trial, TrialKey
@@ -176,15 +177,9 @@ def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> lis
     now = plan.model_dump(exclude=_DESCRIPTIONS)
     if not shard and plan.budget_usd > stored.budget_usd:
         now["budget_usd"] = stored.budget_usd
-    return list(_differing_keys(before, now))
-
-
-def _differing_keys(before: object, now: object, path: str = "") -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
-        for key in before | now:
-            yield from _differing_keys(before.get(key), now.get(key), f"{path}.{key}")
-    elif digest(before) != digest(now):
-        yield path[1:]
+    # Digests are compared, so that a tuple equals the list that it was stored as.
+    changed = changed_values(before, now)
+    return [value.dotted_key for value in changed if digest(value.old) != digest(value.new)]
 
 
 def _holds_work(folder: Path) -> bool:
