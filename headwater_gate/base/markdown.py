@@ -28,7 +28,7 @@ class Block(NamedTuple):
     language: str
     text: str
     line: int
-    """That of the first line inside the fence."""
+    """The number of the first line inside the fence."""
     context: str
     """The heading above it, and the paragraph just before it."""
 
@@ -44,6 +44,8 @@ class Passage(NamedTuple):
 
 
 class _Parser(MarkdownIt):
+    """Leaves links as they are written, so that they can be found in their line."""
+
     def normalizeLink(self, url: str) -> str:
         return url
 
@@ -56,7 +58,7 @@ def is_markdown(path: str) -> bool:
 
 
 def linked_path(href: str) -> str | None:
-    """The file that a link names; None for an address, an anchor or a pattern."""
+    """Return the file that a link names, or None for a URL, an anchor or a pattern."""
     path = re.sub(r":\d+([-:]\d+)?$", "", unquote(re.split(r"[#?]", href)[0]))
     return path if path and not _NOT_A_FILE.match(path) else None
 
@@ -69,7 +71,7 @@ def _tokens(text: str) -> list[Token]:
 
 
 def blocks(text: str) -> Iterator[Block]:
-    """The fenced code blocks."""
+    """Yield the fenced code blocks."""
     heading = lead = previous = ""
     for token in _tokens(text):
         if token.type == "inline" and previous == "heading_open":
@@ -98,7 +100,7 @@ def passages(text: str) -> Iterator[Passage]:
 
 @lru_cache(maxsize=1024)
 def pieces(text: str) -> list[Piece]:
-    """All that is outside code blocks."""
+    """Return the links, code spans and prose that are outside code blocks."""
     lines = text.split("\n")
     tokens = _tokens(text)
     found, heading, lead = [], "", ""
