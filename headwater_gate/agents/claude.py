@@ -40,6 +40,7 @@ LOGIN_HELP = (
     "`claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
 )
 OWN_CAPS = frozenset({"turns", "cost"})
+SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = ("CLAUDE.md", "AGENTS.md", ".claude", "/.mcp.json")
 PRIVATE: tuple[str, ...] = (
     "CLAUDE.local.md",

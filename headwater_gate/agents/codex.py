@@ -38,6 +38,7 @@ SUGGESTED_MODEL: str | None = "gpt-5.5"
 NEEDS_RIPGREP = False
 LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT login cannot be used"
 OWN_CAPS: frozenset[str] = frozenset()
+SIGTERM_STATUS = 1  # It catches the signal, and exits without logging an error.
 LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
 PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)
 FILE_RULES = FileRules(

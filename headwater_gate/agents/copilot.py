@@ -40,6 +40,7 @@ LOGIN_HELP = (
     "or set `base_url` and COPILOT_PROVIDER_API_KEY for a provider of your own"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+SIGTERM_STATUS = 143
 # It finds these three names in any letter case.
 _NAMES = (
     "[Aa][Gg][Ee][Nn][Tt][Ss].md",

@@ -38,6 +38,7 @@ NEEDS_RIPGREP = False
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
 # It has a cap on turns, but the repository under test could raise it.
 OWN_CAPS: frozenset[str] = frozenset()
+SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = ("GEMINI.md", ".agents", ".gemini", "/.geminiignore")
 PRIVATE: tuple[str, ...] = ("**/.gemini/.env",)
 FILE_RULES = FileRules(

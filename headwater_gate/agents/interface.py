@@ -160,6 +160,8 @@ class Agent(Protocol):
     """Its search tool fails unless `rg` is installed."""
     OWN_CAPS: frozenset[str]
     """Which of `turns` and `cost` the CLI enforces itself; we enforce the rest."""
+    SIGTERM_STATUS: int
+    """Its exit status when `kill` or `pkill` ends it in mid-turn."""
     LOADABLE: tuple[str, ...]
     """Patterns for all that it could load by name, also where another file takes precedence."""
     PRIVATE: tuple[str, ...]

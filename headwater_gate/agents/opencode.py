@@ -46,6 +46,7 @@ LOGIN_HELP = (
     "OPENROUTER_API_KEY; a subscription login cannot be used"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = (
     "AGENTS.md",
     "CLAUDE.md",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -196,10 +197,18 @@ class AgentRunner:
         if end.output:
             write_atomically(folder / ERROR_OUTPUT, end.output.encode())
         limit = "time" if end.timed_out else limits.met()
-        ended_by_us = limit or limits.stopped
-        if not ended_by_us and self._kills.is_own_doing(end, memory_kills_before):
-            limit = "self-kill"
+        if not limit and not limits.stopped:
+            status = self._unmasked_status(log, end, meter)
+            if self._kills.is_own_doing(replace(end, code=status), memory_kills_before):
+                limit = "self-kill"
         return _Finished(log, end, limit, seconds)
+
+    def _unmasked_status(self, log: ParsedLog, end: Exit, meter: Meter | None) -> int:
+        """Return the exit status as if the CLI had not caught the signal that ended it."""
+        stopped_in_mid_turn = log.ending == "cut_off" and not log.error and _has_started(log, meter)
+        if self._cli and stopped_in_mid_turn and end.code == self._cli.SIGTERM_STATUS:
+            return 128 + signal.SIGTERM
+        return end.code
 
     def _charge(self, usage: Usage, meter: Meter | None) -> float:
         """Return what counts against the run budget. An unknown cost counts as the trial limit."""
