@@ -81,7 +81,7 @@ def _plain_passes(repo: Repo) -> Iterator[float]:
                         tree, home = folder / "tree", folder / "home"
                         home.mkdir()
                         export_start(repo, probe.base, shelf.gate.corpus, tree)
-                        job = Job(argv, tree, home, 600, provision=environment.attach(tree, home))
+                        job = Job(argv, tree, home, 600, resources=environment.attach(tree, home))
                         write_files({**change, **hidden}, tree)
                         start = time.perf_counter()
                         done = execute(sandbox, job)

@@ -110,17 +110,17 @@ class Proxy:
         """Start serving. Return the job with its traffic sent here, and descriptors to inherit."""
         env = {"HTTP_PROXY": self.url, "HTTPS_PROXY": self.url, "NO_PROXY": ",".join(LOOPBACK)}
         env |= {name.lower(): value for name, value in env.items()}
-        job = replace(job, provision=job.provision + JobResources(env=env))
+        job = replace(job, resources=job.resources + JobResources(env=env))
         if not sandbox.isolates:
             self._listener.listen()
             self._sockets.register(self._listener, selectors.EVENT_READ)
             self._thread.start()
             return job, ()
         self._thread.start()
-        python, provision = own_python()
+        python, resources = own_python()
         ports = {str(self._port), *self._local_ports()}
         first = (str(python), "-ISc", _HAND_OVER, str(self._theirs.fileno()), ",".join(ports))
-        job = replace(job, argv=(*first, *job.argv), provision=job.provision + provision)
+        job = replace(job, argv=(*first, *job.argv), resources=job.resources + resources)
         return job, (self._theirs.fileno(),)
 
     def _local_ports(self) -> list[str]:

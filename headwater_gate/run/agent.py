@@ -163,7 +163,7 @@ class AgentRunner:
             trial_input.tree,
             trial_input.home,
             self._settings.timeout,
-            provision=resources,
+            resources=resources,
             stdin=trial_input.prompt.encode(errors="replace"),
         )
 
@@ -288,7 +288,7 @@ def describe_crash(transcript: Transcript, end: Exit, limit: Cap | None) -> str 
     failed_without_log = transcript.calls is None and transcript.ending == "completed" and end.code
     killed_itself = limit == "self-kill" and transcript.ending == "capped"
     if failed_without_log or killed_itself:
-        return f"{end.last_words or _NO_REASON} (exit status {end.code})"
+        return f"{end.output_tail or _NO_REASON} (exit status {end.code})"
     return None
 
 
@@ -311,7 +311,7 @@ def _has_started(log: ParsedLog, meter: Meter | None) -> bool:
 def _stated_reason(log: ParsedLog, end: Exit) -> str:
     if log.ending == "api_error":
         return log.error
-    return "; ".join(filter(None, (log.error, end.last_words))) or _NO_REASON
+    return "; ".join(filter(None, (log.error, end.output_tail))) or _NO_REASON
 
 
 # Checks that an agent can start. `doctor` uses them too.
@@ -347,12 +347,12 @@ def resources_for_agent(name: str, settings: AgentSettings, sandbox: Sandbox) ->
 def ask_version(cli: Agent, sandbox: Sandbox, resources: JobResources, scratch: Path) -> str:
     """Run the CLI's `--version` in the sandbox, which also shows that it starts there."""
     with subfolder(scratch) as tree, subfolder(scratch) as home:
-        job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, provision=resources)
+        job = Job((cli.PROGRAM, "--version"), tree, home, _VERSION_SECONDS, resources=resources)
         end = execute(sandbox, job)
     version = re.search(r"\d+\.\d+\.\d+", end.output)
     if not end.ok or not version:
         raise CannotJudge(
-            f"{cli.PROGRAM} does not start in the sandbox: {end.last_words}",
+            f"{cli.PROGRAM} does not start in the sandbox: {end.output_tail}",
             install_advice(cli.PACKAGE),
             code="agent-cannot-start",
         )

@@ -152,14 +152,14 @@ class Bubblewrap:
     def _file_system(self, job: Job) -> Iterator[str]:
         """Yield the arguments that mount what the job may see, and mask what it may not."""
         etc = _whole_etc() if job.online else self._etc
-        shared = dict.fromkeys([*self._system, *etc, *job.provision.mounts])
+        shared = dict.fromkeys([*self._system, *etc, *job.resources.mounts])
         own = [(job.temporary, "/tmp"), (job.tree, WORKSPACE), (job.home, HOME)]
         steps = [("--bind", str(source), target) for source, target in own]
         masks: list[tuple[str, ...]] = []
         for mount in shared:
             source, target = mount.source.resolve(), Path(mount.target or mount.source)
             steps.append(("--bind" if mount.writable else "--ro-bind", str(source), str(target)))
-            for folder in (*self._hidden, *job.provision.masked):
+            for folder in (*self._hidden, *job.resources.masked):
                 is_inside = folder.parts[: len(source.parts)] == source.parts
                 if is_inside and folder.is_dir():
                     masks.append(("--tmpfs", str(target / folder.relative_to(source))))

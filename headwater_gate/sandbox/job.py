@@ -47,7 +47,7 @@ class Job:
     """Writable; the job sees it at `Sandbox.home_path`. Reports come back through it."""
     timeout: float
     directory: str = "."
-    provision: JobResources = field(default_factory=JobResources)
+    resources: JobResources = field(default_factory=JobResources)
     online: bool = False
     """Use this machine's network, with its proxy and certificate settings: for installs only."""
     stdin: bytes = b""

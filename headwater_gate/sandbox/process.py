@@ -55,7 +55,7 @@ class Exit:
         return self.code == 0 and not self.timed_out
 
     @property
-    def last_words(self) -> str:
+    def output_tail(self) -> str:
         return " ".join(self.output.split())[-300:]
 
 
@@ -92,8 +92,8 @@ def _environment(sandbox: Sandbox, job: Job) -> dict[str, str]:
         "USER": "agent",
         "LANG": "C.UTF-8",
         "TMPDIR": "/tmp" if sandbox.isolates else str(job.temporary),
-        **job.provision.env,
-        "PATH": os.pathsep.join([*dict.fromkeys(job.provision.path), sandbox.system_path]),
+        **job.resources.env,
+        "PATH": os.pathsep.join([*dict.fromkeys(job.resources.path), sandbox.system_path]),
     }
 
 
@@ -125,7 +125,7 @@ def execute(
     grow while it runs. `inherit` lists file descriptors that it keeps open.
     """
     if job.online:
-        job = replace(job, provision=_network_settings() + job.provision)
+        job = replace(job, resources=_network_settings() + job.resources)
     job.temporary.mkdir(exist_ok=True)
     kept = bytearray()
 

@@ -51,7 +51,7 @@ class Checkouts:
                 changed |= change
             if git:
                 _add_to_index(tree, [path for path, file in changed.items() if file])
-            job = Job((), tree, home, context.settings.timeout, provision=resources)
+            job = Job((), tree, home, context.settings.timeout, resources=resources)
             try:
                 self.environment.adapt(job, changed)
                 yield job

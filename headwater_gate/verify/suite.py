@@ -109,8 +109,8 @@ class Suite:
         """Build the project and run the tests, in the tree and environment of this job."""
         settings, result = self.context.settings, TestRun()
         variables = JobResources(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
-        resources = checkout.provision + variables
-        job = replace(checkout, directory=self.context.directory, provision=resources)
+        resources = checkout.resources + variables
+        job = replace(checkout, directory=self.context.directory, resources=resources)
         if build := settings.build or self.build:
             done = execute(self.context.sandbox, replace(job, argv=argv(build)))
             result.add_output(done)
@@ -162,11 +162,11 @@ class Suite:
         if isinstance(command, str):
             script = f'{command.rstrip()} "$@"' if arguments else command
             command = ("sh", "-c", script, "sh")
-        resources = job.provision + JobResources(env=env)
+        resources = job.resources + JobResources(env=env)
         stdout = bytearray()
         done = execute(
             sandbox,
-            replace(job, argv=[*command, *arguments], provision=resources),
+            replace(job, argv=[*command, *arguments], resources=resources),
             on_output=stdout.extend if self.runner.reports_on_stdout else None,
             should_stop=lambda: len(stdout) > LARGEST_REPORT,
         )

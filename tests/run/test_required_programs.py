@@ -54,7 +54,7 @@ def run(root, tmp_path, monkeypatch):
     def run(command):
         words = [word.replace("@", str(root)) for word in argv(command)]
         sandbox = Bubblewrap([root / "checkout"])
-        job = Job(words, tmp_path, tmp_path, 60, provision=resources_for_command(words, sandbox))
+        job = Job(words, tmp_path, tmp_path, 60, resources=resources_for_command(words, sandbox))
         return execute(sandbox, job).output
 
     return run

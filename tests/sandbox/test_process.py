@@ -76,7 +76,7 @@ def test_a_flood_of_output_keeps_only_its_end(run, kind):
 
 def test_a_command_cannot_write_to_its_parents_log(run, tmp_path):
     need_bubblewrap()
-    python, provision = own_python()
+    python, resources = own_python()
     (tmp_path / "tree").mkdir()
     (tmp_path / "tree/child.py").write_text(
         "import ctypes, os\n"
@@ -90,7 +90,7 @@ def test_a_command_cannot_write_to_its_parents_log(run, tmp_path):
     end = run(
         "bubblewrap",
         f"echo real; ({python} child.py >&2) & wait",
-        provision=provision,
+        resources=resources,
         on_output=log.append,
     )
     assert b"".join(log) == b"real\n"
@@ -103,9 +103,9 @@ def test_hidden_folders_stay_hidden_inside_a_mount_and_mounts_are_read_only(run,
     for name in ("visible", "checkout/answer", "checkout/.venv/program"):
         (tools / name).parent.mkdir(parents=True, exist_ok=True)
         (tools / name).touch()
-    provision = JobResources((Mount(tools / "checkout/.venv"), Mount(tools)))
+    resources = JobResources((Mount(tools / "checkout/.venv"), Mount(tools)))
     script = f"touch {tools}/new 2>/dev/null; cd {tools}; find . -type f"
-    end = run("bubblewrap", script, hidden=[tools / "checkout"], provision=provision)
+    end = run("bubblewrap", script, hidden=[tools / "checkout"], resources=resources)
     assert sorted(end.output.split()) == ["./checkout/.venv/program", "./visible"]
 
 
@@ -123,7 +123,7 @@ def test_a_linked_script_comes_with_its_package_and_interpreter(run, tmp_path, m
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/cli").symlink_to("../lib/node_modules/cli/main")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{tmp_path}/lang/bin:{os.environ['PATH']}")
-    assert run("bubblewrap", "cli", provision=mounts_for_program("cli")).output == "found"
+    assert run("bubblewrap", "cli", resources=mounts_for_program("cli")).output == "found"
     assert mounts_for_program("no-such-program") is None
 
 

@@ -77,7 +77,7 @@ class Case:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
             export_start(self.repo, self.probe.base, self.gate.corpus, tree)
-            provision = self.verifier.environment.attach(tree, home)
+            resources = self.verifier.environment.attach(tree, home)
             yield lambda line: execute(
-                self.sandbox, Job(("sh", "-c", line), tree, home, 300, provision=provision)
+                self.sandbox, Job(("sh", "-c", line), tree, home, 300, resources=resources)
             )

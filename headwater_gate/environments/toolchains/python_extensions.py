@@ -111,9 +111,9 @@ class Extensions:
             home.mkdir()
             export_start(context.start.repo, context.start.commit, context.instruction_files, tree)
             write_files(context.external, tree)
-            provision = self._attach(tree, home) + context.programs
+            resources = self._attach(tree, home) + context.programs
             try:
-                self._rebuild(Job((), tree, home, context.settings.timeout, provision=provision))
+                self._rebuild(Job((), tree, home, context.settings.timeout, resources=resources))
             except BuildFailed:
                 return False
             return self._modules <= _modules(_compiled(tree, home / self._packages))
@@ -126,8 +126,8 @@ class Extensions:
         target = f"{self._context.sandbox.home_path(job.home)}/.rebuilt"
         command = ["uv", "pip", "install", "--offline", "--no-deps", "--no-build-isolation"]
         command += ["--target", target, *(f"--editable=./{folder}" for folder in self._folders)]
-        provision = job.provision + _with_tools(self._own / "build") + self._version()
-        done = execute(self._context.sandbox, replace(job, argv=command, provision=provision))
+        resources = job.resources + _with_tools(self._own / "build") + self._version()
+        done = execute(self._context.sandbox, replace(job, argv=command, resources=resources))
         if not done.ok:
             raise BuildFailed(done)
         rebuilt, packages = job.home / ".rebuilt", job.home / self._packages
