@@ -6,7 +6,8 @@ readers use `base.git` instead. No other module may import `git`.
 
 import os
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -48,33 +49,37 @@ def open_git(repo: Repo, login: Login | None = None) -> Git:
 class _ConfiguredGit(Git):
     def __init__(self, repo: Repo) -> None:
         super().__init__(repo.root)
-        self._launcher = _without_dropped_variables(repo.env)
+        self._wanted_variables = repo.env
 
     def execute(self, command: Sequence[str], **options: Any) -> str:  # type: ignore[override]
         program, *arguments = command
-        status, output, errors = super().execute(
-            [*self._launcher, program, *FIXED_OPTIONS, *arguments],
-            with_extended_output=True,
-            with_exceptions=False,
-            **options,
-        )
+        with _only_git_variables_in(self._wanted_variables):
+            status, output, errors = super().execute(
+                [program, *FIXED_OPTIONS, *arguments],
+                with_extended_output=True,
+                with_exceptions=False,
+                **options,
+            )
         debug(f"git {' '.join(arguments)} in {self.working_dir}: exit {status}")
         if status:
             raise GitError(f"git {arguments[0]}: {errors.strip()}")
         return str(output)
 
 
-def _without_dropped_variables(wanted: Mapping[str, str]) -> list[str]:
-    """Return a command prefix that unsets the variables which `wanted` leaves out.
+@contextmanager
+def _only_git_variables_in(wanted: Mapping[str, str]) -> Iterator[None]:
+    """Take the other GIT_ variables out of this process's environment for a moment.
 
-    GitPython can only add to our environment. A hook's GIT_DIR would then send the commits meant
-    for a scratch repository into the user's own.
+    GitPython can only add to that environment. A hook's GIT_DIR would then send the commits meant
+    for a scratch repository into the user's own. Only `Repo.scratch` leaves variables out, so do
+    not open such a repository here while other threads are starting git.
     """
-    options = []
-    for name in os.environ:
-        if name.startswith("GIT_") and name not in wanted:
-            options += ["-u", name]
-    return ["env", *options] if options else []
+    unwanted = [name for name in os.environ if name.startswith("GIT_") and name not in wanted]
+    removed = {name: os.environ.pop(name) for name in unwanted}
+    try:
+        yield
+    finally:
+        os.environ.update(removed)
 
 
 def _login_variables(login: Login) -> dict[str, str]:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from headwater_gate.base.git import GitError, Repo
@@ -14,6 +16,7 @@ def test_a_hook_s_variables_do_not_send_scratch_commits_to_the_user(project, tmp
         git.init()
         git.commit(message="Ours", allow_empty=True)
         assert git.log(format="%an %s") == "headwater-gate Ours"
+        assert "GIT_DIR" in os.environ
     assert project.git("rev-parse", "HEAD") == head
 
 
