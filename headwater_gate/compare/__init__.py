@@ -1,1 +1,1 @@
-"""From the verdicts of two arms to a decision. Pure."""
+"""Turn the verdicts of two arms into a decision. Nothing here reads a file or the clock."""

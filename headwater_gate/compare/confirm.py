@@ -1,9 +1,9 @@
-"""One broken probe hides in an average: screen for suspects, then try each on fresh pairs.
+"""Find probes that look broken, and retest each on new pairs. An average would hide them.
 
 A pair is a loss when only the control passes. Unless the treatment is worse, that happens at most
-one time in four, whatever the probe's rate. We weigh each fresh pair by how much likelier it is for
-a broken probe; by Ville's inequality, a sound probe's odds ever reach 1/alpha at most alpha of the
-time.
+one time in four, whatever the probe's pass rate. Each new pair multiplies the odds that the probe
+is broken by how much likelier its result is for a broken probe. By Ville's inequality, a healthy
+probe's odds ever reach 1/alpha at most alpha of the time.
 """
 
 from dataclasses import dataclass
@@ -28,57 +28,61 @@ class SuspectedRegression:
     probe: str
     status: SuspectStatus
     pairs: int
-    """Fresh pairs that counted."""
+    """How many of the new pairs counted."""
     losses: int
     due: tuple[int, ...] = ()
     """While `pending`: the repetitions to run before it can be settled."""
     cut_short: Literal["budget", "lost"] | None = None
-    """While `unconfirmed`: what kept it from its fresh pairs, if something did."""
+    """While `unconfirmed`: what kept it from being retested in full, if something did."""
 
 
 def suspects(
     spec: ComparisonSpec, result: SequentialResult, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> list[SuspectedRegression]:
-    """The worst probes among those whose losses exceed their wins by half their pairs or more."""
+    """Retest the worst probes whose losses exceed their wins by at least half their pairs."""
     if result.stop in ("unfinished", "too-many-lost"):
         return []
-    scores = scores_by_probe(result.pairs)
-    worst = sorted((sum(own), probe) for probe, own in scores.items() if -2 * sum(own) >= len(own))
-    chosen = [probe for _, probe in worst[:MOST_SUSPECTS]]
-    needed = len(chosen) / (spec.alpha * (1 - SIGN_TEST_SHARE))
-    return [_confirm(spec, probe, graded, needed, hit_ceiling) for probe in chosen]
+    candidates = []
+    for probe, scores in scores_by_probe(result.pairs).items():
+        net_losses = -sum(scores)
+        if 2 * net_losses >= len(scores):
+            candidates.append((-net_losses, probe))
+    chosen = [probe for _, probe in sorted(candidates)[:MOST_SUSPECTS]]
+    needed_odds = len(chosen) / (spec.alpha * (1 - SIGN_TEST_SHARE))
+    return [_confirm(spec, probe, graded, needed_odds, hit_ceiling) for probe in chosen]
 
 
 def _confirm(
-    spec: ComparisonSpec, probe: str, graded: TrialsByKey, needed: Fraction, hit_ceiling: bool
+    spec: ComparisonSpec, probe: str, graded: TrialsByKey, needed_odds: Fraction, hit_ceiling: bool
 ) -> SuspectedRegression:
     odds, pairs, losses = Fraction(1), 0, 0
-    unpaid = False
+    budget_ran_out = False
     fresh = range(spec.rounds + 1, spec.rounds + MOST_FRESH_PAIRS + 1)
     for done, repetition in enumerate(fresh):
         pair = spec.pair(graded, probe, repetition)
-        if pair.lost == "missing" and not hit_ceiling:
-            due = fresh[done:][: _fewest_to_settle(odds, needed)]
+        if pair.excluded == "missing" and not hit_ceiling:
+            due = fresh[done:][: _fewest_to_settle(odds, needed_odds)]
             return SuspectedRegression(probe, "pending", pairs, losses, tuple(due))
-        if pair.lost:
-            unpaid = unpaid or pair.lost == "missing"
+        if pair.excluded:
+            budget_ran_out = budget_ran_out or pair.excluded == "missing"
             continue
         pairs += 1
         losses += pair.score < 0
         odds *= LOSS_ODDS if pair.score < 0 else OTHER_ODDS
-        if odds >= needed:
+        if odds >= needed_odds:
             return SuspectedRegression(probe, "broken", pairs, losses)
         if odds <= CLEARED_ODDS:
             return SuspectedRegression(probe, "cleared", pairs, losses)
-    if unpaid:
+    if budget_ran_out:
         return SuspectedRegression(probe, "unconfirmed", pairs, losses, cut_short="budget")
     if len(fresh) - pairs > MOST_LOST * len(fresh):
         return SuspectedRegression(probe, "unconfirmed", pairs, losses, cut_short="lost")
     return SuspectedRegression(probe, "unconfirmed", pairs, losses)
 
 
-def _fewest_to_settle(odds: Fraction, needed: Fraction) -> int:
+def _fewest_to_settle(odds: Fraction, needed_odds: Fraction) -> int:
+    """Count the pairs that must run before the probe could be found broken or cleared."""
     pairs = 1
-    while odds * LOSS_ODDS**pairs < needed and odds * OTHER_ODDS**pairs > CLEARED_ODDS:
+    while odds * LOSS_ODDS**pairs < needed_odds and odds * OTHER_ODDS**pairs > CLEARED_ODDS:
         pairs += 1
     return pairs

@@ -1,4 +1,4 @@
-"""What two arms show."""
+"""Decide one comparison: `present` against one other arm, for one agent."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from headwater_gate.compare.confirm import SuspectedRegression, SuspectStatus, suspects
-from headwater_gate.compare.limits import Limit, count_limits, too_many
+from headwater_gate.compare.limits import Limit, count_limits, keeps_crashing, too_many_at_a_limit
 from headwater_gate.compare.pairs import (
     ComparisonSpec,
     Pair,
@@ -27,9 +27,16 @@ from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan
 
 Decision = Literal["helps", "hurts", "inconclusive", "no_verdict"]
-Rule = Literal[Stop, "broken-probe", "suspects-pending", "lost-in-one-arm", "too-many-at-limit"]
+Rule = Literal[
+    Stop,
+    "broken-probe",
+    "suspects-pending",
+    "lost-in-one-arm",
+    "too-many-at-limit",
+    "agent-crashed",
+]
 
-# One lost trial is bad luck. Losing most of a probe's trials in one arm points at that arm.
+# One unscored trial is bad luck. If most of a probe's are in one arm, that arm may be the cause.
 FEWEST_ONE_SIDED = 2
 ONE_SIDED_SHARE = Fraction(3, 4)
 
@@ -43,7 +50,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Effect:
-    """Over the pairs that count. Rates and differences are shares: 0.05 is 5 points."""
+    """The result of the pairs that count. Rates and differences are shares: 0.05 is 5 points."""
 
     probes: int
     pairs: int
@@ -53,9 +60,9 @@ class Effect:
     control: Rate
     difference: float
     interval: Interval
-    """With the probe as the unit, so it speaks of other tasks like these."""
+    """Each probe counts once, so the interval also holds for other tasks like these."""
     p_value: float
-    """Of one look. The decision uses stricter boundaries, since it looks after every round."""
+    """For a single check. The decision is stricter, since it checks after every repetition."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +73,18 @@ class Comparison:
     decision: Decision
     rule: Rule
     rounds: int
-    """Later rounds do not count."""
+    """The repetition at which the test stopped. Later ones do not count."""
     effect: Effect | None
     """None if no pair counts."""
     detectable_effect: float | None
     categories: Mapping[str, Effect]
     suspects: tuple[SuspectedRegression, ...]
     lost: Mapping[str, int]
-    """Pairs, by cause."""
+    """How many pairs were excluded, by cause."""
     lost_trials: Mapping[str, int]
-    """Those that were refused or cut by the ceiling, by arm."""
+    """How many trials were not scored, or not run for lack of budget, by arm."""
     lost_in_one_arm: Mapping[str, str]
-    """Probes whose trials one arm kept losing, each with that arm."""
+    """The probes whose trials kept going unscored in one arm only, each with that arm."""
     limits: Mapping[Limit, int]
     """Trials of the pairs that count which met a trial limit, by limit."""
     usage: Mapping[str, Paired | None]
@@ -85,7 +92,7 @@ class Comparison:
 
     @property
     def settled_without_missing_pairs(self) -> bool:
-        """The sign test has counted pairs that the budget cut as lost, so they may not run now."""
+        """Whether the test has already excluded pairs that the budget cut. They cannot run now."""
         return "missing" in self.lost and self.rule not in ("unfinished", "too-many-lost")
 
     def probes_that_are(self, status: SuspectStatus) -> list[str]:
@@ -95,9 +102,10 @@ class Comparison:
 def compare_arms(
     plan: Plan, graded: Sequence[Graded], *, hit_ceiling: bool = False
 ) -> list[Comparison]:
-    """`present` against each other arm, for each agent.
+    """Compare `present` with each other arm, for each agent.
 
-    With `hit_ceiling`, trials that are missing are lost; without, they are still to come.
+    `hit_ceiling` says that the run budget ran out. Missing trials are then excluded, and otherwise
+    they are still to come. Use `decide_run` for the decision of the whole run.
     """
     done = by_key(graded)
     return [_compare(plan, spec, done, hit_ceiling) for spec in comparison_specs(plan)]
@@ -116,16 +124,21 @@ def _compare(
     result = run_sequential_test(spec, graded, hit_ceiling)
     suspected = suspects(spec, result, graded, hit_ceiling)
     kept = spec.counted(graded, result.rounds)
-    lost = [pair for pair in result.pairs if pair.lost and (hit_ceiling or pair.lost != "missing")]
+    excluded = [pair for pair in result.pairs if pair.excluded]
+    if not hit_ceiling:
+        excluded = [pair for pair in excluded if pair.excluded != "missing"]
     categories: dict[str, list[Pair]] = {}
     for pair in kept:
         categories.setdefault(plan.probes[pair.probe].category, []).append(pair)
     effect = _effect(kept) if kept else None
     one_sided = _lost_in_one_arm(spec, result)
-    limits = count_limits(plan, (one.trial for one in trials_in(kept)))
+    trials = trials_in(kept)
+    limits = count_limits(plan, (one.trial for one in trials))
     decision, rule = _decide(result, suspected, one_sided)
-    if decision == "inconclusive" and too_many(limits, 2 * len(kept)):
+    if decision == "inconclusive" and too_many_at_a_limit(limits, len(trials)):
         decision, rule = "no_verdict", "too-many-at-limit"
+    if decision == "inconclusive" and keeps_crashing(trials):
+        decision, rule = "no_verdict", "agent-crashed"
     usage = paired_usage(kept)
     return Comparison(
         agent=spec.agent,
@@ -135,13 +148,13 @@ def _compare(
         rule=rule,
         rounds=result.rounds,
         effect=effect,
-        detectable_effect=_could_have_seen(spec, effect) if effect else None,
+        detectable_effect=_detectable_effect(spec, effect) if effect else None,
         categories={name: _effect(pairs) for name, pairs in sorted(categories.items())},
         suspects=tuple(suspected),
-        lost=dict(sorted(Counter(str(pair.lost) for pair in lost).items())),
+        lost=dict(sorted(Counter(str(pair.excluded) for pair in excluded).items())),
         lost_trials={
-            PRESENT: sum(_unscored(pair.treatment) for pair in lost),
-            spec.control: sum(_unscored(pair.control) for pair in lost),
+            PRESENT: sum(_unscored(pair.treatment) for pair in excluded),
+            spec.control: sum(_unscored(pair.control) for pair in excluded),
         },
         lost_in_one_arm=one_sided,
         limits=limits,
@@ -153,6 +166,7 @@ def _compare(
 def _decide(
     result: SequentialResult, suspected: list[SuspectedRegression], one_sided: Mapping[str, str]
 ) -> tuple[Decision, Rule]:
+    """Apply the rules in order. Only harm that is shown outranks missing evidence."""
     statuses = {suspect.status for suspect in suspected}
     if result.stop in ("unfinished", "too-many-lost"):
         return "no_verdict", result.stop
@@ -164,45 +178,52 @@ def _decide(
         return "no_verdict", "suspects-pending"
     if one_sided:
         return "no_verdict", "lost-in-one-arm"
-    return "helps" if result.stop == "boundary" else "inconclusive", result.stop
+    if result.stop == "boundary":
+        return "helps", "boundary"
+    return "inconclusive", result.stop
 
 
 def _lost_in_one_arm(spec: ComparisonSpec, result: SequentialResult) -> dict[str, str]:
-    """Such a probe drops out of the rates, though the arm may be what broke it."""
+    """Find the probes whose trials go unscored in one arm only.
+
+    Such a probe drops out of the rates, although that arm may be what broke it.
+    """
     ran, excess = Counter[str](), Counter[str]()
     for pair in result.pairs:
-        if pair.lost != "missing":
+        if pair.excluded != "missing":
             ran[pair.probe] += 1
             excess[pair.probe] += _unscored(pair.treatment) - _unscored(pair.control)
-    return {
-        probe: PRESENT if count > 0 else spec.control
-        for probe, count in excess.items()
-        if abs(count) >= FEWEST_ONE_SIDED and abs(count) >= ONE_SIDED_SHARE * ran[probe]
-    }
+    found = {}
+    for probe, count in excess.items():
+        if abs(count) >= max(FEWEST_ONE_SIDED, ONE_SIDED_SHARE * ran[probe]):
+            found[probe] = PRESENT if count > 0 else spec.control
+    return found
+
+
+def _rate(verdicts: list[bool]) -> Rate:
+    passes = sum(verdicts)
+    return Rate(passes, passes / len(verdicts), wilson(passes, len(verdicts)))
 
 
 def _effect(pairs: list[Pair]) -> Effect:
     count = len(pairs)
-    wins, losses = (sum(pair.score == score for pair in pairs) for score in (1, -1))
-    ours = sum(passed(pair.treatment) for pair in pairs)
-    treatment, control = (
-        Rate(n, n / count, wilson(n, count)) for n in (ours, ours - wins + losses)
-    )
+    wins = sum(pair.score > 0 for pair in pairs)
+    losses = sum(pair.score < 0 for pair in pairs)
     differences = [fmean(scores) for scores in scores_by_probe(pairs).values()]
     return Effect(
         probes=len(differences),
         pairs=count,
         wins=wins,
         losses=losses,
-        treatment=treatment,
-        control=control,
+        treatment=_rate([passed(pair.treatment) for pair in pairs]),
+        control=_rate([passed(pair.control) for pair in pairs]),
         difference=(wins - losses) / count,
         interval=across_probes(differences),
         p_value=sign_test(wins, losses),
     )
 
 
-def _could_have_seen(spec: ComparisonSpec, effect: Effect) -> float | None:
+def _detectable_effect(spec: ComparisonSpec, effect: Effect) -> float | None:
     # Smoothed, since a few pairs that agree do not show that there is no noise.
     noise = min(1 / 4, (effect.wins + effect.losses + 1) / (2 * (effect.pairs + 2)))
     rounds = effect.pairs / len(spec.probes)

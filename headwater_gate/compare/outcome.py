@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.errors import CannotJudge, CheckFailed
 from headwater_gate.compare.decide import Comparison, Decision, compare_arms
-from headwater_gate.compare.limits import Limit, count_limits, too_many
+from headwater_gate.compare.limits import Limit, count_limits, keeps_crashing, too_many_at_a_limit
 from headwater_gate.compare.schedule import next_trials
 from headwater_gate.compare.stopping import MOST_LOST
 from headwater_gate.models.config import ABSENT, BASELINE, BUILT_IN_AGENTS
@@ -21,6 +21,7 @@ Basis = Literal[
     "unfinished",
     "too-many-lost",
     "too-many-at-limit",
+    "agent-crashed",
     "built-in-agents",
     "nothing-compared",
 ]
@@ -33,6 +34,7 @@ class Uncompared(NamedTuple):
     planned: int
     scored: int
     limits: Mapping[Limit, int]
+    keeps_crashing: bool
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class RunOutcome:
     leading: Comparison | None = None
     """The comparison that decided, if one did."""
     at_fault: Uncompared | None = None
-    """The agent whose lost or limited trials left the run without a verdict, if one did."""
+    """The agent whose unscored or unfinished trials left the run without a verdict, if one did."""
 
     @property
     def exit_code(self) -> int:
@@ -54,14 +56,14 @@ class RunOutcome:
 
 
 def decide_run(run: Run, graded: Sequence[Graded]) -> RunOutcome:
-    """The most urgent decision among the comparisons, unless the run as a whole is unsound."""
+    """Take the most urgent decision among the comparisons, unless the run lacks evidence."""
     comparisons = compare_arms(run.plan, graded, hit_ceiling=run.hit_ceiling)
     if run.missing_shards:
         return RunOutcome("no_verdict", "missing-shard", comparisons)
     if not graded:
         return RunOutcome("no_verdict", "nothing-graded", comparisons)
     leading = min(comparisons, key=_urgency, default=None)
-    if leading and _stops_the_gate(leading):
+    if leading and _is_not_green(leading):
         return RunOutcome(leading.decision, "comparison", comparisons, leading)
     if not run.hit_ceiling and next_trials(run.plan, graded):
         return RunOutcome("no_verdict", "unfinished", comparisons)
@@ -80,34 +82,44 @@ def _decide_finished(
     if leading and leading.agent not in BUILT_IN_AGENTS:
         return RunOutcome(leading.decision, "comparison", comparisons, leading)
     if all(one.trial.agent in BUILT_IN_AGENTS for one in graded):
-        scored = all(one.verdict.verdict != "refused" for one in graded)
-        return RunOutcome(
-            "inconclusive" if scored else "no_verdict", "built-in-agents", comparisons
-        )
+        if any(one.verdict.verdict == "refused" for one in graded):
+            return RunOutcome("no_verdict", "built-in-agents", comparisons)
+        return RunOutcome("inconclusive", "built-in-agents", comparisons)
     for other in others:
-        if too_many(other.limits, other.scored):
+        if too_many_at_a_limit(other.limits, other.scored):
             return RunOutcome("no_verdict", "too-many-at-limit", comparisons, at_fault=other)
+        if other.keeps_crashing:
+            return RunOutcome("no_verdict", "agent-crashed", comparisons, at_fault=other)
     return RunOutcome("inconclusive", "nothing-compared", comparisons)
 
 
 def _fails_the_check(comparison: Comparison) -> bool:
-    """A declared arm that does better is a finding, not a regression."""
+    """Tell whether `present` does harm. An arm from gate.yml that does better is no regression."""
     return comparison.decision == "hurts" and comparison.control in (ABSENT, BASELINE)
 
 
-def _stops_the_gate(comparison: Comparison) -> bool:
+def _is_not_green(comparison: Comparison) -> bool:
     return _fails_the_check(comparison) or comparison.decision == "no_verdict"
 
 
 def _urgency(comparison: Comparison) -> tuple[bool, bool, int]:
-    only_proves_probes = comparison.agent in BUILT_IN_AGENTS and not _stops_the_gate(comparison)
+    """Return a sort key that puts the most urgent comparison first."""
+    only_validates_probes = comparison.agent in BUILT_IN_AGENTS and not _is_not_green(comparison)
     rank = _MOST_URGENT_FIRST.index(comparison.decision)
-    return not _fails_the_check(comparison), only_proves_probes, rank
+    return not _fails_the_check(comparison), only_validates_probes, rank
 
 
 def _uncompared(run: Run, graded: Sequence[Graded], agent: str) -> Uncompared:
     plan = run.plan
-    each_round = sum(len(assignment.arms) for assignment in plan.cells if assignment.agent == agent)
+    per_repetition = sum(
+        len(assignment.arms) for assignment in plan.cells if assignment.agent == agent
+    )
     own = [one for one in graded if one.trial.agent == agent]
-    scored = [one.trial for one in own if one.verdict.verdict != "refused"]
-    return Uncompared(agent, plan.repetitions * each_round, len(scored), count_limits(plan, scored))
+    scored = [one for one in own if one.verdict.verdict != "refused"]
+    return Uncompared(
+        agent=agent,
+        planned=plan.repetitions * per_repetition,
+        scored=len(scored),
+        limits=count_limits(plan, (one.trial for one in scored)),
+        keeps_crashing=keeps_crashing(scored),
+    )

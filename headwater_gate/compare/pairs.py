@@ -20,7 +20,7 @@ class Pair(NamedTuple):
     probe: str
     treatment: Graded | None
     control: Graded | None
-    lost: str | None
+    excluded: str | None
     """Why it does not count: `missing`, `refused`, or the setting that differs between the arms."""
     score: int = 0
     """1 if only the treatment passed, -1 if only the control did."""
@@ -41,20 +41,23 @@ class ComparisonSpec:
         other = graded.get(TrialKey(probe, self.agent, self.control, repetition))
         if one is None or other is None:
             return Pair(probe, one, other, "missing")
-        if lost := _why_lost(one, other):
-            return Pair(probe, one, other, lost)
+        if reason := _why_excluded(one, other):
+            return Pair(probe, one, other, reason)
         return Pair(probe, one, other, None, passed(one) - passed(other))
 
     def counted(self, graded: TrialsByKey, rounds: int) -> list[Pair]:
-        """The pairs behind every figure: those up to the deciding round that were not lost."""
+        """Return the pairs behind every figure: those of the first repetitions, unless excluded."""
         pairs = []
         for repetition in range(1, rounds + 1):
             pairs += [self.pair(graded, probe, repetition) for probe in self.probes]
-        return [pair for pair in pairs if not pair.lost]
+        return [pair for pair in pairs if not pair.excluded]
 
 
 def comparison_specs(plan: Plan) -> list[ComparisonSpec]:
-    """They share ALPHA equally. The built-in agents, which prove the shelf, take none."""
+    """List the plan's comparisons, which share ALPHA equally.
+
+    The built-in agents only validate the probes, so their comparisons take no share.
+    """
     probes: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for assignment in plan.cells:
         for arm in assignment.arms:
@@ -76,23 +79,26 @@ def passed(graded: Graded | None) -> bool:
 
 
 def trials_in(pairs: Iterable[Pair]) -> list[Graded]:
-    return [one for pair in pairs for one in (pair.treatment, pair.control) if one]
+    trials = []
+    for pair in pairs:
+        trials += [one for one in (pair.treatment, pair.control) if one]
+    return trials
 
 
 def scores_by_probe(pairs: Iterable[Pair]) -> dict[str, list[int]]:
     scores: dict[str, list[int]] = {}
     for pair in pairs:
-        if not pair.lost:
+        if not pair.excluded:
             scores.setdefault(pair.probe, []).append(pair.score)
     return scores
 
 
-def _why_lost(one: Graded, other: Graded) -> str | None:
+def _why_excluded(one: Graded, other: Graded) -> str | None:
     if "refused" in (one.verdict.verdict, other.verdict.verdict):
         return "refused"
     for setting in MUST_MATCH:
         ours, theirs = getattr(one.trial, setting), getattr(other.trial, setting)
-        # A trial that was stopped at a cap may never have named its model. It still counts.
+        # A trial that was stopped at a trial limit may never have named its model. It still counts.
         if ours != theirs and None not in (ours, theirs):
             return setting
     return None

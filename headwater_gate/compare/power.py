@@ -20,7 +20,7 @@ from headwater_gate.models.trial import Plan
 POWER = 0.8
 # The noisiest rate, for a probe that has never run.
 UNKNOWN_RATE = 0.5
-# Clearing a sound suspect takes about this many pairs.
+# Clearing a healthy suspect takes about this many pairs.
 PAIRS_TO_CLEAR = 4.6
 
 
@@ -31,37 +31,45 @@ class PowerEstimate:
     expected_trials: float
     """If the arms do not differ, confirmation included. A clear effect takes fewer."""
     confirmation_trials: int
-    """At worst, beyond the planned rounds."""
+    """The most that retests can add to the planned repetitions."""
 
 
 def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
-    """`rates` holds the recorded pass rate of each probe that has one."""
+    """Estimate what a plan can detect, and how many trials it will take.
+
+    `rates` holds the recorded pass rate of each probe that has one.
+    """
     effects: list[float | None] = []
-    rounds: dict[tuple[str, str], float] = {}
-    expected, worst = 0.0, 0
+    repetitions: dict[tuple[str, str], float] = {}  # Expected, by agent and arm.
+    expected_trials, most_retests = 0.0, 0
     for spec in comparison_specs(plan):
-        own = [rates.get(probe, UNKNOWN_RATE) for probe in spec.probes]
-        noise = fmean(rate * (1 - rate) for rate in own)
-        effects.append(detectable_effect(spec, spec.rounds, fmean(own), noise))
-        mean = rounds[spec.agent, spec.control] = _expected_rounds(spec, noise)
-        rounds[spec.agent, PRESENT] = max(mean, rounds.get((spec.agent, PRESENT), 0))
-        expected += 2 * PAIRS_TO_CLEAR * _expected_suspects(own, mean)
-        worst += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own))
-    expected += sum(rounds.get((c.agent, a), plan.repetitions) for c in plan.cells for a in c.arms)
-    seen = [effect for effect in effects if effect is not None]
-    return PowerEstimate(max(seen) if seen and seen == effects else None, expected, worst)
+        own_rates = [rates.get(probe, UNKNOWN_RATE) for probe in spec.probes]
+        noise = fmean(rate * (1 - rate) for rate in own_rates)
+        effects.append(detectable_effect(spec, spec.rounds, fmean(own_rates), noise))
+        mean = _expected_repetitions(spec, noise)
+        repetitions[spec.agent, spec.control] = mean
+        repetitions[spec.agent, PRESENT] = max(mean, repetitions.get((spec.agent, PRESENT), 0))
+        expected_trials += 2 * PAIRS_TO_CLEAR * _expected_suspects(own_rates, mean)
+        most_retests += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own_rates))
+    for assignment in plan.cells:
+        for arm in assignment.arms:
+            expected_trials += repetitions.get((assignment.agent, arm), plan.repetitions)
+    weakest = None
+    if effects and None not in effects:
+        weakest = max(effect for effect in effects if effect is not None)
+    return PowerEstimate(weakest, expected_trials, most_retests)
 
 
 def detectable_effect(
     spec: ComparisonSpec, rounds: float, rate: float, noise: float
 ) -> float | None:
-    """The smallest effect, in whole points, that this many rounds find with POWER.
+    """Return the smallest effect, in whole points, that this many repetitions find with POWER.
 
     `noise` is the chance that a pair is a loss when the arms are alike. Each probe is taken to move
     the same share of the way to always passing, or to always failing if there is more room there.
     """
     pairs, room = rounds * len(spec.probes), max(rate, 1 - rate)
-    # Looking often costs about as much as one look at two thirds of the level.
+    # Checking often costs about as much as one check at two thirds of the level.
     level = float(spent_by(spec, spec.rounds)) * (1 if spec.rounds == 1 else 2 / 3)
     z_level, z_power = NormalDist().inv_cdf(1 - level / 2), NormalDist().inv_cdf(POWER)
     for points in range(1, int(100 * room) + 1):
@@ -73,8 +81,8 @@ def detectable_effect(
     return None
 
 
-def _expected_rounds(spec: ComparisonSpec, noise: float) -> float:
-    """Walks the real boundaries, with the usual number of discordant pairs in each round."""
+def _expected_repetitions(spec: ComparisonSpec, noise: float) -> float:
+    """Walk the real boundaries, with the usual number of discordant pairs in each repetition."""
     boundary, futile, mean = Boundary(), first_futility_check(spec), 1.0
     probes = len(spec.probes)
     for repetition in range(1, spec.rounds):

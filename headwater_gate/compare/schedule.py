@@ -1,6 +1,7 @@
 """Which trials to run, and in what order."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 from headwater_gate.compare.confirm import suspects
 from headwater_gate.compare.pairs import by_key, comparison_specs
@@ -10,38 +11,42 @@ from headwater_gate.models.trial import Graded, Plan, TrialKey
 
 
 def planned_trials(plan: Plan) -> list[TrialKey]:
-    """Every round, without confirmation. Shards run these, since they cannot stop early."""
+    """List every repetition's trials, without retests. Shards run these: they cannot stop early."""
     return _in_order(plan, range(1, plan.repetitions + 1))
 
 
 def next_trials(plan: Plan, graded: Sequence[Graded]) -> list[TrialKey]:
-    """What must run before the next look, confirmation included; nothing once all is decided."""
+    """List what must run before the next check. The list is empty once everything is decided."""
     done = by_key(graded)
     wanted: set[TrialKey] = set()
-    reach: dict[str, int] = {}
+    last_repetition: dict[str, int] = {}
     for spec in comparison_specs(plan):
         result = run_sequential_test(spec, done)
-        reach[spec.agent] = max(reach.get(spec.agent, 0), result.rounds)
-        due = [(s.probe, r) for s in suspects(spec, result, done) for r in s.due]
-        if result.stop == "unfinished":
-            due = [(probe, r) for probe in spec.probes for r in range(1, result.rounds + 1)]
+        last_repetition[spec.agent] = max(last_repetition.get(spec.agent, 0), result.rounds)
         arms = (PRESENT, spec.control)
-        wanted.update(TrialKey(p, spec.agent, arm, r) for p, r in due for arm in arms)
+        if result.stop == "unfinished":
+            wanted |= _keys(spec.probes, spec.agent, arms, range(1, result.rounds + 1))
+        for suspect in suspects(spec, result, done):
+            wanted |= _keys([suspect.probe], spec.agent, arms, suspect.due)
     for assignment in plan.cells:
         if PRESENT not in assignment.arms or len(assignment.arms) == 1:
-            # Compared with nothing, it runs for as long as its agent's comparisons do.
-            rounds = range(1, reach.get(assignment.agent, plan.repetitions) + 1)
-            wanted.update(
-                TrialKey(assignment.probe, assignment.agent, a, r)
-                for a in assignment.arms
-                for r in rounds
-            )
+            # It is compared with nothing, so it runs for as long as its agent's comparisons do.
+            last = last_repetition.get(assignment.agent, plan.repetitions)
+            repetitions = range(1, last + 1)
+            wanted |= _keys([assignment.probe], assignment.agent, assignment.arms, repetitions)
     wanted.difference_update(done)
-    return [key for key in _in_order(plan, sorted({k.repetition for k in wanted})) if key in wanted]
+    ordered = _in_order(plan, sorted({key.repetition for key in wanted}))
+    return [key for key in ordered if key in wanted]
+
+
+def _keys(
+    probes: Iterable[str], agent: str, arms: Iterable[str], repetitions: Iterable[int]
+) -> set[TrialKey]:
+    return {TrialKey(*parts) for parts in product(probes, [agent], arms, repetitions)}
 
 
 def _in_order(plan: Plan, repetitions: Iterable[int]) -> list[TrialKey]:
-    """The arms take turns to go first, so that a warm cache or a drifting API favours none."""
+    """Order trials so that the arms take turns to go first, and a warm cache favours none."""
     keys = []
     for repetition in repetitions:
         for turn, assignment in enumerate(plan.cells, repetition - 1):

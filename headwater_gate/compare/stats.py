@@ -11,7 +11,7 @@ Interval = tuple[float, float]
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The exact two-sided p-value of one look at these discordant pairs."""
+    """Return the exact two-sided p-value for these wins and losses, checked once."""
     discordant = wins + losses
     ways = tail = 1
     for fewer in range(min(wins, losses)):
@@ -21,6 +21,7 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def wilson(passes: int, trials: int) -> Interval:
+    """Return Wilson's interval for a pass rate. It stays sensible near 0 and 1."""
     z2 = Z_95 * Z_95
     spread = Z_95 * sqrt(passes * (trials - passes) / trials + z2 / 4)
     low, high = ((passes + z2 / 2 + side) / (trials + z2) for side in (-spread, spread))
@@ -28,7 +29,7 @@ def wilson(passes: int, trials: int) -> Interval:
 
 
 def across_probes(differences: Sequence[float]) -> Interval:
-    """For the mean of the probes' differences in pass rate, each probe counting once.
+    """Return an interval for the mean of the probes' differences in pass rate.
 
     This is Bonett and Price's interval for paired proportions. It adds two imaginary probes, one
     won and one lost, so a few probes that agree do not make it narrow.
@@ -63,7 +64,7 @@ def _t_tails(t: float, degrees: int) -> float:
 
 @cache
 def _t_95(degrees: int) -> float:
-    """Found by bisection. It is largest for one degree of freedom, at 12.7."""
+    """Find Student's critical value by bisection. It is at most 12.7."""
     low, high = Z_95, 13.0
     while high - low > 1e-12:
         middle = (low + high) / 2

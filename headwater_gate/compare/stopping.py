@@ -1,4 +1,4 @@
-"""The sequential sign test: a look after each round, until one crosses a boundary."""
+"""The sequential sign test. It checks the pairs after each repetition, until it can stop."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -7,11 +7,11 @@ from typing import Literal
 
 from headwater_gate.compare.pairs import ComparisonSpec, Pair, TrialsByKey
 
-# Of a comparison's alpha. The rest is for confirming broken probes.
+# The sign test's share of a comparison's alpha. The rest is for confirming broken probes.
 SIGN_TEST_SHARE = Fraction(9, 10)
 SMALLEST_EFFECT = Fraction("0.05")
 FUTILE_EFFECT = Fraction("0.03")
-# Fewer rounds than this cannot tell a broken probe from an unlucky one.
+# Fewer repetitions than this cannot tell a broken probe from an unlucky one.
 FEWEST_FUTILE_ROUNDS = 3
 MOST_LOST = Fraction("0.2")
 
@@ -21,8 +21,9 @@ Stop = Literal["boundary", "futility", "last-round", "too-many-lost", "unfinishe
 class Boundary:
     """Counts every way in which fair coins could have fallen on the discordant pairs so far.
 
-    If the arms are alike, each such pair is a fair coin, whatever the probes' rates. So cutting
-    off tails of at most alpha in all bounds the error exactly, however often we look.
+    A pair is discordant when only one arm passes. If the arms are alike, each such pair is a fair
+    coin, whatever the probes' rates. So cutting off tails of at most alpha in all bounds the
+    error exactly, however often we check.
     """
 
     def __init__(self) -> None:
@@ -36,7 +37,7 @@ class Boundary:
         return len(self.ways) - 1
 
     def advance(self, discordant: int, allowed: Fraction) -> None:
-        """Take in new discordant pairs, then cut until all looks together spend `allowed`."""
+        """Add new discordant pairs, then cut tails until all checks together spend `allowed`."""
         for _ in range(discordant):
             self.ways = list(map(add, [0, *self.ways], [*self.ways, 0]))
         self.crossed <<= discordant
@@ -51,63 +52,77 @@ class Boundary:
 class SequentialResult:
     stop: Stop
     rounds: int
-    """The round at which it stopped. While `unfinished`: the round of the next look."""
+    """The repetition at which it stopped. While `unfinished`: that of the next check."""
     pairs: list[Pair]
-    """Of those rounds, lost ones included."""
+    """All pairs of those repetitions, including the excluded ones."""
 
 
 def spent_by(spec: ComparisonSpec, repetition: int) -> Fraction:
-    """Alpha is spent early, much as by Pocock's boundary: a clear effect should cost little."""
+    """Return how much alpha the checks up to this repetition may spend together.
+
+    It is spent early, much as by Pocock's boundary, so that a clear effect costs few trials.
+    """
     return spec.alpha * SIGN_TEST_SHARE * Fraction(2 * repetition, spec.rounds + repetition)
 
 
 def first_check(spec: ComparisonSpec) -> int:
-    """The first round in which winning every pair would be enough; else the last."""
-    early = range(1, spec.rounds)
-    enough = (r for r in early if spent_by(spec, r) * 2 ** (r * len(spec.probes)) >= 2)
-    return next(enough, spec.rounds)
+    """Return the first repetition at which winning every pair would be enough, or else the last."""
+    for repetition in range(1, spec.rounds):
+        pairs = repetition * len(spec.probes)
+        chance_of_one_sided_result = Fraction(2, 2**pairs)
+        if chance_of_one_sided_result <= spent_by(spec, repetition):
+            return repetition
+    return spec.rounds
 
 
 def first_futility_check(spec: ComparisonSpec) -> int:
+    """Return the first repetition at which the test may stop because the arms look alike."""
     return max((spec.rounds + 1) // 2, FEWEST_FUTILE_ROUNDS, first_check(spec))
 
 
 def run_sequential_test(
     spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> SequentialResult:
-    """Rounds after the one that decides are never read, so it does not matter whether they ran."""
-    boundary, first, futile = Boundary(), first_check(spec), first_futility_check(spec)
+    """Read one repetition after another, until the test stops or trials are missing.
+
+    Repetitions after the deciding one are never read, so it does not matter whether they ran.
+    """
+    boundary, first = Boundary(), first_check(spec)
     pairs: list[Pair] = []
-    lead = lost = repetition = 0
+    lead = excluded = repetition = 0
     complete = True
     while True:
         repetition += 1
         new = [spec.pair(graded, probe, repetition) for probe in spec.probes]
         pairs += new
         lead += sum(pair.score for pair in new)
-        lost += sum(pair.lost is not None for pair in new)
+        excluded += sum(pair.excluded is not None for pair in new)
         boundary.advance(sum(pair.score != 0 for pair in new), spent_by(spec, repetition))
-        complete = complete and all(pair.lost != "missing" for pair in new)
+        complete = complete and all(pair.excluded != "missing" for pair in new)
         if repetition < first:
             continue
         if not complete and not hit_ceiling:
             return SequentialResult("unfinished", repetition, pairs)
         if not complete and repetition < spec.rounds:
-            continue
-        if stop := _stop(spec, repetition, lead, lost, boundary.widest, repetition >= futile):
+            continue  # The budget ran out, so every planned pair that is missing must be counted.
+        if stop := _reason_to_stop(spec, repetition, lead, excluded, boundary.widest):
             return SequentialResult(stop, repetition, pairs)
 
 
-def _stop(
-    spec: ComparisonSpec, repetition: int, lead: int, lost: int, widest: int, late: bool
+def _reason_to_stop(
+    spec: ComparisonSpec, repetition: int, lead: int, excluded: int, widest: int
 ) -> Stop | None:
-    so_far = repetition * len(spec.probes)
-    if lost > MOST_LOST * so_far:
-        beyond_repair = lost > MOST_LOST * spec.rounds * len(spec.probes)
-        return "too-many-lost" if beyond_repair else None
-    effect = Fraction(abs(lead), so_far - lost)
+    """`lead` is wins minus losses, and `widest` is the largest lead that chance explains."""
+    pairs_so_far = repetition * len(spec.probes)
+    if excluded > MOST_LOST * spec.rounds * len(spec.probes):
+        return "too-many-lost"
+    if excluded > MOST_LOST * pairs_so_far:
+        return None  # Later repetitions can still bring the share down.
+    effect = Fraction(abs(lead), pairs_so_far - excluded)
     if abs(lead) > widest and effect >= SMALLEST_EFFECT:
         return "boundary"
     if repetition == spec.rounds:
         return "last-round"
-    return "futility" if late and effect <= FUTILE_EFFECT else None
+    if effect <= FUTILE_EFFECT and repetition >= first_futility_check(spec):
+        return "futility"
+    return None

@@ -75,7 +75,7 @@ class _Values(NamedTuple):
 
 
 def paired_usage(pairs: Iterable[Pair]) -> dict[str, Paired | None]:
-    """None where no pair has both values: unknown, never zero."""
+    """Compare the arms on each measure. One that no pair reports is None, never zero."""
     pairs = list(pairs)
     return {name: _paired(pairs, measure) for name, measure in MEASURES.items()}
 
@@ -121,7 +121,7 @@ def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
 
 
 def _typical(known: list[_Values]) -> tuple[Typical | None, float]:
-    """The figures and their p-value, from one t-test on each probe's mean log ratio."""
+    """Return the figures and their p-value, both from one t-test on the probes' log ratios."""
     by_probe: dict[str, list[_Values]] = {}
     for values in known:
         if values.treatment > 0 and values.control > 0:

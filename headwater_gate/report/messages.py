@@ -13,6 +13,7 @@ from headwater_gate.models.trial import Graded, Plan
 
 RESUME = "give the same run command again to finish it"
 RESTART = "run again into a new folder"
+CRASHED = f"it kept crashing and never passed, so read its logs, remove the cause and {RESTART}"
 _LOSSES = {
     "refused": "with a refused trial",
     "missing": "cut by the budget's ceiling",
@@ -171,6 +172,8 @@ def _obstacle(comparison: Comparison, plan: Plan) -> str:
             f"one arm kept losing a probe's trials ({lost}), which could hide a broken probe,"
             f" so read why they were not scored, remove the cause and {RESTART}"
         )
+    if comparison.rule == "agent-crashed":
+        return CRASHED
     if comparison.rule == "too-many-at-limit" and comparison.effect:
         return at_limits(comparison.limits, 2 * comparison.effect.pairs, plan)
     fix = f"remove the cause and {RESTART}"

@@ -107,6 +107,8 @@ def _headline(run: Run, graded: list[Graded], outcome: RunOutcome) -> str:
     if agent and outcome.basis == "too-many-at-limit":
         limits = messages.at_limits(agent.limits, agent.scored, plan)
         return f"No verdict for {agent.agent}: {limits}."
+    if agent and outcome.basis == "agent-crashed":
+        return f"No verdict for {agent.agent}: {messages.CRASHED}."
     if agent:
         lost = f"{agent.planned - agent.scored} of {pluralize(agent.planned, 'trial')}"
         return f"No verdict: {agent.agent} lost {lost}, so remove the cause and {messages.RESTART}."

@@ -21,6 +21,7 @@ _RULES = {
     "suspects-pending": "Probes were suspected at {}",
     "lost-in-one-arm": "One arm had lost a probe's trials by {}",
     "too-many-at-limit": "Too many trials had met a limit by {}",
+    "agent-crashed": "The agent had kept crashing up to {}",
     "too-many-lost": "Too many pairs were lost by {}",
     "unfinished": "Trials are missing up to {}",
 }

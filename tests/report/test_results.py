@@ -4,6 +4,7 @@ from headwater_gate.models.config import AgentSettings
 from headwater_gate.models.probe import Mined
 from headwater_gate.models.transcript import Answer, Call, Transcript
 from headwater_gate.models.trial import Usage
+from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
 from tests.support.trials import changed, graded_from, make_plan, make_probe, make_run
 
@@ -231,6 +232,16 @@ def test_over_a_fifth_of_trials_at_a_limit_is_no_verdict_and_names_the_limit(key
     results = limited("N" * 5, 3, **keys)
     assert outcome(results) == ("no_verdict", 3)
     assert "3 of 10 trials" in results.headline and fix in results.headline
+
+
+@pytest.mark.parametrize("arms", [("present", "absent"), ("present",)])
+def test_an_agent_that_keeps_crashing_and_never_passes_is_no_verdict(arms):
+    crash = {"crash": "KeyError: 'choices' (exit status 1)", "arms": arms}
+    results = limited("N" * 5, 10, **crash)
+    assert outcome(results) == ("no_verdict", 3)
+    assert "kept crashing" in render(results, "text")
+    assert outcome(limited("N" * 5, 1, **crash)) == ("inconclusive", 0)
+    assert outcome(limited("NNNNB", 10, **crash)) == ("inconclusive", 0)
 
 
 def test_limits_overrule_only_an_inconclusive_run():
