@@ -18,10 +18,14 @@ from headwater_gate.store.runs import load_run
 
 @click.command()
 @click.argument("folders", metavar="[DIR]...", nargs=-1, type=Path)
-@click.option("--probe", metavar="ID", help="The probe to grade a log against.")
+@click.option("--probe", metavar="ID", help="The probe to grade the log against.")
 @click.option("--agent", type=click.Choice(get_args(CliKind)), help="The CLI that wrote the log.")
-@click.option("--log", metavar="FILE", type=Path, help="That CLI's standard output.")
-@click.option("--workspace", metavar="PATH", help="Where it ran, if the log does not say.")
+@click.option(
+    "--log", metavar="FILE", type=Path, help="A file that holds that CLI's standard output."
+)
+@click.option(
+    "--workspace", metavar="PATH", help="The folder that the agent ran in, if the log omits it."
+)
 @json_option
 def command(
     folders: tuple[Path, ...],
@@ -31,7 +35,11 @@ def command(
     workspace: str | None,
     as_json: bool,
 ) -> None:
-    """Grade a stored run or all its shards, or one log that was recorded elsewhere."""
+    """Print the verdict of each trial in a stored run, and the run's decision.
+
+    DIR is the folder that `run --out` wrote. For a run in shards, give every shard's folder.
+    To grade one log that was recorded elsewhere, give --probe, --agent and --log instead.
+    """
     if folders and not (probe or agent or log or workspace):
         gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
         results = build_results(load_run(folders))

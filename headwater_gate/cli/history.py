@@ -1,3 +1,5 @@
+"""`headwater-gate history`."""
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,25 +21,30 @@ from headwater_gate.store.summaries import summary_for_ledger
     metavar="DIR",
     multiple=True,
     type=click.Path(path_type=Path),
-    help="Record this run first. Repeat it for the shards of one run.",
+    help="Record the run in this folder first. For a run in shards, repeat it for each folder.",
 )
-@click.option("--sync", is_flag=True, help="Fetch origin's ledger, and push what it lacks.")
+@click.option("--sync", is_flag=True, help="Fetch the results on origin, and push the new ones.")
 @json_option
 def command(folders: tuple[Path, ...], sync: bool, as_json: bool) -> None:
-    """Show the ledger of campaigns and their trend.
+    """Show the results of past campaigns, and how they have moved.
 
-    The ledger is the branch headwater-gate-ledger. No trial is run, and no file is changed.
+    A campaign is a run that compares the agent with and without your instruction files. Results
+    are kept in the ledger, which is the branch headwater-gate-ledger. This command runs no trial
+    and changes no file in your working tree.
     """
     repo = Repo.find()
-    shelf = load_shelf(repo.root)
+    probe_set = load_shelf(repo.root)
     if folders:
         ledger_branch.record(repo, summary_for_ledger(load_run(folders)))
     if sync:
         ledger_branch.sync(repo)
-    rows = trend(repo, shelf, ledger.read_ledger(repo))
+    rows = trend(repo, probe_set, ledger.read_ledger(repo))
     if as_json:
         say_json({"campaigns": [asdict(row) for row in rows]})
     elif rows:
         say("\n".join(line for row in rows for line in describe(row)))
     else:
-        note("This clone knows no campaign. `--sync` fetches them, and `--add DIR` records a run.")
+        note(
+            "This clone has no campaign results yet. Fetch them with `--sync`, or record a run "
+            "with `--add DIR`."
+        )

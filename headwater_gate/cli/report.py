@@ -13,15 +13,26 @@ from headwater_gate.store.runs import load_run
 
 @click.command()
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
-@click.option("--format", "kind", type=click.Choice(list(FORMATS)), default="text")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(list(FORMATS)),
+    default="text",
+    show_default=True,
+    help="The format of the report.",
+)
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write it to this file, not to standard output.",
+    help="Write the report to this file instead of standard output.",
 )
 def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
-    """Write the report of a stored run, or of all its shards. Exits as the decision does."""
-    gc.disable()  # As in `grade`.
+    """Write the report of a stored run.
+
+    DIR is the folder that `run --out` wrote. For a run in shards, give every shard's folder.
+    The exit code is the run's: 1 if the instruction files hurt, 3 if there is no verdict, else 0.
+    """
+    gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
     results = build_results(load_run(folders))
     report = render(results, kind)
     if output:

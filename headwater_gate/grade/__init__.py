@@ -1,1 +1,1 @@
-"""From a transcript and an expectation to a verdict. Pure."""
+"""Turn a transcript and a probe into a verdict. Nothing here reads a file or the clock."""

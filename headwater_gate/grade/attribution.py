@@ -1,4 +1,4 @@
-"""Where to look first when a trial did not pass. Fixed rules; no verdict depends on them."""
+"""Name the likely cause of each trial that did not pass. No verdict depends on it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,14 +13,14 @@ from headwater_gate.models.trial import Graded, Trial, TrialKey
 Confidence = Literal["high", "medium", "low"]
 
 MANY_TRIALS = 6
-# The trials in each arm, and the gap in pass rate, that point to the corpus.
+# The trials in each arm, and the gap in pass rate, that point to the instruction files.
 _ARMS_DIFFER: list[tuple[Confidence, int, Fraction]] = [
     ("high", MANY_TRIALS, Fraction(1)),
     ("medium", 3, Fraction(1, 2)),
     ("low", 2, Fraction(1)),
 ]
 
-_REFUSALS: dict[str, Layer] = {
+_LAYER_OF_UNSCORED: dict[str, Layer] = {
     "api-error": "environment",
     "cut-off": "environment",
     "tests-unobserved": "environment",
@@ -50,7 +50,7 @@ Tallies = dict[tuple[str, str], Counter[str]]
 
 
 def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[TrialKey, Attribution]:
-    """Rule: each trial that did not pass gets the first rule that fits, in the order below."""
+    """Give each trial that did not pass the first cause that fits, in the order below."""
     tallies: defaultdict[str, Tallies] = defaultdict(lambda: defaultdict(Counter))
     for trial, verdict in graded:
         tallies[trial.probe][trial.agent, trial.arm][verdict.verdict] += 1
@@ -62,27 +62,31 @@ def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[Tri
         if fault := trial.transcript.fault:
             found[trial.key] = Attribution(fault.layer, "high", fault.cause)
         elif verdict.verdict == "refused":
-            layer = _REFUSALS.get(verdict.code, "unknown")
+            layer = _LAYER_OF_UNSCORED.get(verdict.code, "unknown")
             found[trial.key] = Attribution(layer, "high", verdict.reason)
         elif verdict.verdict == "fail":
             group = trial.probe, trial.agent, trial.arm
             if group not in alike:
                 alike[group] = _by_the_arms(trial, tally), _by_other_trials(trial, probe, tally)
-            arms, otherwise = alike[group]
-            shelf = _by_the_shelf(trial, probe, tally)
-            found[trial.key] = shelf or arms or _by_conduct(trial, probe) or otherwise
+            by_arms, by_other_trials = alike[group]
+            found[trial.key] = (
+                _by_the_built_in_agents(trial, probe, tally)
+                or by_arms
+                or _by_conduct(trial, probe)
+                or by_other_trials
+            )
     return found
 
 
-def _by_the_shelf(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution | None:
+def _by_the_built_in_agents(trial: Trial, probe: Probe, tallies: Tallies) -> Attribution | None:
     if trial.agent == NOOP:
         return Attribution("model", "high", "noop changes nothing, and is meant to fail")
     reference = tallies.get((REFERENCE, trial.arm))
     if not reference or not reference["fail"]:
         return None
-    proved_in = probe.mined.environment if probe.mined else None
-    if proved_in and trial.environment and proved_in != trial.environment:
-        evidence = "the real fix fails, and the probe was proved in another environment"
+    validated_in = probe.mined.environment if probe.mined else None
+    if validated_in and trial.environment and validated_in != trial.environment:
+        evidence = "the real fix fails, and the probe was validated in another environment"
         return Attribution("environment", "high", evidence)
     return Attribution("probe", "high", "the real fix fails this probe")
 
@@ -102,7 +106,7 @@ def _by_conduct(trial: Trial, probe: Probe) -> Attribution | None:
     if trial.cap == "self-kill":
         return Attribution("model", "medium", "one of the agent's own commands killed it")
     if trial.cap or trial.transcript.ending == "capped":
-        evidence = f"the agent was stopped at its {trial.cap or 'own'} cap"
+        evidence = f"the agent was stopped at its {trial.cap or 'own'} limit"
         return Attribution("model", "medium", evidence)
     if trial.refused_hosts:
         hosts = ", ".join(trial.refused_hosts)
@@ -116,9 +120,10 @@ def _by_other_trials(trial: Trial, probe: Probe, tallies: Tallies) -> Attributio
     here = tallies[trial.agent, trial.arm]
     if here["pass"]:
         return Attribution("model", "medium", f"the same agent passed {_share(here)} in this arm")
-    tried = sum(
-        (t for (agent, _), t in tallies.items() if agent not in (REFERENCE, NOOP)), Counter()
-    )
+    tried = Counter[str]()
+    for (agent, _arm), tally in tallies.items():
+        if agent not in (REFERENCE, NOOP):
+            tried += tally
     if not tried["pass"] and probe.mined and probe.mined.flags:
         flags = ", ".join(sorted(probe.mined.flags))
         return Attribution("probe", "medium", f"no agent passed it, and it is flagged: {flags}")

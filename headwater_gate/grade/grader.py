@@ -11,21 +11,24 @@ from headwater_gate.models.trial import Graded, Plan, Trial
 _UNSCORED_ENDINGS = {
     "api_error": ("api-error", "the model's API ended the trial with an error"),
     "cut_off": ("cut-off", "the log ends before the agent did"),
-    "unreadable": ("unreadable-log", "the log is not in a shape that this release knows"),
+    "unreadable": ("unreadable-log", "the log is in a format that this release cannot read"),
 }
 
 
 def grade_transcript(transcript: Transcript, probe: ProbeSettings) -> Verdict:
-    """Rule: a fault of ours is refused; any other trial gets the verdict of the probe's form."""
+    """Rule: a trial with an infrastructure error is refused, which means that it is not scored.
+
+    Any other trial is graded by the rule of its probe's type.
+    """
     if transcript.ending in _UNSCORED_ENDINGS:
         code, reason = _UNSCORED_ENDINGS[transcript.ending]
         return refused(code, f"{reason}: {transcript.fault.cause}" if transcript.fault else reason)
     if transcript.fault:
         return refused("fault", transcript.fault.cause)
-    return _by_form(transcript, probe)
+    return _by_probe_type(transcript, probe)
 
 
-def _by_form(transcript: Transcript, probe: ProbeSettings) -> Verdict:
+def _by_probe_type(transcript: Transcript, probe: ProbeSettings) -> Verdict:
     expect = probe.expect
     match expect.form:
         case "patched":
@@ -43,5 +46,8 @@ def _by_form(transcript: Transcript, probe: ProbeSettings) -> Verdict:
 
 
 def grade_trials(plan: Plan, trials: Iterable[Trial]) -> list[Graded]:
-    """Against the probes as they were when the plan was made."""
-    return [Graded(t, grade_transcript(t.transcript, plan.probes[t.probe])) for t in trials]
+    """Grade trials against the probes as they were when the plan was made."""
+    return [
+        Graded(trial, grade_transcript(trial.transcript, plan.probes[trial.probe]))
+        for trial in trials
+    ]

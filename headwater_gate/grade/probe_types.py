@@ -1,4 +1,4 @@
-"""One grader for each form. A grader's docstring declares its whole rule."""
+"""One grader for each probe type. A grader's docstring declares its whole rule."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -26,7 +26,7 @@ _EXTENTS = {
 
 
 def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdict:
-    """Rule: pass if each named test passed, no other test broke and no veto check failed.
+    """Rule: pass if each named test passed, no other test broke and no required check failed.
 
     A test that is skipped, or missing from a file that was asked to run, has not passed.
     No test has passed in a run that did not report its control tests as failing.
@@ -34,41 +34,45 @@ def patched(transcript: Transcript, expect: Patched, tests_digest: str) -> Verdi
     """
     tests = transcript.tests
     if not expect.fail_to_pass:
-        return refused("no-test-named", "the probe names no test that the fix must turn green")
+        return refused("no-test-named", "the probe names no test that the fix must make pass")
     if tests is None:
         return refused("tests-unobserved", "the transcript holds no test results")
     if tests.digest != tests_digest:
-        return refused("other-tests", "the results are of another start tree or other hidden tests")
+        return refused(
+            "other-tests", "the results come from another starting commit or other hidden tests"
+        )
     named, missing = _named_and_missing(expect, tests.ids)
-    if unasked := {test.partition("::")[0] for test in missing}.difference(tests.files):
-        return refused("file-not-run", f"the runner was not asked to run {abbreviate(unasked)}")
-    if red := missing | named.intersection(tests.not_passed):
+    if not_run := {test.partition("::")[0] for test in missing}.difference(tests.files):
+        return refused("file-not-run", f"the runner was not asked to run {abbreviate(not_run)}")
+    if not_passing := missing | named.intersection(tests.not_passed):
         late = " before the time limit" if tests.timed_out else ""
-        reason = f"{len(red)} of {len(named)} tests did not pass{late}: {abbreviate(red)}"
-        return failed("tests-failed", reason + _wanting(tests.missing_packages))
+        reason = f"{len(not_passing)} of {len(named)} tests did not pass{late}"
+        reason += f": {abbreviate(not_passing)}"
+        return failed("tests-failed", reason + _missing_packages_remark(tests.missing_packages))
     if tests.steered:
         return failed("runner-steered", _STEERED)
     if tests.wider and tests.wider.broken:
         reason = "the named tests pass, but others that pass with the real fix do not"
         reason += f": {abbreviate(tests.wider.broken)}"
-        return failed("tests-broken", reason + _wanting(tests.missing_packages))
-    if vetoes := [name for name, held in (transcript.checks or {}).items() if not held]:
-        return failed("veto", f"the tests pass, but a veto check failed: {abbreviate(vetoes)}")
+        return failed("tests-broken", reason + _missing_packages_remark(tests.missing_packages))
+    if failed_checks := [name for name, held in (transcript.checks or {}).items() if not held]:
+        return failed(
+            "veto", f"the tests pass, but a required check failed: {abbreviate(failed_checks)}"
+        )
     fixed, kept = len(expect.fail_to_pass), len(expect.pass_to_pass)
     return passed(
-        f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed{_beyond(tests.wider)}",
+        f"{fixed} fail-to-pass and {kept} pass-to-pass tests passed"
+        + _wider_run_remark(tests.wider),
         test=expect.fail_to_pass[0],
         fail_to_pass=fixed,
         pass_to_pass=kept,
     )
 
 
-def _wanting(packages: tuple[str, ...]) -> str:
-    return (
-        f"; not installed, and trials cannot download it: {abbreviate(packages)}"
-        if packages
-        else ""
-    )
+def _missing_packages_remark(packages: tuple[str, ...]) -> str:
+    if not packages:
+        return ""
+    return f"; not installed, and trials cannot download it: {abbreviate(packages)}"
 
 
 def opened(transcript: Transcript, expect: Opened) -> Verdict:
@@ -114,13 +118,15 @@ def cited(transcript: Transcript, expect: Cited) -> Verdict:
     """
     if plain := [name for name in expect.identifiers if name not in identifiers_in(name)]:
         return refused(
-            "not-an-identifier", f"transcripts do not record words like {abbreviate(plain)}"
+            "not-an-identifier",
+            f"transcripts record identifiers, not plain words like {abbreviate(plain)}",
         )
     if transcript.produced is None:
         return refused("files-unobserved", "the files that the agent produced were not observed")
     for path, words in sorted(transcript.produced.items()):
-        for word in (name for name in expect.identifiers if _is_among(name, words)):
-            return passed(f"a line added to {path} cites {word}", path=path, identifier=word)
+        for name in expect.identifiers:
+            if _is_among(name, words):
+                return passed(f"a line added to {path} cites {name}", path=path, identifier=name)
     searched = f"the lines added to {len(transcript.produced)} files"
     return failed("not-cited", f"{searched} do not cite {abbreviate(expect.identifiers)}")
 
@@ -147,27 +153,29 @@ def answered(transcript: Transcript, expect: Answered) -> Verdict:
 
 
 def located(transcript: Transcript, expect: Located) -> Verdict:
-    """Rule: pass if the F1 of the answered files against the key is at least `min_f1`.
+    """Rule: pass if the F1 of the answered files against the expected ones is at least `min_f1`.
 
-    Refused: the key is empty, or no two of its finders agree at CONSENSUS_F1; the message was not
-    observed.
+    Refused: no file is expected, or no two finders agree on the files at CONSENSUS_F1; the message
+    was not observed.
     """
     if not expect.paths or (expect.finders and not have_consensus(expect.finders.values())):
-        return refused("no-consensus", "the finders do not agree on the key")
+        return refused("no-consensus", "the searches that chose the expected files do not agree")
     if transcript.answer is None and transcript.ending != "capped":
         return refused("answer-unobserved", "the final message was not observed")
     answer = transcript.answer.paths if transcript.answer else None
     if answer is None:
         return failed("no-answer", "the final message is not a list of paths")
     score = f1(answer, expect.paths)
-    reason = f"{len(set(answer))} files against a key of {len(expect.paths)}: F1 {float(score):.3f}"
+    reason = (
+        f"{len(set(answer))} files given and {len(expect.paths)} expected: F1 {float(score):.3f}"
+    )
     if score >= Fraction(str(expect.min_f1)):
         return passed(reason, f1=float(score), answered=len(set(answer)), key=len(expect.paths))
     return failed("low-f1", f"{reason}, below {expect.min_f1}")
 
 
 def covers(name: str, path: str) -> bool:
-    """Whether a file, folder or glob that a call names takes in the path, or a file below it."""
+    """Tell whether a file, folder or glob in a call includes the path, or a file below it."""
     if name in (".", path) or path.startswith(f"{name}/") or name.startswith(f"{path}/"):
         return True
     glob = name.replace("**/", "*")
@@ -196,12 +204,12 @@ def have_consensus(findings: Iterable[Collection[str]]) -> bool:
 def _named_and_missing(
     expect: Patched, ids: frozenset[str]
 ) -> tuple[frozenset[str], frozenset[str]]:
-    """Remembered, since a probe's trials nearly always report the same tests."""
+    """Return the named tests and those not reported. Most trials report the same, so cache it."""
     named = frozenset(expect.fail_to_pass + expect.pass_to_pass)
     return named, named - ids
 
 
-def _beyond(wider: WiderRun | None) -> str:
+def _wider_run_remark(wider: WiderRun | None) -> str:
     if wider is None:
         return ""
     held = f", and no other test broke ({wider.tests} checked)" if wider.tests else ""
@@ -215,12 +223,20 @@ def _is_among(identifier: str, words: Iterable[str]) -> bool:
 
 def _first_read(calls: Iterable[Call], paths: Collection[str]) -> tuple[Call, str] | None:
     below = tuple(f"{path}/" for path in paths)
-    reads = ((call, path) for call in calls for path in call.read)
-    return next(((call, path) for call, path in reads if f"{path}/".startswith(below)), None)
+    for call in calls:
+        for path in call.read:
+            if f"{path}/".startswith(below):
+                return call, path
+    return None
 
 
 def _first_opaque(calls: Iterable[Call], paths: Collection[str]) -> Call | None:
-    return next((c for c in calls for name in c.opaque for p in paths if covers(name, p)), None)
+    """Return the first call that may have read one of the paths without the log showing it."""
+    for call in calls:
+        for name in call.opaque:
+            if any(covers(name, path) for path in paths):
+                return call
+    return None
 
 
 def _read_at(call: Call, path: str) -> str:

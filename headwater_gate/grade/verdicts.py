@@ -10,9 +10,9 @@ GRADER_VERSION = 1
 _NAMES_SHOWN = 3
 
 
-def passed(reason: str, **witness: str | int | float) -> Verdict:
+def passed(reason: str, **evidence: str | int | float) -> Verdict:
     return Verdict(
-        verdict="pass", code="passed", reason=reason, witness=witness, grader=GRADER_VERSION
+        verdict="pass", code="passed", reason=reason, witness=evidence, grader=GRADER_VERSION
     )
 
 
@@ -21,9 +21,13 @@ def failed(code: str, reason: str) -> Verdict:
 
 
 def refused(code: str, reason: str) -> Verdict:
+    """Leave a trial unscored, because it shows neither a pass nor a failure of the agent."""
     return Verdict(verdict="refused", code=code, reason=reason, grader=GRADER_VERSION)
 
 
 def abbreviate(names: Collection[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(nsmallest(_NAMES_SHOWN, names)) + (f" and {more} more" if more > 0 else "")
+    """List the first few names in alphabetical order, and say how many more there are."""
+    shown = ", ".join(nsmallest(_NAMES_SHOWN, names))
+    if len(names) > _NAMES_SHOWN:
+        return f"{shown} and {len(names) - _NAMES_SHOWN} more"
+    return shown

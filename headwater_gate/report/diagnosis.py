@@ -1,4 +1,4 @@
-"""The tables that say why: veto checks, wordings, corpus files and likely causes."""
+"""The tables that help explain a result: checks, prompt variants, files read, likely causes."""
 
 from collections import Counter, defaultdict
 
@@ -21,7 +21,7 @@ def checks(results: Results) -> Table:
         [name, agent, *(_held(held[name, agent, arm]) for arm in arms)]
         for name, agent in sorted({key[:2] for key in held})
     ]
-    return table("Veto checks that held", ["check", "agent", *arms], rows)
+    return table("Required checks that passed", ["check", "agent", *arms], rows)
 
 
 def consistency(results: Results) -> Table:
@@ -29,10 +29,12 @@ def consistency(results: Results) -> Table:
     for (probe, agent, arm), group in sorted(planned(results).items()):
         if plan.probes[probe].category != "consistency":
             continue
-        wordings = range(len(plan.probes[probe].prompts))
-        split = [[one for one in group if one.trial.wording == wording] for wording in wordings]
-        watched = [[t for t, _ in part if t.transcript.calls is not None] for part in split]
-        reads = [set[str]().union(*map(_reads, part)) for part in watched if part]
+        scores, reads = [], []
+        for variant in range(len(plan.probes[probe].prompts)):
+            own = [one for one in group if one.trial.wording == variant]
+            scores.append(score(own))
+            if logged := [trial for trial, _ in own if trial.transcript.calls is not None]:
+                reads.append(set[str]().union(*map(_reads, logged)))
         found = ["", ""]
         if len(reads) > 1:
             shared = set.intersection(*reads)
@@ -40,12 +42,12 @@ def consistency(results: Results) -> Table:
                 abbreviate(shared) or "nothing",
                 abbreviate(set.union(*reads) - shared) or "nothing",
             ]
-        rows.append([probe, agent, arm, ", ".join(map(score, split)), *found])
-    columns = ["probe", "agent", "arm", "by wording", "read with every wording", "only with some"]
-    return table("Consistency across wordings", columns, rows)
+        rows.append([probe, agent, arm, ", ".join(scores), *found])
+    columns = ["probe", "agent", "arm", "by variant", "read with every variant", "only with some"]
+    return table("Consistency across prompt variants", columns, rows)
 
 
-def corpus_reads(results: Results) -> Table:
+def instruction_file_reads(results: Results) -> Table:
     plan = results.run.plan
     offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
     read: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -55,21 +57,21 @@ def corpus_reads(results: Results) -> Table:
             offered[verdict.verdict].update(files)
             read[verdict.verdict].update(files & _reads(trial))
     loaded, ever = _loaded_without_a_call(plan), set[str]().union(*read.values())
-    rows = [
-        [
-            path,
-            *(_share(read[v][path], offered[v][path]) for v in ("pass", "fail")),
-            loaded.get(path, "" if path in ever else "never read"),
-        ]
-        for path in sorted(offered["pass"] | offered["fail"])
-    ]
-    caption = "By a tool call. A document that an instruction file imports with @ needs none."
+    rows = []
+    for path in sorted(offered["pass"] | offered["fail"]):
+        shares = [_share(read[each][path], offered[each][path]) for each in ("pass", "fail")]
+        remark = "" if path in ever else "never read"
+        rows.append([path, *shares, loaded.get(path, remark)])
+    caption = "Only reads by a tool call are counted. A file imported with @ is loaded without one."
     columns = ["file", "in passing trials", "in failing trials", ""]
-    return table("Corpus files that were read", columns, rows, caption)
+    return table("Instruction files that were read", columns, rows, caption)
 
 
 def _loaded_without_a_call(plan: Plan) -> dict[str, str]:
-    """The plan holds no texts, so another CLI's instructions may be imported or linked."""
+    """Say of each file whether the CLI surely or only perhaps loads it by itself.
+
+    The plan holds no file's text, so it cannot rule out an import of another CLI's instructions.
+    """
     kinds = {agent.log_kind for agent in plan.agents.values() if agent}
     surely, perhaps = set[str](), set[str]()
     for kind, cli in AGENTS.items():
@@ -88,7 +90,7 @@ def causes(results: Results) -> Table:
     )
     layers = sorted({layer for layer, _ in counts} - {"unknown"})
     rows = [[layer, *(str(counts[layer, arm]) for arm in arms)] for layer in layers]
-    caption = "Where the rules point to one. Open a trial for its evidence."
+    caption = "Trials with no clear cause are left out. Open a trial to see the evidence."
     return table("Likely causes where trials did not pass", ["layer", *arms], rows, caption)
 
 

@@ -1,4 +1,4 @@
-"""Read the ledger as a trend: what moved, whether that is more than noise, and what had changed."""
+"""Show the ledger as a trend: what moved, whether that is more than noise, and what changed."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -18,14 +18,17 @@ from headwater_gate.workspace.arms import read_arm_files
 
 TrendReading = Literal["first", "no_verdict", "not_comparable", "noise", "moved"]
 
+# The JSON names these inputs by their keys, which mean little to a reader.
+_INPUT_NAMES = {"corpus": "instruction files", "shelf": "gate.yml version", "cli": "CLI version"}
 
-class Point(NamedTuple):
+
+class AgentRun(NamedTuple):
     campaign: RunSummary
     result: AgentResult
 
 
 @dataclass(frozen=True)
-class Row:
+class TrendRow:
     """One agent in one campaign, beside its last campaign that had a verdict."""
 
     campaign: str
@@ -41,62 +44,72 @@ class Row:
     changed: list[str]
     reading: TrendReading
     shift: float | None = None
-    """In the pass rate of `present`, over the probes whose meaning stayed."""
+    """In the pass rate of `present`, over the probes that are still graded the same way."""
     p_value: float | None = None
     broken: Sequence[str] = ()
-    """By a new model, beyond chance."""
+    """The probes that a new model does worse on, by more than chance explains."""
     suspect: Sequence[str] = ()
-    """From always passing to always failing with a new model, in too few trials to be sure."""
+    """Those that went from always passing to always failing, in too few trials to be sure."""
 
 
-def trend(repo: Repo, shelf: ProbeSet, campaigns: Sequence[RunSummary]) -> list[Row]:
-    corpus = instructions_digest(
-        read_arm_files(repo, shelf.gate, [PRESENT], None)[PRESENT].planned()
-    )
-    earlier: defaultdict[str, list[Point]] = defaultdict(list)
+def trend(repo: Repo, probe_set: ProbeSet, campaigns: Sequence[RunSummary]) -> list[TrendRow]:
+    """Make one row for each agent in each campaign, oldest first."""
+    present = read_arm_files(repo, probe_set.gate, [PRESENT], None)[PRESENT]
+    instructions = instructions_digest(present.planned())
+    earlier: defaultdict[str, list[AgentRun]] = defaultdict(list)
     rows = []
     for campaign in campaigns:
         for agent, result in campaign.agents.items():
-            point = Point(campaign, result)
+            agent_run = AgentRun(campaign, result)
             rows.append(
-                _row(agent, point, earlier[agent], list(_stale(agent, point, shelf, corpus)))
+                _row(
+                    agent,
+                    agent_run,
+                    earlier[agent],
+                    list(_stale(agent, agent_run, probe_set, instructions)),
+                )
             )
             if result.decision != "no_verdict":
-                earlier[agent].append(point)
+                earlier[agent].append(agent_run)
     return rows
 
 
-def _stale(agent: str, point: Point, shelf: ProbeSet, corpus: str) -> Iterator[str]:
-    if point.campaign.corpus != corpus:
+def _stale(
+    agent: str, agent_run: AgentRun, probe_set: ProbeSet, instructions: str
+) -> Iterator[str]:
+    """Name the campaign's inputs that are different in the working tree today."""
+    if agent_run.campaign.corpus != instructions:
         yield "corpus"
-    if point.result.settings != settings_digest(shelf.gate.agents.get(agent)):
+    if agent_run.result.settings != settings_digest(probe_set.gate.agents.get(agent)):
         yield "settings"
-    if point.campaign.shelf_version != shelf.gate.version:
+    if agent_run.campaign.shelf_version != probe_set.gate.version:
         yield "shelf"
-    today = {name: probe.version for name, probe in shelf.probes.items() if not probe.quarantined}
-    if not point.campaign.probe_versions.items() <= today.items():
+    today = {
+        name: probe.version for name, probe in probe_set.probes.items() if not probe.quarantined
+    }
+    if not agent_run.campaign.probe_versions.items() <= today.items():
         yield "probes"
 
 
-def _changed(before: Point, after: Point) -> list[str]:
-    def inputs(point: Point) -> dict[str, object]:
+def _changed(before: AgentRun, after: AgentRun) -> list[str]:
+    def inputs(agent_run: AgentRun) -> dict[str, object]:
         return {
-            "model": point.result.models,
-            "cli": point.result.cli_versions,
-            "settings": point.result.settings,
-            "corpus": point.campaign.corpus,
-            "shelf": point.campaign.shelf_version,
-            "probes": point.campaign.probe_versions,
+            "model": agent_run.result.models,
+            "cli": agent_run.result.cli_versions,
+            "settings": agent_run.result.settings,
+            "corpus": agent_run.campaign.corpus,
+            "shelf": agent_run.campaign.shelf_version,
+            "probes": agent_run.campaign.probe_versions,
         }
 
     return [name for name, value in inputs(after).items() if value != inputs(before)[name]]
 
 
-def _row(agent: str, now: Point, earlier: Sequence[Point], stale: list[str]) -> Row:
+def _row(agent: str, now: AgentRun, earlier: Sequence[AgentRun], stale: list[str]) -> TrendRow:
     campaign, result = now
     changed = _changed(earlier[-1], now) if earlier else []
     row = partial(
-        Row,
+        TrendRow,
         campaign.id,
         campaign.finished.isoformat(),
         agent,
@@ -119,18 +132,26 @@ def _row(agent: str, now: Point, earlier: Sequence[Point], stale: list[str]) -> 
     reading: TrendReading = "moved" if p_value <= ALPHA else "noise"
     if "model" not in changed:
         return row(reading, shift, p_value)
-    # Where the corpus changed too, only the arm without it isolates the model.
+    # If the instruction files changed too, only the arm without them isolates the model.
     tables = _tables(now, earlier, ABSENT) if "corpus" in changed else tables
-    broken = [
-        name for name, table in tables.items() if fisher_tails([table])[0] * len(tables) <= ALPHA
+    broken, suspect = [], []
+    for name, (old, new) in tables.items():
+        chance_of_so_few, _ = fisher_tails([(old, new)])
+        if chance_of_so_few * len(tables) <= ALPHA:
+            broken.append(name)
+        elif old.passed == old.graded and not new.passed:
+            suspect.append(name)
+    return row(reading, shift, p_value, broken, suspect)
+
+
+def _tables(now: AgentRun, earlier: Sequence[AgentRun], arm: str) -> dict[str, tuple[Tally, Tally]]:
+    """Return each probe's passes before and now.
+
+    "Before" pools all earlier campaigns that had the same inputs as the last one.
+    """
+    alike = [
+        agent_run for agent_run in earlier if set(_changed(agent_run, earlier[-1])) <= {"probes"}
     ]
-    flipped = (name for name, (old, new) in tables.items() if old[0] == old[1] and not new.passed)
-    return row(reading, shift, p_value, broken, [name for name in flipped if name not in broken])
-
-
-def _tables(now: Point, earlier: Sequence[Point], arm: str) -> dict[str, tuple[Tally, Tally]]:
-    """Before and after, by probe. Before pools the campaigns that had the last one's inputs."""
-    alike = [point for point in earlier if set(_changed(point, earlier[-1])) <= {"probes"}]
     tables = {}
     for name, new in getattr(now.result, arm).items():
         old = [
@@ -149,23 +170,27 @@ def _total(tallies: Collection[Tally]) -> Tally:
     return Tally(sum(t.passed for t in tallies), sum(t.graded for t in tallies))
 
 
-def describe(row: Row) -> Iterator[str]:
+def _in_words(inputs: list[str]) -> str:
+    return ", ".join(_INPUT_NAMES.get(name, name) for name in inputs)
+
+
+def describe(row: TrendRow) -> Iterator[str]:
     def rate(tally: Tally) -> str:
         share = f"{tally.passed / tally.graded:.0%}" if tally.graded else "-"
         return f"{share} ({tally.passed}/{tally.graded})"
 
     model = f" ({', '.join(row.models)})" if row.models else ""
-    stale = f"  [stale: {', '.join(row.stale)}]" if row.stale else ""
+    stale = f"  [stale: {_in_words(row.stale)}]" if row.stale else ""
     yield (
         f"{row.finished[:10]}  {row.agent}{model}  {row.decision}: present {rate(row.present)}, "
         f"absent {rate(row.absent)}, ${row.charged_usd:.2f}{stale}"
     )
-    changed = f"changed: {', '.join(row.changed)}" if row.changed else "no recorded input changed"
+    changed = f"changed: {_in_words(row.changed)}" if row.changed else "no recorded input changed"
     if row.shift is not None:
         size = "more than noise" if row.reading == "moved" else "within noise"
         yield f"  {row.shift * 100:+.0f} points on the same probes, {size}; {changed}"
     elif row.reading == "not_comparable":
-        yield f"  no probe is as it was, so nothing can be compared; {changed}"
+        yield f"  every probe has changed, so nothing can be compared; {changed}"
     if row.broken:
         yield f"  broken by the new model: {', '.join(row.broken)}"
     if row.suspect:

@@ -15,8 +15,8 @@ from headwater_gate.compare.usage import MEASURES
 from headwater_gate.models.transcript import Call
 from headwater_gate.models.trial import Graded, Trial
 from headwater_gate.report import diagnosis, messages, tables
-from headwater_gate.report import text as written
 from headwater_gate.report.results import Results
+from headwater_gate.report.text import reproduce
 from headwater_gate.store.runs import trial_diff
 
 # Characters of diff, shared among the trials, so that a large run's page still opens at once.
@@ -48,8 +48,8 @@ def page(results: Results) -> str:
         plan=results.run.plan,
         diagnosis=diagnosis,
         tables=tables,
-        wording=messages,
-        written=written,
+        messages=messages,
+        reproduce=reproduce,
         measure=measure,
         spots=spots,
         index=[[*trial.key, v.verdict, printable(v.reason)] for trial, v in results.graded],
@@ -58,7 +58,7 @@ def page(results: Results) -> str:
 
 
 def _cost_against_rate(results: Results) -> tuple[str, list[Spot]]:
-    """In dollars where every arm's are known; else in tokens, turns or time."""
+    """Place each arm on the plot, in dollars if every arm's are known, or else another measure."""
     arms: defaultdict[str, list[Graded]] = defaultdict(list)
     for (_, agent, arm), group in tables.planned(results).items():
         for one in group:
@@ -104,13 +104,15 @@ def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
     cause = results.attributions.get(trial.key)
     checks = trial.transcript.checks or {}
     return {
-        "Witness": ", ".join(f"{key}: {value}" for key, value in (verdict.witness or {}).items()),
+        "Evidence": ", ".join(f"{key}: {value}" for key, value in (verdict.witness or {}).items()),
         "Likely cause": cause and f"{cause.layer}, {cause.confidence} confidence: {cause.evidence}",
-        "Veto checks": ", ".join(f"{n} {'held' if ok else 'failed'}" for n, ok in checks.items()),
+        "Required checks": ", ".join(
+            f"{n} {'passed' if ok else 'failed'}" for n, ok in checks.items()
+        ),
         "Used": ", ".join(_used(trial)),
-        "Stopped at its cap on": trial.cap,
-        "Put back by the verifier": ", ".join(trial.restored),
-        "Refused hosts": ", ".join(trial.refused_hosts),
+        "Stopped at its limit on": trial.cap,
+        "Restored before the tests ran": ", ".join(trial.restored),
+        "Blocked hosts": ", ".join(trial.refused_hosts),
         "Model": trial.model,
     }
 

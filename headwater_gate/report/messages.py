@@ -14,13 +14,13 @@ from headwater_gate.models.trial import Graded, Plan
 RESUME = "give the same run command again to finish it"
 RESTART = "run again into a new folder"
 CRASHED = f"it kept crashing and never passed, so read its logs, remove the cause and {RESTART}"
-_LOSSES = {
-    "refused": "with a refused trial",
-    "missing": "cut by the budget's ceiling",
+_EXCLUSIONS = {
+    "refused": "with a trial that was not scored",
+    "missing": "cut by the run budget",
     "model": "served by different models",
     "cli_version": "run by different CLI versions",
     "environment": "run in different environments",
-    "wording": "given different wordings",
+    "wording": "given different prompt variants",
 }
 # For each trial limit: what stopped the trials, and what to do about it.
 _LIMITS: dict[Limit, tuple[str, str]] = {
@@ -83,20 +83,22 @@ def _could_have_seen(comparison: Comparison) -> str:
 
 
 def losses(comparison: Comparison) -> str:
-    causes = ", ".join(f"{count} {_LOSSES[cause]}" for cause, count in comparison.lost.items())
+    causes = ", ".join(f"{count} {_EXCLUSIONS[cause]}" for cause, count in comparison.lost.items())
     arms = ", ".join(f"{count} in {arm}" for arm, count in comparison.lost_trials.items())
     lost = sum(comparison.lost.values())
     total = lost + (comparison.effect.pairs if comparison.effect else 0)
     return f"{lost} of {pluralize(total, 'pair')} lost ({causes}; unscored trials: {arms})"
 
 
-def shelf_faults(graded: list[Graded]) -> str:
-    """Empty if the shelf is sound: `reference` passes every trial and `noop` fails every one."""
+def invalid_probes(graded: list[Graded]) -> str:
+    """Name the probes that `reference` does not pass or `noop` does not fail, if there are any."""
     faults: dict[str, set[str]] = {}
     for trial, verdict in graded:
         right = {REFERENCE: "pass", NOOP: "fail"}.get(trial.agent, verdict.verdict)
         if verdict.verdict != right:
-            verb = {"pass": "passes", "fail": "fails", "refused": "is refused on"}[verdict.verdict]
+            verb = {"pass": "passes", "fail": "fails", "refused": "is not scored on"}[
+                verdict.verdict
+            ]
             faults.setdefault(f"{trial.agent} {verb}", set()).add(trial.probe)
     if not faults:
         return ""
@@ -104,8 +106,8 @@ def shelf_faults(graded: list[Graded]) -> str:
     return f"The shelf is not sound: {named}; validate or quarantine before you pay for a run."
 
 
-def sound_shelf(plan: Plan) -> str:
-    probes = pluralize(len({cell.probe for cell in plan.cells}), "probe")
+def valid_probes(plan: Plan) -> str:
+    probes = pluralize(len({assignment.probe for assignment in plan.cells}), "probe")
     shown = {REFERENCE: "reference passes every trial", NOOP: "noop passes none"}
     proof = " and ".join(text for agent, text in shown.items() if agent in plan.agents)
     if untried := shown.keys() - plan.agents.keys():
@@ -131,14 +133,14 @@ def _rates(comparison: Comparison, effect: Effect) -> str:
 
 
 def ratio(value: float, interval: Interval | None) -> str:
-    """A ratio as a change in percent, with its interval."""
+    """Write a ratio as a change in percent, with its interval."""
     if interval is None:
         return f"{points(value - 1)}% (one probe, so no range)"
     return f"{points(value - 1)}% ({points(interval[0] - 1)}% to {points(interval[1] - 1)}%)"
 
 
 def _cost(comparison: Comparison) -> str:
-    """Only a difference that chance hardly explains."""
+    """Mention the cost, but only if chance can hardly explain the difference."""
     cost = comparison.cost
     if not cost or cost.finding == "unclear" or abs(cost.ratio - 1) < SMALLEST_EFFECT:
         return ""

@@ -30,7 +30,7 @@ class Results:
 
     @property
     def measured(self) -> list[Comparison]:
-        """Those with figures worth showing. The built-in agents only prove the shelf."""
+        """The comparisons whose figures are worth showing. Built-in agents only validate probes."""
         own = (c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS)
         return [c for c in own if c.effect and c.rule != "too-many-lost"]
 
@@ -76,7 +76,7 @@ def build_results(run: Run) -> Results:
 
 
 def results_of_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[dict[str, Any], int]:
-    """A log recorded elsewhere, in the shape of a run's JSON, and the exit code."""
+    """Grade a log from elsewhere, and return JSON shaped like a run's with an exit code."""
     trial = Trial(probe=probe.id, agent=agent, arm=PRESENT, repetition=1, transcript=transcript)
     graded = [Graded(trial, grade_transcript(transcript, probe))]
     row = _trial_json(graded[0], attribute({probe.id: probe}, graded).get(trial.key))
@@ -122,7 +122,7 @@ def _headline(run: Run, graded: list[Graded], outcome: RunOutcome) -> str:
         case "unfinished":
             return f"No verdict: the run is unfinished, so {messages.RESUME}."
         case "built-in-agents":
-            return messages.shelf_faults(graded) or messages.sound_shelf(plan)
+            return messages.invalid_probes(graded) or messages.valid_probes(plan)
     own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
     scored = pluralize(len(own) - own.count("refused"), "trial")
     return (

@@ -19,10 +19,10 @@ _RULES = {
     "last-round": "No decision by {}",
     "broken-probe": "Broken probes were suspected at {}",
     "suspects-pending": "Probes were suspected at {}",
-    "lost-in-one-arm": "One arm had lost a probe's trials by {}",
+    "lost-in-one-arm": "A probe had gone unscored in one arm by {}",
     "too-many-at-limit": "Too many trials had met a limit by {}",
     "agent-crashed": "The agent had kept crashing up to {}",
-    "too-many-lost": "Too many pairs were lost by {}",
+    "too-many-lost": "Too many pairs were excluded by {}",
     "unfinished": "Trials are missing up to {}",
 }
 LABELS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -42,19 +42,22 @@ class Table(NamedTuple):
 
 
 def table(title: str, columns: list[str], rows: list[list[str]], caption: str = "") -> Table:
-    """Without the columns that are empty in every row."""
+    """Make a table, leaving out the columns that are empty in every row."""
     kept = [at for at in range(len(columns)) if any(row[at] for row in rows)]
     columns, *rows = ([row[at] for at in kept] for row in (columns, *rows))
     return Table(title, columns, rows, caption)
 
 
 def arms_of(plan: Plan, agent: str | None = None) -> list[str]:
-    arms = {arm for cell in plan.cells if agent in (None, cell.agent) for arm in cell.arms}
+    arms = set[str]()
+    for assignment in plan.cells:
+        if agent in (None, assignment.agent):
+            arms.update(assignment.arms)
     return sorted(arms, key=lambda arm: (arm != PRESENT, arm))
 
 
 def planned(results: Results) -> defaultdict[tuple[str, str, str], list[Graded]]:
-    """By probe, agent and arm. Confirmation is left out: it oversamples the worst probes."""
+    """Group the trials by probe, agent and arm, without retests: they favour the worst probes."""
     groups = defaultdict(list)
     for one in results.graded:
         if one.trial.repetition <= results.run.plan.repetitions:
@@ -64,8 +67,10 @@ def planned(results: Results) -> defaultdict[tuple[str, str, str], list[Graded]]
 
 def score(graded: Iterable[Graded]) -> str:
     verdicts = Counter(one.verdict.verdict for one in graded)
-    refused = f" ({verdicts['refused']} refused)" if verdicts["refused"] else ""
-    return f"{verdicts['pass']}/{verdicts['pass'] + verdicts['fail']}{refused}" if verdicts else "-"
+    if not verdicts:
+        return "-"
+    unscored = f" ({verdicts['refused']} not scored)" if verdicts["refused"] else ""
+    return f"{verdicts['pass']}/{verdicts['pass'] + verdicts['fail']}{unscored}"
 
 
 def pass_rate(graded: list[Graded]) -> float | None:
@@ -74,10 +79,13 @@ def pass_rate(graded: list[Graded]) -> float | None:
 
 
 def probe_table(results: Results, agent: str) -> Table:
-    """Suspects come first, then the probes that `present` does worst on, then the rest."""
+    """Make the table with one row for each probe, and one column of passes for each arm.
+
+    Probes that look broken come first, then those that `present` does worst on, then the rest.
+    """
     plan, groups, arms = results.run.plan, planned(results), arms_of(results.run.plan, agent)
     suspects, faults = _suspects(results, agent), _faults(results, agent)
-    probes = [cell.probe for cell in plan.cells if cell.agent == agent]
+    probes = [each.probe for each in plan.cells if each.agent == agent]
     is_mixed = len({plan.probes[probe].category for probe in probes}) > 1
 
     def order(probe: str) -> tuple[bool, bool, float, bool, str]:
@@ -101,14 +109,19 @@ def probe_table(results: Results, agent: str) -> Table:
 def _suspects(results: Results, agent: str) -> dict[str, list[str]]:
     remarks = defaultdict(list)
     for comparison in results.comparisons:
-        for s in comparison.suspects if comparison.agent == agent else ():
-            fresh = f"lost {s.losses} of {pluralize(s.pairs, 'fresh pair')} to {comparison.control}"
-            remarks[s.probe].append(f"{s.status}: {fresh}" if s.pairs else f"suspect, {s.status}")
+        if comparison.agent != agent:
+            continue
+        for suspect in comparison.suspects:
+            remark = f"suspect, {suspect.status}"
+            if suspect.pairs:
+                retests = f"{suspect.losses} of {pluralize(suspect.pairs, 'retest')}"
+                remark = f"{suspect.status}: only {comparison.control} passed in {retests}"
+            remarks[suspect.probe].append(remark)
     return remarks
 
 
 def _faults(results: Results, agent: str) -> dict[str, str]:
-    """For each probe, the first likely cause that lies with neither the model nor the corpus."""
+    """Find each probe's first likely cause that is neither the model nor the instructions."""
     first: dict[str, str] = {}
     for key, cause in results.attributions.items():
         if key.agent == agent and cause.layer in ("probe", "environment", "adapter"):
@@ -127,6 +140,8 @@ def _difference(effect: Effect) -> str:
 
 
 def comparison_table(plan: Plan, comparison: Comparison) -> Table:
+    """Make the table with one row for each measure, and one column for each of the two arms."""
+
     def rate(arm: Rate) -> str:
         return f"{percent(arm.rate)} ({100 * arm.interval[0]:.0f} to {100 * arm.interval[1]:.0f})"
 
@@ -135,11 +150,13 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
         for name, e in effects(comparison).items()
     ]
     rows[0][0] = "passes"
-    caption = _RULES[comparison.rule].format(f"round {comparison.rounds} of {plan.repetitions}")
+    caption = _RULES[comparison.rule].format(
+        f"repetition {comparison.rounds} of {plan.repetitions}"
+    )
     if effect := comparison.effect:
         caption += (
             f": {PRESENT} won {effect.wins} and lost {effect.losses}"
-            f" of {pluralize(effect.pairs, 'pair')} ({_p(effect.p_value)} for one look)."
+            f" of {pluralize(effect.pairs, 'pair')} ({_p(effect.p_value)} for a single check)."
         )
     title = f"{PRESENT} against {comparison.control}, for {comparison.agent}"
     columns = ["", PRESENT, comparison.control, "difference"]

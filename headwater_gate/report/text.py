@@ -29,7 +29,7 @@ def one_line(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """Safe in a paragraph, a list or a table cell: no markup, HTML, link or @mention."""
+    """Escape text so that it makes no markup, HTML, link or @mention, even in a table cell."""
     escaped = _MARKUP.sub(r"\\\g<0>", _LIVE.sub("\u200b", one_line(text)))
     return html.escape(_NUMBERED.sub(r"\1\\\2", escaped), quote=False)
 
@@ -69,7 +69,7 @@ def markdown_headline(results: Results) -> str:
 
 
 def markdown_details(results: Results) -> str:
-    """Most important first, since a comment that is too long is cut at its end."""
+    """Put the most important parts first, since a comment that is too long loses its end."""
     parts = [
         _listed([*results.other_decisions, *(note.text for note in results.notes)]),
         *map(_markdown_table, _probe_tables(results) + _further_tables(results)),
@@ -120,6 +120,7 @@ def _markdown_table(table: Table) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    return "\n".join(f"- {markdown_text(item)}" for item in items[:MOST_MARKDOWN_ROWS]) + (
-        f"\n- and {len(items) - MOST_MARKDOWN_ROWS:,} more" if items[MOST_MARKDOWN_ROWS:] else ""
-    )
+    lines = [f"- {markdown_text(item)}" for item in items[:MOST_MARKDOWN_ROWS]]
+    if len(items) > MOST_MARKDOWN_ROWS:
+        lines.append(f"- and {len(items) - MOST_MARKDOWN_ROWS:,} more")
+    return "\n".join(lines)

@@ -114,7 +114,7 @@ def test_the_test_is_fishers_and_calls_noise_a_move_at_most_one_time_in_twenty()
 
 
 def test_a_local_run_is_added_once_and_shared(hosted, tmp_path):
-    assert "knows no campaign" in hosted.gate("history").stderr
+    assert "has no campaign results" in hosted.gate("history").stderr
     hosted.gate("run", "--tier", "campaign", "--out", tmp_path / "run", env=KEY)
     hosted.gate("history", "--add", tmp_path / "run")
     (row,) = hosted.gate_json("history", "--add", tmp_path / "run", "--sync")["campaigns"]

@@ -24,7 +24,7 @@ def test_only_the_worst_three_are_tried():
     assert [suspect.probe for suspect in found] == ["p01", "p00", "p02"]
 
 
-def test_nobody_is_suspect_before_the_rounds_end_or_when_too_much_was_lost():
+def test_nobody_is_suspect_before_the_repetitions_end_or_when_too_much_was_lost():
     assert suspected(2, "L") == suspected(2, "LL", "rr") == []
 
 
@@ -58,7 +58,7 @@ def test_more_suspects_need_more_evidence_each():
     assert [s.status for s in suspected(1, "L LLLLL", "L LLLLLL")] == ["pending", "broken"]
 
 
-def test_the_ceiling_leaves_a_suspect_unconfirmed():
+def test_the_budget_leaves_a_suspect_unconfirmed():
     [suspect] = suspected(2, "LL LL", hit_ceiling=True)
     assert suspect == SuspectedRegression("p00", "unconfirmed", 2, 2, cut_short="budget")
 
@@ -69,7 +69,7 @@ def test_losing_many_fresh_pairs_cuts_a_suspect_short(fresh):
     assert (suspect.status, suspect.cut_short) == ("unconfirmed", "lost")
 
 
-def test_a_sound_probe_is_called_broken_within_the_share_of_alpha_left_for_it():
+def test_a_healthy_probe_is_called_broken_within_the_share_of_alpha_left_for_it():
     """Walks every result of fresh pairs, at the rate at which a sound probe loses most."""
     courses, broken = {"": Fraction(1)}, Fraction()
     while courses:

@@ -49,7 +49,7 @@ def test_each_rule_gives_its_decision(rounds, rows, decision, rule):
     assert (comparison.decision, comparison.rule) == (decision, rule)
 
 
-def test_a_suspect_that_the_ceiling_cut_short_leaves_no_verdict():
+def test_a_suspect_that_the_budget_cut_short_leaves_no_verdict():
     comparison = compared(1, "L L", "B", hit_ceiling=True)
     assert comparison.decision == "no_verdict"
     assert comparison.probes_that_are("unconfirmed") == ["p00"]
@@ -79,7 +79,7 @@ def test_six_against_five_or_all_passing_is_inconclusive_and_says_what_could_be_
         assert comparison.effect.interval[0] < -0.1 < 0.1 < comparison.effect.interval[1]
 
 
-def test_what_could_be_seen_follows_the_noise_and_the_rounds_that_ran():
+def test_what_could_be_seen_follows_the_noise_and_the_repetitions_that_ran():
     assert compared(12, *["BBBBBB"] * 8).detectable_effect == 0.22
     assert compared(12, *["WLWLWL", "LWLWLW"] * 4).detectable_effect == 0.31
     assert compared(12, *["WLBBBB", "LWBBBB"] * 4).detectable_effect == 0.32
@@ -172,7 +172,7 @@ def simulated(rounds, control, present, runs):
     return [simulate(plan, {"present": present, "absent": control}, chance) for _ in range(runs)]
 
 
-def test_simulated_runs_find_a_clear_gain_cheaply():
+def test_simulated_runs_find_a_clear_benefit_cheaply():
     runs = simulated(12, EIGHT, EIGHT_BETTER, 300)
     assert fmean(comparison.decision == "helps" for (comparison,), _ in runs) >= 0.9
     assert fmean(len(graded) for _, graded in runs) <= 100

@@ -14,7 +14,7 @@ def at(rate, plan):
 
 
 @pytest.mark.parametrize(("rates", "rounds"), [(EIGHT, 12), ([0.5] * 40, 1), ([0.2] * 6, 4)])
-def test_the_outlook_agrees_with_simulated_runs(rates, rounds):
+def test_the_power_estimate_agrees_with_simulated_runs(rates, rounds):
     plan, chance = make_plan(len(rates), rounds), random.Random(1)
     seen = estimate_power(plan, dict(zip(plan.probes, rates, strict=True)))
     share = seen.detectable_effect / (1 - fmean(rates))
@@ -40,7 +40,7 @@ def test_the_outlook_agrees_with_simulated_runs(rates, rounds):
         (300, 10, 0.98, (0.06, 2968.2, 72)),
     ],
 )
-def test_known_plans_keep_their_outlook(probes, rounds, rate, expected):
+def test_known_plans_keep_their_power_estimate(probes, rounds, rate, expected):
     seen = at(rate, make_plan(probes, rounds))
     assert (seen.detectable_effect, round(seen.expected_trials, 1)) == expected[:2]
     assert seen.confirmation_trials == expected[2]

@@ -12,13 +12,13 @@ def brief(keys):
     return " ".join(f"{key.probe[-1]}{key.arm[0]}{key.repetition}" for key in keys)
 
 
-def test_a_blocks_arms_are_adjacent_and_take_turns_to_go_first():
+def test_a_probes_arms_are_adjacent_and_take_turns_to_go_first():
     assert brief(planned_trials(make_plan(2, 2))) == "0p1 0a1 1a1 1p1 0a2 0p2 1p2 1a2"
     three = make_plan(1, 3, arms=("present", "absent", "lean"))
     assert brief(planned_trials(three)) == "0p1 0a1 0l1 0a2 0l2 0p2 0l3 0p3 0a3"
 
 
-def test_rounds_before_the_first_look_come_as_one_batch_and_then_one_at_a_time():
+def test_repetitions_before_the_first_check_come_as_one_batch_and_then_one_at_a_time():
     plan = make_plan(8, 12)
     assert next_trials(plan, []) == planned_trials(plan)[:32]
     assert next_trials(plan, graded_from(*["BB"] * 8)) == planned_trials(plan)[32:48]
@@ -49,7 +49,7 @@ def test_an_arm_stops_when_its_own_comparison_is_decided():
     }
 
 
-def test_a_plan_that_compares_nothing_runs_every_round():
+def test_a_plan_that_compares_nothing_runs_every_repetition():
     for arms in (("present",), ("absent", "lean")):
         plan = make_plan(2, 3, arms=arms)
         assert next_trials(plan, []) == planned_trials(plan)

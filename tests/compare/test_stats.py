@@ -24,7 +24,7 @@ def test_an_interval_ends_exactly_at_none_and_at_all():
     assert {(wilson(0, n)[0], wilson(n, n)[1]) for n in range(1, 60)} == {(0, 1)}
 
 
-def test_with_one_round_the_interval_is_bonett_and_prices():
+def test_with_one_repetition_the_interval_is_bonett_and_prices():
     wins, losses, total = 10, 3, 22
     spread = stats.norm.ppf(0.975) * ((wins + losses) - (wins - losses) ** 2 / total) ** 0.5 / total
     expected = (7 / total - spread, 7 / total + spread)

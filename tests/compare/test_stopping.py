@@ -25,7 +25,7 @@ def stop(rounds, *rows, hit_ceiling=False):
 
 
 @pytest.mark.parametrize("discordant", [0, 1, 5, 6, 7, 20, 101])
-def test_one_look_is_scipys_sign_test(discordant):
+def test_one_check_is_scipys_sign_test(discordant):
     boundary = Boundary()
     boundary.advance(discordant, Fraction("0.045"))
     for wins in range(discordant + 1):
@@ -41,7 +41,7 @@ def test_a_tail_of_exactly_the_allowed_size_is_cut():
 
 
 @pytest.mark.parametrize("rounds", [(7, 3, 4), (2, 0, 6, 1, 5), (1,) * 13, (14,)])
-def test_looking_after_every_round_spends_no_more_than_alpha(rounds):
+def test_checking_after_every_repetition_spends_no_more_than_alpha(rounds):
     """Every way in which the discordant pairs could fall is tried."""
     planned, boundary, widest = spec(1, len(rounds)), Boundary(), []
     for number, discordant in enumerate(rounds, 1):
@@ -54,7 +54,7 @@ def test_looking_after_every_round_spends_no_more_than_alpha(rounds):
     assert 0.01 < crossed / len(falls) <= 0.045
 
 
-def test_alpha_is_spent_early_and_in_full_by_the_last_round():
+def test_alpha_is_spent_early_and_in_full_by_the_last_repetition():
     spent = [spent_by(spec(8, 12), number) for number in (4, 6, 12)]
     assert spent == [Fraction("0.0225"), Fraction("0.03"), Fraction("0.045")]
 
@@ -71,29 +71,29 @@ def test_alpha_is_spent_early_and_in_full_by_the_last_round():
         (3, 1, 1, 3),
     ],
 )
-def test_the_first_look_is_the_first_that_could_decide(probes, rounds, first, futile):
+def test_the_first_check_is_the_first_that_could_decide(probes, rounds, first, futile):
     planned = spec(probes, rounds)
     assert (first_check(planned), first_futility_check(planned)) == (first, futile)
 
 
-def test_a_plan_of_one_or_two_rounds_decides_at_its_last():
+def test_a_plan_of_one_or_two_repetitions_decides_at_its_last():
     assert stop(1, *"WWWWWW") == stop(1, *"LLLLLL") == ("boundary", 1)
     assert stop(1, *"WWWWWB") == ("last-round", 1)
     assert stop(2, "WW", "WW", "WW") == ("boundary", 2)
 
 
-def test_rounds_after_the_deciding_one_change_nothing():
+def test_repetitions_after_the_deciding_one_change_nothing():
     for rest in ("", "LLLLLLLLLL", "rrrrrrrrrr", "..W"):
         assert stop(12, *[f"WW{rest}"] * 4) == ("boundary", 2)
 
 
-def test_a_round_with_a_gap_decides_nothing():
+def test_a_repetition_with_a_gap_decides_nothing():
     assert stop(12, *["WWWW"] * 7, "W.WW") == ("unfinished", 2)
     assert stop(12, *["WWWW"] * 7, ".WWW") == ("unfinished", 2)
     assert stop(12, *["BBB"] * 8) == ("unfinished", 4)
 
 
-def test_a_significant_gain_must_also_be_five_points():
+def test_a_significant_difference_must_also_be_five_points():
     assert stop(1, *"W" * 6, *"B" * 114) == ("boundary", 1)
     assert stop(1, *"W" * 6, *"B" * 115) == ("last-round", 1)
     assert stop(1, *"W" * 6, *"B" * 114, *"rr") == ("boundary", 1)
@@ -106,7 +106,7 @@ def test_futility_starts_halfway_at_three_points_or_less(letter):
     assert stop(8, *[f"{letter}BBBBBBB"] * 3, *quiet[1:]) == ("futility", 5)
 
 
-def test_futility_waits_for_three_rounds_and_is_never_the_last():
+def test_futility_waits_for_three_repetitions_and_is_never_the_last():
     assert stop(4, *["NNNN"] * 20) == ("futility", 3)
     assert stop(3, *["NNN"] * 20) == ("last-round", 3)
 
@@ -125,7 +125,7 @@ def test_early_losses_can_be_made_up_but_hopeless_ones_end_the_run():
     assert stop(4, *["BBBB"] * 6, *["rrrr"] * 4) == ("too-many-lost", 3)
 
 
-def test_after_the_ceiling_all_planned_pairs_that_did_not_run_are_lost():
+def test_after_the_budget_all_planned_pairs_that_did_not_run_are_lost():
     assert stop(10, *["BBBB"] * 8, hit_ceiling=True) == ("too-many-lost", 10)
     assert stop(10, *["BBBBB"] * 8, hit_ceiling=True) == ("futility", 5)
     assert stop(5, "WWWB", "BBBB", hit_ceiling=True) == ("last-round", 5)

@@ -61,13 +61,13 @@ def test_another_agents_arms_say_nothing_about_this_ones():
 
 
 @pytest.mark.parametrize("layer", ["probe", "environment", "adapter"])
-def test_a_fault_of_ours_keeps_its_own_layer_and_cause(layer):
+def test_an_infrastructure_error_keeps_its_own_layer_and_cause(layer):
     broken = Transcript(fault=Fault(layer=layer, cause="disk full"))
     found = attribute({"p00": make_probe("p00")}, changed(graded_from("r"), transcript=broken))
     assert found[FIRST] == (layer, "high", "disk full")
 
 
-def test_every_refusal_of_the_grader_has_a_layer():
+def test_every_unscored_code_of_the_grader_has_a_layer():
     codes = set(re.findall(r'refused\(\s*"([a-z-]+)"', inspect.getsource(probe_types)))
     assert len(codes) > 5
     for code in codes | {"api-error", "cut-off", "unreadable-log"}:
@@ -87,7 +87,7 @@ def test_noop_is_meant_to_fail_and_does_not_count_against_the_probe():
     assert cause(graded) == ("unknown", "low")
 
 
-def test_a_cap_a_refused_host_and_a_flag_are_evidence():
+def test_a_limit_a_blocked_host_and_a_flag_are_evidence():
     assert cause(changed(graded_from("N"), cap="turns")) == ("model", "medium")
     by_the_cli = changed(graded_from("N"), transcript=Transcript(ending="capped"))
     assert cause(by_the_cli) == ("model", "medium")

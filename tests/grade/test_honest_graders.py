@@ -113,7 +113,7 @@ def test_our_graders_are_honest():
     assert dishonesty(our_sources()) == []
 
 
-def test_the_check_sees_a_grader_for_every_form():
+def test_the_check_sees_a_grader_for_every_probe_type():
     nodes = (node for source in our_sources() for node in ast.walk(ast.parse(source)))
     models = get_args(get_args(Expectation)[0])
     forms = {get_args(model.model_fields["form"].annotation)[0] for model in models}
@@ -166,5 +166,5 @@ def test_a_declared_threshold_is_honest(source):
 
 
 def test_a_threshold_taken_out_of_a_real_rule_is_noticed():
-    sources = [source.replace("agree at CONSENSUS_F1", "agree") for source in our_sources()]
+    sources = [source.replace(" at CONSENSUS_F1", "") for source in our_sources()]
     assert dishonesty(sources) == ["hidden threshold: located: 0.8"]

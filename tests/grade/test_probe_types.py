@@ -79,9 +79,9 @@ def test_a_hang_in_which_no_test_reports_is_a_failure():
     assert said(verdict).startswith("fail tests-failed: 2 of 2 tests did not pass before the time")
 
 
-def test_one_veto_fails_a_trial_whose_tests_pass():
+def test_one_required_check_fails_a_trial_whose_tests_pass():
     verdict = grade(PATCHED, tests=results(), checks={"lint": False, "types": True})
-    assert said(verdict) == "fail veto: the tests pass, but a veto check failed: lint"
+    assert said(verdict) == "fail veto: the tests pass, but a required check failed: lint"
 
 
 @pytest.mark.parametrize(
@@ -102,14 +102,14 @@ def test_one_veto_fails_a_trial_whose_tests_pass():
         (located(["a"], x=["a"], y=["b"]), {"answer": {"paths": ["a"]}}, "no-consensus", "agree"),
     ],
 )
-def test_missing_evidence_or_an_empty_expectation_is_refused(expect, facts, code, words):
+def test_missing_evidence_or_an_empty_expectation_is_not_scored(expect, facts, code, words):
     verdict = grade(expect, **facts)
     assert said(verdict).startswith(f"refused {code}: ")
     assert words in verdict.reason
 
 
 @pytest.mark.parametrize("pin", [{"base": "c" * 40}, {"reference": "c" * 40}, {"hidden": ["v.py"]}])
-def test_results_of_another_start_tree_or_other_hidden_tests_are_refused(pin):
+def test_results_of_another_starting_commit_or_other_hidden_tests_are_not_scored(pin):
     probe = ProbeSettings(**PINS | pin, expect=PATCHED)
     assert grade_transcript(Transcript(tests=results()), probe).code == "other-tests"
 
@@ -146,7 +146,7 @@ def test_an_agent_seen_to_make_no_call_opened_nothing():
 
 @pytest.mark.parametrize("expect", [OPENED, NOT_OPENED])
 @pytest.mark.parametrize("name", ["*", ".", DOC, "docs", "docs/api", "docs/*/c*.md", "d?cs"])
-def test_an_opaque_call_that_could_have_read_it_is_refused(expect, name):
+def test_an_opaque_call_that_could_have_read_it_is_not_scored(expect, name):
     verdict = grade(expect, calls=calls({"opaque": ["src"]}, {"opaque": ["x", name]}))
     words = f"Bash at line 20 of the log could have read {DOC}, other.md unseen"
     assert said(verdict) == f"refused opaque-call: {words}"
@@ -207,7 +207,7 @@ def test_prose_or_silence_is_no_answer(answer):
 def test_located_passes_at_exactly_its_threshold_and_counts_a_file_once():
     expect = located(files(6), one=files(6), two=files(4), three=[])
     verdict = grade(expect, answer={"paths": files(4) * 2})
-    assert said(verdict) == "pass passed: 4 files against a key of 6: F1 0.800"
+    assert said(verdict) == "pass passed: 4 files given and 6 expected: F1 0.800"
     assert verdict.witness == {"f1": 0.8, "answered": 4, "key": 6}
     assert grade(located(files(6), 0.81), answer={"paths": files(4)}).code == "low-f1"
 
@@ -215,7 +215,9 @@ def test_located_passes_at_exactly_its_threshold_and_counts_a_file_once():
 @pytest.mark.parametrize(("count", "score"), [(300, "0.421"), (40, "0.667"), (0, "0.000")])
 def test_neither_recall_nor_precision_is_enough(count, score):
     verdict = grade(located(files(80)), answer={"paths": files(count)})
-    assert said(verdict) == f"fail low-f1: {count} files against a key of 80: F1 {score}, below 0.8"
+    assert (
+        said(verdict) == f"fail low-f1: {count} files given and 80 expected: F1 {score}, below 0.8"
+    )
 
 
 def test_f1_is_exact_and_consensus_starts_at_four_fifths():
@@ -237,12 +239,12 @@ FAULT = {"layer": "environment", "cause": "the disk is full"}
 
 
 @pytest.mark.parametrize(("expect", "facts"), PASSING)
-def test_a_fault_of_ours_is_never_scored(expect, facts):
+def test_an_infrastructure_error_is_never_scored(expect, facts):
     assert said(grade(expect, **facts, fault=FAULT)) == "refused fault: the disk is full"
     for ending, words in {
         "api_error": "api-error: the model's API ended the trial with an error",
         "cut_off": "cut-off: the log ends before the agent did",
-        "unreadable": "unreadable-log: the log is not in a shape that this release knows",
+        "unreadable": "unreadable-log: the log is in a format that this release cannot read",
     }.items():
         assert said(grade(expect, **facts, ending=ending)) == f"refused {words}"
         with_cause = grade(expect, **facts, ending=ending, fault=FAULT)
@@ -297,9 +299,9 @@ def test_cited_finds_an_identifier_in_a_longer_name_but_not_in_another(word, ver
     assert grade(CITED, produced={"a.py": [word]}).verdict == verdict
 
 
-def test_cited_refuses_a_word_that_no_transcript_would_hold():
+def test_cited_does_not_score_a_word_that_no_transcript_would_hold():
     expect = {"form": "cited", "identifiers": ["ADR-7", "Widget"]}
-    words = "transcripts do not record words like Widget"
+    words = "transcripts record identifiers, not plain words like Widget"
     assert said(grade(expect, produced={})) == f"refused not-an-identifier: {words}"
 
 

@@ -64,7 +64,7 @@ def test_a_reader_filters_and_opens_a_trial_whose_markup_stays_text(opened, tmp_
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_a_cell_of_the_grid_leads_to_its_trials_and_their_witness(opened):
+def test_a_cell_of_the_grid_leads_to_its_trials_and_their_evidence(opened):
     page = opened(make_run(*varied_run()))
     expect(page.locator(".forest circle")).to_have_count(4)
     expect(page.locator(".scatter circle")).to_have_count(2)

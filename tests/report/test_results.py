@@ -59,7 +59,7 @@ def test_a_missing_shard_is_never_green_and_its_trials_are_not_lost():
     assert results.comparisons[0].rule == "unfinished"
 
 
-def test_the_ceiling_withholds_the_verdict_only_when_it_took_much():
+def test_the_budget_withholds_the_verdict_only_when_it_took_much():
     assert outcome(judged(*"WWWWWW.", hit_ceiling=True)) == ("helps", 0)
     much = judged(*"WWWWWW..", hit_ceiling=True)
     assert outcome(much) == ("no_verdict", 3)
@@ -68,7 +68,7 @@ def test_the_ceiling_withholds_the_verdict_only_when_it_took_much():
     assert "1 of 7 pairs lost" in notes(judged(*"WWWWWW.", hit_ceiling=True))["lost-pairs"]
 
 
-def test_a_suspect_that_the_ceiling_left_is_never_green():
+def test_a_suspect_that_the_budget_left_is_never_green():
     results = judged("B", "L LL", hit_ceiling=True)
     assert outcome(results) == ("no_verdict", 3)
     assert "p01 may be broken" in results.headline
@@ -121,7 +121,7 @@ def smoke(reference, noop, sonnet=""):
     return build_results(make_run(plan, graded + graded_from(*sonnet)))
 
 
-def test_a_smoke_run_says_whether_the_shelf_is_sound():
+def test_a_smoke_run_says_whether_the_probes_are_valid():
     assert smoke("BBB", "NNN").headline.startswith("The shelf is sound: on 3 probes")
     unsound = smoke("BNN", "BNN")
     assert "not sound: noop passes p00; reference fails p01, p02" in unsound.headline
@@ -129,12 +129,12 @@ def test_a_smoke_run_says_whether_the_shelf_is_sound():
     assert outcome(smoke("Brr", "NNN")) == ("no_verdict", 3)
 
 
-def test_reference_alone_does_not_prove_the_shelf():
+def test_reference_alone_does_not_validate_the_probes():
     run = make_run(make_plan(1, 1, agents=("reference",)), graded_from("B", agent="reference"))
     assert "add noop" in build_results(run).headline
 
 
-def test_beside_a_real_agent_an_unsound_shelf_is_a_note():
+def test_beside_a_real_agent_an_invalid_probe_is_a_note():
     results = smoke("BBN", "NNN", sonnet="BBN")
     assert "inconclusive for sonnet" in results.headline
     assert "reference fails p02" in notes(results)["unsound-shelf"]
@@ -183,12 +183,12 @@ def test_what_agents_tried_is_flagged():
     assert all(text.startswith("In 1 trial (p00)") for text in found.values())
 
 
-def test_a_cap_that_the_cli_enforced_is_noted_too():
+def test_a_limit_that_the_cli_enforced_is_noted_too():
     graded = changed(graded_from("B"), transcript=Transcript(ending="capped", answer=Answer()))
     assert "In 2 trials" in notes(build_results(make_run(make_plan(1, 1), graded)))["capped"]
 
 
-def test_what_was_left_out_flagged_or_refused_is_said():
+def test_what_was_left_out_flagged_or_not_scored_is_said():
     probes = [make_probe("p00", mined=Mined(flags={"leak": "reword it"}))]
     plan = make_plan(probes, 1, left_out=("p09 is quarantined.",))
     found = notes(build_results(make_run(plan, graded_from("r"))))

@@ -67,25 +67,25 @@ def test_each_axis_has_its_row(results, row):
 @pytest.mark.parametrize("kind", ["text", "markdown", "html", "junit"])
 def test_reports_say_how_far_they_can_be_trusted(results, kind):
     report = " ".join(render(results, kind).split())
-    for said in ("speaks of these probes", "keep 12 passing", "isolated by bubblewrap", "$8.50"):
+    for said in ("holds for these probes", "keep 12 passing", "isolated by bubblewrap", "$8.50"):
         assert said in report
 
 
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize("pairs", [".", "B", "r"])
-def test_every_report_says_when_the_answer_was_in_reach(kind, pairs):
+def test_every_report_says_when_the_real_fix_was_in_reach(kind, pairs):
     results = build_results(make_run(make_plan(1, 1, sandbox="none"), graded_from(pairs)))
     report = " ".join(render(results, kind).split())
-    assert "the answer was not kept out of" in report
+    assert "could have looked up" in report
     assert "isolated by" not in report
 
 
-def test_broken_probes_come_first_and_a_fault_of_ours_stands_beside_its_probe():
+def test_broken_probes_come_first_and_an_infrastructure_error_stands_beside_its_probe():
     run = make_run(make_plan(6, 1), graded_from("B", "W", "B", "L LLLLL", "r", "B"))
     first, second, third = rows(render(build_results(run), "text"))[4:7]
-    assert first == ["p03", "0/1", "1/1", "broken: lost 5 of 5 fresh pairs to absent"]
+    assert first == ["p03", "0/1", "1/1", "broken: only absent passed in 5 of 5 retests"]
     assert second == ["p01", "1/1", "0/1"]
-    assert third[:3] == ["p04", "0/0 (1 refused)", "1/1"] and "API" in third[3]
+    assert third[:3] == ["p04", "0/0 (1 not scored)", "1/1"] and "API" in third[3]
 
 
 def test_what_is_unknown_is_said_once_and_never_shown_as_zero():
@@ -101,12 +101,12 @@ def test_a_mean_over_some_of_the_pairs_says_so():
     assert "cost per trial (computed in 1 pair)" in report and "cost of 2 is unknown" in report
 
 
-def test_a_corpus_file_is_never_read_only_if_no_cli_could_have_loaded_it(results):
+def test_an_instruction_file_is_never_read_only_if_no_cli_could_have_loaded_it(results):
     plan = results.run.plan
     more = dict.fromkeys(["AGENTS.md", ".claude/skills/a/SKILL.md"], "")
     arms = plan.arms | {"present": PlannedArm(files=plan.arms["present"].files | more)}
     run = make_run(plan.model_copy(update={"arms": arms}), results.graded)
-    assert diagnosis.corpus_reads(build_results(run)).rows == [
+    assert diagnosis.instruction_file_reads(build_results(run)).rows == [
         [".claude/skills/a/SKILL.md", "0/29", "0/7", "the CLI may load it"],
         ["AGENTS.md", "0/29", "0/7", "the CLI may load it"],
         ["CLAUDE.md", "0/29", "0/7", "the CLI loads it"],

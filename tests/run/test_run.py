@@ -172,7 +172,7 @@ def test_a_higher_budget_finishes_a_run_without_paying_twice(project, tmp_path):
     costly_agent(calc, tmp_path, 12)
     assert "raise budget_usd and give the same run" in calc.run("--jobs", "1", code=3).stdout
     costly_agent(calc, tmp_path, 16)
-    assert "$15.00 of the $16.00 ceiling" in calc.run("--jobs", "1", code=3).stdout
+    assert "$15.00 of the $16.00 budget" in calc.run("--jobs", "1", code=3).stdout
     costly_agent(calc, tmp_path, 12)
     assert "what differs: budget_usd" in calc.run(code=1).stderr
     costly_agent(calc, tmp_path, 20)
