@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.shelves import SHELF
+from tests.support.sample_probes import SAMPLE_FILES
 
 
 @pytest.fixture(autouse=True)
@@ -19,5 +19,5 @@ def all_files(monkeypatch):
 
 @pytest.fixture
 def probe_repo(project):
-    project.commit(SHELF)
+    project.commit(SAMPLE_FILES)
     return project

@@ -8,7 +8,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.guard.add_fixture import add_fixture
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.probe_files.load import load_fixtures
-from tests.support.shelves import FIND, GATE_YML, SHELF, add, staged, swap
+from tests.support.sample_probes import FIND, GATE_YML, SAMPLE_FILES, add, staged, swap
 
 LOG = Path(__file__).parents[1] / "samples/agent-logs/claude/read-edit.jsonl"
 KEY = "sk-ant-0123456789abcdefghij"
@@ -65,7 +65,7 @@ def calls(**lists):
     ],
 )
 def test_a_fixture_keeps_its_verdict_and_no_prose_or_key(project, expect, facts, verdict, kept):
-    project.write({p: t for p, t in SHELF.items() if "fixtures" not in p})
+    project.write({p: t for p, t in SAMPLE_FILES.items() if "fixtures" not in p})
     project.write({FIND: f"version: 1\nexpect: {expect}\n"})
     path, graded = add_fixture(project.root, "find", "new", Transcript(**LEAKY | facts))
     text = (project.root / path).read_text()

@@ -7,17 +7,17 @@ from headwater_gate.base.git import Repo
 from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.guard import bump, requirements
 from headwater_gate.guard.bump import bump_gate, bump_probe, quarantine
-from tests.support.shelves import (
+from tests.support.sample_probes import (
     FIND,
     GATE_YML,
     MISSES,
     READS,
+    SAMPLE_FILES,
     SHARED_TESTS,
-    SHELF,
     START,
     add,
     bumped,
-    names,
+    codes,
     reading,
     results,
     staged,
@@ -37,7 +37,9 @@ def repo(probe_repo):
 
 
 def test_bump_accepts_the_flips_and_changes_nothing_else(probe_repo):
-    edit = {p: t.replace("\n", "\r\n") for p, t in (SHELF | swap(FIND, "a.md", "z.md")).items()}
+    edit = {
+        p: t.replace("\n", "\r\n") for p, t in (SAMPLE_FILES | swap(FIND, "a.md", "z.md")).items()
+    }
     probe_repo.write({path: edit[path] for path in (FIND, READS, MISSES)})
     said = probe_repo.gate("bump", "find", cwd="probes").stdout.splitlines()
     assert [line.partition(" (")[0] for line in said] == [
@@ -58,7 +60,7 @@ def test_bump_without_an_id_raises_the_gate(probe_repo):
 
 def test_bump_mends_a_lowered_version(probe_repo, repo):
     assert (
-        names(staged(probe_repo, bumped(bumped({}, FIND, -1), GATE_YML, -1)))
+        codes(staged(probe_repo, bumped(bumped({}, FIND, -1), GATE_YML, -1)))
         == ["version-lowered"] * 2
     )
     assert (bump_probe(repo, "find").new, bump_gate(repo).new) == (3, 3)
@@ -83,7 +85,7 @@ def test_only_setting_or_lifting_a_quarantine_raises_the_version(probe_repo, rep
 
 
 def test_bump_before_the_first_commit(project):
-    project.write(SHELF)
+    project.write(SAMPLE_FILES)
     assert bump_probe(Repo.find(project.root), "fix").new == 2
 
 
@@ -120,18 +122,18 @@ def test_a_new_grader_is_accepted_once_for_all_probes(probe_repo, repo, monkeypa
         bump_probe(repo, "find")
 
     assert [flip.fixture for flip in bump_gate(repo).flips] == ["reads"]
-    assert content(probe_repo, FIND) == SHELF[FIND]
+    assert content(probe_repo, FIND) == SAMPLE_FILES[FIND]
     assert staged(probe_repo, {}) == []
     [finding] = staged(probe_repo, {MISSES: reading("pass", "docs/c.md")})
     assert (finding.code, "misses: fail -> pass" in finding.message) == ("needs-bump", True)
     unbumped = content(probe_repo, GATE_YML).replace("version: 3", "version: 2")
-    [finding] = staged(probe_repo, {GATE_YML: unbumped, MISSES: SHELF[MISSES]})
+    [finding] = staged(probe_repo, {GATE_YML: unbumped, MISSES: SAMPLE_FILES[MISSES]})
     assert f"grader: {GRADER_VERSION} -> {NEXT_GRADER}" in finding.message
 
 
 def test_a_recorded_verdict_is_not_corrected_without_a_bump(probe_repo):
     probe_repo.commit({READS: reading("fail", "docs/a.md")})
-    assert names(staged(probe_repo, SHELF)) == ["needs-bump"]
+    assert codes(staged(probe_repo, SAMPLE_FILES)) == ["needs-bump"]
 
 
 def test_a_probe_set_of_a_newer_grader_asks_for_an_upgrade(probe_repo, repo):
@@ -150,7 +152,7 @@ def test_a_probe_set_of_a_newer_grader_asks_for_an_upgrade(probe_repo, repo):
 
 def test_bump_of_a_gate_that_was_never_committed(project):
     project.commit({"code.py": ""})
-    project.write(SHELF)
+    project.write(SAMPLE_FILES)
     assert bump_gate(Repo.find(project.root)).new == 3
 
 

@@ -9,23 +9,23 @@ from headwater_gate.base.git import Repo
 from headwater_gate.guard.changes import find_changes
 from headwater_gate.guard.check import check
 from tests.support.repos import Project
-from tests.support.shelves import (
-    CORPUS_EDIT,
+from tests.support.sample_probes import (
     FIND,
     GATE_YML,
+    INSTRUCTIONS_EDIT,
     MISSES,
     NEW_PROBE,
     READS,
     REWORDED,
+    SAMPLE_FILES,
     SHARED_TESTS,
-    SHELF,
     START,
     TABLE,
     WIDER,
     add,
     bumped,
+    codes,
     deleted,
-    names,
     reading,
     results,
     staged,
@@ -62,7 +62,7 @@ def test_base_catches_a_commit_that_skipped_the_hook(probe_repo, row):
     files, finding = TABLE[row]
     diverge(probe_repo, {"code.py": ""}, files)
     probe_repo.commit({"later.py": ""})
-    assert names(checked(probe_repo, "main")) == ([finding] if finding else [])
+    assert codes(checked(probe_repo, "main")) == ([finding] if finding else [])
 
 
 def test_base_ignores_the_index(probe_repo):
@@ -72,21 +72,25 @@ def test_base_ignores_the_index(probe_repo):
 
 def test_a_pull_request_is_one_change(probe_repo):
     diverge(probe_repo, {}, WIDER_3)
-    probe_repo.commit(CORPUS_EDIT)
+    probe_repo.commit(INSTRUCTIONS_EDIT)
     [finding] = checked(probe_repo, "main")
     assert (finding.code, finding.fix) == ("mixed-with-corpus", "split it into two pull requests")
 
 
-@pytest.mark.parametrize("on_branch", [CORPUS_EDIT, add(FIND, "title: T\n") | add(GATE_YML, "#")])
+@pytest.mark.parametrize(
+    "on_branch", [INSTRUCTIONS_EDIT, add(FIND, "title: T\n") | add(GATE_YML, "#")]
+)
 def test_a_branch_that_is_behind_is_not_blamed(probe_repo, on_branch):
     diverge(
-        probe_repo, bumped(WIDER_3 | SHARED_TESTS, GATE_YML) | NEW_PROBE, on_branch | CORPUS_EDIT
+        probe_repo,
+        bumped(WIDER_3 | SHARED_TESTS, GATE_YML) | NEW_PROBE,
+        on_branch | INSTRUCTIONS_EDIT,
     )
     assert checked(probe_repo, "main") == []
 
 
 def test_the_targets_instruction_edit_is_not_the_branchs(probe_repo):
-    diverge(probe_repo, CORPUS_EDIT, WIDER_3)
+    diverge(probe_repo, INSTRUCTIONS_EDIT, WIDER_3)
     assert checked(probe_repo, "main") == []
 
 
@@ -122,40 +126,42 @@ def test_a_missing_base_cannot_be_checked(probe_repo):
 
 def test_the_first_commit_has_only_its_fixtures_checked(project):
     assert checked(project) == []
-    assert staged(project, SHELF) == []
-    assert names(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
+    assert staged(project, SAMPLE_FILES) == []
+    assert codes(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
 
 
 def test_a_merge_brings_in_what_the_other_side_did(probe_repo):
     diverge(
         probe_repo,
-        WIDER | CORPUS_EDIT | deleted("probes/fix/"),
-        add(GATE_YML, "#") | {MISSES: " " + SHELF[MISSES]},
+        WIDER | INSTRUCTIONS_EDIT | deleted("probes/fix/"),
+        add(GATE_YML, "#") | {MISSES: " " + SAMPLE_FILES[MISSES]},
     )
     merge(probe_repo)
     assert checked(probe_repo) == []
 
 
 def test_a_merge_answers_for_what_neither_parent_had(probe_repo):
-    diverge(probe_repo, WIDER_3 | CORPUS_EDIT, {"code.py": ""})
+    diverge(probe_repo, WIDER_3 | INSTRUCTIONS_EDIT, {"code.py": ""})
     merge(probe_repo)
     [finding] = staged(probe_repo, REWORDED)
     assert finding.code == "version-taken"
     assert finding.fix.startswith("headwater-gate bump find")
     assert staged(probe_repo, swap(FIND, "version: 3", "version: 4", WIDER_3)) == []
-    assert names(staged(probe_repo, {"AGENTS.md": "Neither."})) == ["mixed-with-corpus"]
+    assert codes(staged(probe_repo, {"AGENTS.md": "Neither."})) == ["mixed-with-corpus"]
 
 
 def test_a_merge_may_not_join_two_contents_under_one_version(probe_repo):
     diverge(probe_repo, WIDER_3, REWORDED_3)
     merge(probe_repo, "-Xtheirs")
-    assert names(checked(probe_repo)) == ["needs-bump"]
+    assert codes(checked(probe_repo)) == ["needs-bump"]
 
 
 def test_a_merge_that_keeps_one_sides_content_under_a_lower_version_mixes_nothing(probe_repo):
-    diverge(probe_repo, WIDER_3, {FIND: SHELF[FIND] + "title: T\n"})
+    diverge(probe_repo, WIDER_3, {FIND: SAMPLE_FILES[FIND] + "title: T\n"})
     merge(probe_repo)
-    assert names(staged(probe_repo, bumped({}, FIND, by=-1) | CORPUS_EDIT)) == ["version-lowered"]
+    assert codes(staged(probe_repo, bumped({}, FIND, by=-1) | INSTRUCTIONS_EDIT)) == [
+        "version-lowered"
+    ]
 
 
 def test_a_merge_that_leaves_the_probe_set_as_one_side_had_it_is_not_checked(probe_repo):
@@ -167,7 +173,7 @@ def test_a_merge_that_leaves_the_probe_set_as_one_side_had_it_is_not_checked(pro
 def test_a_merge_regrades_one_sides_fixture_by_the_others_probe(probe_repo):
     diverge(probe_repo, WIDER_3, {"probes/find/fixtures/b.json": reading("fail", "docs/b.md")})
     merge(probe_repo)
-    assert names(checked(probe_repo)) == ["fixture-flips"]
+    assert codes(checked(probe_repo)) == ["fixture-flips"]
 
 
 def test_a_merge_does_not_answer_for_the_other_sides_deletion(probe_repo):
@@ -191,24 +197,24 @@ def test_only_a_probe_that_was_never_published_may_be_deleted(probe_repo, knows_
     if not knows_head:
         local.git("remote", "set-head", "origin", "-d")
     local.commit(NEW_PROBE)
-    assert staged(local, dict.fromkeys(NEW_PROBE) | CORPUS_EDIT) == []
+    assert staged(local, dict.fromkeys(NEW_PROBE) | INSTRUCTIONS_EDIT) == []
     local.git("push", "-q", "origin", "HEAD:topic")
-    assert names(checked(local)) == ([] if knows_head else ["probe-deleted"])
+    assert codes(checked(local)) == ([] if knows_head else ["probe-deleted"])
     local.git("reset", "-q", "--hard")
-    assert names(staged(local, deleted("probes/find/"))) == ["probe-deleted"]
+    assert codes(staged(local, deleted("probes/find/"))) == ["probe-deleted"]
 
 
 def test_a_shallow_clone_does_not_know_what_was_published(probe_repo):
     probe_repo.commit()
     local = clone(probe_repo, "--depth=1")
     local.commit(NEW_PROBE)
-    assert names(staged(local, dict.fromkeys(NEW_PROBE))) == ["probe-deleted"]
+    assert codes(staged(local, dict.fromkeys(NEW_PROBE))) == ["probe-deleted"]
 
 
 def test_a_probe_set_that_was_never_published_may_be_deleted(project):
     project.commit({"code.py": ""})
     local = clone(project)
-    local.commit(SHELF)
+    local.commit(SAMPLE_FILES)
     assert staged(local, deleted("probes/")) == []
 
 
@@ -218,7 +224,7 @@ def test_each_remote_has_its_own_default_branch(probe_repo):
     local.git("update-ref", "refs/remotes/origin/master", "HEAD")
     assert staged(local, dict.fromkeys(NEW_PROBE)) == []
     local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
-    assert names(checked(local)) == ["probe-deleted"]
+    assert codes(checked(local)) == ["probe-deleted"]
 
 
 def test_by_hand_and_with_nothing_staged_it_says_so(probe_repo):
@@ -233,7 +239,7 @@ def test_by_hand_and_with_nothing_staged_it_says_so(probe_repo):
 
 
 def test_what_is_staged_is_checked_in_place_of_history(probe_repo, all_files):
-    assert names(staged(probe_repo, WIDER)) == ["needs-bump"]
+    assert codes(staged(probe_repo, WIDER)) == ["needs-bump"]
 
 
 def test_a_committed_lower_version_is_given_the_number_that_mends_it(probe_repo):
@@ -248,27 +254,27 @@ def test_nothing_staged_checks_the_probe_sets_last_change(probe_repo, all_files)
     assert checked(probe_repo) == []
     probe_repo.commit(WIDER)
     probe_repo.commit({"code.py": ""})
-    assert names(checked(probe_repo)) == ["needs-bump"]
+    assert codes(checked(probe_repo)) == ["needs-bump"]
 
 
 def test_nothing_staged_checks_the_whole_branch(probe_repo, all_files, monkeypatch):
     local = clone(probe_repo)
     local.commit(WIDER)
     local.commit(add(GATE_YML, "#"))
-    assert names(checked(local)) == ["needs-bump"]
+    assert codes(checked(local)) == ["needs-bump"]
     local.git("push", "-q", "origin", "HEAD:release")
     monkeypatch.delenv("PRE_COMMIT")
     monkeypatch.setenv("GITHUB_BASE_REF", "release")
     assert checked(local) == []
     local.commit(REWORDED)
-    assert names(checked(local)) == ["needs-bump"]
+    assert codes(checked(local)) == ["needs-bump"]
 
 
 def test_nothing_staged_on_the_default_branch_checks_its_last_change(probe_repo, all_files):
     probe_repo.commit({"code.py": ""})
     last = probe_repo.commit(WIDER)
     local = clone(probe_repo, "--depth=2")
-    assert names(checked(local)) == ["needs-bump"]
+    assert codes(checked(local)) == ["needs-bump"]
     assert find_changes(Repo.find(local.root), None, False).description.endswith(
         f" change, {last[:12]}"
     )
@@ -276,7 +282,7 @@ def test_nothing_staged_on_the_default_branch_checks_its_last_change(probe_repo,
 
 def test_nothing_staged_prefers_upstream_to_a_fork(probe_repo, all_files):
     local = clone(probe_repo)
-    local.commit(CORPUS_EDIT)
+    local.commit(INSTRUCTIONS_EDIT)
     local.git("update-ref", "refs/remotes/upstream/main", "HEAD")
     local.commit({FIND: WIDER_3[FIND]})
     assert checked(local) == []
@@ -285,7 +291,7 @@ def test_nothing_staged_prefers_upstream_to_a_fork(probe_repo, all_files):
 def test_nothing_staged_regrades_every_fixture(probe_repo, all_files):
     probe_repo.commit({START: results("pass", red=["t.py::new"])})
     probe_repo.commit(add(GATE_YML, "#"))
-    assert names(checked(probe_repo)) == ["fixture-flips"]
+    assert codes(checked(probe_repo)) == ["fixture-flips"]
 
 
 def test_nothing_staged_and_no_history_cannot_be_checked(probe_repo, monkeypatch):
@@ -316,7 +322,7 @@ def test_the_range_that_pre_commit_names_is_checked(probe_repo, monkeypatch):
     probe_repo.git("checkout", "-q", "main")
     monkeypatch.setenv("PRE_COMMIT_FROM_REF", "main")
     monkeypatch.setenv("PRE_COMMIT_TO_REF", "topic")
-    assert names(checked(probe_repo)) == ["needs-bump"]
+    assert codes(checked(probe_repo)) == ["needs-bump"]
 
 
 def test_a_file_that_is_only_announced_is_not_part_of_the_commit(probe_repo):
@@ -328,4 +334,4 @@ def test_a_file_that_is_only_announced_is_not_part_of_the_commit(probe_repo):
 
 def test_literal_pathspecs_do_not_blind_the_guard(probe_repo, monkeypatch):
     monkeypatch.setenv("GIT_LITERAL_PATHSPECS", "1")
-    assert names(staged(probe_repo, WIDER)) == ["needs-bump"]
+    assert codes(staged(probe_repo, WIDER)) == ["needs-bump"]

@@ -15,12 +15,12 @@ from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
 from headwater_gate.guard.install import HOOKS, hook_advice, install_hooks
 from tests.support.repos import Project
-from tests.support.shelves import (
-    CORPUS_EDIT,
+from tests.support.sample_probes import (
     FIND,
+    INSTRUCTIONS_EDIT,
     READS,
     REWORDED,
-    SHELF,
+    SAMPLE_FILES,
     TABLE,
     WIDER,
     bumped,
@@ -94,7 +94,7 @@ def empty(request, project):
 
 @pytest.fixture
 def hooked(empty):
-    empty.commit(SHELF)
+    empty.commit(SAMPLE_FILES)
     return empty
 
 
@@ -106,8 +106,8 @@ def test_table(hooked, row):
 
 
 def test_the_first_commit(empty):
-    assert "fixture-flips" in commit(empty, SHELF | {READS: reading("fail", "docs/a.md")})
-    assert not commit(empty, SHELF)
+    assert "fixture-flips" in commit(empty, SAMPLE_FILES | {READS: reading("fail", "docs/a.md")})
+    assert not commit(empty, SAMPLE_FILES)
 
 
 def test_only_what_is_staged_counts(hooked):
@@ -140,7 +140,7 @@ def test_an_amended_commit_is_checked_whole(hooked):
     assert "needs-bump" in commit(hooked, WIDER, "--amend")
     hooked.commit(WIDER_3)
     assert not commit(hooked, REWORDED, "--amend")
-    assert "mixed-with-corpus" in commit(hooked, CORPUS_EDIT, "--amend")
+    assert "mixed-with-corpus" in commit(hooked, INSTRUCTIONS_EDIT, "--amend")
 
 
 @pytest.mark.parametrize("has_ps", [True, False])
@@ -154,7 +154,7 @@ def test_the_date_alone_is_no_amend(probe_repo, monkeypatch, tmp_path, has_ps):
 
 
 def test_a_reword_or_an_empty_commit_does_not_answer_for_history(hooked):
-    hooked.commit(WIDER | CORPUS_EDIT)
+    hooked.commit(WIDER | INSTRUCTIONS_EDIT)
     assert not commit(hooked, {}, "--amend")
     assert not commit(hooked, {}, "--allow-empty")
 
@@ -165,7 +165,7 @@ def test_a_shallow_clone_commits_and_amends_against_head(probe_repo, tmp_path):
     local = Project(tmp_path / "clone")
     install_hooks(Repo.find(local.root))
     assert "needs-bump" in commit(local, REWORDED, "--amend")
-    assert not commit(local, SHELF | WIDER | CORPUS_EDIT)
+    assert not commit(local, SAMPLE_FILES | WIDER | INSTRUCTIONS_EDIT)
 
 
 @pytest.mark.parametrize("row", [name for name, row in TABLE.items() if row.finding])
@@ -187,7 +187,7 @@ def test_a_clean_merge_answers_only_for_what_neither_parent_had(hooked):
     hooked.commit(bumped(REWORDED, FIND))
     hooked.git("checkout", "-qb", "wider", "main")
     hooked.commit(WIDER_3)
-    hooked.commit(CORPUS_EDIT)
+    hooked.commit(INSTRUCTIONS_EDIT)
     hooked.git("checkout", "-q", "main")
     assert not refusal(hooked.root, "merge", "--no-ff", "-m", "Merge", "wider")
     assert "needs-bump" in refusal(hooked.root, "merge", "-m", "Merge", "reworded")
@@ -196,7 +196,7 @@ def test_a_clean_merge_answers_only_for_what_neither_parent_had(hooked):
 
 
 def test_all_files_catches_a_commit_that_skipped_the_hook(framework):
-    framework.commit(SHELF)
+    framework.commit(SAMPLE_FILES)
     assert run(framework.root, *PRE_COMMIT, "run", "--all-files").returncode == 0
     framework.commit(WIDER)
     done = run(framework.root, *PRE_COMMIT, "run", "--all-files")
@@ -239,7 +239,7 @@ def test_the_advised_settings_work_as_printed(probe_repo, published, knows_its_u
 
 
 def test_a_commit_that_touches_no_probe_loads_no_parser(probe_repo):
-    probe_repo.write(CORPUS_EDIT)
+    probe_repo.write(INSTRUCTIONS_EDIT)
     probe_repo.git("add", "-A")
     imports = probe_repo.gate("guard", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert [name for name in ("click", "pydantic", "yaml") if f" {name}\n" in imports] == []
@@ -253,7 +253,7 @@ def test_an_edit_of_one_probe_loads_no_matcher_for_the_instruction_files(probe_r
 
 
 def test_exit_codes(probe_repo):
-    for files, code in ((CORPUS_EDIT, 0), (WIDER, 1), ({READS: "{"}, 2)):
+    for files, code in ((INSTRUCTIONS_EDIT, 0), (WIDER, 1), ({READS: "{"}, 2)):
         probe_repo.write(files)
         probe_repo.git("add", "-A")
         probe_repo.gate("guard", code=code, cwd="probes/find")
@@ -275,7 +275,7 @@ def test_installing_keeps_an_existing_hook_working(probe_repo, folder):
     assert hook.read_text() == once
     assert not commit(probe_repo, {"code.py": ""})
     assert "needs-bump" in commit(probe_repo, WIDER)
-    probe_repo.write(SHELF | {"stop": ""})
+    probe_repo.write(SAMPLE_FILES | {"stop": ""})
     assert run(probe_repo.root, "git", "commit", "-am", "Stopped by the user's own hook").returncode
 
 

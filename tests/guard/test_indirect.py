@@ -7,7 +7,16 @@ import pytest
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
 from headwater_gate.probe_files.parse import LARGEST_FILE
-from tests.support.shelves import CORPUS_EDIT, GATE_YML, READS, SHELF, bumped, names, staged, swap
+from tests.support.sample_probes import (
+    GATE_YML,
+    INSTRUCTIONS_EDIT,
+    READS,
+    SAMPLE_FILES,
+    bumped,
+    codes,
+    staged,
+    swap,
+)
 
 
 def adding(add):
@@ -27,17 +36,17 @@ def adding(add):
 def test_an_edit_of_an_arms_source_needs_a_bump(probe_repo, add, source):
     gate = adding(add)
     probe_repo.commit(gate | {source: "One.\n"})
-    assert names(staged(probe_repo, {source: "Two.\n"})) == ["needs-bump"]
+    assert codes(staged(probe_repo, {source: "Two.\n"})) == ["needs-bump"]
     raised = {GATE_YML: bumped(gate, GATE_YML)[GATE_YML]}
-    assert names(staged(probe_repo, raised)) == []
-    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"]
+    assert codes(staged(probe_repo, raised)) == []
+    assert codes(staged(probe_repo, INSTRUCTIONS_EDIT)) == ["mixed-with-corpus"]
 
 
 def test_a_source_behind_a_link_is_caught(probe_repo):
     probe_repo.commit(adding("[short.md]") | {"short.md": Path("real.md"), "real.md": "One.\n"})
-    assert names(staged(probe_repo, {"real.md": "Two.\n"})) == ["needs-bump"]
+    assert codes(staged(probe_repo, {"real.md": "Two.\n"})) == ["needs-bump"]
     probe_repo.commit()
-    assert names(check(Repo.find(probe_repo.root), "HEAD~1")) == ["needs-bump"]
+    assert codes(check(Repo.find(probe_repo.root), "HEAD~1")) == ["needs-bump"]
 
 
 @pytest.mark.parametrize("source", ["AGENTS.md", ".claude/AGENTS.md", ".claude/rules/a.md"])
@@ -63,7 +72,7 @@ def test_other_commits_still_load_no_parser(probe_repo):
 )
 def test_a_tier_is_not_narrowed_together_with_the_instructions(probe_repo, tier, is_narrower):
     assert staged(probe_repo, swap(GATE_YML, "smoke: {agents: [noop]}", tier)) == []
-    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"] * is_narrower
+    assert codes(staged(probe_repo, INSTRUCTIONS_EDIT)) == ["mixed-with-corpus"] * is_narrower
 
 
 @pytest.mark.parametrize("path", [READS, GATE_YML, "probes/find/notes.bin"])
@@ -77,5 +86,5 @@ def test_a_file_over_the_limit_is_never_loaded(probe_repo, monkeypatch, path):
 
     monkeypatch.setattr(Repo, "blobs", watched)
     found = staged(probe_repo, {path: bytes(LARGEST_FILE + 1)})
-    assert ["16 MB" in finding.message for finding in found] == [True] * (path in SHELF)
+    assert ["16 MB" in finding.message for finding in found] == [True] * (path in SAMPLE_FILES)
     assert max(loaded) < LARGEST_FILE

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.shelves import REWORDED, WIDER
+from tests.support.sample_probes import REWORDED, WIDER
 from tests.support.tools import need
 
 ASK = f"""#!{sys.executable}

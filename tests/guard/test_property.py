@@ -10,7 +10,7 @@ import yaml
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import Transcript
-from tests.support.shelves import GATE_YML, SHELF, staged
+from tests.support.sample_probes import GATE_YML, SAMPLE_FILES, staged
 
 PATHS = ["a.md", "docs/b.md", "docs/é c.md", "d.py"]
 WORDS = ["ADR-1", "max_retries", "RetryPolicy", "os.path"]
@@ -105,7 +105,7 @@ def files(probes, spell=json.dumps, prompt=lambda text: text):
 def test_what_flips_a_verdict_is_rejected_and_what_keeps_grading_passes(project, seed):
     random = Random(seed)
     old = [random_probe(random) for _ in range(PROBES)]
-    project.commit(files(old) | {GATE_YML: SHELF[GATE_YML]})
+    project.commit(files(old) | {GATE_YML: SAMPLE_FILES[GATE_YML]})
 
     def rewritten(probes):
         return files(probes, lambda probe: respelled(random, probe), lambda t: resaved(random, t))

@@ -11,18 +11,18 @@ from headwater_gate.guard.bump import bump_gate, bump_probe
 from headwater_gate.guard.check import check
 from headwater_gate.guard.install import install_hooks
 from headwater_gate.guard.push import Push, check_pushes
-from tests.support.shelves import (
-    CORPUS_EDIT,
+from tests.support.sample_probes import (
     FIND,
     GATE_YML,
+    INSTRUCTIONS_EDIT,
     NEW_PROBE,
     REWORDED,
+    SAMPLE_FILES,
     SHARED_TESTS,
-    SHELF,
     WIDER,
     bumped,
+    codes,
     deleted,
-    names,
     staged,
     swap,
 )
@@ -47,7 +47,7 @@ def publish(project, files, branch="main"):
 
 
 def pushing(project, branch="main"):
-    return names(check_pushes(Repo.find(project.root), [Push("HEAD", f"origin/{branch}")]))
+    return codes(check_pushes(Repo.find(project.root), [Push("HEAD", f"origin/{branch}")]))
 
 
 @pytest.mark.parametrize("first, second", [(WIDER, REWORDED), (SHARED_TESTS, OTHER_CHECK)])
@@ -55,11 +55,11 @@ def test_a_reverted_version_is_not_given_out_again(probe_repo, first, second):
     path = GATE_YML if GATE_YML in first else FIND
     probe_repo.commit(bumped(first, path))
     probe_repo.git("revert", "--no-edit", "HEAD")
-    assert names(staged(probe_repo, bumped(first, path))) == []
-    assert names(staged(probe_repo, bumped(second, path))) == ["version-taken"]
+    assert codes(staged(probe_repo, bumped(first, path))) == []
+    assert codes(staged(probe_repo, bumped(second, path))) == ["version-taken"]
     probe_repo.commit()
     repo = Repo.find(probe_repo.root)
-    assert names(check(repo, "HEAD~1")) == ["version-taken"]
+    assert codes(check(repo, "HEAD~1")) == ["version-taken"]
     probe_repo.git("reset", "-q", "--hard", "HEAD~1")
     assert (bump_gate(repo) if path == GATE_YML else bump_probe(repo, "find")).new == 4
 
@@ -67,8 +67,8 @@ def test_a_reverted_version_is_not_given_out_again(probe_repo, first, second):
 def test_a_version_on_the_remote_is_taken_before_it_is_merged(local):
     publish(local, WIDER_3)
     local.git("reset", "-q", "--hard", "HEAD~1")
-    assert names(staged(local, REWORDED_3)) == ["version-taken"]
-    assert names(staged(local, WIDER_3)) == []
+    assert codes(staged(local, REWORDED_3)) == ["version-taken"]
+    assert codes(staged(local, WIDER_3)) == []
 
 
 def test_bump_goes_above_every_fetched_branch(local):
@@ -82,11 +82,11 @@ def test_only_an_unpublished_id_may_start_again(local, was_published):
     (publish if was_published else type(local).commit)(local, NEW_PROBE)
     local.commit(dict.fromkeys(NEW_PROBE))
     found = staged(local, NEW_PROBE | {"probes/new/prompt.md": "Another task.\n"})
-    assert names(found) == ["version-taken"] * was_published
+    assert codes(found) == ["version-taken"] * was_published
 
 
 def test_a_broken_file_in_the_history_takes_no_version(probe_repo):
-    for text in ("version: [\n", "version: 3\nunknown: key\n", SHELF[FIND]):
+    for text in ("version: [\n", "version: 3\nunknown: key\n", SAMPLE_FILES[FIND]):
         probe_repo.commit({FIND: text})
     assert staged(probe_repo, WIDER_3) == []
 
@@ -124,14 +124,14 @@ def test_only_a_topic_branch_may_drop_its_bump(local, branch, found):
 def test_a_push_does_not_answer_for_what_it_took_from_the_default_branch(local):
     publish(local, {"code.py": "1\n"}, "topic")
     local.git("reset", "-q", "--hard", "HEAD~1")
-    publish(local, WIDER | CORPUS_EDIT | deleted("probes/fix/"))
+    publish(local, WIDER | INSTRUCTIONS_EDIT | deleted("probes/fix/"))
     local.git("merge", "-q", "--no-edit", "origin/topic")
     assert pushing(local, "topic") == []
 
 
 def test_a_push_may_hold_both_kinds_of_change_but_not_in_one_commit(local):
     local.commit(WIDER_3)
-    local.commit(CORPUS_EDIT)
+    local.commit(INSTRUCTIONS_EDIT)
     assert pushing(local) == []
     local.git("reset", "-q", "--soft", "HEAD~2")
     local.commit()

@@ -10,26 +10,26 @@ import pytest
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.check import check
-from tests.support.shelves import (
-    CORPUS_EDIT,
+from tests.support.sample_probes import (
     FIND,
     FIX,
     GATE_YML,
+    INSTRUCTIONS_EDIT,
     MISSES,
     NEW_PROBE,
     PROMPT,
     READS,
     REWORDED,
+    SAMPLE_FILES,
     SHARED_TESTS,
-    SHELF,
     START,
     TABLE,
     WIDER,
     add,
     bumped,
+    codes,
     deleted,
     moved,
-    names,
     reading,
     results,
     staged,
@@ -43,11 +43,13 @@ HARMLESS = {
     "defaults spelled out": add(FIX, "format: 1\nquarantined: null\ntests: {scope: touched}\n"),
     "override equal to the shared value": add(FIX, "tests: {runner: pytest}\n"),
     "order of tests": swap(FIX, '"t.py::old", "t.py::older"', '"t.py::older", "t.py::old"'),
-    "windows": {p: "\ufeff" + t.replace("\n", "  \r\n") for p, t in SHELF.items() if "/" in p},
-    "blank lines around the prompt": {PROMPT: f"\n\n{SHELF[PROMPT]}\n\n"},
-    "letter case of a file": {PROMPT: None, "probes/find/PROMPT.md": SHELF[PROMPT]},
-    "yaml for yml": {GATE_YML: None, "probes/Gate.yaml": SHELF[GATE_YML]},
-    "layout of a fixture": {READS: json.dumps(json.loads(SHELF[READS]) | {"format": 1})},
+    "windows": {
+        p: "\ufeff" + t.replace("\n", "  \r\n") for p, t in SAMPLE_FILES.items() if "/" in p
+    },
+    "blank lines around the prompt": {PROMPT: f"\n\n{SAMPLE_FILES[PROMPT]}\n\n"},
+    "letter case of a file": {PROMPT: None, "probes/find/PROMPT.md": SAMPLE_FILES[PROMPT]},
+    "yaml for yml": {GATE_YML: None, "probes/Gate.yaml": SAMPLE_FILES[GATE_YML]},
+    "layout of a fixture": {READS: json.dumps(json.loads(SAMPLE_FILES[READS]) | {"format": 1})},
     "fixture renamed": moved(READS, "probes/find/fixtures/sees.json"),
     "fixture recorded anew": {START: results("fail", ["t.py::new"], more=["t.py::beside"])},
     "other files": {"probes/skipped.json": "{", "probes/find/NOTES.md": "x", "probes/x/y.txt": ""},
@@ -71,7 +73,7 @@ CHANGES = [
     (FIND, WIDER, "expect.paths: added docs/b.md"),
     (FIND, swap(FIND, "docs/c.md", "docs/d.md"), "added docs/d.md; removed docs/c.md"),
     (FIND, REWORDED, "prompt: reworded"),
-    (FIND, {PROMPT: SHELF[PROMPT].replace("Then", "    Then")}, "prompt: reworded"),
+    (FIND, {PROMPT: SAMPLE_FILES[PROMPT].replace("Then", "    Then")}, "prompt: reworded"),
     (FIND, {"probes/find/prompt-2.md": "Seek it.\n"}, "prompt: reworded"),
     (FIND, add(FIND, "base: abc\n"), "base: added"),
     (FIND, add(FIND, "quarantined: flaky\n"), "quarantined: false -> true"),
@@ -112,12 +114,12 @@ CHANGES = [
 @pytest.mark.parametrize("row", TABLE)
 def test_table(probe_repo, row):
     files, finding = TABLE[row]
-    assert names(staged(probe_repo, files)) == ([finding] if finding else [])
+    assert codes(staged(probe_repo, files)) == ([finding] if finding else [])
 
 
 @pytest.mark.parametrize("edit", HARMLESS)
 def test_a_harmless_edit_passes_even_with_the_instruction_files(probe_repo, edit):
-    assert staged(probe_repo, HARMLESS[edit] | CORPUS_EDIT) == []
+    assert staged(probe_repo, HARMLESS[edit] | INSTRUCTIONS_EDIT) == []
 
 
 @pytest.mark.parametrize("path, files, said", CHANGES, ids=[said for *_, said in CHANGES])
@@ -128,7 +130,7 @@ def test_a_change_that_affects_grading_needs_a_bump_and_its_own_commit(
     assert (finding.code, finding.file) == ("needs-bump", path)
     assert said in finding.message + "\n"
     assert staged(probe_repo, bumped(files, path)) == []
-    assert names(staged(probe_repo, CORPUS_EDIT)) == ["mixed-with-corpus"]
+    assert codes(staged(probe_repo, INSTRUCTIONS_EDIT)) == ["mixed-with-corpus"]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,9 @@ def test_a_change_that_affects_grading_needs_a_bump_and_its_own_commit(
     ],
 )
 def test_an_expectation_is_compared_as_the_grader_reads_it(project, old, new):
-    project.commit(SHELF | NEW_PROBE | {"probes/new/probe.yml": f"version: 1\nexpect: {old}\n"})
+    project.commit(
+        SAMPLE_FILES | NEW_PROBE | {"probes/new/probe.yml": f"version: 1\nexpect: {old}\n"}
+    )
     assert staged(project, {"probes/new/probe.yml": f"version: 1\nexpect: {new}\n"}) == []
 
 
@@ -154,29 +158,31 @@ def test_finders_that_stop_agreeing_are_a_change(project):
         expect = f"{{form: located, paths: [a], min_f1: 1, finders: {finders}}}"
         return {"probes/new/probe.yml": f"version: 1\nexpect: {expect}\n"}
 
-    project.commit(SHELF | NEW_PROBE | located("{x: [a], y: [a]}"))
+    project.commit(SAMPLE_FILES | NEW_PROBE | located("{x: [a], y: [a]}"))
     [finding] = staged(project, located("{x: [a], y: [b]}"))
     assert "expect.finders: agree -> disagree" in finding.message
 
 
 def test_another_reason_is_harmless_and_lifting_is_not(project):
-    project.commit(SHELF | add(FIND, "quarantined: flaky\n"))
+    project.commit(SAMPLE_FILES | add(FIND, "quarantined: flaky\n"))
     assert staged(project, add(FIND, "quarantined: very flaky\n")) == []
-    assert names(staged(project, SHELF)) == ["needs-bump"]
+    assert codes(staged(project, SAMPLE_FILES)) == ["needs-bump"]
 
 
 def test_the_order_of_a_fixtures_paths_is_harmless(project):
-    project.commit(SHELF | {MISSES: reading("fail", "docs/x.md", "docs/y.md")})
+    project.commit(SAMPLE_FILES | {MISSES: reading("fail", "docs/x.md", "docs/y.md")})
     assert staged(project, {MISSES: reading("fail", "docs/y.md", "docs/x.md")}) == []
 
 
 def test_prompt_variants_may_change_names(project):
-    project.commit(SHELF | {"probes/find/prompt-a.md": "A\n", "probes/find/prompt-b.md": "B\n"})
+    project.commit(
+        SAMPLE_FILES | {"probes/find/prompt-a.md": "A\n", "probes/find/prompt-b.md": "B\n"}
+    )
     assert staged(project, {"probes/find/prompt-a.md": None, "probes/find/prompt-c.md": "A"}) == []
 
 
 def test_a_bump_elsewhere_does_not_count(probe_repo):
-    assert names(
+    assert codes(
         staged(probe_repo, bumped(WIDER, GATE_YML) | swap(FIX, "version: 1", "version: 2"))
     ) == ["needs-bump"]
 
@@ -217,14 +223,14 @@ def test_validate_is_named_only_where_tests_matter(probe_repo):
         FIND: [],
     }
     findings = staged(
-        probe_repo, SHELF | {"probes/fix/prompt.md": "Mend."} | swap(GATE_YML, "Be", "Do")
+        probe_repo, SAMPLE_FILES | {"probes/fix/prompt.md": "Mend."} | swap(GATE_YML, "Be", "Do")
     )
     assert ["validate" in finding.fix for finding in findings] == [False, False]
 
 
 def test_all_problems_come_at_once_and_no_file_changes(probe_repo):
     broken = {"probes/new/probe.yml": "version: [", "probes/new/prompt.md": "x", MISSES: "{"}
-    probe_repo.write(WIDER | SHARED_TESTS | deleted("probes/fix/") | CORPUS_EDIT | broken)
+    probe_repo.write(WIDER | SHARED_TESTS | deleted("probes/fix/") | INSTRUCTIONS_EDIT | broken)
     probe_repo.git("add", "-A")
     before = {path: path.read_bytes() for path in probe_repo.root.rglob("*") if path.is_file()}
     assert [(f.code, f.file) for f in check(Repo.find(probe_repo.root))] == [
@@ -250,12 +256,12 @@ def test_a_broken_file_is_not_taken_for_a_deleted_one(probe_repo):
 
 
 def test_a_broken_gate_hides_no_change_to_a_probe(probe_repo):
-    assert names(staged(probe_repo, {GATE_YML: "["} | WIDER)) == ["unreadable", "needs-bump"]
+    assert codes(staged(probe_repo, {GATE_YML: "["} | WIDER)) == ["unreadable", "needs-bump"]
 
 
 def test_a_file_that_was_committed_broken_can_be_mended(probe_repo):
     probe_repo.commit({FIND: "version: [", GATE_YML: "[", START: "{"})
-    assert staged(probe_repo, SHELF) == []
+    assert staged(probe_repo, SAMPLE_FILES) == []
 
 
 def test_a_link_cannot_stand_in_for_a_prompt(probe_repo):
@@ -271,7 +277,7 @@ def test_a_rename_is_named_and_the_fix_restores_the_probe(probe_repo):
 
 
 def test_an_older_probe_with_the_same_prompt_is_no_new_name(probe_repo):
-    probe_repo.commit({"probes/fix/prompt.md": SHELF[PROMPT]})
+    probe_repo.commit({"probes/fix/prompt.md": SAMPLE_FILES[PROMPT]})
     head = probe_repo.git("rev-parse", "HEAD")[:12]
     [finding] = staged(probe_repo, deleted("probes/find/") | add(FIX, "title: T\n"))
     assert str(finding).splitlines()[:2] == [
@@ -304,7 +310,7 @@ def test_the_probe_set_cannot_be_deleted(probe_repo, files):
 def test_restoring_the_gate_keeps_edits_to_probes(probe_repo):
     [finding] = staged(probe_repo, {GATE_YML: None} | REWORDED)
     probe_repo.git(*finding.fix.split()[1:])
-    assert names(staged(probe_repo, {})) == ["needs-bump"]
+    assert codes(staged(probe_repo, {})) == ["needs-bump"]
 
 
 @pytest.mark.parametrize(
@@ -313,9 +319,13 @@ def test_restoring_the_gate_keeps_edits_to_probes(probe_repo):
         {"AGENTS.md": None},
         {".claude/rules/é x.md": "new"},
         {"RULES.md": "x"}
-        | swap(GATE_YML, "version: 2", "version: 3", SHELF | swap(GATE_YML, "AGENTS", "RULES")),
-        CORPUS_EDIT
-        | swap(GATE_YML, "version: 2", "version: 3", SHELF | swap(GATE_YML, "AGENTS", "RULES")),
+        | swap(
+            GATE_YML, "version: 2", "version: 3", SAMPLE_FILES | swap(GATE_YML, "AGENTS", "RULES")
+        ),
+        INSTRUCTIONS_EDIT
+        | swap(
+            GATE_YML, "version: 2", "version: 3", SAMPLE_FILES | swap(GATE_YML, "AGENTS", "RULES")
+        ),
     ],
 )
 def test_the_instruction_files_are_known_by_the_old_list_and_the_new(probe_repo, files):
@@ -327,23 +337,27 @@ def test_the_instruction_files_are_known_by_the_old_list_and_the_new(probe_repo,
 
 def test_what_an_instruction_link_points_to_is_an_instruction_file_too(project):
     links = {"AGENTS.md": Path("docs/agents.md"), "README.md": Path("code.py")}
-    project.commit(SHELF | links | {"docs/agents.md": "One.", ".claude/no-link": "../code.py"})
+    project.commit(
+        SAMPLE_FILES | links | {"docs/agents.md": "One.", ".claude/no-link": "../code.py"}
+    )
     change = {FIND: bumped(WIDER, FIND)[FIND]}
     assert staged(project, change | {"code.py": "", "docs/agents.md.bak": ""}) == []
-    assert names(staged(project, {"docs/agents.md": "Two."})) == ["mixed-with-corpus"]
+    assert codes(staged(project, {"docs/agents.md": "Two."})) == ["mixed-with-corpus"]
 
 
 def test_the_probe_set_is_never_instructions(project):
-    project.commit(SHELF | swap(GATE_YML, "AGENTS.md", '"*.md"'))
+    project.commit(SAMPLE_FILES | swap(GATE_YML, "AGENTS.md", '"*.md"'))
     assert (
         staged(project, REWORDED | swap(FIND, "version: 2", "version: 3") | {"code.py": ""}) == []
     )
 
 
 def test_without_a_gate_before_only_fixtures_are_checked(project):
-    project.commit({path: text for path, text in SHELF.items() if path != GATE_YML})
-    assert staged(project, {GATE_YML: SHELF[GATE_YML]} | WIDER | deleted("probes/fix/")) == []
-    assert names(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
+    project.commit({path: text for path, text in SAMPLE_FILES.items() if path != GATE_YML})
+    assert (
+        staged(project, {GATE_YML: SAMPLE_FILES[GATE_YML]} | WIDER | deleted("probes/fix/")) == []
+    )
+    assert codes(staged(project, {READS: reading("fail", "docs/a.md")})) == ["fixture-flips"]
 
 
 def test_only_changed_probes_are_read_unless_all_are_asked_for(probe_repo):
@@ -355,7 +369,7 @@ def test_only_changed_probes_are_read_unless_all_are_asked_for(probe_repo):
 
 def test_all_by_hand_also_grades_what_is_not_staged(probe_repo, monkeypatch):
     probe_repo.write({"probes/find/fixtures/new.json": reading("fail", "docs/a.md")})
-    assert names(check(Repo.find(probe_repo.root), everything=True)) == ["fixture-flips"]
+    assert codes(check(Repo.find(probe_repo.root), everything=True)) == ["fixture-flips"]
     monkeypatch.setenv("GIT_INDEX_FILE", ".git/index")
     assert check(Repo.find(probe_repo.root), everything=True) == []
 
@@ -363,4 +377,4 @@ def test_all_by_hand_also_grades_what_is_not_staged(probe_repo, monkeypatch):
 def test_a_commit_of_many_probes_is_checked_like_one_of_few(probe_repo):
     probe_repo.commit({START: results("pass", red=["t.py::new"])})
     many = {p.replace("new", f"n{n}"): text for n in range(101) for p, text in NEW_PROBE.items()}
-    assert names(staged(probe_repo, many | WIDER)) == ["needs-bump"]
+    assert codes(staged(probe_repo, many | WIDER)) == ["needs-bump"]

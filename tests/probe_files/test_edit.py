@@ -9,7 +9,7 @@ from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.load import load_fixtures, load_probe
 from headwater_gate.probe_files.write import update_probe, write_probe, write_prompt
 from headwater_gate.probe_files.yaml_text import with_keys
-from tests.support.shelves import FIND, SHELF, staged
+from tests.support.sample_probes import FIND, SAMPLE_FILES, staged
 from tests.support.tools import need
 
 NAMES = ["yes", "1.10", "end ", "a\n\nb \n", "\x1b[0m\t", "é\u2028\x85", "# : '\"\\", "a  b " * 40]
@@ -32,7 +32,7 @@ FIXTURES = {"reference": Fixture(verdict="pass", transcript={"tests": RESULTS})}
 
 @pytest.fixture
 def probe_repo(project):
-    project.write(SHELF)
+    project.write(SAMPLE_FILES)
     write_probe(project.root, AWKWARD, FIXTURES)
     return project
 
@@ -59,7 +59,7 @@ def test_white_space_hooks_change_nothing_that_we_wrote(probe_repo):
 
 def test_formatters_keep_the_content_of_what_people_wrote(probe_repo):
     block = "tests:\n  setup: |\n    make  \r\n    make all"
-    probe_repo.commit({FIND: SHELF[FIND] + block, "probes/find/prompt.md": "A  \r\nB\n\n\n"})
+    probe_repo.commit({FIND: SAMPLE_FILES[FIND] + block, "probes/find/prompt.md": "A  \r\nB\n\n\n"})
     for hook in ("trailing_whitespace_fixer", "end_of_file_fixer", "mixed_line_ending"):
         format_with(probe_repo, sys.executable, "-m", f"pre_commit_hooks.{hook}")
     format_with(probe_repo, need("prettier"), "--write", suffixes=(".yml", ".json"))
@@ -84,7 +84,7 @@ def test_a_probe_is_never_overwritten_or_half_written(probe_repo):
 def test_an_update_that_would_not_load_is_not_written(probe_repo):
     with pytest.raises(BadInput, match="version"):
         update_probe(probe_repo.root, "find", version=0)
-    assert (probe_repo.root / FIND).read_text() == SHELF[FIND]
+    assert (probe_repo.root / FIND).read_text() == SAMPLE_FILES[FIND]
 
 
 def test_records_and_prompts_can_be_set(probe_repo):

@@ -10,15 +10,15 @@ from headwater_gate.models.transcript import Transcript
 from headwater_gate.probe_files.load import load_fixtures, load_shelf
 
 ROOT = Path(__file__).parents[2]
-SHELF_OF_FORMAT_1 = ROOT / "tests/samples/shelf-format-1"
+PROBES_OF_FORMAT_1 = ROOT / "tests/samples/shelf-format-1"
 
 
 def test_a_probe_set_of_format_1_opens():
-    loaded = load_shelf(SHELF_OF_FORMAT_1)
+    loaded = load_shelf(PROBES_OF_FORMAT_1)
     assert loaded.gate.arms["terse"].add == {"AGENTS.md": "drafts/terse.md"}
     assert loaded.probes["patched"].hidden == ("caf\udce9.py", "t.py")
     assert loaded.probes["not-opened"].prompts == ("Do it.", "Get it done.")
-    [fixture] = load_fixtures(SHELF_OF_FORMAT_1, "patched").values()
+    [fixture] = load_fixtures(PROBES_OF_FORMAT_1, "patched").values()
     assert fixture.transcript.tests.digest == loaded.probes["patched"].tests_digest
 
 
@@ -26,7 +26,7 @@ def test_no_verdict_changes_while_the_graders_version_stays():
     """Each row lists the probes that a transcript passes and fails; the others refuse it."""
     record = ROOT / f"tests/samples/verdicts-grader-{GRADER_VERSION}.jsonl"
     assert record.exists(), "copy the last version's record, and correct the verdicts that flip"
-    probes = load_shelf(SHELF_OF_FORMAT_1).probes
+    probes = load_shelf(PROBES_OF_FORMAT_1).probes
     for row in map(json.loads, record.read_text().splitlines()):
         transcript = Transcript.model_validate(row["transcript"])
         now = {id: grade_transcript(transcript, probe).verdict for id, probe in probes.items()}

@@ -7,7 +7,17 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.probe_files.load import load_fixtures, load_probe, load_shelf, load_shelf_at
 from headwater_gate.probe_files.parse import LARGEST_FILE
-from tests.support.shelves import FIND, FIX, GATE_YML, PROMPT, READS, SHELF, add, moved, swap
+from tests.support.sample_probes import (
+    FIND,
+    FIX,
+    GATE_YML,
+    PROMPT,
+    READS,
+    SAMPLE_FILES,
+    add,
+    moved,
+    swap,
+)
 
 LAUGHS = "a0: &a0 [lol, lol]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30)
@@ -64,7 +74,11 @@ BAD = [
     (add(FIND, "title: \x1b"), ":6: control characters", ""),
     (swap(READS, '"pass",', '"pass"'), ":3: broken JSON", ""),
     ({FIND: ""}, ":1: this file has the wrong kind of value", "keys with values"),
-    ({FIND: SHELF[FIND].encode("utf-16")}, ":1: this is not UTF-8", "save the file as UTF-8"),
+    (
+        {FIND: SAMPLE_FILES[FIND].encode("utf-16")},
+        ":1: this is not UTF-8",
+        "save the file as UTF-8",
+    ),
     ({PROMPT: b"One\r\nCaf\xe9\r\n"}, ":2: this is not UTF-8", ""),
     ({PROMPT: " \n"}, ": this prompt is empty", ""),
     ({PROMPT: Path("../../AGENTS.md")}, ": this is a link", ""),
@@ -95,7 +109,7 @@ def everything(root):
 
 @pytest.fixture
 def probe_repo(project):
-    project.write(SHELF)
+    project.write(SAMPLE_FILES)
     return project
 
 
@@ -116,7 +130,7 @@ def test_bad_input_is_told_by_file_line_cause_and_fix(probe_repo, files, start, 
         ({GATE_YML: None}, "run `headwater-gate init`"),
         ({FIND: None}, "has a prompt but no probe.yml"),
         ({PROMPT: None}, "has no prompt.md"),
-        ({"probes/find/probe.yaml": SHELF[FIND]}, "keep one of the two"),
+        ({"probes/find/probe.yaml": SAMPLE_FILES[FIND]}, "keep one of the two"),
         (moved("probes/find/", "probes/group/find/"), "directly under probes/"),
         (moved("probes/find/", "probes/my find/"), "cannot be a name"),
         ({"probes/twin": Path("find")}, "probes/twin: this is a link"),
@@ -131,9 +145,9 @@ def test_a_mistake_in_the_layout_is_named(probe_repo, files, message):
 @pytest.mark.parametrize(
     "files",
     [
-        {path: "\ufeff" + text.replace("\n", " \t\r\n") for path, text in SHELF.items()},
-        {path: "\n" + text.rstrip("\n") for path, text in SHELF.items()},
-        {path: "\ufeff\n" + text for path, text in SHELF.items()},
+        {path: "\ufeff" + text.replace("\n", " \t\r\n") for path, text in SAMPLE_FILES.items()},
+        {path: "\n" + text.rstrip("\n") for path, text in SAMPLE_FILES.items()},
+        {path: "\ufeff\n" + text for path, text in SAMPLE_FILES.items()},
         moved(FIND, "probes/find/Probe.YAML") | moved(GATE_YML, "probes/gate.yaml"),
         moved(PROMPT, "probes/find/PROMPT.md") | moved(READS, "probes/find/Fixtures/reads.JSON"),
         {"probes/README.md": "", "probes/notes/a.md": "", "probes/.x.partial/probe.yml": ""},
@@ -168,7 +182,11 @@ def test_an_unknown_probe(probe_repo, name, fix):
 
 def test_a_commits_probe_set_is_its_own(project):
     repo = Repo.find(project.root)
-    before, first, broken = project.commit(), project.commit(SHELF), project.commit({FIND: "["})
+    before, first, broken = (
+        project.commit(),
+        project.commit(SAMPLE_FILES),
+        project.commit({FIND: "["}),
+    )
     assert load_shelf_at(repo, before) is None
     assert list(load_shelf_at(repo, first).probes) == ["find", "fix"]
     with pytest.raises(BadInput, match=f"in commit {broken[:12]}"):

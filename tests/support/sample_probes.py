@@ -1,4 +1,4 @@
-"""A small shelf, and the edits of the guard's table with what each must give."""
+"""A small set of probes, and edits to it with the finding that each must give."""
 
 import json
 from typing import NamedTuple
@@ -29,7 +29,7 @@ def results(verdict, red=(), more=()):
     return json.dumps({"verdict": verdict, "transcript": {"tests": tests}}) + "\n"
 
 
-SHELF = {
+SAMPLE_FILES = {
     "AGENTS.md": "Read docs/a.md.\n",
     "code.py": "print()\n",
     GATE_YML: """\
@@ -75,28 +75,28 @@ expect:
 }
 
 
-def swap(path, old, new, files=SHELF):
+def swap(path, old, new, files=SAMPLE_FILES):
     assert old in files[path]
     return {path: files[path].replace(old, new)}
 
 
 def add(path, text):
-    return {path: SHELF[path] + text}
+    return {path: SAMPLE_FILES[path] + text}
 
 
 def bumped(files, path, by=1):
-    files = SHELF | files
+    files = SAMPLE_FILES | files
     version = 1 if path == FIX else 2
     return files | swap(path, f"version: {version}", f"version: {version + by}", files)
 
 
 def moved(source, target):
-    inside = [path for path in SHELF if path.startswith(source)]
-    return dict.fromkeys(inside) | {p.replace(source, target, 1): SHELF[p] for p in inside}
+    inside = [path for path in SAMPLE_FILES if path.startswith(source)]
+    return dict.fromkeys(inside) | {p.replace(source, target, 1): SAMPLE_FILES[p] for p in inside}
 
 
 def deleted(folder):
-    return dict.fromkeys(path for path in SHELF if path.startswith(folder))
+    return dict.fromkeys(path for path in SAMPLE_FILES if path.startswith(folder))
 
 
 def staged(project, files):
@@ -105,7 +105,7 @@ def staged(project, files):
     return check(Repo.find(project.root))
 
 
-def names(findings):
+def codes(findings):
     return [finding.code for finding in findings]
 
 
@@ -116,13 +116,15 @@ class Row(NamedTuple):
 
 WIDER = swap(FIND, "docs/c.md", "docs/c.md, docs/b.md")
 REWORDED = {PROMPT: "Find the other rule.\n"}
-NEW_PROBE = {"probes/new/probe.yml": SHELF[FIND], "probes/new/prompt.md": "Look.\n"}
-CORPUS_EDIT = {"AGENTS.md": "Read docs/b.md.\n"}
+NEW_PROBE = {"probes/new/probe.yml": SAMPLE_FILES[FIND], "probes/new/prompt.md": "Look.\n"}
+INSTRUCTIONS_EDIT = {"AGENTS.md": "Read docs/b.md.\n"}
 SHARED_TESTS = swap(GATE_YML, "runner: pytest", "runner: go")
 
 TABLE = {
-    "harmless": Row(add(FIND, "title: A title  # and a comment\n") | CORPUS_EDIT, None),
-    "new probe and fixture": Row(NEW_PROBE | {f"{READS}.json": SHELF[READS]} | CORPUS_EDIT, None),
+    "harmless": Row(add(FIND, "title: A title  # and a comment\n") | INSTRUCTIONS_EDIT, None),
+    "new probe and fixture": Row(
+        NEW_PROBE | {f"{READS}.json": SAMPLE_FILES[READS]} | INSTRUCTIONS_EDIT, None
+    ),
     "probe changed": Row(WIDER, "needs-bump"),
     "probe changed and bumped": Row(bumped(WIDER, FIND), None),
     "only a fixture deleted": Row({MISSES: None}, "needs-bump"),
@@ -133,5 +135,5 @@ TABLE = {
     "probe deleted": Row(deleted("probes/find/"), "probe-deleted"),
     "probe renamed": Row(moved("probes/find/", "probes/seek/"), "probe-deleted"),
     "probe moved": Row(moved("probes/find/", "attic/find/"), "probe-deleted"),
-    "with the corpus": Row(bumped(WIDER, FIND) | CORPUS_EDIT, "mixed-with-corpus"),
+    "with the instructions": Row(bumped(WIDER, FIND) | INSTRUCTIONS_EDIT, "mixed-with-corpus"),
 }
