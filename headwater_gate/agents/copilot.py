@@ -138,8 +138,10 @@ def _deny_flag(tool: str) -> str:
 
 
 def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
-    at_the_top = common.matching(paths, *(f"/{name}" for name in _NAMES))
-    fixed = (*at_the_top, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+    # Of the spellings of one name it loads only the first, and capitals sort first.
+    agents_md, claude_md, gemini_md = (common.matching(paths, f"/{name}")[:1] for name in _NAMES)
+    claude_md = claude_md or (".claude/CLAUDE.md",)
+    fixed = (*agents_md, *claude_md, *gemini_md, ".github/copilot-instructions.md")
     rules = common.matching(
         paths, "/.github/instructions/**/*.instructions.md", "/.claude/rules/**/*.md"
     )

@@ -70,6 +70,8 @@ def test_a_code_block_in_a_list_or_a_quote_hides_only_its_own_lines(code):
             {".gemini/settings.json": '{"context": {"fileName": "AGENTS.md"}}', "AGENTS.md": ""},
             ["AGENTS.md"],
         ),
+        ("copilot", {"agents.md": "", "Agents.md": ""}, ["Agents.md"]),
+        ("copilot", {"claude.md": "", ".claude/CLAUDE.md": ""}, ["claude.md"]),
         ("copilot", {"AGENTS.md": "", "GEMINI.md": ""}, ["AGENTS.md", "GEMINI.md"]),
         ("copilot", {".github/instructions/a.instructions.md": "---\napplyTo: a/*\n---\n"}, []),
         ("opencode", {"AGENTS.md": "", "CLAUDE.md": ""}, ["AGENTS.md"]),
