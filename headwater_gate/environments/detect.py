@@ -9,7 +9,8 @@ from headwater_gate.base.paths import folder_of, inside, upwards
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.environments.toolchains import plain
-from headwater_gate.environments.toolchains.interface import Toolchain, as_line
+from headwater_gate.environments.toolchains.commands import as_line
+from headwater_gate.environments.toolchains.interface import Toolchain
 from headwater_gate.models.config import RunnerName, TestSettings
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.workspace.classify_paths import is_test

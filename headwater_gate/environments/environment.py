@@ -8,7 +8,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import complete, toolchain_for
 from headwater_gate.environments.submodules_and_lfs import external_files
-from headwater_gate.environments.toolchains.interface import BuildContext
+from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.models.config import GateConfig, TestSettings, argv
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.record import digest

@@ -19,7 +19,8 @@ from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import complete, group_tests, toolchain_for
 from headwater_gate.environments.submodules_and_lfs import external_files
 from headwater_gate.environments.toolchains import go, node, python, rust
-from headwater_gate.environments.toolchains.interface import INSTALL_SECONDS, ask
+from headwater_gate.environments.toolchains.commands import tool_output
+from headwater_gate.environments.toolchains.installer import INSTALL_SECONDS
 from headwater_gate.environments.toolchains.python_installs import interpreter_for
 from headwater_gate.export.commits import Commits
 from headwater_gate.export.container import BUNDLE, TASK
@@ -199,7 +200,7 @@ def _image(project: CommitFiles, settings: TestSettings) -> tuple[str, str]:
         release = interpreter_for(project, settings.directory or ".").version
     elif toolchain in _IMAGES:
         name, *question = _IMAGES[toolchain]
-        release = ask(*question)
+        release = tool_output(*question)
     major, minor = re.findall(r"(\d+)\.(\d+)", release)[0]
     recent = name == "python" and int(minor) >= 11
     return f"{name}:{major}.{minor}", "python3" if recent else "/usr/bin/python3"

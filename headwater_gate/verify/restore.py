@@ -9,7 +9,8 @@ from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import Runner
-from headwater_gate.environments.toolchains.interface import BuildContext, as_line
+from headwater_gate.environments.toolchains.commands import as_line
+from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.verify import manifests
 from headwater_gate.verify.additions import only_adds_tests
 from headwater_gate.workspace.classify_paths import is_code, is_test, may_be_test_data

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from headwater_gate.environments.runners.interface import Runner, TestRequest, TestStatus
-from headwater_gate.environments.toolchains.interface import BuildContext
+from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.models.config import argv
 from headwater_gate.sandbox.bubblewrap import WORKSPACE
 from headwater_gate.sandbox.job import Job, JobResources

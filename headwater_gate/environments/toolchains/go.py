@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.toolchains.commands import tool_output
+from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.environments.toolchains.go_dropped import keep_dropped
-from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask
+from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.sandbox.job import JobResources, Mount
 
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
@@ -29,7 +31,9 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
 
 def prepare(context: BuildContext) -> Prepared:
     """Download the modules of both commits, and compile them once."""
-    go = json.loads(ask("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES))
+    go = json.loads(
+        tool_output("go", "env", "-json", "GOROOT", "GOVERSION", "CGO_ENABLED", *_SOURCES)
+    )
     root = Path(go["GOROOT"]).resolve()
     tools = JobResources(
         (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}

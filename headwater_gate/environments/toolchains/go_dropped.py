@@ -9,7 +9,7 @@ from pathlib import Path
 
 from headwater_gate.base.paths import folder_of, inside, join
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.toolchains.interface import BuildContext
+from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.workspace.trees import File, read_entries, read_file, write_files
 
 _BLOCK = re.compile(r"^(require|replace)\s*(?:\((.*?)^\)|([^\n]*))", re.MULTILINE | re.DOTALL)

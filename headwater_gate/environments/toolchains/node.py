@@ -12,7 +12,9 @@ from pathlib import Path
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.paths import folder_of, join, upwards
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask
+from headwater_gate.environments.toolchains.commands import tool_output
+from headwater_gate.environments.toolchains.context import BuildContext
+from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.environments.toolchains.node_dropped import add_dropped, dropped_packages
 from headwater_gate.sandbox.job import JobResources, Mount
 from headwater_gate.sandbox.programs import mounts_for_prefix, mounts_for_program
@@ -85,7 +87,7 @@ def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
 
 def prepare(context: BuildContext) -> Prepared:
     """Install the packages once. Each job gets the node_modules folders read-only."""
-    node = Path(ask("node", "-p", "process.execPath")).resolve()
+    node = Path(tool_output("node", "-p", "process.execPath")).resolve()
     tools = JobResources()
     if node.parent != Path("/usr/bin"):
         tools += mounts_for_prefix(node.parent.parent)
@@ -96,7 +98,7 @@ def prepare(context: BuildContext) -> Prepared:
     root = root_of(context.real_fix, context.directory)
     install_steps = context.install_steps(installs, _MANIFESTS, root)
     dropped = dropped_packages(context.start, context.real_fix) if len(install_steps) > 1 else []
-    context.identity.append(ask(str(node), "--version"))
+    context.identity.append(tool_output(str(node), "--version"))
     shared = context.cached(
         [str(node), dropped], partial(_install, context, install_steps, dropped, tools)
     )

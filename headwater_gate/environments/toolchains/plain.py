@@ -5,7 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, copy_into
+from headwater_gate.environments.toolchains.context import BuildContext
+from headwater_gate.environments.toolchains.installer import copy_into
+from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.sandbox.job import JobResources, Mount
 from headwater_gate.sandbox.programs import own_python
 

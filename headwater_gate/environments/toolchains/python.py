@@ -23,13 +23,9 @@ from headwater_gate.base.text import printable
 from headwater_gate.environments import cache
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.errors import CannotTest
-from headwater_gate.environments.toolchains.interface import (
-    BuildContext,
-    InstallDir,
-    Prepared,
-    copy_into,
-    link_all,
-)
+from headwater_gate.environments.toolchains.context import BuildContext
+from headwater_gate.environments.toolchains.installer import InstallDir, copy_into, link_all
+from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.environments.toolchains.python_extensions import (
     Extensions,
     has_sources,

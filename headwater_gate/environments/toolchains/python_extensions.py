@@ -11,12 +11,9 @@ from typing import Any
 from headwater_gate.base.files import subfolder
 from headwater_gate.environments.commit_files import CommitFiles, table
 from headwater_gate.environments.errors import CannotTest
-from headwater_gate.environments.toolchains.interface import (
-    Attach,
-    BuildContext,
-    BuildFailed,
-    InstallDir,
-)
+from headwater_gate.environments.toolchains.context import BuildContext
+from headwater_gate.environments.toolchains.installer import InstallDir
+from headwater_gate.environments.toolchains.interface import Attach, BuildFailed
 from headwater_gate.environments.toolchains.python_installs import as_of
 from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import execute

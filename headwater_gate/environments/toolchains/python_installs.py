@@ -20,7 +20,7 @@ from uv import find_uv_bin
 from headwater_gate.base.paths import inside
 from headwater_gate.environments.commit_files import CommitFiles, dig, table
 from headwater_gate.environments.errors import CannotTest
-from headwater_gate.environments.toolchains.interface import ask
+from headwater_gate.environments.toolchains.commands import tool_output
 from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 
 _TEST_GROUP_NAMES = ("test", "tests", "testing", "dev", "develop", "development")
@@ -220,7 +220,7 @@ def _installed() -> list[Interpreter]:
     path = os.pathsep.join(folder for folder in folders if Path(folder).name != "shims")
     listing = ("python", "list", "--only-installed", "--output-format=json")
     variables = [f"{name}={value}" for name, value in library_variables().items()]
-    found = json.loads(ask("env", f"PATH={path}", *variables, find_uv_bin(), *listing))
+    found = json.loads(tool_output("env", f"PATH={path}", *variables, find_uv_bin(), *listing))
     return [
         Interpreter(Path(python["path"]).resolve(), python["version"])
         for python in found

@@ -11,7 +11,10 @@ import tomlkit
 
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.environments.commit_files import CommitFiles, dig
-from headwater_gate.environments.toolchains.interface import BuildContext, Prepared, ask, link_all
+from headwater_gate.environments.toolchains.commands import tool_output
+from headwater_gate.environments.toolchains.context import BuildContext
+from headwater_gate.environments.toolchains.installer import link_all
+from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.environments.toolchains.registries import user_file
 from headwater_gate.sandbox.job import JobResources, Mount
 
@@ -28,7 +31,7 @@ def prepare(context: BuildContext) -> Prepared:
     root = _toolchain(context.real_fix, context.directory)
     tools = JobResources((Mount(root),), path=(f"{root}/bin",))
     install_steps = context.install_steps(installs, _MANIFESTS, ".")
-    context.identity.append(ask(f"{root}/bin/rustc", "--version"))
+    context.identity.append(tool_output(f"{root}/bin/rustc", "--version"))
     shared = context.cached(str(root), partial(_install, context, install_steps, tools))
 
     def attach(tree: Path, home: Path) -> JobResources:
@@ -49,11 +52,11 @@ def _toolchain(project: CommitFiles, directory: str) -> Path:
     pins = "".join(project.text(folder, name) for name in _PINS)
     if pinned := re.search(r"""(?:channel\s*=\s*["']|\A)(\w[\w.-]*)""", pins):
         with suppress(CannotJudge):
-            rustc = ask(
+            rustc = tool_output(
                 "env", "RUSTUP_AUTO_INSTALL=0", "rustup", "which", "--toolchain", pinned[1], "rustc"
             )
             return Path(rustc).resolve().parent.parent
-    return Path(ask("rustc", "--print", "sysroot")).resolve()
+    return Path(tool_output("rustc", "--print", "sysroot")).resolve()
 
 
 def _install(
