@@ -57,7 +57,7 @@ def complete(
 
 
 def _is_runnable(project: CommitFiles, path: str) -> bool:
-    return any(runner.unit(project, path) for runner in RUNNERS.values())
+    return any(runner.test_target(project, path) for runner in RUNNERS.values())
 
 
 def _count_runners_near(
@@ -88,7 +88,7 @@ def group_tests(
         if not settings:
             continue
         runner = RUNNERS[settings.runner or "junit"]
-        if target := path if path in inline else runner.unit(project, path):
+        if target := path if path in inline else runner.test_target(project, path):
             groups.setdefault(settings, set()).add(target)
     return groups
 
@@ -106,7 +106,9 @@ def _settings_for(main: TestSettings, project: CommitFiles, path: str) -> TestSe
         runner == "go" and directory != main_directory and inside(directory, main_directory)
     )
     has_main_runner = runner == main.runner and not is_nested_module
-    runs_with_users_command = main.command and RUNNERS[main.runner or "junit"].unit(project, path)
+    runs_with_users_command = main.command and RUNNERS[main.runner or "junit"].test_target(
+        project, path
+    )
     if is_inside_main and (has_main_runner or runs_with_users_command):
         return main
     no_commands = {"setup": None, "build": None, "command": None}
@@ -132,7 +134,7 @@ def _runner_for(
     """The runner of a test file and its folder. Of several, the one with the nearest folder."""
     candidates = []
     for name, runner in RUNNERS.items():
-        if only in (None, name) and (directory := runner.claim(project, path)):
+        if only in (None, name) and (directory := runner.project_dir_for(project, path)):
             candidates.append((name, directory))
     return max(candidates, key=lambda found: len(found[1].removeprefix(".")), default=None)
 

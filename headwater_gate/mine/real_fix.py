@@ -71,7 +71,7 @@ class RealFix:
         return {
             path: text
             for path, text in self._test_texts.items()
-            if not any(runner.unit(self._fixed, path) for runner in runners)
+            if not any(runner.test_target(self._fixed, path) for runner in runners)
         }
 
     @cached_property

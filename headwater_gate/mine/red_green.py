@@ -113,7 +113,7 @@ class RedGreenCheck:
             verifier = Verifier(self.repo, self.gate, probe, self.sandbox, self.scratch)
             with closing(verifier):
                 environment = verifier.environment.digest
-                fix = RealFix(self.repo, self.gate, probe, verifier.reference)
+                fix = RealFix(self.repo, self.gate, probe, verifier.real_fix)
                 return _run_red_green(verifier, fix, repeat_factor)
         except Rejected as error:
             rejected = error
@@ -143,7 +143,7 @@ def _run_red_green(verifier: Verifier, fix: RealFix, repeat_factor: int) -> RedG
         raise Rejected(
             "bad-split", f"`hidden` lists {abbreviate(loaded)}, which the product's code loads"
         )
-    after, output = _run_in_time(verifier, verifier.reference, "with the fix")
+    after, output = _run_in_time(verifier, verifier.real_fix, "with the fix")
     before, _ = _run_in_time(verifier, {}, "without the fix")
     if not after.ids and not before.ids:
         raise CannotJudge(f"no test ran, with or without the fix:\n{_output_tail(output)}")
@@ -164,7 +164,7 @@ def _run_red_green(verifier: Verifier, fix: RealFix, repeat_factor: int) -> RedG
         )
     only_for_real_fix |= _needing_more_than_code(verifier, fix, after)
     if turn_green <= only_for_real_fix:
-        others = abbreviate(verifier.reference.keys() - fix.code.keys())
+        others = abbreviate(verifier.real_fix.keys() - fix.code.keys())
         raise Rejected(
             "bad-split",
             f"the tests pass only if the fix includes {others}, which is not code. "
@@ -175,7 +175,7 @@ def _run_red_green(verifier: Verifier, fix: RealFix, repeat_factor: int) -> RedG
     functions = set(map(verifier.function_of, turn_green))
     unstable = dated | _unstable_functions(verifier, functions, before, after, repeat_factor)
     stable = {test for test in after.passed if verifier.function_of(test) not in unstable}
-    if turn_green & stable and (failed := verifier.vetoes.against(verifier.reference)):
+    if turn_green & stable and (failed := verifier.required_checks.against(verifier.real_fix)):
         raise Rejected("fails-check", f"the real fix fails the required check {abbreviate(failed)}")
 
     # Both runs were asked for the same files, even if one of them could not import a file.
@@ -208,7 +208,7 @@ def _run_in_time(verifier: Verifier, change: Change, which: str) -> tuple[TestRe
 
 def _needing_more_than_code(verifier: Verifier, fix: RealFix, after: TestResults) -> frozenset[str]:
     """Return the tests that pass only with those of the fix's files that are not code."""
-    if fix.code == verifier.reference:
+    if fix.code == verifier.real_fix:
         return frozenset()
     code_alone, _ = _run_in_time(verifier, fix.code, "with the fix's code alone")
     return after.passed - code_alone.passed
@@ -255,10 +255,10 @@ def _unstable_functions(
     cases = [test for test in all_tests if verifier.function_of(test) in functions]
     repeats = [_Repeat({}, before, cases)] * RED_REPEATS
     if len(all_tests) <= _FEW_TESTS:
-        repeats += [_Repeat(verifier.reference, after, all_tests)] * GREEN_REPEATS
+        repeats += [_Repeat(verifier.real_fix, after, all_tests)] * GREEN_REPEATS
     else:
-        repeats += [_Repeat(verifier.reference, after, cases)] * GREEN_REPEATS
-        repeats += [_Repeat(verifier.reference, after, all_tests, shuffled=False)] * GREEN_REPEATS
+        repeats += [_Repeat(verifier.real_fix, after, cases)] * GREEN_REPEATS
+        repeats += [_Repeat(verifier.real_fix, after, all_tests, shuffled=False)] * GREEN_REPEATS
     unstable: set[str] = set()
     for seed, repeat in enumerate(repeats * factor, 1):
         if functions <= unstable:

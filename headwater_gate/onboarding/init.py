@@ -109,7 +109,7 @@ def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
     directories = defaultdict(set)
     for path in test_files:
         for name, runner in RUNNERS.items():
-            if directory := runner.claim(project, path):
+            if directory := runner.project_dir_for(project, path):
                 directories[name].add(directory)
     if not directories:
         return TestSettings(), "none detected; to name a runner, see docs/reference/settings.md"

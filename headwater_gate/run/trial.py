@@ -77,7 +77,7 @@ class TrialRunner:
         context = (prepared.repo, prepared.gate, self._probe, sandbox, disk.scratch)
         if self._probe.expect.form == "patched":
             self._verifier = stack.enter_context(closing(Verifier(*context)))
-            self._real_fix = self._verifier.reference
+            self._real_fix = self._verifier.real_fix
             self._environment = self._verifier.environment
         else:
             self._environment = environment_for(*context)

@@ -61,7 +61,7 @@ def _controls_for_target(suite: Suite, target: str, candidates: list[str], name:
     if target in candidates:
         candidates = [target]
     for path in candidates:
-        is_member = suite.runner.unit(project, path) == target
+        is_member = suite.runner.test_target(project, path) == target
         if is_member and (extended := _with_controls(project, path, name)):
             return extended
     return {}

@@ -25,7 +25,7 @@ def select_targets(
 
     def targets_of(paths: Iterable[str]) -> set[str]:
         ours = [p for p in paths if project.has(p) and inside(p, settings.directory or ".")]
-        return {target for path in ours if (target := runner.unit(project, path))}
+        return {target for path in ours if (target := runner.test_target(project, path))}
 
     def targets_mentioning(words: Iterable[str]) -> set[str]:
         return targets_of(filter(is_test(settings), project.mentioning(set(words) - {""})))
@@ -39,7 +39,7 @@ def select_targets(
     found = targets_of(hidden)
     if settings.scope == "suite":
         return found | targets_of(tests)
-    data = [PurePosixPath(path) for path in hidden if not runner.unit(project, path)]
+    data = [PurePosixPath(path) for path in hidden if not runner.test_target(project, path)]
     if not data:
         return found
     found |= targets_of(_owners_of_snapshots(tests, data))

@@ -52,8 +52,8 @@ class Verifier:
     ) -> None:
         self._repo, self._gate, self._probe = repo, gate, probe
         self._sandbox, self._scratch = sandbox, scratch
-        self.reference, self._hidden = split_change(repo, probe, gate.corpus)
-        self.vetoes = RequiredChecks(gate.checks, self.reference, self._run_check)
+        self.real_fix, self._hidden = split_change(repo, probe, gate.corpus)
+        self.required_checks = RequiredChecks(gate.checks, self.real_fix, self._run_check)
         self._cleanup = ExitStack()
         self._preparing = threading.Lock()
         self._prepared: _Testers | CannotJudge | None = None
@@ -87,7 +87,7 @@ class Verifier:
         """
         named = self._testers.named
         run = named.selection.run(change, only, seed)
-        real_fix_failed = change == self.reference and (run.failed or not run.statuses)
+        real_fix_failed = change == self.real_fix and (run.failed or not run.statuses)
         if real_fix_failed and (error := named.missing_file_error(run)):
             raise error
         return self._results(run), run.output
@@ -100,7 +100,7 @@ class Verifier:
         output = named.run.output
 
         # A check for unchanged paths is the only thing that sees edits to instruction files.
-        failed_checks = self.vetoes.against(whole_change)
+        failed_checks = self.required_checks.against(whole_change)
         error = named.error or self._real_fix_check_error(failed_checks)
 
         wider = None
@@ -138,7 +138,7 @@ class Verifier:
 
     def _prepare(self) -> _Testers:
         inputs = (self._repo, self._gate, self._probe, self._sandbox, self._scratch)
-        parts = Parts(*inputs, self.reference, self._hidden, self._cleanup)
+        parts = Parts(*inputs, self.real_fix, self._hidden, self._cleanup)
         expect = self._probe.expect
         if expect.form == "patched":
             named = NamedTests(
@@ -150,14 +150,14 @@ class Verifier:
 
     def _needs_wider_run(self, change: Change, result: NamedTestsResult) -> bool:
         """Whether the change would pass unless it broke a test that the probe does not name."""
-        if self.environment.context.settings.scope == "named" or change in ({}, self.reference):
+        if self.environment.context.settings.scope == "named" or change in ({}, self.real_fix):
             return False
         tests = self._testers.named
         return bool(tests.fail_to_pass) and tests.named <= result.run.passed and not result.steered
 
     def _real_fix_check_error(self, failed_checks: Collection[str]) -> CannotTest | None:
         """An infrastructure error, if the real fix also fails one of these checks."""
-        for name, output in self.vetoes.against_real_fix(failed_checks).items():
+        for name, output in self.required_checks.against_real_fix(failed_checks).items():
             return real_fix_fails(f"the check {name}", output)
         return None
 

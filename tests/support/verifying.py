@@ -52,10 +52,10 @@ class Case:
         return self.verifier.verify({})
 
     def green(self):
-        return self.verifier.verify(self.verifier.reference)
+        return self.verifier.verify(self.verifier.real_fix)
 
     def repeat(self, only=None, seed=1):
-        return self.verifier.run(self.verifier.reference, only, seed)
+        return self.verifier.run(self.verifier.real_fix, only, seed)
 
     def attempt(self, files):
         return self.verifier.verify(change(files))

@@ -165,7 +165,7 @@ def test_a_check_sees_the_change_in_git_and_nothing_else(project):
     start = START | {".gitignore": "*.log\n", "old.py": "old"}
     case = Case(project, start, tests=tests, checks=checks)
     files = {"calc.py": FIXED, "new*.py": "new", "kept.log": "log", "old.py": None, "AGENTS.md": ""}
-    *lines, commit = case.verifier.vetoes.against(change(files))["seen"].splitlines()
+    *lines, commit = case.verifier.required_checks.against(change(files))["seen"].splitlines()
     expected = [["M", "calc.py"], ["A", "kept.log"], ["A", "new*.py"], ["D", "old.py"]]
     assert [line.split() for line in lines] == expected * 2
     assert commit.endswith(" Start")
@@ -193,7 +193,7 @@ def test_a_check_finds_a_program_behind_cd(project, tmp_path, monkeypatch):
     (tmp_path / "tools/mylint").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}:{os.environ['PATH']}")
     case = Case(project, checks={"lint": {"command": "cd tests && mylint"}})
-    assert case.verifier.vetoes.against({}) == {"lint": "test_calc.py\n"}
+    assert case.verifier.required_checks.against({}) == {"lint": "test_calc.py\n"}
 
 
 def test_an_environment_outlives_the_installation_that_built_it(project, tmp_path, monkeypatch):

@@ -112,4 +112,4 @@ def test_cargo_gets_the_real_fixs_crates_and_keeps_those_of_the_change(project):
 
 def restorer_for(case, runner):
     context = case.verifier.environment.context
-    return TestFileRestorer(context, RUNNERS[runner], case.verifier.reference, {})
+    return TestFileRestorer(context, RUNNERS[runner], case.verifier.real_fix, {})

@@ -68,14 +68,14 @@ class Cargo(Runner):
     # Each target writes the report anew, and one that does not compile would stop them all.
     runs_targets_separately = True
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
         if not crate or not path.endswith(".rs"):
             return None
         above = (up for up in upwards(crate) if "workspace" in project.manifest(up, _MANIFEST))
         return next(above, crate)
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
         if not crate or not path.endswith(".rs") or not _is_test(path):
             return None

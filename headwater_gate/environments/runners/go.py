@@ -26,13 +26,13 @@ class Go(Runner):
     settings = ("*_test.go", "go.mod", "go.sum", "go.work", "go.work.sum", "vendor/")
     reports_on_stdout = True
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         if not path.endswith("_test.go") or "testdata" in path.split("/"):
             return None
         return project.nearest(folder_of(path), "go.mod")
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
-        root = self.claim(project, path)
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
+        root = self.project_dir_for(project, path)
         module = root and re.search(r'^module\s+"?([^\s"]+)', project.text(root, "go.mod"), re.M)
         return join(module[1], posixpath.relpath(folder_of(path), root)) if module else None
 

@@ -72,10 +72,10 @@ class Runner(Protocol):
     failure_hides_teardown: bool = False
     """A failed teardown shows only in a file where no test failed."""
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         """The folder to start in for this test file, or None if this runner does not run it."""
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
         """The target that a test file is part of; None for helpers and data."""
 
     def inline_targets(self, project: CommitFiles) -> set[str]:

@@ -40,9 +40,9 @@ class JavaScript(Runner):
     sections = MappingProxyType({MANIFEST: [("scripts",), ("jest",), ("vitest",), ("babel",)]})
     program: str
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         """The nearest package that names this runner."""
-        if not self.unit(project, path) or "node:test" in project.text(path):
+        if not self.test_target(project, path) or "node:test" in project.text(path):
             return None
         for folder in upwards(folder_of(path)):
             manifest = project.manifest(folder, MANIFEST)
@@ -51,7 +51,7 @@ class JavaScript(Runner):
                 return folder
         return None
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
         if not _SCRIPT.search(path) or matcher(_DATA)(path):
             return None
         is_target = _NAMED_AS_TEST.search(path) or _DEFINES_TESTS.search(project.text(path))

@@ -27,10 +27,10 @@ class Junit(Runner):
     settings = (*PYTHON_SETTINGS, "node_modules/", ".mocharc*", ".rspec", "phpunit.xml*")
     sections = MappingProxyType({**Pytest.sections, **JavaScript.sections})
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         return None
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
         return None
 
     def invoke(self, request: TestRequest) -> Invocation:

@@ -40,9 +40,9 @@ class NodeRunner(JavaScript):
     settings = (*SETTINGS, "node.config.json")
     runs_targets_separately = True
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         directory = project.nearest(folder_of(path), MANIFEST) or "."
-        if not self.unit(project, path):
+        if not self.test_target(project, path):
             return None
         ours = "node:test" in project.text(path) or script_with(project, directory, self.program)
         return directory if ours else None

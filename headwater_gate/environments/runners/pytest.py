@@ -68,8 +68,8 @@ class Pytest(Runner):
         }
     )
 
-    def claim(self, project: CommitFiles, path: str) -> str | None:
-        if not self.unit(project, path):
+    def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
+        if not self.test_target(project, path):
             return None
         among_tests = is_test(TestSettings())
         folders = [up for up in upwards(folder_of(path)) if not among_tests(f"{up}/_")]
@@ -78,7 +78,7 @@ class Pytest(Runner):
                 return found
         return "."
 
-    def unit(self, project: CommitFiles, path: str) -> str | None:
+    def test_target(self, project: CommitFiles, path: str) -> str | None:
         if not path.endswith(".py") or path.endswith(("conftest.py", "__init__.py")):
             return None
         patterns = list(_USUAL_NAMES)
