@@ -24,7 +24,7 @@ from headwater_gate.models.transcript import Transcript
 from headwater_gate.sandbox.no_sandbox import NoSandbox
 from headwater_gate.verify.verifier import Verifier
 from headwater_gate.workspace.starting_repo import StartingRepo
-from headwater_gate.workspace.trees import export_start
+from headwater_gate.workspace.trees import read_entries, write_files
 
 TASK, BUNDLE = "task.json", "commits.bundle"
 _TREE, _KEPT, _REWARD = Path("/app"), Path("/gate"), Path("/logs/verifier/reward.txt")
@@ -81,7 +81,9 @@ def main(step: str) -> None:
     with scratch_folder() as scratch:
         Repo.scratch(scratch).run("clone", "-q", "--bare", str(Path(BUNDLE).absolute()), "commits")
         repo = Repo.scratch(scratch / "commits")
-        export_start(repo, str(probe.base), (), scratch / "start")
+        # The exported commit holds exactly what the agent gets, instruction files included.
+        (scratch / "start").mkdir()
+        write_files(read_entries(repo, repo.entries(str(probe.base))), scratch / "start")
         starting_repo = StartingRepo(scratch / "start")
         with closing(Verifier(repo, gate, probe, NoSandbox(()), scratch)) as verifier:
             if step == "verify":

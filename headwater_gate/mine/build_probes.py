@@ -54,7 +54,7 @@ class ProbeBuilder:
             probe, change = from_git[merge]
             if not self._drafter.upgrade_prompt(probe, change, pull):
                 continue
-            self._progress.note(f"{probe.id}: prompt upgraded, now version {probe.version + 1}")
+            self._progress.note(f"{probe.id}: prompt upgraded, version {probe.version + 1}")
             upgraded.add(probe.id)
             if all(result.probe != probe.id for result in results):
                 result = MiningResult(change.pr, change, test_files=probe.hidden)

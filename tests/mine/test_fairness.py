@@ -80,4 +80,4 @@ def test_an_instruction_file_that_the_change_edited_and_that_names_its_function_
     [row] = shop.gate_json("list")["probes"]
     assert set(row["flags"]) == {"edited-corpus", "fix-in-corpus", "private-names"}
     assert row["tests"] == {"fail_to_pass": 1, "pass_to_pass": 1}
-    assert "    edited-corpus: the change also edited AGENTS.md: " in shop.gate("list").stdout
+    assert "    edited-corpus: the change also edited AGENTS.md. " in shop.gate("list").stdout

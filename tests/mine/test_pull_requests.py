@@ -3,6 +3,7 @@
 import pytest
 
 from headwater_gate.base.git import Repo
+from headwater_gate.base.progress import ProgressDisplay
 from headwater_gate.guard.check import check
 from headwater_gate.mine.mining import mine
 from tests.support.github import LoopbackGitHub, issue
@@ -68,13 +69,18 @@ def test_a_rebase_merge_gets_its_true_base(shop, github):
     assert found[1].change.base == shop.git("rev-parse", f"{before}^")
 
 
+class Notes(ProgressDisplay):
+    def __init__(self, said):
+        self.note = said.append
+
+
 def test_unedited_prompts_are_upgraded_once_with_a_bump(shop, github, monkeypatch):
     for number in (1, 2, 3):
         github.merged(number, [squash(shop, number)], issues=[issue(9, "Wrong total", FILED)])
     with monkeypatch.context() as tokenless:
         tokenless.delenv("GITHUB_TOKEN")
         said = []
-        mine(Repo.find(shop.root), progress=said.append)
+        mine(Repo.find(shop.root), progress=Notes(said))
     assert "No GitHub token" in said[0]
     shop.commit({"probes/pr-2/prompt.md": "My own words.\n"})
     assert {pr for pr, outcome in mined(shop, limit=1).items() if outcome.upgraded} == {1, 3}
@@ -89,6 +95,6 @@ def test_mining_goes_on_when_github_refuses(shop, github, monkeypatch):
     github.merged(1, [squash(shop, 1)], issues=[issue(9, "Wrong total", FILED)])
     monkeypatch.setenv("GITHUB_TOKEN", "expired")
     said = []
-    mine(Repo.find(shop.root), progress=said.append)
+    mine(Repo.find(shop.root), progress=Notes(said))
     assert "Going on without GitHub" in said[0]
     assert TITLE in probe_of(shop, 1).prompts[0]
