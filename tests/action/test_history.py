@@ -20,7 +20,7 @@ GATE = (
 
 
 @pytest.fixture
-def shelf(project):
+def probe_set(project):
     project.commit({file.name: file.read_bytes() for file in FORMAT_1.iterdir()})
     project.git("branch", "-m", BRANCH)
     project.git("switch", "-q", "--orphan", "main")
