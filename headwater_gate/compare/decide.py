@@ -195,7 +195,7 @@ def _lost_in_one_arm(spec: ComparisonSpec, result: SequentialResult) -> dict[str
             excess[pair.probe] += _unscored(pair.treatment) - _unscored(pair.control)
     found = {}
     for probe, count in excess.items():
-        if abs(count) >= max(FEWEST_ONE_SIDED, ONE_SIDED_SHARE * ran[probe]):
+        if abs(count) >= FEWEST_ONE_SIDED and abs(count) >= ONE_SIDED_SHARE * ran[probe]:
             found[probe] = PRESENT if count > 0 else spec.control
     return found
 

@@ -48,7 +48,7 @@ def last(project, *campaigns):
 
 
 def test_a_format_1_ledger_reads_as_it_always_did(probe_set):
-    assert shelf.gate("history").stdout.splitlines() == [
+    assert probe_set.gate("history").stdout.splitlines() == [
         "2026-01-01  main (made-up-1)  helps: present 88% (21/24), absent 29% (7/24), $9.60",
         "2026-02-01  main (made-up-1)  helps: present 83% (20/24), absent 29% (7/24), $9.60",
         "  -4 points on the same probes, within noise; no recorded input changed",
@@ -56,7 +56,7 @@ def test_a_format_1_ledger_reads_as_it_always_did(probe_set):
         "  -35 points on the same probes, more than noise; changed: model",
         "  broken by the new model: one",
     ]
-    rows = shelf.gate_json("history")["campaigns"]
+    rows = probe_set.gate_json("history")["campaigns"]
     assert [(row["reading"], row["changed"], row["broken"]) for row in rows] == [
         ("first", [], []),
         ("noise", [], []),
@@ -75,28 +75,28 @@ def test_a_format_1_ledger_reads_as_it_always_did(probe_set):
     ],
 )
 def test_a_result_is_stale_once_one_of_its_inputs_changed(probe_set, files, stale):
-    shelf.write(files)
-    assert last(shelf, campaign((8, 8, 8))).stale == stale
+    probe_set.write(files)
+    assert last(probe_set, campaign((8, 8, 8))).stale == stale
 
 
 def test_a_changed_probe_is_left_out_of_the_trend(probe_set):
     versions = {"one": 2, "two": 1, "three": 1}
-    row = last(shelf, campaign((8, 6, 6)), campaign((0, 6, 6), probe_versions=versions))
+    row = last(probe_set, campaign((8, 6, 6)), campaign((0, 6, 6), probe_versions=versions))
     assert (row.changed, row.reading, row.shift) == (["probes"], "noise", 0)
-    row = last(shelf, campaign((8, 6, 6)), campaign((0, 6, 6), shelf_version=2))
+    row = last(probe_set, campaign((8, 6, 6)), campaign((0, 6, 6), shelf_version=2))
     assert (row.changed, row.reading) == (["shelf"], "not_comparable")
 
 
 def test_a_new_model_is_not_blamed_for_a_new_instructions(probe_set):
     after = campaign((0, 0, 8), (8, 0, 8), corpus="other", result={"models": ["newer"]})
-    row = last(shelf, campaign((8, 8, 8), (8, 8, 8)), after)
+    row = last(probe_set, campaign((8, 8, 8), (8, 8, 8)), after)
     assert (row.changed, row.reading, row.broken) == (["model", "corpus"], "moved", ["two"])
 
 
 def test_few_trials_give_a_suspect_and_a_campaign_without_a_verdict_is_passed_over(probe_set):
     lost = campaign((0, 0, 0), of=1, result={"decision": "no_verdict"})
     after = campaign((0, 3, 3), of=3, result={"models": ["newer"]})
-    row = last(shelf, campaign((3, 3, 3), of=3), lost, after)
+    row = last(probe_set, campaign((3, 3, 3), of=3), lost, after)
     assert (row.broken, row.suspect) == ([], ["one"])
 
 
