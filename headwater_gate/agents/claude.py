@@ -110,7 +110,7 @@ def build_command(options: LaunchOptions) -> AgentCommand:
     return AgentCommand(argv, env)
 
 
-def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     own = common.matching(paths, "/CLAUDE.md", "/CLAUDE.local.md", "/.claude/CLAUDE.md")
     nested = ["*/**/CLAUDE.md", "*/**/CLAUDE.local.md"]
     if not own:

@@ -112,7 +112,7 @@ def build_command(options: LaunchOptions) -> AgentCommand:
     return AgentCommand(argv, {_KEY_VARIABLE: options.placeholder}, {_SETTINGS: text})
 
 
-def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = _parsed(read(_SETTINGS)) if _SETTINGS in paths else {}
     fallbacks = common.strings_at(settings, "project_doc_fallback_filenames")
     # This file replaces the system prompt. Its path starts at the folder of the settings.

@@ -137,7 +137,7 @@ def _deny_flag(tool: str) -> str:
     return f"--deny-tool={tool}" if "(" in tool else f"--excluded-tools={tool}"
 
 
-def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     # Of the spellings of one name it loads only the first, and capitals sort first.
     agents_md, claude_md, gemini_md = (common.matching(paths, f"/{name}")[:1] for name in _NAMES)
     claude_md = claude_md or (".claude/CLAUDE.md",)

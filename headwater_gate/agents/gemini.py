@@ -102,7 +102,7 @@ def build_command(options: LaunchOptions) -> AgentCommand:
     return AgentCommand((*argv, *common.flag("--model", settings.model)), env, files)
 
 
-def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     """AGENTS.md counts only where the repository's settings name it, as for its users."""
     settings = common.parse_json_settings(read(_SETTINGS)) if _SETTINGS in paths else None
     names = common.strings_at(settings, "context", "fileName")

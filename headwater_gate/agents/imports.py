@@ -45,7 +45,7 @@ def _without_code(text: str) -> str:
 
 def always_loaded(agent: Agent, paths: Collection[str], read: ReadFile) -> list[str]:
     """List the files that are in every request of this agent, with those that they import."""
-    auto_loaded = agent.loading(paths, read)
+    auto_loaded = agent.auto_loaded_files(paths, read)
     loaded = list(auto_loaded.always)
     if not auto_loaded.follows_imports:
         return loaded

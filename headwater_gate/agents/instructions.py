@@ -114,13 +114,13 @@ class _Search:
         """Yield the files that a CLI loads only because the repository's settings tell it to."""
         own = set(self._found.own)
         for agent in AGENTS.values():
-            if not agent.loading(own).settings:
+            if not agent.auto_loaded_files(own).settings:
                 continue
             candidates = own.union(
                 path for path in self._paths if "/" not in path or is_document(path)
             )
-            configured = agent.loading(candidates, self._text)
-            default = agent.loading(candidates)
+            configured = agent.auto_loaded_files(candidates, self._text)
+            default = agent.auto_loaded_files(candidates)
             loaded = {*configured.always, *configured.on_demand}
             yield from loaded.difference(default.always, default.on_demand)
 

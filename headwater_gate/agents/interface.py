@@ -177,7 +177,9 @@ class Agent(Protocol):
     def build_command(self, options: LaunchOptions) -> AgentCommand:
         """Build the command that runs one trial."""
 
-    def loading(self, paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+    def auto_loaded_files(
+        self, paths: Collection[str], read: ReadFile = no_text
+    ) -> AutoLoadedFiles:
         """Say which of these files it loads. Without `read`, their content is ignored."""
 
     def reader(self, workspace: str | None) -> LogReader:

@@ -161,7 +161,7 @@ def _server_settings(server: McpServer) -> dict[str, object]:
     return {"type": "local", "command": [server.command, *server.args], "environment": server.env}
 
 
-def loading(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
+def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:
     settings = [path for path in _SETTINGS if path in paths]
     globs: list[str] = []
     prompts: list[str] = []

@@ -59,7 +59,9 @@ def loaded_by_each_cli(
 ) -> list[LoadedInstructions]:
     """Return what each configured CLI loads. Without a gate.yml, return that for every CLI."""
     paths = _paths_that_may_load(checkout, instruction_files)
-    loadings = {kind: agent.loading(paths, checkout.text) for kind, agent in AGENTS.items()}
+    loadings = {
+        kind: agent.auto_loaded_files(paths, checkout.text) for kind, agent in AGENTS.items()
+    }
     loaded_by_any: set[str] = set()
     for loading in loadings.values():
         loaded_by_any.update(loading.always, loading.on_demand)

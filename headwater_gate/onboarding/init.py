@@ -124,7 +124,7 @@ def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
     """Prefer a CLI that loads the instruction files, then an installed one, then Claude Code."""
 
     def merit(kind: CliKind) -> tuple[bool, bool, bool]:
-        loads_instructions = bool(AGENTS[kind].loading(found.files, checkout.text).always)
+        loads_instructions = bool(AGENTS[kind].auto_loaded_files(found.files, checkout.text).always)
         return loads_instructions, bool(shutil.which(AGENTS[kind].PROGRAM)), kind == "claude"
 
     return max(AGENTS, key=merit)

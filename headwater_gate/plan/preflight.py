@@ -258,7 +258,7 @@ def agent_warnings(name: str, settings: AgentSettings) -> Iterator[PlanProblem]:
 def loading_warnings(name: str, agent: Agent, previews: PreviewsByArm) -> Iterator[PlanProblem]:
     """Warn where what the agent loads by itself is not what the arms are meant to measure."""
     for arm, preview in previews.items():
-        loading, always = preview.loading(agent), preview.always_loaded(agent)
+        loading, always = preview.auto_loaded_files(agent), preview.always_loaded(agent)
         if in_every_arm := [path for path in loading.always if path not in preview.arm_change]:
             yield PlanProblem(
                 "outside-corpus",
@@ -288,7 +288,7 @@ def _unloaded_difference(
         return set()
     differing = present.differing_files(other)
     for preview in (present, other):
-        loaded = preview.loaded_unasked(agent).union(preview.loading(agent).settings)
+        loaded = preview.loaded_unasked(agent).union(preview.auto_loaded_files(agent).settings)
         if differing & loaded:
             return set()
     return differing

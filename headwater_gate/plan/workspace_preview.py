@@ -47,15 +47,15 @@ class WorkspacePreview:
         file = self.file(self.real_path(path))
         return file.content.decode(errors="replace") if file else ""
 
-    def loading(self, agent: Agent) -> AutoLoadedFiles:
-        return agent.loading(self.paths, self.text)
+    def auto_loaded_files(self, agent: Agent) -> AutoLoadedFiles:
+        return agent.auto_loaded_files(self.paths, self.text)
 
     def always_loaded(self, agent: Agent) -> list[str]:
         return always_loaded(agent, self.paths, self.text)
 
     def loaded_unasked(self, agent: Agent) -> set[str]:
         """Return the files that the agent's CLI may load without any tool call."""
-        names = {*self.always_loaded(agent), *self.loading(agent).on_demand}
+        names = {*self.always_loaded(agent), *self.auto_loaded_files(agent).on_demand}
         return names | {self.real_path(name) for name in names}
 
     def differing_files(self, other: "WorkspacePreview") -> set[str]:

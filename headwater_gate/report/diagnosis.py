@@ -75,7 +75,7 @@ def _loaded_without_a_call(plan: Plan) -> dict[str, str]:
     kinds = {agent.log_kind for agent in plan.agents.values() if agent}
     surely, perhaps = set[str](), set[str]()
     for kind, cli in AGENTS.items():
-        for loading in (cli.loading(arm.files) for arm in plan.arms.values()):
+        for loading in (cli.auto_loaded_files(arm.files) for arm in plan.arms.values()):
             perhaps.update(loading.always + loading.on_demand)
             surely.update(loading.always + loading.settings if kind in kinds else ())
     return dict.fromkeys(perhaps, "the CLI may load it") | dict.fromkeys(surely, "the CLI loads it")

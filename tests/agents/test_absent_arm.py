@@ -87,7 +87,7 @@ def test_present_is_told_only_what_the_adapter_says(kind, project, tmp_path):
     files = [path for path in PATHS if path.rpartition("/")[2] not in first]
     told = told_in("present", kind, project, tmp_path, files)
     shared = {path: marked(0, path) for path in files if path.rpartition("/")[2] not in PRIVATE}
-    auto_loaded = AGENTS[kind].loading(shared, shared.__getitem__)
+    auto_loaded = AGENTS[kind].auto_loaded_files(shared, shared.__getitem__)
     assert told - {*auto_loaded.always, *auto_loaded.on_demand} == set()
     assert set(auto_loaded.always) - told == set()
     assert told

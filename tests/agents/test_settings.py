@@ -86,7 +86,7 @@ def test_what_is_in_every_request(kind, files, expected):
 def test_nested_instructions_and_skills_load_on_demand(kind):
     nested = "web/GEMINI.md" if kind == "gemini" else "web/AGENTS.md"
     skill = f"{'.claude' if kind == 'claude' else '.agents'}/skills/x/SKILL.md"
-    auto_loaded = AGENTS[kind].loading(["AGENTS.md", "docs/a.md", nested, skill])
+    auto_loaded = AGENTS[kind].auto_loaded_files(["AGENTS.md", "docs/a.md", nested, skill])
     assert set(auto_loaded.on_demand) == ({skill} if kind == "codex" else {nested, skill})
 
 

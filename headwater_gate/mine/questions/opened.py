@@ -73,7 +73,7 @@ def _loaded_automatically(repo: Repo, commit: str) -> set[str]:
     loaded: set[str] = set()
     for agent in AGENTS.values():
         loaded.update(always_loaded(agent, source.paths, read))
-        loaded.update(agent.loading(source.paths, read).on_demand)
+        loaded.update(agent.auto_loaded_files(source.paths, read).on_demand)
     return loaded
 
 
