@@ -121,11 +121,11 @@ def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
 
 
 def _choose_agent(checkout: Checkout, found: Discovery) -> CliKind:
-    """Prefer a CLI that loads the instruction files, then an installed one, then Claude Code."""
+    """Prefer a CLI that loads the instruction files, then an installed one, then the first."""
 
-    def merit(kind: CliKind) -> tuple[bool, bool, bool]:
+    def merit(kind: CliKind) -> tuple[bool, bool]:
         loads_instructions = bool(AGENTS[kind].auto_loaded_files(found.files, checkout.text).always)
-        return loads_instructions, bool(shutil.which(AGENTS[kind].PROGRAM)), kind == "claude"
+        return loads_instructions, bool(shutil.which(AGENTS[kind].PROGRAM))
 
     return max(AGENTS, key=merit)
 
