@@ -39,7 +39,7 @@ tiers:
   campaign: {{agents: [own], repetitions: 3, trial_usd: 0.25, budget_usd: 50}}
 """
 PROBE = "version: 1\nexpect:\n  form: answered\n  answers: [tabs, spaces]\n  expected: [tabs]\n"
-SHELF = {
+PROBE_FILES = {
     "probes/gate.yml": GATE,
     **{f"probes/{name}/probe.yml": PROBE for name in PROBES},
     **{f"probes/{name}/prompt.md": f"In part {name}: tabs or spaces?\n" for name in PROBES},
@@ -79,7 +79,7 @@ def _become_the_command(args, folder, env, log):
 class Hosted(Project):
     """Checked out as actions/checkout would for `event`."""
 
-    def __init__(self, folder, files=SHELF):
+    def __init__(self, folder, files=PROBE_FILES):
         super().__init__(folder / "project")
         self._cache = {}
         self.origin = folder / "origin.git"
