@@ -3,7 +3,6 @@
 import shlex
 from typing import Annotated, Literal, NamedTuple, Self
 
-import regex
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from headwater_gate.models.record import Name, Positive, Record
@@ -59,6 +58,9 @@ class Condition(Record):
     @field_validator("added")
     @classmethod
     def _expressions_compile(cls, expressions: tuple[str, ...]) -> tuple[str, ...]:
+        # Imported late: the commit hook seldom needs it.
+        import regex
+
         for expression in expressions:
             try:
                 regex.compile(expression)

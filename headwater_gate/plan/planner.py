@@ -209,7 +209,7 @@ def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, l
         f"The base commit has no tier `{tier}`, so this run takes the tier from your working "
         "tree and the probes from the base commit."
     )
-    probe_set = ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes)
+    probe_set = ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes, at_base.rules)
     return probe_set, [PlanProblem("own-tier", text)]
 
 

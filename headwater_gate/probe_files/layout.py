@@ -8,8 +8,10 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import PROBES_DIR
 
 GATE_FILE = f"{PROBES_DIR}/gate.yml"
+RULES_FILE = f"{PROBES_DIR}/rules.yml"
 
 _GATE = re.compile(rf"{PROBES_DIR}/(?i:gate\.ya?ml)")
+_RULES = re.compile(rf"{PROBES_DIR}/(?i:rules\.ya?ml)")
 _SETTINGS = re.compile(r"probe\.ya?ml", re.IGNORECASE)
 _PROMPT = re.compile(r"prompt(|-[^/]+)\.md", re.IGNORECASE)
 _FIXTURE = re.compile(r"fixtures/([^/.][^/]*)\.json", re.IGNORECASE)
@@ -44,6 +46,14 @@ def is_gate(path: str) -> bool:
 
 def gate_file(paths: Iterable[str]) -> str | None:
     return _matching(_GATE, "", paths).get("")
+
+
+def is_rules_file(path: str) -> bool:
+    return bool(_RULES.fullmatch(path))
+
+
+def rules_file(paths: Iterable[str]) -> str | None:
+    return _matching(_RULES, "", paths).get("")
 
 
 def probe_files(probe_id: str, paths: list[str]) -> ProbeFiles | None:

@@ -1,8 +1,9 @@
-"""Load gate.yml, the probes and their fixtures, from the working tree or from git."""
+"""Load gate.yml, the rules, the probes and their fixtures, from the working tree or from git."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import PROBES_DIR, SUBMODULE, SYMLINK, Entry, Repo
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe, ProbeSettings
+from headwater_gate.models.rules import Rule, RulesFile
 from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.error_messages import locate, nearest
 from headwater_gate.probe_files.layout import (
@@ -18,6 +20,7 @@ from headwater_gate.probe_files.layout import (
     by_folder,
     gate_file,
     probe_files,
+    rules_file,
 )
 from headwater_gate.probe_files.parse import (
     LARGEST_FILE,
@@ -26,7 +29,12 @@ from headwater_gate.probe_files.parse import (
     from_yaml,
     require_size,
 )
-from headwater_gate.probe_files.validate import ConfigProblem, gate_problems, probe_problems
+from headwater_gate.probe_files.validate import (
+    ConfigProblem,
+    gate_problems,
+    probe_problems,
+    rule_problems,
+)
 
 FileReader = Callable[[str], bytes]
 
@@ -35,6 +43,8 @@ FileReader = Callable[[str], bytes]
 class ProbeSet:
     gate: GateConfig
     probes: dict[str, Probe]
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """In the order of rules.yml, including those in quarantine."""
 
 
 def load_gate(root: Path) -> GateConfig:
@@ -42,17 +52,18 @@ def load_gate(root: Path) -> GateConfig:
 
 
 def load_shelf(root: Path) -> ProbeSet:
-    """Load gate.yml and every probe from the working tree whose top folder is `root`."""
+    """Load gate.yml, the probes and the rules from the working tree whose top folder is `root`."""
     root = Path(root)
     gate = load_gate(root)
-    probes = _all_probes(_paths_below(root, PROBES_DIR))
-    return ProbeSet(gate, {files.id: read_probe(files, working_reader(root)) for files in probes})
+    found = _all_probes(_paths_below(root, PROBES_DIR))
+    probes = {files.id: read_probe(files, working_reader(root)) for files in found}
+    return ProbeSet(gate, probes, load_rules(root))
 
 
 def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
-    """Load gate.yml and every probe from a commit. Return None if it has no gate.yml."""
+    """Load gate.yml, the probes and the rules from a commit. Return None without a gate.yml."""
     entries = repo.entries(commit, f"{PROBES_DIR}/")
-    try:
+    with _naming_commit(commit):
         if not (gate := gate_file(entries)):
             return None
         probes = _all_probes(list(entries))
@@ -61,11 +72,32 @@ def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
             wanted += [files.settings, *files.prompts]
         read = git_reader(repo, {path: entries[path] for path in wanted})
         return ProbeSet(
-            read_gate(gate, read), {files.id: read_probe(files, read) for files in probes}
+            read_gate(gate, read),
+            {files.id: read_probe(files, read) for files in probes},
+            _rules_among(repo, entries),
         )
-    except BadInput as error:
-        error.cause += f" (in commit {commit[:12]})"
-        raise
+
+
+def load_rules(root: Path) -> dict[str, Rule]:
+    """Load the working tree's rules, which need no gate.yml. Without a rules.yml there are none."""
+    path = find_rules(root)
+    return read_rules(path, working_reader(root)) if path else {}
+
+
+def load_rules_at(repo: Repo, commit: str) -> dict[str, Rule]:
+    with _naming_commit(commit):
+        return _rules_among(repo, repo.entries(commit, f"{PROBES_DIR}/"))
+
+
+def load_rules_file(file: Path) -> dict[str, Rule]:
+    """Load the rules from a file that the user names. It may be anywhere, or be a link."""
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        cause = f"cannot read this file: {error.strerror}"
+        raise BadInput(cause, "give the path of a rules.yml", file=file) from None
+    return read_rules(str(file), lambda _: content)
 
 
 def load_probe(root: Path, probe_id: str) -> Probe:
@@ -85,6 +117,10 @@ def find_gate(root: Path) -> str:
     )
 
 
+def find_rules(root: Path) -> str | None:
+    return rules_file(f"{PROBES_DIR}/{name}" for name in _names_in_probes_dir(root))
+
+
 def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     names = _names_in_probes_dir(root)
     paths = _paths_below(root, f"{PROBES_DIR}/{probe_id}") if probe_id in names else []
@@ -101,6 +137,13 @@ def read_gate(path: str, read: FileReader) -> GateConfig:
     gate = from_yaml(GateConfig, text, path)
     _raise_first(gate_problems(gate), text, path)
     return gate
+
+
+def read_rules(path: str, read: FileReader) -> dict[str, Rule]:
+    text = clean_text(read(path), path)
+    rules = from_yaml(RulesFile, text, path).rules
+    _raise_first(rule_problems(rules), text, path)
+    return rules
 
 
 def read_probe(files: ProbeFiles, read: FileReader) -> Probe:
@@ -135,6 +178,20 @@ def git_reader(repo: Repo, entries: Mapping[str, Entry]) -> FileReader:
         return blobs[entries[path].oid]
 
     return read
+
+
+@contextmanager
+def _naming_commit(commit: str) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        error.cause += f" (in commit {commit[:12]})"
+        raise
+
+
+def _rules_among(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, Rule]:
+    path = rules_file(entries)
+    return read_rules(path, git_reader(repo, {path: entries[path]})) if path else {}
 
 
 def _read_working(root: Path, path: str) -> bytes:

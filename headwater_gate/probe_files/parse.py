@@ -9,7 +9,14 @@ import yaml
 from pydantic import ValidationError
 
 from headwater_gate.base.errors import BadInput
-from headwater_gate.models.record import FIXTURE_FORMAT, PROBES_FORMAT, Record, require_known_format
+from headwater_gate.models.record import (
+    FIXTURE_FORMAT,
+    PROBES_FORMAT,
+    RULES_FORMAT,
+    Record,
+    require_known_format,
+)
+from headwater_gate.models.rules import RulesFile
 from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.error_messages import explain
 
@@ -23,6 +30,8 @@ _YAML_FIX = (
     "correct the YAML: use plain spaces, not tabs; "
     "text that starts with one of *!&@`% or holds `: ` needs quotes"
 )
+
+_NEWEST_FORMATS: dict[type[Record], int] = {Fixture: FIXTURE_FORMAT, RulesFile: RULES_FORMAT}
 
 R = TypeVar("R", bound=Record)
 
@@ -119,7 +128,7 @@ def from_json(model: type[R], text: str, file: str) -> R:
 
 
 def _validated(model: type[R], content: object, text: str, file: str) -> R:
-    require_known_format(content, FIXTURE_FORMAT if model is Fixture else PROBES_FORMAT, file)
+    require_known_format(content, _NEWEST_FORMATS.get(model, PROBES_FORMAT), file)
     try:
         return model.model_validate(content)
     except ValidationError as error:

@@ -1,11 +1,12 @@
 """Find settings that have the right type and still cannot work, such as an unknown arm's name."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from headwater_gate.models.config import BUILT_IN_AGENTS, BUILT_IN_ARMS, GateConfig
 from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.rules import Condition, Rule
 from headwater_gate.models.transcript import identifiers_in
 from headwater_gate.probe_files.error_messages import Location, nearest
 
@@ -52,6 +53,28 @@ def probe_problems(probe: ProbeSettings) -> Iterator[ConfigProblem]:
                 ("expect", "identifiers", word),
                 f"no trial could cite `{word}`: transcripts keep only identifier-shaped words",
                 "use one word with a digit, `_`, `.` or inner capital: ADR-0007, max_retries",
+            )
+
+
+def rule_problems(rules: Mapping[str, Rule]) -> Iterator[ConfigProblem]:
+    for name, rule in rules.items():
+        for key in ("when", "must", "never"):
+            if condition := getattr(rule, key):
+                yield from _condition_problems(condition, "rules", name, key)
+
+
+def _condition_problems(condition: Condition, *location: str) -> Iterator[ConfigProblem]:
+    yield from _pattern_problems(condition.changed, *location, "changed")
+    yield from _pattern_problems(condition.opened, *location, "opened")
+    yield from _pattern_problems(condition.files, *location, "in")
+    if not condition.command:
+        yield from _pattern_problems(condition.exceptions, *location, "except")
+    for expression in condition.added:
+        if "\b" in expression:
+            yield ConfigProblem(
+                (*location, "added", expression),
+                "between double quotes, YAML reads `\\b` as a backspace, so this matches nothing",
+                "put the expression in single quotes",
             )
 
 

@@ -1,28 +1,37 @@
-"""Write probes, fixtures and settings. Nothing is written that would not load again."""
+"""Write probes, rules, fixtures and settings. Nothing is written that would not load again."""
 
 import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import remove_tree, write_atomically
 from headwater_gate.base.git import PROBES_DIR
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.probe import Probe
-from headwater_gate.models.record import PROBES_FORMAT, Record
+from headwater_gate.models.record import PROBES_FORMAT, RULES_FORMAT, Record
+from headwater_gate.models.rules import Rule
 from headwater_gate.models.transcript import Fixture, VerdictName
-from headwater_gate.probe_files.layout import ProbeFiles, require_name
+from headwater_gate.probe_files.layout import RULES_FILE, ProbeFiles, require_name
 from headwater_gate.probe_files.load import (
     find_gate,
     find_probe,
+    find_rules,
     read_fixture,
     read_gate,
     read_probe,
+    read_rules,
     working_reader,
 )
-from headwater_gate.probe_files.parse import CONFLICT_MARKER, clean_text
-from headwater_gate.probe_files.schema import PROBE_MODELINE, PROBE_SCHEMA
+from headwater_gate.probe_files.parse import CONFLICT_MARKER, clean_text, load_yaml
+from headwater_gate.probe_files.schema import (
+    PROBE_MODELINE,
+    PROBE_SCHEMA,
+    RULES_MODELINE,
+    RULES_SCHEMA,
+)
 from headwater_gate.probe_files.yaml_text import dump_yaml, with_keys
 
 
@@ -69,6 +78,36 @@ def update_gate(root: Path, **keys: object) -> None:
     write_atomically(root / path, content)
 
 
+def add_rules(root: Path, rules: Mapping[str, Rule]) -> str:
+    """Add rules at the end of rules.yml, or create that file. Return its path."""
+    added = {name: _plain(rule) for name, rule in rules.items()}
+    if path := find_rules(root):
+        content, written = _rules_as_written(root, path)
+        if taken := sorted(written.keys() & added):
+            raise BadInput(f"there is already a rule `{taken[0]}`", "choose another id", file=path)
+        content = with_keys(content, path, {"rules": written | added})
+    else:
+        path = RULES_FILE
+        modeline = f"{RULES_MODELINE}\n" if (root / PROBES_DIR / RULES_SCHEMA).exists() else ""
+        content = (modeline + dump_yaml({"format": RULES_FORMAT, "rules": added})).encode()
+    _write_rules(root, path, content)
+    return path
+
+
+def update_rule(root: Path, name: str, **keys: object) -> None:
+    """Set keys of a rule that exists to records or plain values; None removes a key."""
+    path = find_rules(root)
+    assert path
+    content, written = _rules_as_written(root, path)
+    rule = dict(written[name])
+    for key, value in keys.items():
+        if value is None:
+            rule.pop(key, None)
+        else:
+            rule[key] = _plain(value)
+    _write_rules(root, path, with_keys(content, path, {"rules": written | {name: rule}}))
+
+
 def write_prompt(root: Path, probe_id: str, text: str) -> None:
     path = find_probe(root, probe_id).prompts[0]
     write_atomically(root / path, _prompt_file(text, path))
@@ -88,6 +127,18 @@ def set_verdict(root: Path, probe_id: str, name: str, verdict: VerdictName) -> N
     # Nothing in a transcript has this key and such a value.
     recorded = re.compile(rb'("verdict"\s*:\s*")(?:pass|fail|refused)"')
     write_atomically(root / path, recorded.sub(rb'\g<1>%s"' % verdict.encode(), content))
+
+
+def _rules_as_written(root: Path, path: str) -> tuple[bytes, dict[str, Any]]:
+    """Return a valid rules.yml's bytes, and its rules as plain values without defaults."""
+    content = working_reader(root)(path)
+    read_rules(path, lambda _: content)
+    return content, load_yaml(clean_text(content, path), path).get("rules") or {}
+
+
+def _write_rules(root: Path, path: str, content: bytes) -> None:
+    read_rules(path, lambda _: content)
+    write_atomically(root / path, content)
 
 
 def _plain(value: object) -> object:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.probe_files.load import load_probe
-from headwater_gate.probe_files.schema import GATE_SCHEMA, PROBE_SCHEMA, write_schemas
+from headwater_gate.probe_files.schema import GATE_SCHEMA, PROBE_SCHEMA, RULES_SCHEMA, write_schemas
 from headwater_gate.probe_files.write import write_probe
 from tests.support.sample_probes import FIND, FIX, GATE_YML, SAMPLE_FILES, swap
 
@@ -17,7 +17,7 @@ REFRESH = (
 
 def test_the_published_schemas_are_current(tmp_path):
     write_schemas(tmp_path)
-    for name in (GATE_SCHEMA, PROBE_SCHEMA):
+    for name in (GATE_SCHEMA, PROBE_SCHEMA, RULES_SCHEMA):
         assert (SCHEMAS / name).read_text() == (tmp_path / name).read_text(), f"run {REFRESH}"
 
 
