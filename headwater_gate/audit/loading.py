@@ -11,10 +11,10 @@ from headwater_gate.audit.checkout import Checkout
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
+from headwater_gate.base.sections import BYTES_PER_TOKEN
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import CliKind, GateConfig
 
-_BYTES_PER_TOKEN = 4
 _STUB_BYTES = 1000
 # AGENTS.md comes first: where several are missed, it is the one that is reported.
 _MAIN_FILES = sorted(MAIN_FILES, key=lambda path: path != "AGENTS.md")
@@ -44,7 +44,7 @@ class LoadedInstructions:
         return {"agent": self.kind, "bytes": self.size, "files": self.files, "unseen": self.unseen}
 
     def __str__(self) -> str:
-        amount = f"{self.size:,} bytes (about {self.size // _BYTES_PER_TOKEN:,} tokens)"
+        amount = f"{self.size:,} bytes (about {self.size // BYTES_PER_TOKEN:,} tokens)"
         loaded = f"{amount} on every turn: {', '.join(self.files)}"
         lines = [f"{self.kind} loads {loaded if self.files else 'no instructions.'}"]
         if lost := sum(self.files.values()) - self.size:

@@ -12,6 +12,8 @@ from markdown_it.token import Token
 
 SUFFIXES = (".md", ".mdc", ".mdx", ".markdown", "rules")
 FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+LINE_END = re.compile(r"\r\n|\r|\n")
+BYTE_ORDER_MARK = "\ufeff"
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)\s+(?=[A-Z])")
 _NOT_A_FILE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|~|www\.|.*([<>{}$*|\0]|\.\.\.|…)")
 
@@ -63,8 +65,14 @@ def linked_path(href: str) -> str | None:
     return path if path and not _NOT_A_FILE.match(path) else None
 
 
+def with_plain_line_ends(text: str) -> str:
+    """Drop a byte order mark, and end every line with a line feed. Line numbers stay the same."""
+    return LINE_END.sub("\n", text.removeprefix(BYTE_ORDER_MARK))
+
+
 @lru_cache(maxsize=1024)
-def _tokens(text: str) -> list[Token]:
+def parse(text: str) -> list[Token]:
+    """Return the tokens of a text with plain line ends. Front matter counts as blank lines."""
     if front := FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     return _PARSER.parse(text)
@@ -73,7 +81,7 @@ def _tokens(text: str) -> list[Token]:
 def blocks(text: str) -> Iterator[Block]:
     """Yield the fenced code blocks."""
     heading = lead = previous = ""
-    for token in _tokens(text):
+    for token in parse(text):
         if token.type == "inline" and previous == "heading_open":
             heading, lead = token.content, ""
         elif token.type == "inline":
@@ -87,7 +95,7 @@ def blocks(text: str) -> Iterator[Block]:
 def passages(text: str) -> Iterator[Passage]:
     line = 0
     children: list[Token] = []
-    for token in _tokens(text):
+    for token in parse(text):
         if token.map:
             line = token.map[0] + 1
         children += token.children or []
@@ -102,7 +110,7 @@ def passages(text: str) -> Iterator[Passage]:
 def pieces(text: str) -> list[Piece]:
     """Return the links, code spans and prose that are outside code blocks."""
     lines = text.split("\n")
-    tokens = _tokens(text)
+    tokens = parse(text)
     found, heading, lead = [], "", ""
     for opening, block in pairwise(tokens):
         if block.type != "inline" or not block.map:
