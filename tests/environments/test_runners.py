@@ -171,8 +171,8 @@ def test_a_setup_file_that_the_config_names_is_a_runner_setting(project):
     snapshot = CommitFiles(
         Repo.find(project.root), project.commit({"web/vitest.config.ts": config})
     )
-    assert RUNNERS["vitest"].steered_by(snapshot, "web", "web/tools/start.ts")
-    assert not RUNNERS["vitest"].steered_by(snapshot, "web", "web/src/a.ts")
+    assert RUNNERS["vitest"].loads_as_its_own(snapshot, "web", "web/tools/start.ts")
+    assert not RUNNERS["vitest"].loads_as_its_own(snapshot, "web", "web/src/a.ts")
 
 
 def test_a_node_file_that_exits_early_passes_nothing(project):
