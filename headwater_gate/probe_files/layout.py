@@ -9,6 +9,8 @@ from headwater_gate.base.git import PROBES_DIR
 
 GATE_FILE = f"{PROBES_DIR}/gate.yml"
 RULES_FILE = f"{PROBES_DIR}/rules.yml"
+RULE_PREFIX = "rule:"
+"""Put before a rule's id, it tells the rule from a probe with the same id."""
 
 _GATE = re.compile(rf"{PROBES_DIR}/(?i:gate\.ya?ml)")
 _RULES = re.compile(rf"{PROBES_DIR}/(?i:rules\.ya?ml)")

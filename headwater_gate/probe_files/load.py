@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import PROBES_DIR, SUBMODULE, SYMLINK, Entry, Repo
@@ -16,6 +17,8 @@ from headwater_gate.models.transcript import Fixture
 from headwater_gate.probe_files.error_messages import locate, nearest
 from headwater_gate.probe_files.layout import (
     GATE_FILE,
+    RULE_PREFIX,
+    RULES_FILE,
     ProbeFiles,
     by_folder,
     gate_file,
@@ -39,12 +42,30 @@ from headwater_gate.probe_files.validate import (
 FileReader = Callable[[str], bytes]
 
 
+class RulesSource(NamedTuple):
+    """The file that rules were loaded from, so that a later message can name a line in it."""
+
+    path: str = RULES_FILE
+    text: str = ""
+
+    def line(self, rule: str, *keys: str) -> int:
+        return locate(self.text, ("rules", rule, *keys)).line
+
+    def parse(self) -> dict[str, Rule]:
+        if not self.text:
+            return {}
+        rules = from_yaml(RulesFile, self.text, self.path).rules
+        _raise_first(rule_problems(rules), self.text, self.path)
+        return rules
+
+
 @dataclass(frozen=True)
 class ProbeSet:
     gate: GateConfig
     probes: dict[str, Probe]
     rules: dict[str, Rule] = field(default_factory=dict)
     """In the order of rules.yml, including those in quarantine."""
+    rules_source: RulesSource = field(default_factory=RulesSource, compare=False)
 
 
 def load_gate(root: Path) -> GateConfig:
@@ -57,7 +78,8 @@ def load_shelf(root: Path) -> ProbeSet:
     gate = load_gate(root)
     found = _all_probes(_paths_below(root, PROBES_DIR))
     probes = {files.id: read_probe(files, working_reader(root)) for files in found}
-    return ProbeSet(gate, probes, load_rules(root))
+    source = working_rules_source(root)
+    return ProbeSet(gate, probes, source.parse(), source)
 
 
 def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
@@ -71,22 +93,23 @@ def load_shelf_at(repo: Repo, commit: str) -> ProbeSet | None:
         for files in probes:
             wanted += [files.settings, *files.prompts]
         read = git_reader(repo, {path: entries[path] for path in wanted})
+        source = rules_source_among(repo, entries)
         return ProbeSet(
             read_gate(gate, read),
             {files.id: read_probe(files, read) for files in probes},
-            _rules_among(repo, entries),
+            source.parse(),
+            source,
         )
 
 
 def load_rules(root: Path) -> dict[str, Rule]:
     """Load the working tree's rules, which need no gate.yml. Without a rules.yml there are none."""
-    path = find_rules(root)
-    return read_rules(path, working_reader(root)) if path else {}
+    return working_rules_source(root).parse()
 
 
 def load_rules_at(repo: Repo, commit: str) -> dict[str, Rule]:
     with _naming_commit(commit):
-        return _rules_among(repo, repo.entries(commit, f"{PROBES_DIR}/"))
+        return rules_source_among(repo, repo.entries(commit, f"{PROBES_DIR}/")).parse()
 
 
 def load_rules_file(file: Path) -> dict[str, Rule]:
@@ -126,10 +149,26 @@ def find_probe(root: Path, probe_id: str) -> ProbeFiles:
     paths = _paths_below(root, f"{PROBES_DIR}/{probe_id}") if probe_id in names else []
     if files := probe_files(probe_id, paths):
         return files
-    fix = nearest(Path(probe_id).name, names)
-    if not fix.endswith("?"):  # No id is close, and there may be hundreds.
-        fix = "`headwater-gate list` shows the ids"
-    raise BadInput(f"there is no probe `{probe_id}`", fix)
+    raise BadInput(f"there is no probe `{probe_id}`", _id_hint(probe_id, names))
+
+
+def find_rule(root: Path, id: str) -> str | None:
+    """Return the rule that an id on the command line names, or None if it is meant for a probe.
+
+    A plain id names a rule only if no probe has it. `rule:ID` always names the rule.
+    """
+    names = _names_in_probes_dir(root)
+    if id in names:
+        return None
+    rules = load_rules(root)
+    name = id.removeprefix(RULE_PREFIX)
+    if name in rules:
+        return name
+    if name != id:
+        raise BadInput(f"there is no rule `{name}`", _id_hint(name, rules))
+    if rules:
+        raise BadInput(f"there is no probe or rule `{id}`", _id_hint(id, [*names, *rules]))
+    return None
 
 
 def read_gate(path: str, read: FileReader) -> GateConfig:
@@ -140,10 +179,21 @@ def read_gate(path: str, read: FileReader) -> GateConfig:
 
 
 def read_rules(path: str, read: FileReader) -> dict[str, Rule]:
-    text = clean_text(read(path), path)
-    rules = from_yaml(RulesFile, text, path).rules
-    _raise_first(rule_problems(rules), text, path)
-    return rules
+    return read_rules_source(path, read).parse()
+
+
+def read_rules_source(path: str | None, read: FileReader) -> RulesSource:
+    return RulesSource(path, clean_text(read(path), path)) if path else RulesSource()
+
+
+def working_rules_source(root: Path) -> RulesSource:
+    return read_rules_source(find_rules(root), working_reader(root))
+
+
+def rules_source_among(repo: Repo, entries: Mapping[str, Entry]) -> RulesSource:
+    if path := rules_file(entries):
+        return read_rules_source(path, git_reader(repo, {path: entries[path]}))
+    return RulesSource()
 
 
 def read_probe(files: ProbeFiles, read: FileReader) -> Probe:
@@ -189,9 +239,10 @@ def _naming_commit(commit: str) -> Iterator[None]:
         raise
 
 
-def _rules_among(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, Rule]:
-    path = rules_file(entries)
-    return read_rules(path, git_reader(repo, {path: entries[path]})) if path else {}
+def _id_hint(id: str, known: Collection[str]) -> str:
+    hint = nearest(Path(id).name, known)
+    # If no id is close, they are not listed: there may be hundreds.
+    return hint if hint.endswith("?") else "`headwater-gate list` shows the ids"
 
 
 def _read_working(root: Path, path: str) -> bytes:

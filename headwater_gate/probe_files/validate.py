@@ -61,6 +61,9 @@ def rule_problems(rules: Mapping[str, Rule]) -> Iterator[ConfigProblem]:
         for key in ("when", "must", "never"):
             if condition := getattr(rule, key):
                 yield from _condition_problems(condition, "rules", name, key)
+        if rule.condition.passes and (rule.examples.breaks or rule.examples.obeys):
+            cause = "a rule with `passes` cannot have examples: only a run can show its result"
+            yield ConfigProblem(("rules", name, "examples"), cause, "remove `examples`")
 
 
 def _condition_problems(condition: Condition, *location: str) -> Iterator[ConfigProblem]:

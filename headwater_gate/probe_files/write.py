@@ -34,6 +34,14 @@ from headwater_gate.probe_files.schema import (
 )
 from headwater_gate.probe_files.yaml_text import dump_yaml, with_keys
 
+# No probe type grades these. They are large, and hold the agent's own text.
+_ONLY_FOR_RULES: dict[str, Any] = {
+    "has_commands": True,
+    "added": True,
+    "tree_checks": True,
+    "calls": {"__all__": {"commands"}},
+}
+
 
 def write_probe(root: Path, probe: Probe, fixtures: Mapping[str, Fixture]) -> None:
     """Create a probe's folder. It appears whole or not at all."""
@@ -166,6 +174,7 @@ def _fixture_path(probe_id: str, name: str) -> str:
 
 
 def _fixture_file(fixture: Fixture, path: str) -> bytes:
-    content = f"{json.dumps(fixture.as_json(), indent=2)}\n".encode()
+    kept = fixture.model_dump(exclude={"transcript": _ONLY_FOR_RULES})
+    content = f"{json.dumps(kept, indent=2)}\n".encode()
     read_fixture(path, lambda _: content)
     return content
