@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Literal
 
 from headwater_gate.compare.pairs import ComparisonSpec, TrialsByKey, scores_by_probe
-from headwater_gate.compare.stopping import MOST_LOST, SIGN_TEST_SHARE, SequentialResult
+from headwater_gate.compare.stopping import MOST_LOST, SequentialResult
 
 MOST_SUSPECTS = 3
 MOST_FRESH_PAIRS = 12
@@ -25,22 +25,25 @@ SuspectStatus = Literal["broken", "cleared", "unconfirmed", "pending"]
 
 @dataclass(frozen=True)
 class SuspectedRegression:
-    probe: str
-    status: SuspectStatus
-    pairs: int
+    probe: str | None = None
+    status: SuspectStatus = "pending"
+    pairs: int = 0
     """How many of the new pairs counted."""
-    losses: int
+    losses: int = 0
     due: tuple[int, ...] = ()
     """While `pending`: the repetitions to run before it can be settled."""
     cut_short: Literal["budget", "lost"] | None = None
     """While `unconfirmed`: what kept it from being retested in full, if something did."""
+    kind: Literal["probe", "rule", "cost", "passes"] = "probe"
+    """Only a screen suspects more than probes. `passes` is a fall on several probes together."""
+    rule: str | None = None
 
 
 def suspects(
     spec: ComparisonSpec, result: SequentialResult, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> list[SuspectedRegression]:
     """Retest the worst probes whose losses exceed their wins by at least half their pairs."""
-    if result.stop in ("unfinished", "too-many-lost"):
+    if not result.is_complete:
         return []
     candidates = []
     for probe, scores in scores_by_probe(result.pairs).items():
@@ -48,7 +51,7 @@ def suspects(
         if 2 * net_losses >= len(scores):
             candidates.append((-net_losses, probe))
     chosen = [probe for _, probe in sorted(candidates)[:MOST_SUSPECTS]]
-    needed_odds = len(chosen) / (spec.alpha * (1 - SIGN_TEST_SHARE))
+    needed_odds = len(chosen) / spec.alpha_of_probes
     return [_confirm(spec, probe, graded, needed_odds, hit_ceiling) for probe in chosen]
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from statistics import fmean
 from typing import Literal
 
-from headwater_gate.compare.confirm import SuspectedRegression, SuspectStatus, suspects
+from headwater_gate.compare.confirm import SuspectedRegression, SuspectStatus
 from headwater_gate.compare.limits import Limit, count_limits, keeps_crashing, too_many_at_a_limit
+from headwater_gate.compare.obedience import RuleFinding, RuleFindingName, RuleTests, rule_findings
 from headwater_gate.compare.pairs import (
     ComparisonSpec,
     Pair,
@@ -20,6 +21,7 @@ from headwater_gate.compare.pairs import (
     trials_in,
 )
 from headwater_gate.compare.power import detectable_effect
+from headwater_gate.compare.screen import retest
 from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
 from headwater_gate.compare.stopping import SequentialResult, Stop, run_sequential_test
 from headwater_gate.compare.usage import Cost, Paired, cost_of, paired_usage
@@ -30,11 +32,21 @@ Decision = Literal["helps", "hurts", "inconclusive", "no_verdict"]
 Rule = Literal[
     Stop,
     "broken-probe",
+    "passes-fell",
     "suspects-pending",
     "lost-in-one-arm",
     "too-many-at-limit",
     "agent-crashed",
 ]
+
+Harm = Literal["passes-fell", "broken-probe", "rule-regressed", "cost-rose"]
+
+_HARM_OF_KIND: dict[str, Harm] = {
+    "passes": "passes-fell",
+    "probe": "broken-probe",
+    "rule": "rule-regressed",
+    "cost": "cost-rose",
+}
 
 # One unscored trial is bad luck. If most of a probe's are in one arm, that arm may be the cause.
 FEWEST_ONE_SIDED = 2
@@ -89,6 +101,10 @@ class Comparison:
     """Trials of the pairs that count which met a trial limit, by limit."""
     usage: Mapping[str, Paired | None]
     cost: Cost | None
+    """If a screen suspected the cost, this comes from the fresh pairs alone, as its test does."""
+    obedience: tuple[RuleFinding, ...] = ()
+    harms: tuple[Harm, ...] = ()
+    """Everything that is shown to have got worse."""
 
     @property
     def settled_without_missing_pairs(self) -> bool:
@@ -96,7 +112,10 @@ class Comparison:
         return "missing" in self.lost and self.rule not in ("unfinished", "too-many-lost")
 
     def probes_that_are(self, status: SuspectStatus) -> list[str]:
-        return [suspect.probe for suspect in self.suspects if suspect.status == status]
+        return [one.probe for one in self.suspects if one.probe and one.status == status]
+
+    def rules_that_are(self, finding: RuleFindingName) -> list[str]:
+        return [one.rule for one in self.obedience if one.finding == finding]
 
 
 def compare_arms(
@@ -118,11 +137,31 @@ def counted_trials(plan: Plan, comparison: Comparison, graded: Sequence[Graded])
     return trials_in(spec.counted(by_key(graded), comparison.rounds))
 
 
+def findings_after_the_fact(
+    plan: Plan, comparison: Comparison, graded: Sequence[Graded]
+) -> tuple[RuleFinding, ...]:
+    """Give findings for rules that came after a run, on the pairs that counted in it.
+
+    `plan` holds those rules, and `graded` their results. The comparison's decision stays as it is.
+    """
+    specs = {(spec.agent, spec.control): spec for spec in comparison_specs(plan)}
+    # The run's length did not depend on these rules, so one check of all its pairs is enough.
+    spec = replace(specs[comparison.agent, comparison.control], rounds=1)
+    pairs = spec.counted(by_key(graded), comparison.rounds)
+    tests = RuleTests(spec)
+    tests.add_repetition(pairs)
+    return tuple(rule_findings(spec, pairs, tests.shown))
+
+
 def _compare(
     plan: Plan, spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool
 ) -> Comparison:
     result = run_sequential_test(spec, graded, hit_ceiling)
-    suspected = suspects(spec, result, graded, hit_ceiling)
+    retested = retest(spec, result, graded, hit_ceiling)
+    suspected = retested.suspects
+    directions = dict(result.rules.directions)
+    directions.update({one.rule: -1 for one in suspected if one.rule and one.status == "broken"})
+    harms = _harms(spec, result, suspected)
     kept = spec.counted(graded, result.rounds)
     excluded = [pair for pair in result.pairs if pair.excluded]
     if not hit_ceiling:
@@ -134,7 +173,7 @@ def _compare(
     one_sided = _lost_in_one_arm(spec, result)
     trials = trials_in(kept)
     limits = count_limits(plan, (one.trial for one in trials))
-    decision, rule = _decide(result, suspected, one_sided)
+    decision, rule = _decide(result, harms, suspected, one_sided)
     if decision == "inconclusive" and too_many_at_a_limit(limits, len(trials)):
         decision, rule = "no_verdict", "too-many-at-limit"
     if decision == "inconclusive" and keeps_crashing(trials):
@@ -148,7 +187,7 @@ def _compare(
         rule=rule,
         rounds=result.rounds,
         effect=effect,
-        detectable_effect=_detectable_effect(spec, effect) if effect else None,
+        detectable_effect=_detectable_effect(spec, effect) if effect and not spec.screen else None,
         categories={name: _effect(pairs) for name, pairs in sorted(categories.items())},
         suspects=tuple(suspected),
         lost=dict(sorted(Counter(str(pair.excluded) for pair in excluded).items())),
@@ -159,27 +198,45 @@ def _compare(
         lost_in_one_arm=one_sided,
         limits=limits,
         usage=usage,
-        cost=cost_of(usage),
+        cost=retested.cost or cost_of(usage),
+        obedience=tuple(rule_findings(spec, kept, replace(result.rules, directions=directions))),
+        harms=harms,
     )
 
 
+def _harms(
+    spec: ComparisonSpec, result: SequentialResult, suspected: list[SuspectedRegression]
+) -> tuple[Harm, ...]:
+    shown = {_HARM_OF_KIND[one.kind] for one in suspected if one.status == "broken"}
+    if result.passes < 0:
+        shown.add("passes-fell")
+    if any(result.rules.directions.get(name) == -1 for name in spec.judging_rules):
+        shown.add("rule-regressed")
+    if result.cost_rose:
+        shown.add("cost-rose")
+    return tuple(harm for harm in _HARM_OF_KIND.values() if harm in shown)
+
+
 def _decide(
-    result: SequentialResult, suspected: list[SuspectedRegression], one_sided: Mapping[str, str]
+    result: SequentialResult,
+    harms: tuple[Harm, ...],
+    suspected: list[SuspectedRegression],
+    one_sided: Mapping[str, str],
 ) -> tuple[Decision, Rule]:
     """Apply the rules in order. Only harm that is shown outranks missing evidence."""
     statuses = {suspect.status for suspect in suspected}
-    if result.stop in ("unfinished", "too-many-lost"):
+    if not result.is_complete:
         return "no_verdict", result.stop
-    if result.stop == "boundary" and sum(pair.score for pair in result.pairs) < 0:
+    if result.passes < 0:
         return "hurts", "boundary"
-    if "broken" in statuses:
-        return "hurts", "broken-probe"
+    if harms:
+        return "hurts", harms[0]
     if "pending" in statuses or any(suspect.cut_short for suspect in suspected):
         return "no_verdict", "suspects-pending"
     if one_sided:
         return "no_verdict", "lost-in-one-arm"
-    if result.stop == "boundary":
-        return "helps", "boundary"
+    if result.stop in ("boundary", "rules-obeyed-more"):
+        return "helps", result.stop
     return "inconclusive", result.stop
 
 

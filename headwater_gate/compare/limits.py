@@ -49,5 +49,5 @@ def keeps_crashing(scored: Sequence[Graded]) -> bool:
     An agent that crashes after its first edit is graded as failing in both arms, which would look
     like a tie. One that sometimes passes may only use its exit status to say that it gave up.
     """
-    crashes = sum(bool(trial.crash) and not trial.cap for trial, _ in scored)
+    crashes = sum(bool(trial.crash) and not trial.cap for trial, _, _ in scored)
     return crashes > MOST_CUT_SHORT * len(scored) and not any(map(passed, scored))

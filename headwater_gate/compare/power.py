@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import NormalDist, fmean
 
+from headwater_gate.compare.boundary import Boundary
 from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
 from headwater_gate.compare.pairs import ComparisonSpec, comparison_specs
+from headwater_gate.compare.screen import MOST_RETEST_PAIRS
 from headwater_gate.compare.stopping import (
     FUTILE_EFFECT,
     SMALLEST_EFFECT,
-    Boundary,
     first_futility_check,
     spent_by,
 )
@@ -22,6 +23,8 @@ POWER = 0.8
 UNKNOWN_RATE = 0.5
 # Clearing a healthy suspect takes about this many pairs.
 PAIRS_TO_CLEAR = 4.6
+# How often a screen suspects a rule that has not changed, in simulation.
+RULE_SUSPECT_CHANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,19 @@ def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
     for spec in comparison_specs(plan):
         own_rates = [rates.get(probe, UNKNOWN_RATE) for probe in spec.probes]
         noise = fmean(rate * (1 - rate) for rate in own_rates)
-        effects.append(detectable_effect(spec, spec.rounds, fmean(own_rates), noise))
-        mean = _expected_repetitions(spec, noise)
+        if spec.screen:
+            # A screen looks for broken probes, and has no test of the overall pass rate.
+            effects.append(None)
+            mean = float(spec.rounds)
+            expected_trials += 2 * _expected_screen_retests(spec, own_rates)
+            most_retests += 2 * MOST_RETEST_PAIRS
+        else:
+            effects.append(detectable_effect(spec, spec.rounds, fmean(own_rates), noise))
+            mean = _expected_repetitions(spec, noise)
+            expected_trials += 2 * PAIRS_TO_CLEAR * _expected_suspects(own_rates, mean)
+            most_retests += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own_rates))
         repetitions[spec.agent, spec.control] = mean
         repetitions[spec.agent, PRESENT] = max(mean, repetitions.get((spec.agent, PRESENT), 0))
-        expected_trials += 2 * PAIRS_TO_CLEAR * _expected_suspects(own_rates, mean)
-        most_retests += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own_rates))
     for assignment in plan.cells:
         for arm in assignment.arms:
             expected_trials += repetitions.get((assignment.agent, arm), plan.repetitions)
@@ -98,6 +108,13 @@ def _expected_repetitions(spec: ComparisonSpec, noise: float) -> float:
             break
         mean += sum(boundary.ways) / boundary.total
     return mean
+
+
+def _expected_screen_retests(spec: ComparisonSpec, rates: list[float]) -> float:
+    """Estimate the fresh pairs that a harmless change needs."""
+    lost_probes = sum(rate * (1 - rate) for rate in rates)
+    suspects = lost_probes + RULE_SUSPECT_CHANCE * len(spec.judging_rules)
+    return min(MOST_RETEST_PAIRS, PAIRS_TO_CLEAR * suspects)
 
 
 def _expected_suspects(rates: list[float], rounds: float) -> float:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import product
 
-from headwater_gate.compare.confirm import suspects
 from headwater_gate.compare.pairs import by_key, comparison_specs
+from headwater_gate.compare.screen import retest
 from headwater_gate.compare.stopping import run_sequential_test
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan, TrialKey
@@ -26,8 +26,8 @@ def next_trials(plan: Plan, graded: Sequence[Graded]) -> list[TrialKey]:
         arms = (PRESENT, spec.control)
         if result.stop == "unfinished":
             wanted |= _keys(spec.probes, spec.agent, arms, range(1, result.rounds + 1))
-        for suspect in suspects(spec, result, done):
-            wanted |= _keys([suspect.probe], spec.agent, arms, suspect.due)
+        for probe, repetition in retest(spec, result, done).due:
+            wanted |= _keys([probe], spec.agent, arms, [repetition])
     for assignment in plan.cells:
         if PRESENT not in assignment.arms or len(assignment.arms) == 1:
             # It is compared with nothing, so it runs for as long as its agent's comparisons do.

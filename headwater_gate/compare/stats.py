@@ -6,6 +6,7 @@ from math import atan, cos, fsum, pi, sin, sqrt
 from statistics import fmean, stdev
 
 Z_95 = 1.959963984540054
+Z_95_ONE_SIDED = 1.6448536269514722
 
 Interval = tuple[float, float]
 
@@ -20,12 +21,17 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * tail / (1 << discordant))
 
 
-def wilson(passes: int, trials: int) -> Interval:
+def wilson(passes: int, trials: int, z: float = Z_95) -> Interval:
     """Return Wilson's interval for a pass rate. It stays sensible near 0 and 1."""
-    z2 = Z_95 * Z_95
-    spread = Z_95 * sqrt(passes * (trials - passes) / trials + z2 / 4)
+    z2 = z * z
+    spread = z * sqrt(passes * (trials - passes) / trials + z2 / 4)
     low, high = ((passes + z2 / 2 + side) / (trials + z2) for side in (-spread, spread))
     return (low if passes else 0.0, high if passes < trials else 1.0)
+
+
+def one_sided_bounds(successes: int, trials: int) -> Interval:
+    """Return a lower and an upper bound for a rate. Each, by itself, holds 95% of the time."""
+    return wilson(successes, trials, Z_95_ONE_SIDED)
 
 
 def across_probes(differences: Sequence[float]) -> Interval:

@@ -1,51 +1,34 @@
-"""The sequential sign test. It checks the pairs after each repetition, until it can stop."""
+"""The sequential tests of passes, rules and cost. They check after each repetition, until done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from operator import add
 from typing import Literal
 
+from headwater_gate.compare.boundary import SignTest, share_spent
+from headwater_gate.compare.obedience import RuleTests, ShownAboutRules, rule_findings
 from headwater_gate.compare.pairs import ComparisonSpec, Pair, TrialsByKey
+from headwater_gate.compare.usage import compare_cost
 
-# The sign test's share of a comparison's alpha. The rest is for confirming broken probes.
-SIGN_TEST_SHARE = Fraction(9, 10)
 SMALLEST_EFFECT = Fraction("0.05")
 FUTILE_EFFECT = Fraction("0.03")
 # Fewer repetitions than this cannot tell a broken probe from an unlucky one.
 FEWEST_FUTILE_ROUNDS = 3
 MOST_LOST = Fraction("0.2")
+# A decided run goes on while more than this share of its rules is unclear, up to this many pairs.
+MOST_UNCLEAR = Fraction(1, 6)
+MOST_SETTLING_PAIRS = 60
 
-Stop = Literal["boundary", "futility", "last-round", "too-many-lost", "unfinished"]
-
-
-class Boundary:
-    """Counts every way in which fair coins could have fallen on the discordant pairs so far.
-
-    A pair is discordant when only one arm passes. If the arms are alike, each such pair is a fair
-    coin, whatever the probes' rates. So cutting off tails of at most alpha in all bounds the
-    error exactly, however often we check.
-    """
-
-    def __init__(self) -> None:
-        self.ways = [1]  # By the lead of wins over losses, from -widest to widest in steps of 2.
-        self.crossed = 0
-        self.total = 1
-
-    @property
-    def widest(self) -> int:
-        """A greater lead, either way, has crossed."""
-        return len(self.ways) - 1
-
-    def advance(self, discordant: int, allowed: Fraction) -> None:
-        """Add new discordant pairs, then cut tails until all checks together spend `allowed`."""
-        for _ in range(discordant):
-            self.ways = list(map(add, [0, *self.ways], [*self.ways, 0]))
-        self.crossed <<= discordant
-        self.total <<= discordant
-        most = self.total * allowed.numerator // allowed.denominator
-        while self.crossed + 2 * self.ways[0] <= most:
-            self.crossed += 2 * self.ways[0]
-            self.ways = self.ways[1:-1]
+Stop = Literal[
+    "boundary",
+    "rule-regressed",
+    "cost-rose",
+    "rules-obeyed-more",
+    "futility",
+    "last-round",
+    "screened",
+    "too-many-lost",
+    "unfinished",
+]
 
 
 @dataclass(frozen=True)
@@ -55,14 +38,19 @@ class SequentialResult:
     """The repetition at which it stopped. While `unfinished`: that of the next check."""
     pairs: list[Pair]
     """All pairs of those repetitions, including the excluded ones."""
+    passes: int = 0
+    """1 if passes are shown to have risen, -1 if to have fallen, and otherwise 0."""
+    rules: ShownAboutRules = field(default_factory=ShownAboutRules)
+    cost_rose: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return self.stop not in ("unfinished", "too-many-lost")
 
 
 def spent_by(spec: ComparisonSpec, repetition: int) -> Fraction:
-    """Return how much alpha the checks up to this repetition may spend together.
-
-    It is spent early, much as by Pocock's boundary, so that a clear effect costs few trials.
-    """
-    return spec.alpha * SIGN_TEST_SHARE * Fraction(2 * repetition, spec.rounds + repetition)
+    """Return how much alpha the checks of passes up to this repetition may spend together."""
+    return spec.alpha_of_passes * share_spent(repetition, spec.rounds)
 
 
 def first_check(spec: ComparisonSpec) -> int:
@@ -83,46 +71,112 @@ def first_futility_check(spec: ComparisonSpec) -> int:
 def run_sequential_test(
     spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool = False
 ) -> SequentialResult:
-    """Read one repetition after another, until the test stops or trials are missing.
+    """Read one repetition after another, until the tests stop or trials are missing.
 
     Repetitions after the deciding one are never read, so it does not matter whether they ran.
     """
-    boundary, first = Boundary(), first_check(spec)
-    pairs: list[Pair] = []
-    lead = excluded = repetition = 0
+    if spec.screen:
+        return _read_screen(spec, graded, hit_ceiling)
+    tests, first = _Tests(spec), first_check(spec)
     complete = True
     while True:
-        repetition += 1
-        new = [spec.pair(graded, probe, repetition) for probe in spec.probes]
-        pairs += new
-        lead += sum(pair.score for pair in new)
-        excluded += sum(pair.excluded is not None for pair in new)
-        boundary.advance(sum(pair.score != 0 for pair in new), spent_by(spec, repetition))
+        new = [spec.pair(graded, probe, tests.repetition + 1) for probe in spec.probes]
+        tests.add_repetition(new)
         complete = complete and all(pair.excluded != "missing" for pair in new)
-        if repetition < first:
+        if tests.repetition < first:
             continue
         if not complete and not hit_ceiling:
-            return SequentialResult("unfinished", repetition, pairs)
-        if not complete and repetition < spec.rounds:
+            return SequentialResult("unfinished", tests.repetition, tests.pairs)
+        if not complete and tests.repetition < spec.rounds:
             continue  # The budget ran out, so every planned pair that is missing must be counted.
-        if stop := _reason_to_stop(spec, repetition, lead, excluded, boundary.widest):
-            return SequentialResult(stop, repetition, pairs)
+        if result := tests.check():
+            return result
 
 
-def _reason_to_stop(
-    spec: ComparisonSpec, repetition: int, lead: int, excluded: int, widest: int
-) -> Stop | None:
-    """`lead` is wins minus losses, and `widest` is the largest lead that chance explains."""
-    pairs_so_far = repetition * len(spec.probes)
-    if excluded > MOST_LOST * spec.rounds * len(spec.probes):
-        return "too-many-lost"
-    if excluded > MOST_LOST * pairs_so_far:
-        return None  # Later repetitions can still bring the share down.
-    effect = Fraction(abs(lead), pairs_so_far - excluded)
-    if abs(lead) > widest and effect >= SMALLEST_EFFECT:
-        return "boundary"
-    if repetition == spec.rounds:
-        return "last-round"
-    if effect <= FUTILE_EFFECT and repetition >= first_futility_check(spec):
-        return "futility"
-    return None
+def _read_screen(spec: ComparisonSpec, graded: TrialsByKey, hit_ceiling: bool) -> SequentialResult:
+    """A screen runs all of its repetitions and tests nothing: it only finds suspects."""
+    pairs = []
+    for repetition in range(1, spec.rounds + 1):
+        pairs += [spec.pair(graded, probe, repetition) for probe in spec.probes]
+    excluded = [pair.excluded for pair in pairs if pair.excluded]
+    if "missing" in excluded and not hit_ceiling:
+        return SequentialResult("unfinished", spec.rounds, pairs)
+    if len(excluded) > MOST_LOST * len(pairs):
+        return SequentialResult("too-many-lost", spec.rounds, pairs)
+    return SequentialResult("screened", spec.rounds, pairs)
+
+
+class _Tests:
+    def __init__(self, spec: ComparisonSpec) -> None:
+        self._spec = spec
+        self._passes = SignTest(spec.alpha_of_passes, spec.rounds)
+        self._rules = RuleTests(spec)
+        self._counted: list[Pair] = []
+        self.pairs: list[Pair] = []
+        self.repetition = 0
+
+    def add_repetition(self, pairs: list[Pair]) -> None:
+        self.repetition += 1
+        self.pairs += pairs
+        self._counted += [pair for pair in pairs if not pair.excluded]
+        self._passes.add_repetition([pair.score for pair in pairs])
+        self._rules.add_repetition(pairs)
+
+    def check(self) -> SequentialResult | None:
+        """Return the result if the run can stop here."""
+        spec = self._spec
+        excluded = len(self.pairs) - len(self._counted)
+        if excluded > MOST_LOST * spec.rounds * len(spec.probes):
+            return SequentialResult("too-many-lost", self.repetition, self.pairs)
+        if excluded > MOST_LOST * len(self.pairs):
+            return None  # Later repetitions can still bring the share down.
+        self._passes.check(SMALLEST_EFFECT * len(self._counted))
+        cost_looks_high, cost_rose = self._check_cost()
+        stop = self._reason_to_stop(cost_rose)
+        if stop is None:
+            return None
+        work_got_worse = self._passes.direction < 0 or stop == "rule-regressed"
+        may_go_on = self.repetition < spec.rounds and not work_got_worse
+        if may_go_on and ((cost_looks_high and not cost_rose) or self._findings_are_open()):
+            return None
+        passes, rules = self._passes.direction, self._rules.shown
+        return SequentialResult(stop, self.repetition, self.pairs, passes, rules, cost_rose)
+
+    def _check_cost(self) -> tuple[bool, bool]:
+        """Tell whether the estimate is above the tier's limit, and whether a rise is also shown."""
+        limit = self._spec.max_cost_increase
+        cost = None if limit is None else compare_cost(self._counted)
+        if cost is None:
+            return False, False
+        level = self._spec.alpha_of_cost / self._spec.rounds
+        return cost.is_above(limit), cost.is_shown_above(limit, level)
+
+    def _reason_to_stop(self, cost_rose: bool) -> Stop | None:
+        """Harm comes first, since any harm overrules a benefit."""
+        shown = self._rules.shown
+        directions = [shown.directions.get(name) for name in self._spec.judging_rules]
+        if self._passes.direction < 0:
+            return "boundary"
+        if -1 in directions:
+            return "rule-regressed"
+        if cost_rose:
+            return "cost-rose"
+        if self._passes.direction > 0:
+            return "boundary"
+        if shown.obeyed_more:
+            return "rules-obeyed-more"
+        if self.repetition == self._spec.rounds:
+            return "last-round"
+        looks_alike = abs(self._passes.lead) <= FUTILE_EFFECT * len(self._counted)
+        if looks_alike and self.repetition >= first_futility_check(self._spec):
+            return "futility"
+        return None
+
+    def _findings_are_open(self) -> bool:
+        if len(self._counted) >= MOST_SETTLING_PAIRS:
+            return False
+        findings = rule_findings(self._spec, self._counted, self._rules.shown)
+        # More trials cannot settle a rule that the logs never show.
+        visible = [one for one in findings if one.treatment.applied or one.control.applied]
+        unclear = sum(one.finding == "unclear" for one in visible)
+        return unclear > MOST_UNCLEAR * len(visible)

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from math import exp, log
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from headwater_gate.compare.pairs import Pair
 from headwater_gate.compare.stats import Interval, t_test
-from headwater_gate.models.trial import Usage
+from headwater_gate.models.trial import Trial, Usage
 
 Measure = Callable[[Usage], tuple[float | None, str]]
 CostFinding = Literal["costs_more", "costs_less", "unclear"]
 # Rounding in the last digits must not pass for a difference that every probe shows.
 _DIGITS = 12
+_COST_MEASURES = ("usd", "tokens")
 
 
 def _tokens(usage: Usage) -> int | None:
@@ -59,13 +61,23 @@ class Paired:
 
 @dataclass(frozen=True)
 class Cost:
-    """The treatment's typical cost over the control's. It is no part of the decision."""
+    """The treatment's typical cost over the control's."""
 
     ratio: float
     interval: Interval | None
     finding: CostFinding
     measure: str
     """`usd`, or `tokens` where no cost in dollars is known."""
+    p_value: float
+    """Two-sided, from the same test as the interval."""
+
+    def is_above(self, increase: float | None) -> bool:
+        """Tell whether the estimate is above a limit. Without a limit, nothing is."""
+        return increase is not None and self.ratio > 1 + increase
+
+    def is_shown_above(self, increase: float | None, level: Fraction) -> bool:
+        """Tell whether the estimate is above a limit, and a rise is shown at this level."""
+        return self.is_above(increase) and self.p_value / 2 <= level
 
 
 class _Values(NamedTuple):
@@ -81,11 +93,17 @@ def paired_usage(pairs: Iterable[Pair]) -> dict[str, Paired | None]:
 
 
 def cost_of(usage: Mapping[str, Paired | None]) -> Cost | None:
-    for measure in ("usd", "tokens"):
+    for measure in _COST_MEASURES:
         paired = usage[measure]
         if paired and (typical := paired.typical):
-            return Cost(typical.ratio, typical.interval, _finding(typical.interval), measure)
+            finding = _finding(typical.interval)
+            return Cost(typical.ratio, typical.interval, finding, measure, paired.p_value)
     return None
+
+
+def compare_cost(pairs: Iterable[Pair]) -> Cost | None:
+    pairs = list(pairs)
+    return cost_of({name: _paired(pairs, MEASURES[name]) for name in _COST_MEASURES})
 
 
 def _finding(interval: Interval | None) -> CostFinding:
@@ -105,6 +123,13 @@ def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
         ours, our_source = measure(pair.treatment.trial.usage)
         theirs, their_source = measure(pair.control.trial.usage)
         if ours is not None and theirs is not None:
+            # A trial that a limit cut short would have gone on. So that its arm does not look
+            # cheap, it counts as at least as much as the other trial of its pair.
+            most = max(ours, theirs)
+            if _was_cut_short(pair.treatment.trial):
+                ours = most
+            if _was_cut_short(pair.control.trial):
+                theirs = most
             known.append(_Values(pair.probe, ours, theirs))
             sources.update((our_source, their_source))
     if not known:
@@ -118,6 +143,10 @@ def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
         source=" and ".join(sorted(sources)),
         typical=typical,
     )
+
+
+def _was_cut_short(trial: Trial) -> bool:
+    return trial.cap is not None or trial.transcript.ending == "capped"
 
 
 def _typical(known: list[_Values]) -> tuple[Typical | None, float]:

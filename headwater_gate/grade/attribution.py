@@ -52,12 +52,12 @@ Tallies = dict[tuple[str, str], Counter[str]]
 def attribute(probes: Mapping[str, Probe], graded: Sequence[Graded]) -> dict[TrialKey, Attribution]:
     """Give each trial that did not pass the first cause that fits, in the order below."""
     tallies: defaultdict[str, Tallies] = defaultdict(lambda: defaultdict(Counter))
-    for trial, verdict in graded:
+    for trial, verdict, _ in graded:
         tallies[trial.probe][trial.agent, trial.arm][verdict.verdict] += 1
     found = {}
     # These rules say the same of all trials of one probe, agent and arm.
     alike: dict[tuple[str, str, str], tuple[Attribution | None, Attribution]] = {}
-    for trial, verdict in graded:
+    for trial, verdict, _ in graded:
         probe, tally = probes[trial.probe], tallies[trial.probe]
         if fault := trial.transcript.fault:
             found[trial.key] = Attribution(fault.layer, "high", fault.cause)

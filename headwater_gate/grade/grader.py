@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from headwater_gate.grade import probe_types
 from headwater_gate.grade.verdicts import refused
 from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.models.rules import RuleResult
 from headwater_gate.models.transcript import Transcript, Verdict
 from headwater_gate.models.trial import Graded, Plan, Trial
+from headwater_gate.obedience.grader import RuleGrader
 
 _UNSCORED_ENDINGS = {
     "api_error": ("api-error", "the model's API ended the trial with an error"),
@@ -46,8 +48,14 @@ def _by_probe_type(transcript: Transcript, probe: ProbeSettings) -> Verdict:
 
 
 def grade_trials(plan: Plan, trials: Iterable[Trial]) -> list[Graded]:
-    """Grade trials against the probes as they were when the plan was made."""
-    return [
-        Graded(trial, grade_transcript(trial.transcript, plan.probes[trial.probe]))
-        for trial in trials
-    ]
+    """Grade trials against the probes and the rules as they were when the plan was made."""
+    rule_grader = RuleGrader(plan.rules)
+    graded = []
+    for trial in trials:
+        verdict = grade_transcript(trial.transcript, plan.probes[trial.probe])
+        obedience = rule_grader.grade(trial.transcript)
+        if trial.probe in plan.inapplicable_rules:
+            for name, reason in plan.inapplicable_rules[trial.probe].items():
+                obedience[name] = RuleResult("not_applicable", reason)
+        graded.append(Graded(trial, verdict, obedience))
+    return graded

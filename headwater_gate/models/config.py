@@ -169,6 +169,11 @@ class Tier(Record):
     """The ceiling for the whole run."""
     probes: tuple[str, ...] = ()
     """Patterns for the ids of the probes to run; all, if left out."""
+    screen: bool = False
+    """Run the repetitions only to look for a rule, a probe or a cost that got worse, and retest
+    just those on fresh pairs. This is the cheap way to check a change. It never says `helps`."""
+    max_cost_increase: Annotated[float, Field(strict=True, ge=0)] | None = None
+    """The run `hurts` if cost is shown to have risen, and by more than this. 0.3 means 30%."""
     max_probes: Positive | None = None
     """Run at most this many, chosen by seed, those without flags first."""
 

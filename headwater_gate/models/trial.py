@@ -6,6 +6,7 @@ what happened before it existed. A stored run can be resumed as long as the fiel
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from pydantic import Field
 from headwater_gate.models.config import AgentSettings, Arm, Check, SandboxName
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import Record, digest
+from headwater_gate.models.rules import Rule, RuleResult
 from headwater_gate.models.transcript import Transcript, Verdict
 
 Cap = Literal["time", "turns", "cost", "loop", "output", "disk", "self-kill"]
@@ -57,6 +59,13 @@ class Plan(Record):
     cells: tuple[ProbeAssignment, ...]
     left_out: tuple[str, ...] = ()
     """A sentence for each probe that is kept out of the run or out of one comparison."""
+    screen: bool = False
+    max_cost_increase: float | None = None
+    rules: dict[str, Rule] = Field(default_factory=dict)
+    new_rules: tuple[str, ...] = ()
+    """Those that arrive with the change under test. They are graded, but do not judge it."""
+    inapplicable_rules: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each probe, the rules that name something which its starting commit lacks, and what."""
 
     @property
     def digest(self) -> str:
@@ -132,6 +141,8 @@ class Trial(Record):
 class Graded(NamedTuple):
     trial: Trial
     verdict: Verdict
+    obedience: Mapping[str, RuleResult] = MappingProxyType({})
+    """The result of each rule. It stands beside the verdict, and never changes it."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def consistency(results: Results) -> Table:
         for variant in range(len(plan.probes[probe].prompts)):
             own = [one for one in group if one.trial.wording == variant]
             scores.append(score(own))
-            if logged := [trial for trial, _ in own if trial.transcript.calls is not None]:
+            if logged := [trial for trial, _, _ in own if trial.transcript.calls is not None]:
                 reads.append(set[str]().union(*map(_reads, logged)))
         found = ["", ""]
         if len(reads) > 1:
@@ -51,7 +51,7 @@ def instruction_file_reads(results: Results) -> Table:
     plan = results.run.plan
     offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
     read: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for trial, verdict in results.graded:
+    for trial, verdict, _ in results.graded:
         if trial.transcript.calls is not None and trial.agent not in BUILT_IN_AGENTS:
             files = plan.arms[trial.arm].files.keys()
             offered[verdict.verdict].update(files)

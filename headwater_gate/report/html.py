@@ -100,7 +100,7 @@ def _details(results: Results) -> dict[str, Any]:
 
 
 def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
-    trial, verdict = graded
+    trial, verdict, _ = graded
     cause = results.attributions.get(trial.key)
     checks = trial.transcript.checks or {}
     return {

@@ -17,7 +17,7 @@ def junit(results: Results) -> str:
     suites = {"decision": SubElement(root, "testsuite", name="decision")}
     said = [results.headline, *(note.text for note in results.notes), *results.facts]
     _case(suites["decision"], "decision", _DECISION_TAGS.get(results.exit_code), said)
-    for trial, verdict in results.graded:
+    for trial, verdict, _ in results.graded:
         name = f"{trial.agent}.{trial.arm}"
         if name not in suites:
             suites[name] = SubElement(root, "testsuite", name=name)

@@ -93,7 +93,7 @@ def losses(comparison: Comparison) -> str:
 def invalid_probes(graded: list[Graded]) -> str:
     """Name the probes that `reference` does not pass or `noop` does not fail, if there are any."""
     faults: dict[str, set[str]] = {}
-    for trial, verdict in graded:
+    for trial, verdict, _ in graded:
         right = {REFERENCE: "pass", NOOP: "fail"}.get(trial.agent, verdict.verdict)
         if verdict.verdict != right:
             verb = {"pass": "passes", "fail": "fails", "refused": "is not scored on"}[

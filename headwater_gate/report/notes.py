@@ -127,7 +127,7 @@ def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
 
 
 def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
-    unscored = Counter(verdict.code for _, verdict in graded if verdict.verdict == "refused")
+    unscored = Counter(verdict.code for _, verdict, _ in graded if verdict.verdict == "refused")
     if unscored:
         causes = ", ".join(f"{count} {code}" for code, count in sorted(unscored.items()))
         trials = pluralize(unscored.total(), "trial")

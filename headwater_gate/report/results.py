@@ -85,7 +85,7 @@ def results_of_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[di
 
 
 def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, Any]:
-    trial, verdict = graded
+    trial, verdict, _ = graded
     return {
         "probe": trial.probe,
         "arm": trial.arm,

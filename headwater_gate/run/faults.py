@@ -54,7 +54,7 @@ def _was_made_without(comparison: Comparison, trial: Trial, plan: Plan) -> bool:
 
 def crashed_idle_in_every_arm(group: Sequence[Graded]) -> bool:
     """Tell whether the agent crashed before doing any work, in each trial of a finished group."""
-    return all(_crashed_idle(trial) and verdict.verdict != "pass" for trial, verdict in group)
+    return all(_crashed_idle(trial) and verdict.verdict != "pass" for trial, verdict, _ in group)
 
 
 def trials_if_all_crashed(agent: str, graded: Iterable[Graded]) -> list[Trial]:
@@ -63,7 +63,7 @@ def trials_if_all_crashed(agent: str, graded: Iterable[Graded]) -> list[Trial]:
     This catches an agent that writes some files first, or that runs out of quota halfway.
     """
     crashed = []
-    for trial, verdict in graded:
+    for trial, verdict, _ in graded:
         if trial.agent != agent or trial.transcript.fault:
             continue
         if not trial.crash or verdict.verdict == "pass":

@@ -93,14 +93,14 @@ def _agent_result(
     by_control = {each.control: each for each in comparisons if each.agent == agent}
     comparison = by_control.get(ABSENT) or next(iter(by_control.values()), None)
     counted = counted_trials(plan, comparison, own) if comparison else own
-    models = sorted({trial.model for trial, _ in own if trial.model})
+    models = sorted({trial.model for trial, _, _ in own if trial.model})
     if not models and settings and settings.model:
         models = [settings.model]
-    costs = [trial.usage.usd for trial, _ in counted if trial.usage.usd is not None]
+    costs = [trial.usage.usd for trial, _, _ in counted if trial.usage.usd is not None]
     return AgentResult(
         settings=settings_digest(settings),
         models=tuple(models),
-        cli_versions=tuple(sorted({trial.cli_version for trial, _ in own if trial.cli_version})),
+        cli_versions=tuple(sorted({trial.cli_version for trial, _, _ in own if trial.cli_version})),
         decision=by_control[ABSENT].decision if ABSENT in by_control else "no_verdict",
         usd_per_trial=round(fmean(costs), 6) if costs else None,
         present=_tallies(counted, PRESENT),

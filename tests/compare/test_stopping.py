@@ -4,9 +4,9 @@ from itertools import accumulate, product
 import pytest
 from scipy import stats
 
+from headwater_gate.compare.boundary import Boundary
 from headwater_gate.compare.pairs import by_key, comparison_specs
 from headwater_gate.compare.stopping import (
-    Boundary,
     first_check,
     first_futility_check,
     run_sequential_test,
