@@ -38,6 +38,10 @@ class SuspectedRegression:
     """Only a screen suspects more than probes. `passes` is a fall on several probes together."""
     rule: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.probe or self.rule or self.kind
+
 
 def suspects(
     spec: ComparisonSpec, result: SequentialResult, graded: TrialsByKey, hit_ceiling: bool = False

@@ -140,7 +140,7 @@ def _next_batch(
 
 
 def _worth_paying_for(retests: list[Retest]) -> list[Retest]:
-    """Single probes wait for the test of a general fall, and one broken probe is enough to block."""
+    """Single probes wait for the test of a general fall, and one broken probe is enough."""
     about_passes = [one.suspect for one in retests if one.suspect.kind in ("probe", "passes")]
     is_shown = any(suspect.status == "broken" for suspect in about_passes)
     is_general = any(s.kind == "passes" and s.status == "pending" for s in about_passes)

@@ -14,7 +14,7 @@ def checks(results: Results) -> Table:
     arms = arms_of(results.run.plan)
     held: defaultdict[tuple[str, str, str], list[bool]] = defaultdict(list)
     for (_, agent, arm), group in planned(results).items():
-        for trial, _verdict in group:
+        for trial, _, _ in group:
             for name, ok in (trial.transcript.checks or {}).items():
                 held[name, agent, arm].append(ok)
     rows = [

@@ -52,7 +52,7 @@ def page(results: Results) -> str:
         reproduce=reproduce,
         measure=measure,
         spots=spots,
-        index=[[*trial.key, v.verdict, printable(v.reason)] for trial, v in results.graded],
+        index=[[*trial.key, v.verdict, printable(v.reason)] for trial, v, _ in results.graded],
         details=_details(results),
     )
 

@@ -185,14 +185,14 @@ def _obstacle(comparison: Comparison, plan: Plan) -> str:
 
 
 def _unsettled(comparison: Comparison, plan: Plan) -> str:
-    if pending := abbreviate(comparison.probes_that_are("pending")):
+    if pending := abbreviate([s.name for s in comparison.suspects if s.status == "pending"]):
         return f"{pending} may be broken, so {RESUME} (without --shard, on the merged folder)"
-    if unpaid := abbreviate([s.probe for s in comparison.suspects if s.cut_short == "budget"]):
+    if unpaid := abbreviate([s.name for s in comparison.suspects if s.cut_short == "budget"]):
         fix = _raise_budget(comparison, plan)
         return (
             f"{unpaid} may be broken, and the run budget ran out before that was settled, so {fix}"
         )
-    lost = abbreviate([s.probe for s in comparison.suspects if s.cut_short])
+    lost = abbreviate([s.name for s in comparison.suspects if s.cut_short])
     return (
         f"{lost} may be broken, and too many of the trials that would settle it were lost,"
         f" so remove the cause and {RESTART}"

@@ -120,7 +120,7 @@ def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
         where = f"For {comparison.agent} against {comparison.control}"
         if comparison.lost and comparison.rule != "too-many-lost":
             yield Note("lost-pairs", f"{where}: {losses(comparison)}.")
-        unsure = [s.probe for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
+        unsure = [s.name for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
         if unsure:
             text = f"{where}, these probes may be broken (not confirmed): {abbreviate(unsure)}."
             yield Note("unconfirmed-suspects", text)

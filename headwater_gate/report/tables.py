@@ -116,7 +116,8 @@ def _suspects(results: Results, agent: str) -> dict[str, list[str]]:
             if suspect.pairs:
                 retests = f"{suspect.losses} of {pluralize(suspect.pairs, 'retest')}"
                 remark = f"{suspect.status}: only {comparison.control} passed in {retests}"
-            remarks[suspect.probe].append(remark)
+            if suspect.probe:
+                remarks[suspect.probe].append(remark)
     return remarks
 
 

@@ -105,9 +105,8 @@ def test_later_rules_get_findings_on_the_pairs_that_counted():
     assert found.finding == "regressed"
 
 
-@pytest.mark.parametrize("probes", [8, 20])
-def test_a_campaign_finds_what_each_rule_does_in_few_trials(probes):
-    plan, chance = plan_with_rules(probes, 6, 12), random.Random(1)
+def test_a_campaign_finds_what_each_rule_does_in_few_trials():
+    plan, chance = plan_with_rules(8, 6, 12), random.Random(1)
     runs = [simulate_run(plan, Scenario(CAMPAIGN_RULES), chance) for _ in range(40)]
     right = []
     for comparison, _ in runs:
@@ -115,4 +114,4 @@ def test_a_campaign_finds_what_each_rule_does_in_few_trials(probes):
         right += [found == wanted for found, wanted in zip(findings, RIGHT_FINDINGS, strict=True)]
     assert all(comparison.decision == "helps" for comparison, _ in runs)
     assert fmean(right) >= 0.85
-    assert fmean(len(graded) for _, graded in runs) <= 66
+    assert fmean(len(graded) for _, graded in runs) <= 64

@@ -20,7 +20,7 @@ FROZEN = Path(__file__).parents[1] / "samples/run-format-1"
 
 def test_a_run_of_format_1_opens_and_grades_as_it_did():
     run = load_run([FROZEN])
-    assert {(t.probe, t.arm): verdict.verdict for t, verdict in build_results(run).graded} == {
+    assert {(t.probe, t.arm): verdict.verdict for t, verdict, _ in build_results(run).graded} == {
         ("p1", "present"): "pass",
         ("p1", "absent"): "fail",
         ("q", "present"): "refused",
