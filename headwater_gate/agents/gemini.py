@@ -175,7 +175,8 @@ def _result(action: ToolAction | None, event: Event) -> CallResult:
             return CallResult()
         if re.fullmatch(r"Command exited with code: \d+", text):
             return CallResult(False, "")
-        return CallResult(None, text, bool(_STOPPED.search(text[:300])))
+        stopped = bool(_STOPPED.search(text[:300]))
+        return CallResult(None, text, partial=stopped, stopped=stopped)
     if action and action.kind == "read" and (lines := _LINES_READ.match(text or "")):
         # A range past the end of the file is a `success` that ends before it begins.
         return CallResult(int(lines[1]) <= int(lines[2]))

@@ -129,6 +129,8 @@ class ParsedLog:
     cli_version: str | None = None
     model: str | None = None
     error: str = ""
+    has_commands: bool = False
+    """Whether `calls` hold the commands that they ran."""
     """The CLI's words for an `api_error`, or ours for an `unreadable` log."""
 
 

@@ -98,4 +98,10 @@ def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcri
         raise BadInput(f"cannot read the log: {error.strerror}", fix, file=log) from error
     parsed = stream.finish()
     fault = Fault(layer="adapter", cause=parsed.error) if parsed.ending == "unreadable" else None
-    return Transcript(ending=parsed.ending, fault=fault, calls=parsed.calls, answer=parsed.answer)
+    return Transcript(
+        ending=parsed.ending,
+        fault=fault,
+        calls=parsed.calls,
+        answer=parsed.answer,
+        has_commands=parsed.has_commands,
+    )

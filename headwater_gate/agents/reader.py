@@ -8,25 +8,34 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from headwater_gate.agents.answer import LONGEST_LIST, as_answer
 from headwater_gate.agents.interface import ParsedLog
-from headwater_gate.models.transcript import Answer, Call, Ending
+from headwater_gate.models.transcript import Answer, Call, Ending, ShellCommand
 from headwater_gate.models.trial import Usage
+from headwater_gate.shell.edits import files_in_patch
 from headwater_gate.shell.output import CallResult, FileAccess
 from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, PathResolver
+from headwater_gate.shell.ran import HIDDEN_COMMANDS, shell_commands
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
 
 MOST_OPEN_CALLS = 200
 EVERY_CALL_UP_TO = 10_000
 MOST_ENTRIES = 100_000
+MOST_COMMAND_CHARACTERS = 2 << 20
 _LONGEST_ERROR = 500
 _LONGEST_NAME = 4096
 _MOST_NAMES_IN_A_SCRIPT = 200
 _NO_MATCH = re.compile(r"No (?:matches|files) found")
 _TOOL_NAME = re.compile(r"[\w.:-]{1,100}")
+_SHELL_LIKE_TOOL = re.compile(
+    r"(?i)(?<!read_)(?<!stop_)(?<!list_)(?:bash|shell)|exec|terminal|stdin"
+)
+_SHELL_LIKE_ARGUMENT = re.compile(r'"(?:command|commands|cmd|script)": ')
+_DROPPED_COMMANDS = replace(HIDDEN_COMMANDS, maybe_edited=(".",))
 
 Event = Mapping[str, Any]
 
@@ -61,7 +70,7 @@ def skill_call(name: str) -> ToolAction:
 
 
 def patch_call(text: str) -> ToolAction:
-    return ToolAction("edit", re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", text))
+    return ToolAction("edit", files_in_patch(text))
 
 
 def unknown_tool(arguments: object) -> ToolAction:
@@ -74,7 +83,7 @@ def command_result(code: int | None, text: str | None, *, partial: bool = False)
     if code is None:
         return CallResult()
     killed = code < 0 or code == 124 or code > 128
-    return CallResult(code == 0, text, partial or killed)
+    return CallResult(code == 0, text, partial or killed, stopped=killed)
 
 
 def reported_usage(usd: float | None, tokens: Sequence[int], turns: int | None = None) -> Usage:
@@ -127,6 +136,7 @@ class Reader:
         self._calls: list[Call] = []
         self._distinct: set[object] = set()
         self._entries = 0
+        self._command_characters = 0
         self._named_by: dict[str, set[str]] = {}
         """For each file that the agent wrote, the files that its text names."""
 
@@ -161,7 +171,7 @@ class Reader:
         if not self.workspace_known:
             for path in access.read | access.opaque:
                 access.opaque.update(_path_endings(path))
-        self._keep(call, result, access)
+        self._keep(call, result, access, self.commands_run(call.tool, call.action, result))
         return folder
 
     def _follow_scripts(self, access: FileAccess) -> None:
@@ -181,7 +191,8 @@ class Reader:
 
     def take_unknown(self, line: int) -> None:
         """Record something that is no known event, and so could have read any file."""
-        self._keep(_OpenCall(line, "unknown", SUBAGENT, 0), None, FileAccess(opaque={ANYTHING}))
+        call = _OpenCall(line, "unknown", SUBAGENT, 0)
+        self._keep(call, None, FileAccess(opaque={ANYTHING}), (HIDDEN_COMMANDS,))
 
     def take_unhandled(self, line: int, kind: str) -> None:
         """Ignore a new kind of event, unless its name suggests that it is a tool call."""
@@ -190,7 +201,7 @@ class Reader:
 
     def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
         """Return what a call did with files, and the folder in which it finished."""
-        folder = self.folder if action.folder is None else self.workspace.name(action.folder)
+        folder = self._folder_of(action)
         if action.kind == "shell":
             return shell_reads(action.subjects[0], result, self.workspace, folder)
         if action.kind == "search":
@@ -213,7 +224,32 @@ class Reader:
             return FileAccess(opaque=paths), folder
         return FileAccess(read=paths) if result.ok else FileAccess(failed=paths), folder
 
-    def _keep(self, call: _OpenCall, result: CallResult | None, access: FileAccess) -> None:
+    def commands_run(
+        self, tool: str, action: ToolAction, result: CallResult | None
+    ) -> tuple[ShellCommand, ...]:
+        """Return the commands that a call ran. `result` is None if it never ended."""
+        if result and not result.ran:
+            return ()
+        if action.kind == "shell":
+            if self._command_characters > MOST_COMMAND_CHARACTERS:
+                return (HIDDEN_COMMANDS,)
+            folder = self._folder_of(action)
+            return shell_commands(action.subjects[0], result, self.workspace, folder)
+        is_like_a_shell = action.kind == "other" and (
+            _SHELL_LIKE_TOOL.search(tool) or _SHELL_LIKE_ARGUMENT.search(action.subjects[0])
+        )
+        return (HIDDEN_COMMANDS,) if is_like_a_shell or action == SUBAGENT else ()
+
+    def _folder_of(self, action: ToolAction) -> str:
+        return self.folder if action.folder is None else self.workspace.name(action.folder)
+
+    def _keep(
+        self,
+        call: _OpenCall,
+        result: CallResult | None,
+        access: FileAccess,
+        commands: tuple[ShellCommand, ...],
+    ) -> None:
         """Add a finished call to the transcript, within the limits on its size."""
         facts: dict[str, Any] = {
             "tool": call.tool,
@@ -222,15 +258,21 @@ class Reader:
             "read_failed": _paths(access.failed - access.read),
             "edited": _paths(access.edited),
             "opaque": _paths(access.opaque - access.read),
+            "commands": commands,
         }
         if len(self._calls) >= EVERY_CALL_UP_TO:
-            # A call that repeats the facts of another changes no verdict.
+            # A call that repeats the facts of another changes no verdict, but a rule may ask when
+            # it came. So from here on the last call stands for whatever was dropped.
+            facts["commands"] = (HIDDEN_COMMANDS,) if commands else ()
             if (key := tuple(facts.values())) in self._distinct:
+                if commands or access.edited:
+                    self._calls[-1] = replace(self._calls[-1], commands=(_DROPPED_COMMANDS,))
                 return
             self._distinct.add(key)
         self._entries += 1 + sum(map(len, vars(access).values()))
         if self._entries > MOST_ENTRIES:
             raise Unreadable(f"the log holds more than {MOST_ENTRIES:,} different calls and paths")
+        self._command_characters += sum(map(_size, commands))
         self._calls.append(Call(line=call.line, **facts))
 
     def say(self, text: str) -> None:
@@ -266,7 +308,13 @@ class Reader:
             _name(self.cli_version),
             _name(self.model),
             error=self.error if self.ending == "api_error" else "",
+            has_commands=True,
         )
+
+
+def _size(command: ShellCommand) -> int:
+    """Return roughly how many characters the command takes to store."""
+    return 50 + sum(len(text) + 3 for text in command.words + command.edited + command.maybe_edited)
 
 
 def _status(result: CallResult | None) -> str:

@@ -46,6 +46,8 @@ class ShellCommand:
     """Files, folders or globs that it names and may have written."""
     inner: tuple[tuple[str, ...], ...] = ()
     """If it runs a script, a target or a git hook of the project: the commands named in those."""
+    folder: str = "."
+    """Where it ran. `*` if the log does not show that."""
 
 
 @dataclass(frozen=True, slots=True, config=ConfigDict(extra="forbid", defer_build=True))

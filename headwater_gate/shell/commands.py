@@ -11,6 +11,7 @@ from itertools import takewhile
 from headwater_gate.shell import programs
 from headwater_gate.shell.output import Certainty, CommandOutput, FileAccess, PrintedFile
 from headwater_gate.shell.paths import ANYTHING, UNKNOWN, PathResolver, is_pattern
+from headwater_gate.shell.started import without_wrapper
 from headwater_gate.shell.syntax import UnsupportedShell
 
 _KEEP_NAMES = ("cat", "head", "tail", "sort", "uniq", "tee", "grep", "egrep", "fgrep", "rg")
@@ -143,13 +144,8 @@ class Shell(ABC):
 
     def _wrapper(self, program: str, rest: list[str], context: Context) -> PrintedAndStatus:
         """Follow a program such as `env` or `xargs` into the command that it starts."""
-        arguments = programs.split(rest, programs.WRAPPERS[program], stop=True)
-        command = arguments.operands
-        if program == "timeout":
-            command = command[1:]  # The first operand is the duration.
-        while command and re.match(r"\w+=", command[0]):
-            command = command[1:]
-        if not command or arguments.has("-v", "-V"):
+        arguments, command = without_wrapper(program, rest)
+        if not command:
             return self._program("echo", [], context)
         if program == "xargs":
             mark = arguments.options.get("-I")

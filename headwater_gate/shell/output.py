@@ -10,6 +10,8 @@ from headwater_gate.shell.paths import ANYTHING, PathResolver, is_pattern, names
 
 LONGEST_OUTPUT = 1 << 20
 MOST_HITS = 500
+# No CLI shortens an output of fewer characters.
+_SURELY_WHOLE = 8000
 
 _CANNOT_OPEN = re.compile(
     r"No such file|Is a directory|Not a directory|Permission denied|can(?:not|'t) (?:open|read)"
@@ -47,6 +49,8 @@ class CallResult(NamedTuple):
     """The command was stopped, or the model saw only part of the output."""
     ran: bool = True
     """False if the CLI rejected the call before it started."""
+    stopped: bool = False
+    """The command was killed, so the rest of its line may not have run."""
 
 
 class PrintedFile(NamedTuple):
@@ -102,7 +106,19 @@ class CommandOutput:
     def has_shell_error(self) -> bool:
         return "sh: " in self._text and bool(_SHELL_ERROR.search(self._text))
 
-    def could_not_open(self, operand: str) -> bool:
+    def mentions(self, *texts: str) -> bool:
+        return any(text in self._text for text in texts)
+
+    def may_hold(self, expression: str) -> bool:
+        """Say whether the output has a match, or may have had one that the log leaves out."""
+        if self._partial or not 0 < len(self._text) < _SURELY_WHOLE or "truncated" in self._text:
+            return True
+        # A terminal may have wrapped a long line.
+        return len(expression) > 80 or bool(re.search(expression, self._text))
+
+    def could_not_open(self, operand: str, *, in_any_folder: bool = False) -> bool:
+        if in_any_folder:
+            return any(is_pattern(operand) or operand in line for line in self._errors)
         named = re.compile(rf"(?<![\w./-]){re.escape(operand)}(?![\w./-])")
         return any(named.search(line) for line in self._errors)
 

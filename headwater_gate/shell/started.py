@@ -7,10 +7,13 @@ from contextlib import suppress
 
 from tree_sitter import Node
 
-from headwater_gate.shell.programs import SHELLS, WRAPPERS, split
+from headwater_gate.shell.paths import UNKNOWN
+from headwater_gate.shell.programs import SHELLS, WRAPPERS, Arguments, split
 from headwater_gate.shell.syntax import UnsupportedShell, parse, words
 
 _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
+_HERE_DOCUMENT = re.compile(r"""(?ms)<<-? ?['"]?(\w+)['"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)""")
+_KEYWORD = re.compile(r"[!{}]|if|then|elif|else|fi|while|until|do|done|esac|eval|(?:ba|z)?sh")
 
 
 def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -30,6 +33,31 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
             for part in parts:
                 inner += words(part, lambda _: "$")
             yield from commands_in(inner)
+
+
+def likely_commands(line: str) -> Iterator[Sequence[str]]:
+    """Yield what looks like a command in a line that cannot be parsed. It errs on the high side."""
+    text = _HERE_DOCUMENT.sub(r"\2", line).replace("\\\n", " ")
+    for piece in re.split(r"[;&|\n()`]| -exec(?:dir)? ", text):
+        command: Sequence[str] = re.sub(r"\$\S*", UNKNOWN, re.sub("['\"]", "", piece)).split()
+        while (command := _unwrapped(command)) and _KEYWORD.fullmatch(
+            posixpath.basename(command[0])
+        ):
+            command = command[1:]
+        if command and command[0] != UNKNOWN and not command[0].startswith("#"):
+            yield command
+
+
+def without_wrapper(program: str, rest: Sequence[str]) -> tuple[Arguments, list[str]]:
+    """Return the options of a program such as `env`, and the command that it starts, if any."""
+    arguments = split(rest, WRAPPERS[program], stop=True)
+    command = arguments.operands
+    if program == "timeout":
+        command = command[1:]  # The first operand is the duration.
+    while command and re.match(r"\w+=", command[0]):
+        command = command[1:]
+    only_asks = program in ("command", "sudo") and arguments.has("-v", "-V", "-l")
+    return arguments, [] if only_asks else command
 
 
 def shell_text(command: Sequence[str]) -> str:

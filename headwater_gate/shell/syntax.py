@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 
 import tree_sitter_bash
@@ -45,6 +46,7 @@ def text_of(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
+@lru_cache(maxsize=8)  # Each line is followed twice: for what it read, and for what it ran.
 def parse(command: str) -> Node:
     # The time to parse a pipeline grows with the square of its length.
     if len(command) > LONGEST_COMMAND or command.count("|") > MOST_PIPES:
@@ -55,6 +57,10 @@ def parse(command: str) -> Node:
         if not root.has_error:
             return root
     raise UnsupportedShell
+
+
+def is_word(node: Node) -> bool:
+    return node.type != "variable_assignment" and not node.type.endswith("_redirect")
 
 
 def chain(statement: Node) -> list[Pipeline]:

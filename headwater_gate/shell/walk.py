@@ -22,6 +22,7 @@ from headwater_gate.shell.syntax import (
     PipelineCommand,
     UnsupportedShell,
     chain,
+    is_word,
     parse,
     text_of,
     words,
@@ -49,10 +50,6 @@ def shell_reads(
     if not result.ran:
         return FileAccess(failed=walk.access.failed), walk.folder
     return walk.access, walk.folder
-
-
-def _is_word(node: Node) -> bool:
-    return node.type != "variable_assignment" and not node.type.endswith("_redirect")
 
 
 class _Walk(Shell):
@@ -128,7 +125,7 @@ class _Walk(Shell):
         if context.ran is False:
             return [], False
         if part.node.type == "command":
-            command = self._words(list(filter(_is_word, part.node.named_children)))
+            command = self._words(list(filter(is_word, part.node.named_children)))
             shown, ok = self._command(command + extra, context)
         else:
             shown, ok = self._compound(part.node, context)

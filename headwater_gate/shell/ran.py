@@ -1,0 +1,134 @@
+"""Which commands a shell line really ran, how they ended, and which files they wrote."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
+from headwater_gate.models.transcript import ShellCommand
+from headwater_gate.shell.control_flow import ControlFlow
+from headwater_gate.shell.edits import Written, files_written
+from headwater_gate.shell.outcomes import Outcome, Scope, State, joined
+from headwater_gate.shell.output import CallResult, CommandOutput
+from headwater_gate.shell.paths import (
+    LONGEST_PATH,
+    SANDBOX_WORKSPACE,
+    UNKNOWN,
+    PathResolver,
+    is_pattern,
+    looks_like_file,
+)
+from headwater_gate.shell.simple_commands import MOST_COMMANDS, Reached
+from headwater_gate.shell.started import likely_commands
+from headwater_gate.shell.syntax import UnsupportedShell
+
+HIDDEN_COMMANDS = ShellCommand((UNKNOWN,), ran=None)
+"""Stands for any commands that the log does not show."""
+
+_LONGEST_WORD = 200
+_MOST_WORDS = 60
+_MOST_PATHS = 100
+_LONG_OPTION = re.compile(r"--[\w-]{1,40}=")
+_SUCCEEDED = CallResult(ok=True)
+_SANDBOX = PathResolver(SANDBOX_WORKSPACE)
+
+
+def shell_commands(
+    line: str,
+    result: CallResult | None = _SUCCEEDED,
+    workspace: PathResolver = _SANDBOX,
+    folder: str = ".",
+) -> tuple[ShellCommand, ...]:
+    """Return the commands that a line ran or may have run, in order.
+
+    `result` is None for a call that never ended. By default the line exited with 0, and its
+    output is not known.
+    """
+    if result and not result.ran:
+        return ()
+    # An error with no output is the CLI's own, such as a hook's veto or a failure to start.
+    started = result is not None and not (result.ok is False and result.text is None)
+    result = result if result and started else CallResult()
+    output = CommandOutput(result, workspace)
+    flow = ControlFlow(line, result, output, workspace)
+    try:
+        outcomes = flow.script(line, [Outcome(State(Scope(folder)))])
+    except (UnsupportedShell, RecursionError):
+        return _guessed(line, workspace, folder)
+    if result.ok is not None and not result.stopped:
+        outcomes = [outcome for outcome in outcomes if outcome.state.ok == result.ok]
+    if not outcomes or not started or output.has_shell_error:
+        return tuple(_record(one, None, None, workspace) for one in flow.reached)
+    _, surely_ran, succeeded, failed = reduce(joined, outcomes)
+    commands = []
+    for index, reached in enumerate(flow.reached):
+        bit = 1 << index
+        if (succeeded | failed) & bit:
+            ok = None if succeeded & failed & bit else bool(succeeded & bit)
+            commands.append(_record(reached, bool(surely_ran & bit), ok, workspace))
+    return tuple(commands)
+
+
+def _guessed(line: str, workspace: PathResolver, folder: str) -> tuple[ShellCommand, ...]:
+    """Return what a line that we cannot follow may have run."""
+    commands = []
+    for words in dict.fromkeys(map(tuple, likely_commands(line))):
+        if len(commands) == MOST_COMMANDS:
+            return (*commands, HIDDEN_COMMANDS)
+        reached = Reached(words, folder, Written(places=[UNKNOWN]))
+        if files_written(words, "") == Written() and not any(">" in word for word in words):
+            reached = Reached(words, folder, Written())
+        commands.append(_record(reached, None, None, workspace))
+    return tuple(commands)
+
+
+def _record(
+    reached: Reached, ran: bool | None, ok: bool | None, workspace: PathResolver
+) -> ShellCommand:
+    if reached.words == (UNKNOWN,):
+        ran = None
+    files, places = reached.written or Written()
+    edited: set[str] = set()
+    maybe_edited = {workspace.name(place, reached.folder) for place in places}
+    for names, sure in ((files, ran and ok), (reached.redirected_to, ran)):
+        for name in names:
+            path = workspace.name(name, reached.folder)
+            if sure and not is_pattern(path):
+                edited.add(path)
+            if path not in edited or (names is files and _may_be_folder(path, files)):
+                maybe_edited.add(path)
+    return ShellCommand(
+        _shortened(reached.words),
+        True if ran else None,
+        ok,
+        read_only=reached.written is not None and not _inside(edited | maybe_edited),
+        edited=_inside(edited)[:_MOST_PATHS],
+        maybe_edited=(".",) if len(edited | maybe_edited) > _MOST_PATHS else _inside(maybe_edited),
+        folder=reached.folder[:LONGEST_PATH],
+    )
+
+
+def _may_be_folder(path: str, others: Sequence[str]) -> bool:
+    """Say whether all that is below the path may have been written, as by `rm -r`."""
+    name = posixpath.basename(path)
+    receives_a_file = any(
+        posixpath.basename(posixpath.dirname(other)) == name and looks_like_file(other)
+        for other in others
+    )
+    return not looks_like_file(path) and not receives_a_file
+
+
+def _inside(paths: Iterable[str]) -> tuple[str, ...]:
+    kept = [path for path in paths if not path.startswith("/") and len(path) <= LONGEST_PATH]
+    return tuple(sorted(path for path in kept if "\n" not in path))
+
+
+def _shortened(words: Sequence[str]) -> tuple[str, ...]:
+    kept = []
+    for word in words[:_MOST_WORDS]:
+        if len(word) <= _LONGEST_WORD and "\n" not in word:
+            kept.append(word)
+        else:
+            option = _LONG_OPTION.match(word)
+            kept.append(option[0] + UNKNOWN if option else UNKNOWN)
+    return (*kept, UNKNOWN) if len(words) > _MOST_WORDS else tuple(kept)
