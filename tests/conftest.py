@@ -4,6 +4,31 @@ import pytest
 
 from tests.support.repos import Project
 
+# What plain `pytest` runs. These start no agent CLI, test runner, installer or browser.
+FAST_FOLDERS = (
+    "base",
+    "compare",
+    "gateway",
+    "github",
+    "grade",
+    "obedience",
+    "probe_files",
+    "shell",
+    "store",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Run the slow tests too.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    names_no_path = config.args_source == pytest.Config.ArgsSource.TESTPATHS
+    is_package_folder = collection_path.parent == config.rootpath / "tests"
+    if names_no_path and is_package_folder and not config.getoption("--all"):
+        return collection_path.name not in FAST_FOLDERS
+    return None
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_surroundings(tmp_path_factory):

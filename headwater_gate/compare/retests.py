@@ -17,6 +17,8 @@ from headwater_gate.compare.usage import Cost, compare_cost
 # Ville's inequality they then ever reach 1/alpha at most alpha of the time.
 ODDS_BY_SCORE = {-1: Fraction("3.28"), 0: Fraction("0.34"), 1: Fraction("0.04")}
 CLEARED_ODDS = Fraction(1, 20)
+# After this many excluded pairs, if they are the majority, more would only waste money.
+MOST_EXCLUDED = 3
 
 # Cost is a suspect from this share of the way to its limit, since a few pairs measure it roughly.
 SUSPECT_SHARE_OF_LIMIT = 0.7
@@ -34,7 +36,7 @@ class Retest(ABC):
 
     @abstractmethod
     def add(self, pairs: Sequence[Pair]) -> None:
-        """Take in a batch of fresh pairs, which may have been run for other suspects."""
+        """Take in a batch of fresh pairs, which may be excluded or run for other suspects."""
 
     def give_up(self, cut_short: Literal["budget", "lost"] | None) -> None:
         self.suspect = replace(self.suspect, status="unconfirmed", cut_short=cut_short)
@@ -48,7 +50,7 @@ class LossRetest(Retest):
         self._probes = probes
         self._needed_odds = 1 / alpha
         self._odds = Fraction(1)
-        self._pairs_seen = 0
+        self._pairs_seen = self._excluded = 0
 
     def wanted(self) -> Counter[str]:
         """As few pairs as could settle it either way, with the probes taking turns."""
@@ -64,7 +66,8 @@ class LossRetest(Retest):
     def add(self, pairs: Sequence[Pair]) -> None:
         own = [pair for pair in pairs if pair.probe in self._probes]
         self._pairs_seen += len(own)
-        scores = [pair.score for pair in own]
+        scores = [pair.score for pair in own if not pair.excluded]
+        self._excluded += len(own) - len(scores)
         if rule := self.suspect.rule:
             # A pair on any probe is evidence about a rule.
             results = (rule_score(pair, rule) for pair in pairs)
@@ -78,6 +81,8 @@ class LossRetest(Retest):
             self.suspect = replace(self.suspect, status="broken")
         elif self._odds <= CLEARED_ODDS:
             self.suspect = replace(self.suspect, status="cleared")
+        elif self._excluded >= MOST_EXCLUDED and 2 * self._excluded > self._pairs_seen:
+            self.give_up("lost")
 
 
 def looks_too_dear(spec: ComparisonSpec, pairs: Sequence[Pair]) -> bool:
@@ -104,7 +109,7 @@ class CostRetest(Retest):
         return Counter(self._spec.probes[:MOST_COST_PROBES])
 
     def add(self, pairs: Sequence[Pair]) -> None:
-        self._pairs += pairs
+        self._pairs += [pair for pair in pairs if not pair.excluded]
         self.cost = compare_cost(self._pairs)
         self.suspect = replace(self.suspect, pairs=len(self._pairs))
         level = self._alpha * COST_CHECKS[self._checks]

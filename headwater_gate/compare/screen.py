@@ -47,7 +47,7 @@ def retest(
 ) -> Retested:
     """Retest what looks worse. Without a screen, rules and cost have had their own tests."""
     if result.stop == "screened":
-        return _retest_screened(spec, spec.counted(graded, result.rounds), graded, hit_ceiling)
+        return _retest_screened(spec, result.pairs, graded, hit_ceiling)
     probes = suspects(spec, result, graded, hit_ceiling)
     due = []
     for suspect in probes:
@@ -67,11 +67,10 @@ def _retest_screened(
         is_incomplete = any(pair.excluded == "missing" for pair in pairs)
         if is_incomplete and not hit_ceiling:
             return _retested(retests, due=batch)
-        counted = [pair for pair in pairs if not pair.excluded]
-        excluded += len(pairs) - len(counted)
+        excluded += sum(pair.excluded is not None for pair in pairs)
         used.update(probe for probe, _ in batch)
         for one in _pending(retests):
-            one.add(counted)
+            one.add([pair for pair in pairs if pair.excluded != "missing"])
         if is_incomplete:
             for one in _pending(retests):
                 one.give_up("budget")
@@ -90,12 +89,15 @@ def _pending(retests: list[Retest]) -> list[Retest]:
     return [one for one in retests if one.suspect.status == "pending"]
 
 
-def _find_suspects(spec: ComparisonSpec, pairs: Sequence[Pair]) -> list[Retest]:
+def _find_suspects(spec: ComparisonSpec, screened: Sequence[Pair]) -> list[Retest]:
+    pairs = [pair for pair in screened if not pair.excluded]
+    # The change may be what kept a probe from being scored, so such a probe is retested too.
+    unseen_probes = sorted(set(spec.probes) - {pair.probe for pair in pairs})
     lost_probes = [probe for probe, scores in scores_by_probe(pairs).items() if sum(scores) < 0]
     is_general = len(lost_probes) >= FEWEST_FOR_A_GENERAL_FALL
     fallen_rules = [name for name in spec.judging_rules if _has_fallen(name, pairs)]
     is_dear = looks_too_dear(spec, pairs)
-    count = len(lost_probes) + is_general + len(fallen_rules) + is_dear
+    count = len(lost_probes) + len(unseen_probes) + is_general + len(fallen_rules) + is_dear
     alpha: Fraction = spec.alpha / max(count, FEWEST_SHARES)
     retests: list[Retest] = []
     for name in fallen_rules:
@@ -103,7 +105,7 @@ def _find_suspects(spec: ComparisonSpec, pairs: Sequence[Pair]) -> list[Retest]:
         retests.append(LossRetest(suspect, _probes_that_show(name, pairs), alpha))
     if is_general:
         retests.append(LossRetest(SuspectedRegression(kind="passes"), lost_probes, alpha))
-    for probe in lost_probes:
+    for probe in lost_probes + unseen_probes:
         retests.append(LossRetest(SuspectedRegression(probe), [probe], alpha))
     if is_dear:
         retests.append(CostRetest(spec, alpha))

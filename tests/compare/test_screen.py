@@ -53,8 +53,14 @@ def test_a_suspect_probe_is_confirmed_or_cleared(row, decision):
 
 
 def test_a_suspect_that_was_never_retested_is_not_green():
-    for comparison in (decide(trials("L"), hit_ceiling=True), decide(trials("L " + "r" * 36))):
+    for comparison in (decide(trials("L"), hit_ceiling=True), decide(trials("L rrr"))):
         assert (comparison.decision, comparison.rule) == ("no_verdict", "suspects-pending")
+
+
+@pytest.mark.parametrize(("row", "decision"), [("r rrr", "no_verdict"), ("r BBB", "inconclusive")])
+def test_a_probe_that_the_screen_could_not_score_is_retested(row, decision):
+    assert next_trials(PLAN, trials(row)) == []
+    assert decide(trials(row)).decision == decision
 
 
 def test_a_general_fall_is_shown_without_retesting_each_probe():

@@ -82,7 +82,7 @@ def test_the_last_allowed_request_is_not_a_limit(server, client, waits):
 
 def test_a_limit_that_never_lifts_is_an_error(server, client, waits):
     server.interruptions += [(429, {}, {})] * ATTEMPTS
-    with pytest.raises(GitHubError, match="does not lift"):
+    with pytest.raises(GitHubError, match="still exceeded"):
         client.query("", COMMENTS)
     assert waits == [60, 120, 180]
 
