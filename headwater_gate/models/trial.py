@@ -145,6 +145,21 @@ class Graded(NamedTuple):
     """The result of each rule. It stands beside the verdict, and never changes it."""
 
 
+class Halt(Record):
+    """The error that halted a run, as the terminal showed it."""
+
+    cause: str
+    fix: str = ""
+
+
+class RunPart(NamedTuple):
+    """A whole run or one of its shards, and the folder in which it can be resumed."""
+
+    folder: str
+    shard: tuple[int, int] | None = None
+    halt: Halt | None = None
+
+
 @dataclass(frozen=True)
 class Run:
     """What one or more run folders hold."""
@@ -161,3 +176,4 @@ class Run:
     missing_shards: tuple[str, ...] = ()
     plan_digest: str = ""
     """Of the plan as it was stored, so that fields added since do not change it."""
+    parts: tuple[RunPart, ...] = ()

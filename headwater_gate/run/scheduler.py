@@ -14,11 +14,11 @@ from itertools import groupby
 from pathlib import Path
 
 from headwater_gate.base.debug_log import debug
-from headwater_gate.base.errors import CannotJudge, CheckFailed
+from headwater_gate.base.errors import CannotJudge, CheckFailed, GateError
 from headwater_gate.base.progress import SILENT, ProgressDisplay
 from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
-from headwater_gate.models.trial import Graded, Plan, Trial, TrialKey
+from headwater_gate.models.trial import Graded, Halt, Plan, Trial, TrialKey
 from headwater_gate.plan.prepared_run import PAID_JOBS, PreparedRun
 from headwater_gate.run import faults
 from headwater_gate.run.budget import Budget, accept_higher_budget
@@ -111,6 +111,9 @@ class Scheduler:
 
     def run(self, pool: Executor, jobs: int) -> None:
         """Run what is due, then ask again, since the results so far may decide a comparison."""
+        if self._recorder.was_halted:
+            # Its cause may be gone by now, so a report must not give it any more.
+            self._recorder.save_status(halted=True)
         while due := self._trials_due():
             debug(f"{len(due)} trials are due, and ${self._budget.spent:.2f} has been charged")
             self._due = set(due)
@@ -122,7 +125,7 @@ class Scheduler:
             if not self._halt:
                 self._halt_if_an_agent_only_crashed()
             if self._halt:
-                self._recorder.save_status(halted=True)
+                self._recorder.save_status(halted=True, halt=_halt_of(self._halt))
                 raise self._halt
             if len(self._graded) == finished_before:
                 debug("the run budget does not cover any of the trials that are due")
@@ -244,6 +247,12 @@ class Scheduler:
             description = f"{trial_name(latest.trial.key)}: {verdict}"
         status = f"${self._budget.spent:.2f} charged"
         self._progress.update(finished, total, latest=description, status=status)
+
+
+def _halt_of(error: Exception) -> Halt:
+    if isinstance(error, GateError):
+        return Halt(cause=error.cause, fix=error.fix)
+    return Halt(cause=f"the run is halted by an error: {error}")
 
 
 def _wait_for_one(running: set[Future[None]]) -> set[Future[None]]:

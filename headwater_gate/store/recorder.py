@@ -11,7 +11,7 @@ from headwater_gate.base.files import locked, remove_tree
 from headwater_gate.base.nested import changed_values
 from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.record import digest
-from headwater_gate.models.trial import Plan, Trial, TrialKey
+from headwater_gate.models.trial import Halt, Plan, Trial, TrialKey
 from headwater_gate.store import runs
 from headwater_gate.store.checksummed_json import (
     Damaged,
@@ -56,12 +56,15 @@ class Recorder:
         if is_new and plan.budget_usd == self.stored_budget_usd:
             self.save_status(halted=self.was_halted)
 
-    def save_status(self, *, hit_ceiling: bool = False, halted: bool = False) -> None:
+    def save_status(
+        self, *, hit_ceiling: bool = False, halted: bool = False, halt: Halt | None = None
+    ) -> None:
         status = runs.ShardStatus(
             plan=self._plan_digest,
             shard=self._shard,
             hit_ceiling=hit_ceiling,
             halted=halted,
+            halt=halt,
             budget_usd=self._plan.budget_usd,
         )
         runs.save_status(self.folder, status)

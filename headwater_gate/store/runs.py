@@ -19,7 +19,7 @@ from pathlib import Path
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.models.record import Record, digest
 from headwater_gate.models.transcript import Fault, Transcript
-from headwater_gate.models.trial import Plan, Run, Trial, TrialKey
+from headwater_gate.models.trial import Halt, Plan, Run, RunPart, Trial, TrialKey
 from headwater_gate.store.checksummed_json import (
     Damaged,
     as_record,
@@ -41,6 +41,8 @@ class ShardStatus(Record):
     shard: tuple[int, int] | None
     hit_ceiling: bool = False
     halted: bool = False
+    halt: Halt | None = None
+    """Why it halted, until it is resumed. Runs of format 1 do not say."""
     budget_usd: float = 0
     """The run budget that it had, which a resumed run may have raised above the plan's."""
 
@@ -124,7 +126,16 @@ def load_run(folders: Sequence[Path]) -> Run:
         out_of_money and not missing,
         missing,
         digest(read_checksummed(folders[0] / PLAN) | {"budget_usd": plan.budget_usd}),
+        _parts(folders),
     )
+
+
+def _parts(folders: Sequence[Path]) -> tuple[RunPart, ...]:
+    parts = []
+    for folder in folders:
+        for status in current_statuses(load_statuses(folder)):
+            parts.append(RunPart(str(folder.resolve()), status.shard, status.halt))
+    return tuple(sorted(parts, key=lambda part: part.shard or (0, 0)))
 
 
 def missing_shards(statuses: Sequence[ShardStatus]) -> tuple[str, ...]:
