@@ -1,5 +1,6 @@
-"""Raise versions and retire probes, for the `bump` and `quarantine` commands."""
+"""Raise versions and retire probes and rules, for the `bump` and `quarantine` commands."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,25 +11,49 @@ from headwater_gate.guard.changes import next_parents
 from headwater_gate.guard.flips import Flip, fixture_flips
 from headwater_gate.guard.published import GATE, highest_version
 from headwater_gate.models.probe import Probe
+from headwater_gate.models.rules import Examples
+from headwater_gate.obedience.examples import EXPECTED_RESULTS, WrongExample, wrong_examples
+from headwater_gate.probe_files.layout import RULE_PREFIX
 from headwater_gate.probe_files.load import (
     find_gate,
+    find_rule,
     load_fixtures,
     load_gate,
     load_probe,
+    load_rules,
     load_shelf,
 )
-from headwater_gate.probe_files.write import set_verdict, update_gate, update_probe
+from headwater_gate.probe_files.write import set_verdict, update_gate, update_probe, update_rule
 
 
 class Bumped(NamedTuple):
     subject: str
     old: int
     new: int
-    flips: list[Flip]
+    flips: Sequence[Flip | WrongExample]
 
     def __str__(self) -> str:
         head = f"{self.subject}: version {self.old} -> {self.new}"
         return "\n".join([head, *(f"  accepted: {flip}" for flip in self.flips)])
+
+
+def bump(repo: Repo, id: str | None) -> Bumped:
+    """Raise the version of the probe or the rule with this id, or else that of gate.yml."""
+    if id is None:
+        return bump_gate(repo)
+    if name := find_rule(repo.root, id):
+        return bump_rule(repo, name)
+    return bump_probe(repo, id)
+
+
+def bump_rule(repo: Repo, name: str) -> Bumped:
+    """Raise a rule's version, and move each example that now has the opposite result."""
+    rule = load_rules(repo.root)[name]
+    version = _next_version(repo, RULE_PREFIX + name, rule.version)
+    flips = [one for one in wrong_examples(rule) if one.graded.result in EXPECTED_RESULTS.values()]
+    keys = {"examples": _with_examples_moved(rule.examples, flips)} if flips else {}
+    update_rule(repo.root, name, version=version, **keys)
+    return Bumped(f"rule {name}", rule.version, version, flips)
 
 
 def bump_probe(repo: Repo, probe_id: str) -> Bumped:
@@ -63,16 +88,28 @@ def bump_gate(repo: Repo) -> Bumped:
     return Bumped(subject, gate.version, version, flips)
 
 
-def quarantine(repo: Repo, probe_id: str, reason: str | None) -> Bumped:
-    """Retire a probe, or bring it back if `reason` is None. A new reason alone needs no bump."""
-    probe = load_probe(repo.root, probe_id)
+def quarantine(repo: Repo, id: str, reason: str | None) -> Bumped:
+    """Retire a probe or a rule, or bring it back if `reason` is None."""
+    name = find_rule(repo.root, id)
+    kind = "rule" if name else "probe"
+    current = load_rules(repo.root)[name] if name else load_probe(repo.root, id)
     if reason is not None and not reason.strip():
-        raise BadInput("the reason is empty", "say why the probe is retired")
-    is_unchanged = bool(reason) == bool(probe.quarantined)
-    version = probe.version if is_unchanged else _next_version(repo, probe.id, probe.version)
-    update_probe(repo.root, probe_id, version=version, quarantined=reason)
+        raise BadInput("the reason is empty", f"say why the {kind} is retired")
+    version = current.version
+    if bool(reason) != bool(current.quarantined):  # A new reason alone needs no bump.
+        version = _next_version(repo, RULE_PREFIX + name if name else id, version)
+    update = update_rule if name else update_probe
+    update(repo.root, name or id, version=version, quarantined=reason)
     state = "in quarantine" if reason else "out of quarantine"
-    return Bumped(f"probe {probe_id} is {state}", probe.version, version, [])
+    return Bumped(f"{kind} {name or id} is {state}", current.version, version, [])
+
+
+def _with_examples_moved(examples: Examples, flips: list[WrongExample]) -> Examples:
+    lists = {key: list(texts) for key, texts in examples}
+    for flip in flips:
+        lists[flip.listed_under].remove(flip.text)
+        lists["obeys" if flip.listed_under == "breaks" else "breaks"].append(flip.text)
+    return Examples.model_validate(lists)
 
 
 def _configured_grader(root: Path) -> int:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.changes import ChangeSet
 from headwater_gate.guard.flips import example_flips
-from headwater_gate.guard.published import GATE
-from headwater_gate.guard.semantic_diff import Difference, gate_changes, probe_changes
+from headwater_gate.guard.published import GATE, RULES, is_rule, rule_name
+from headwater_gate.guard.semantic_diff import Difference, gate_changes, probe_changes, rule_changes
 from headwater_gate.guard.snapshot import Snapshot
 from headwater_gate.guard.sources import changed_sources
+from headwater_gate.probe_files.layout import RULE_PREFIX
 
 
 class EarlierVersion(NamedTuple):
-    """gate.yml or a probe as it was in an earlier commit."""
+    """gate.yml, a probe or a rule as it was in an earlier commit."""
 
     version: int
     changes: list[Difference]
@@ -23,10 +24,10 @@ class EarlierVersion(NamedTuple):
 
 
 class VersionedFile(NamedTuple):
-    """gate.yml or a probe.yml as it is now."""
+    """gate.yml, a probe.yml or one rule of rules.yml, as it is now."""
 
     id: str
-    """The probe's id, or GATE."""
+    """The probe's id, `rule:ID` or GATE."""
     path: str
     version: int
     earlier: list[EarlierVersion]
@@ -34,7 +35,14 @@ class VersionedFile(NamedTuple):
 
     @property
     def name(self) -> str:
+        if is_rule(self.id):
+            return f"rule {rule_name(self.id)}"
         return "gate.yml" if self.id == GATE else f"probe {self.id}"
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys that lead to it in its file."""
+        return ("rules", rule_name(self.id)) if is_rule(self.id) else ()
 
     @property
     def affects_grading(self) -> bool:
@@ -53,6 +61,7 @@ class SnapshotComparison:
     new: Snapshot
     parents: list[Snapshot]
     changed_ids: list[str]
+    """The probes that differ from every parent, and RULES if rules.yml does."""
 
     @property
     def parents_with_gate(self) -> list[Snapshot]:
@@ -61,17 +70,32 @@ class SnapshotComparison:
 
     @cached_property
     def versioned_files(self) -> list[VersionedFile]:
-        """gate.yml and each changed probe, as far as they load."""
+        """gate.yml and each changed probe or rule, as far as they load."""
         files = []
         if self.new.gate and self.new.gate_file:
             files.append(self._versioned(GATE, self.new.gate_file, self.new.gate.version))
         for id in self.changed_ids:
             if loaded := self.new.probes.get(id):
                 files.append(self._versioned(id, loaded.files.settings, loaded.probe.version))
+        rules = self.new.rules if RULES in self.changed_ids else None
+        for name, rule in (rules or {}).items():
+            if all((parent.rules or {}).get(name) != rule for parent in self.parents):
+                path = self.new.rules_source.path
+                files.append(self._versioned(RULE_PREFIX + name, path, rule.version))
         return files
 
+    @cached_property
+    def deleted_rules(self) -> list[str]:
+        """The rules that every parent has, and that are gone now."""
+        if self.new.rules is None or not all(parent.gate_file for parent in self.parents):
+            return []
+        in_every_parent = set.intersection(*(set(parent.rules or ()) for parent in self.parents))
+        return sorted(in_every_parent.difference(self.new.rules))
+
     def earlier_version(self, old: Snapshot, id: str) -> EarlierVersion | None:
-        """Compare gate.yml or a probe with `old`. Return None if it did not load there."""
+        """Compare gate.yml, a probe or a rule with `old`. Return None if it did not load there."""
+        if is_rule(id):
+            return self._earlier_rule(old, rule_name(id))
         return self._earlier_gate(old) if id == GATE else self._earlier_probe(old, id)
 
     def changed_arm_sources(self, old: Snapshot) -> dict[str, str]:
@@ -97,6 +121,12 @@ class SnapshotComparison:
         for path, arm in self.changed_arm_sources(old).items():
             changes.append(Difference(("arms", arm, "add"), f"its source {path} changed"))
         return EarlierVersion(old.gate.version, changes, [])
+
+    def _earlier_rule(self, old: Snapshot, name: str) -> EarlierVersion | None:
+        if not (self.new.rules and old.rules and name in old.rules):
+            return None
+        before = old.rules[name]
+        return EarlierVersion(before.version, rule_changes(before, self.new.rules[name]), [])
 
     def _earlier_probe(self, old: Snapshot, id: str) -> EarlierVersion | None:
         if id not in old.probes:

@@ -1,4 +1,4 @@
-"""The requirement that published probes stay, since stored results refer to them."""
+"""The requirement that published probes and rules stay, since stored results refer to them."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,8 @@ from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import PROBES_DIR, Repo
 from headwater_gate.guard.changes import possible_default_branches
 from headwater_gate.guard.comparison import SnapshotComparison
-from headwater_gate.probe_files.layout import GATE_FILE
+from headwater_gate.guard.published import past_versions
+from headwater_gate.probe_files.layout import GATE_FILE, RULE_PREFIX
 
 
 def deleted_gate(comparison: SnapshotComparison) -> Iterator[Finding]:
@@ -37,6 +38,30 @@ def deleted_probes(comparison: SnapshotComparison) -> Iterator[Finding]:
             f'  to stop running it: headwater-gate quarantine {id} --reason "..."'
         )
         yield Finding("probe-deleted", f"{folder}probe.yml", 1, message, fix)
+
+
+def deleted_rules(comparison: SnapshotComparison) -> Iterator[Finding]:
+    path = comparison.parents[0].rules_source.path
+    for name in _published_rules(comparison.repo, comparison.deleted_rules):
+        message = f"rule {name} was deleted or renamed, but stored results may still refer to it"
+        # Restoring the whole file would undo the edits to other rules.
+        fix = (
+            f"copy it back from `git show {comparison.change_set.parents[0][:12]}:{path}`\n"
+            f'  to stop checking it: headwater-gate quarantine {RULE_PREFIX}{name} --reason "..."'
+        )
+        yield Finding("rule-deleted", path, 1, message, fix)
+
+
+def _published_rules(repo: Repo, names: list[str]) -> list[str]:
+    """Leave out the rules that the remote's default branch is known never to have held."""
+    if not names:
+        return []
+    branches = possible_default_branches(repo)
+    if not branches or repo.is_shallow():
+        return names
+    history = past_versions(repo, branches, [RULE_PREFIX + name for name in names])
+    published = {past.id for past in history}
+    return [name for name in names if RULE_PREFIX + name in published]
 
 
 def _renamed_to(comparison: SnapshotComparison, id: str) -> str | None:

@@ -8,14 +8,18 @@ from headwater_gate.base.git import PROBES_DIR, in_probes_dir
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.changes import MIXED, ChangeSet
 from headwater_gate.guard.comparison import SnapshotComparison
+from headwater_gate.guard.published import is_rule
 from headwater_gate.guard.tiers import narrowed_tiers
 from headwater_gate.probe_files.layout import by_folder
 
 
 def mixed_with_instructions(comparison: SnapshotComparison) -> Iterator[Finding]:
     test_changes = []
-    if paths := [file.path for file in comparison.versioned_files if file.affects_grading]:
-        test_changes.append(abbreviate(paths))
+    if changed := [file for file in comparison.versioned_files if file.affects_grading]:
+        names = [file.name if is_rule(file.id) else file.path for file in changed]
+        test_changes.append(abbreviate(names))
+    if deleted := comparison.deleted_rules:
+        test_changes.append(f"rule {abbreviate(deleted)} was deleted")
     if tiers := _narrowed_tiers(comparison):
         test_changes.append(f"tier {abbreviate(tiers)} runs fewer probes")
     if not test_changes:

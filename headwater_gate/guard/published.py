@@ -1,17 +1,32 @@
-"""The versions that gate.yml and each probe have had, so that none is given out twice."""
+"""The versions that gate.yml, probes and rules have had, so that none is given out twice."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import PROBES_DIR, REGULAR, Entry, Repo, nul_fields
 from headwater_gate.base.git_diff import ALLOW_PATHSPEC_MAGIC
-from headwater_gate.probe_files.layout import is_gate, probe_of
+from headwater_gate.probe_files.layout import RULE_PREFIX, is_gate, is_rules_file, probe_of
 from headwater_gate.probe_files.load import FileReader, git_reader
 from headwater_gate.probe_files.parse import clean_text, load_yaml
 
 GATE = ""
 """Stands for gate.yml where a probe's id is expected."""
+RULES = RULE_PREFIX
+"""Stands for all of rules.yml there. One rule is `rule:ID`."""
+
+
+def is_rule(id: str) -> bool:
+    return id.startswith(RULE_PREFIX)
+
+
+def rule_name(id: str) -> str:
+    return id.removeprefix(RULE_PREFIX)
+
+
+def owner_of(path: str) -> str:
+    """Return what a path in probes/ belongs to: a probe's id, RULES or GATE."""
+    return RULES if is_rules_file(path) else probe_of(path)
 
 
 class PastVersion(NamedTuple):
@@ -22,10 +37,17 @@ class PastVersion(NamedTuple):
 
 def past_versions(repo: Repo, tips: Collection[str], ids: Collection[str]) -> list[PastVersion]:
     """Return the version set by each commit that edited these files, in the history of `tips`."""
-    edits = [edit for edit in _edits(repo, tips) if probe_of(edit.path) in ids]
+    owners = {RULES if is_rule(id) else id for id in ids}
+    edits = [edit for edit in _edits(repo, tips) if owner_of(edit.path) in owners]
     read = git_reader(repo, {edit.blob: Entry(REGULAR, edit.blob) for edit in edits})
-    versions = {blob: _version_in(blob, read) for blob in {edit.blob for edit in edits}}
-    return [PastVersion(probe_of(edit.path), versions[edit.blob], edit.commit) for edit in edits]
+    contents = {blob: _content_of(blob, read) for blob in {edit.blob for edit in edits}}
+    history = []
+    for edit in edits:
+        for id, settings in _versioned_parts(edit.path, contents[edit.blob]).items():
+            version = _mapping(settings).get("version")
+            if id in ids and isinstance(version, int):
+                history.append(PastVersion(id, version, edit.commit))
+    return history
 
 
 def highest_version(repo: Repo, parents: Collection[str], id: str) -> int:
@@ -42,10 +64,10 @@ class _Edit(NamedTuple):
 
 
 def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
-    """Yield every edit of gate.yml or a probe.yml, even one that a merge later discarded."""
+    """Yield every edit of gate.yml, rules.yml or a probe.yml, even one that a merge discarded."""
     if not tips:
         return
-    names = ("gate.yml", "gate.yaml", "*/probe.yml", "*/probe.yaml")
+    names = ("gate.yml", "gate.yaml", "rules.yml", "rules.yaml", "*/probe.yml", "*/probe.yaml")
     pathspecs = [f":(glob,icase){PROBES_DIR}/{name}" for name in names]
     search = ("rev-list", "--full-history", "--stdin", "--", *pathspecs)
     commits = repo.run(*search, stdin="\n".join(tips).encode(), env=ALLOW_PATHSPEC_MAGIC)
@@ -59,15 +81,25 @@ def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
             commit = field
             continue
         path = next(fields)
-        if probe_of(path) or is_gate(path):
+        if owner_of(path) or is_gate(path):
             yield _Edit(commit, path, blob=field.split()[3])
 
 
-def _version_in(blob: str, read: FileReader) -> int:
-    """Return 0 for a file that does not load, since no run can have used it."""
+def _content_of(blob: str, read: FileReader) -> object:
+    """Return None for a file that does not load, since no run can have used it."""
     try:
-        settings = load_yaml(clean_text(read(blob), blob), blob)
+        return load_yaml(clean_text(read(blob), blob), blob)
     except BadInput:
-        return 0
-    version = settings.get("version") if isinstance(settings, dict) else None
-    return version if isinstance(version, int) else 0
+        return None
+
+
+def _versioned_parts(path: str, content: object) -> dict[str, object]:
+    """Return each part of a file that has a version of its own, by its id."""
+    if not is_rules_file(path):
+        return {probe_of(path): content}
+    rules = _mapping(_mapping(content).get("rules"))
+    return {f"{RULE_PREFIX}{name}": rule for name, rule in rules.items()}
+
+
+def _mapping(value: object) -> dict[Any, object]:
+    return value if isinstance(value, dict) else {}

@@ -7,14 +7,13 @@ from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
 from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.guard.changes import UNREADABLE, ChangeSet
 from headwater_gate.guard.comparison import SnapshotComparison
-from headwater_gate.guard.deletions import deleted_gate, deleted_probes
+from headwater_gate.guard.deletions import deleted_gate, deleted_probes, deleted_rules
 from headwater_gate.guard.flips import fixture_flips
 from headwater_gate.guard.mixed import mixed_with_instructions
-from headwater_gate.guard.published import GATE
+from headwater_gate.guard.published import GATE, owner_of
 from headwater_gate.guard.snapshot import Snapshot, git_snapshot, working_snapshot
 from headwater_gate.guard.versions import bump_command, version_problems
 from headwater_gate.models.probe import Probe
-from headwater_gate.probe_files.layout import probe_of
 
 _ACCEPT_GRADER = f"headwater-gate bump && git add -u :/{PROBES_DIR}/"
 
@@ -25,6 +24,7 @@ def find_problems(repo: Repo, change_set: ChangeSet) -> list[Finding]:
     if comparison.new.gate_file:
         findings += version_problems(comparison)
         findings += deleted_probes(comparison)
+        findings += deleted_rules(comparison)
         findings += mixed_with_instructions(comparison)
     else:
         findings += deleted_gate(comparison)
@@ -34,8 +34,8 @@ def find_problems(repo: Repo, change_set: ChangeSet) -> list[Finding]:
 
 
 def _load_comparison(repo: Repo, change_set: ChangeSet) -> SnapshotComparison:
-    """Load gate.yml and the changed probes, as they are now and as they were in each parent."""
-    ids = _changed_probe_ids(change_set)
+    """Load gate.yml and the changed probes and rules, as they are now and in each parent."""
+    ids = _changed_ids(change_set)
     new = git_snapshot(repo, change_set.commit, None if change_set.regrade else ids)
     parents = [git_snapshot(repo, commit, ids) for commit in change_set.parents]
     graders = {snapshot.gate.grader for snapshot in (new, *parents) if snapshot.gate}
@@ -45,11 +45,14 @@ def _load_comparison(repo: Repo, change_set: ChangeSet) -> SnapshotComparison:
     return SnapshotComparison(repo, change_set, new, parents, sorted(ids))
 
 
-def _changed_probe_ids(change_set: ChangeSet) -> set[str]:
-    """Return the probes that differ from every parent, though perhaps in different files."""
+def _changed_ids(change_set: ChangeSet) -> set[str]:
+    """Return the probes that differ from every parent, though perhaps in different files.
+
+    If rules.yml differs from every parent, RULES is among them.
+    """
     ids_by_parent = []
     for paths in change_set.changed_paths:
-        ids_by_parent.append({probe_of(path) for path in paths if in_probes_dir(path)})
+        ids_by_parent.append({owner_of(path) for path in paths if in_probes_dir(path)})
     return set.intersection(*ids_by_parent) - {GATE}
 
 
@@ -72,6 +75,11 @@ def _snapshot_problems(snapshot: Snapshot) -> Iterator[Finding]:
         for flip in fixture_flips(loaded.probe, loaded.fixtures):
             path = loaded.files.fixtures[flip.fixture]
             yield Finding("fixture-flips", path, snapshot.line(path, "verdict"), str(flip), fix)
+    if snapshot.rules:
+        # Imported late: an edit of a probe need not wait for the shell parser.
+        from headwater_gate.probe_files.check_rules import check_rules
+
+        yield from check_rules(snapshot.rules, snapshot.rules_source)
 
 
 def _fix_for_flip(probe: Probe) -> str:

@@ -1,9 +1,10 @@
-"""Find the changes to gate.yml or to a probe that affect grading.
+"""Find the changes to gate.yml, a probe or a rule that affect grading.
 
 Each side is first reduced to the settings that a verdict can depend on, in a normal form, so
 that layout, order and spelled-out defaults make no difference.
 """
 
+import shlex
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.snapshot import LoadedProbe
 from headwater_gate.models.config import Arm, Command, GateConfig, TestSettings, argv
 from headwater_gate.models.probe import Expectation, Probe
+from headwater_gate.models.rules import Condition, Rule
 from headwater_gate.models.transcript import Fixture
 
 GradingSettings = dict[str, Any]
@@ -50,6 +52,15 @@ def probe_changes(
         is_renamed = fixture in added
         if not (is_unreadable or is_renamed):
             changes.append(Difference(("fixtures", name), "removed"))
+    return changes
+
+
+def rule_changes(old: Rule, new: Rule) -> list[Difference]:
+    """Compare two rules. As with fixtures, a new example is no change, but losing one is."""
+    changes = _changes(_rule(old), _rule(new))
+    for key, examples in old.examples:
+        if lost := set(examples).difference(getattr(new.examples, key)):
+            changes.append(Difference(("examples", key), f"removed {abbreviate(lost)}"))
     return changes
 
 
@@ -110,6 +121,34 @@ def _probe(probe: Probe, gate: GateConfig | None) -> GradingSettings:
         "tests": _tests(gate.tests_with(probe.tests)) if gate else None,
         "quarantined": bool(probe.quarantined),
     }
+
+
+def _rule(rule: Rule) -> GradingSettings:
+    settings: GradingSettings = {"quarantined": bool(rule.quarantined)}
+    for key in ("when", "must", "never"):
+        if condition := getattr(rule, key):
+            settings[key] = _condition(condition)
+    return settings
+
+
+def _condition(condition: Condition) -> GradingSettings:
+    exceptions = _simple_commands if condition.command else _patterns
+    return {
+        "command": _simple_commands(condition.command),
+        "added": frozenset(condition.added),
+        "changed": _patterns(condition.changed),
+        "opened": _patterns(condition.opened),
+        "passes": frozenset(command.strip() for command in condition.passes),
+        "except": exceptions(condition.exceptions),
+        "in": _patterns(condition.files),
+        "after": condition.after,
+        "before": _simple_commands(condition.before),
+        "succeeded": condition.succeeded,
+    }
+
+
+def _simple_commands(commands: Iterable[str]) -> frozenset[str]:
+    return frozenset(shlex.join(shlex.split(command)) for command in commands)
 
 
 def _expectation(expect: Expectation) -> GradingSettings:

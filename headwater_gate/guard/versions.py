@@ -1,4 +1,4 @@
-"""The requirement that one version of gate.yml or of a probe always grades in one way."""
+"""The requirement that one version of gate.yml, a probe or a rule always grades in one way."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,8 +6,9 @@ from headwater_gate.base.finding import Finding
 from headwater_gate.base.git import PROBES_DIR
 from headwater_gate.guard.changes import ChangeSet, possible_default_branches
 from headwater_gate.guard.comparison import EarlierVersion, SnapshotComparison, VersionedFile
-from headwater_gate.guard.published import GATE, PastVersion, past_versions
+from headwater_gate.guard.published import GATE, PastVersion, is_rule, past_versions
 from headwater_gate.guard.snapshot import git_snapshot
+from headwater_gate.probe_files.layout import RULE_PREFIX
 
 _KEYS_THAT_AFFECT_TESTS = {"base", "reference", "hidden", "tests", "checks"}
 
@@ -52,7 +53,8 @@ def _wrong_version(comparison: SnapshotComparison, file: VersionedFile) -> Findi
     fix = _how_to_raise_version(comparison.change_set, file)
     if _needs_validating(comparison, file, old):
         fix += f"\n  then check that the tests still work: headwater-gate validate {file.id}"
-    return Finding(code, file.path, comparison.new.line(file.path, *keys), message, fix.rstrip())
+    line = comparison.new.line(file.path, *file.keys, *keys)
+    return Finding(code, file.path, line, message, fix.rstrip())
 
 
 def _how_to_raise_version(change_set: ChangeSet, file: VersionedFile) -> str:
@@ -74,6 +76,8 @@ def _needs_validating(
     comparison: SnapshotComparison, file: VersionedFile, old: EarlierVersion
 ) -> bool:
     """Return whether the change affects which tests run, or how they run."""
+    if is_rule(file.id):
+        return False
     changed_keys = {change.keys[0] for change in old.changes}
     if file.id == GATE:
         return bool(changed_keys & _KEYS_THAT_AFFECT_TESTS)
@@ -113,7 +117,7 @@ def _reused_version(
     fix = _bump_and_stage(file)
     if comparison.change_set.commit:
         fix += "\n  then commit that"
-    line = comparison.new.line(file.path, "version")
+    line = comparison.new.line(file.path, *file.keys, "version")
     yield Finding("version-taken", file.path, line, message, fix)
 
 
@@ -128,8 +132,10 @@ def _version_history(comparison: SnapshotComparison, ids: set[str]) -> list[Past
         # A pull request is compared with its target alone, whatever else the runner has fetched.
         return past_versions(repo, change_set.parents, ids)
     history = past_versions(repo, possible_default_branches(repo), ids)
-    # A probe that was never published may be deleted, and its id used again.
-    existing_ids = {GATE}.union(*(parent.ids for parent in comparison.parents))
+    # A probe or rule that was never published may be deleted, and its id used again.
+    existing_ids = {GATE}
+    for parent in comparison.parents:
+        existing_ids.update(parent.ids, (RULE_PREFIX + name for name in parent.rules or ()))
     if kept_ids := ids & existing_ids:
         history += past_versions(repo, change_set.parents, kept_ids)
     return history
@@ -138,6 +144,8 @@ def _version_history(comparison: SnapshotComparison, ids: set[str]) -> list[Past
 def _bump_and_stage(file: VersionedFile) -> str:
     if file.id == GATE:
         return f"headwater-gate bump && git add :/{file.path}"
+    if is_rule(file.id):
+        return f"headwater-gate bump {file.id} && git add :/{file.path}"
     return bump_command(file.id)
 
 
