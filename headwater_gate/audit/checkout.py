@@ -9,8 +9,8 @@ from functools import cached_property
 from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir, nul_fields
 from headwater_gate.base.paths import folders_of
 from headwater_gate.models.config import GateConfig
-from headwater_gate.probe_files.layout import gate_file
-from headwater_gate.probe_files.load import load_gate
+from headwater_gate.probe_files.layout import gate_file, is_rules_file
+from headwater_gate.probe_files.load import RulesSource, load_gate, working_rules_source
 
 LARGEST_TEXT = 1 << 20
 
@@ -41,6 +41,11 @@ class Checkout:
 
     def gate(self) -> GateConfig | None:
         return load_gate(self.repo.root) if gate_on_disk(self.repo) else None
+
+    def rules_source(self) -> RulesSource:
+        # Without rules, probes/ may be a folder that has nothing to do with us.
+        has_rules = any(map(is_rules_file, self.files))
+        return working_rules_source(self.repo.root) if has_rules else RulesSource()
 
     @cached_property
     def folders(self) -> set[str]:

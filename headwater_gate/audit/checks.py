@@ -20,6 +20,7 @@ from headwater_gate.audit.references import (
     broken_mentions,
     broken_symlink,
 )
+from headwater_gate.audit.rule_sentences import sentence_notes
 from headwater_gate.audit.saving import (
     byte_order_mark_findings,
     encoding_findings,
@@ -68,6 +69,10 @@ class Audit:
             if not _is_silenced(finding, checkout.text(finding.file)):
                 reported.append(finding)
         return sorted(reported, key=lambda finding: (finding.file, finding.line))
+
+    def notes(self) -> list[Finding]:
+        """Return what is worth knowing, but does not fail the audit."""
+        return list(sentence_notes(self._checkout, self._names_by_file()))
 
     def _names_by_file(self) -> dict[str, list[str]]:
         """Map each real file to its own path, followed by the names that agents find it under.

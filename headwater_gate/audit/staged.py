@@ -10,7 +10,7 @@ from headwater_gate.base.git_diff import all_entries
 from headwater_gate.base.paths import join
 from headwater_gate.models.config import GateConfig
 from headwater_gate.probe_files.layout import gate_file
-from headwater_gate.probe_files.load import git_reader, read_gate
+from headwater_gate.probe_files.load import RulesSource, git_reader, read_gate, rules_source_among
 
 _MOST_LINKS = 40
 _TEXT_SUFFIXES = (".md", ".mdc", ".json", ".jsonc", ".toml")
@@ -35,6 +35,10 @@ class StagedCheckout(Checkout):
         if not (path := gate_file(filter(in_probes_dir, self.files))):
             return None
         return read_gate(path, git_reader(self.repo, {path: self._entries[path]}))
+
+    def rules_source(self) -> RulesSource:
+        entries = {path: self._entries[path] for path in filter(in_probes_dir, self.files)}
+        return rules_source_among(self.repo, entries)
 
     def is_link(self, path: str) -> bool:
         return path in self._entries and self._entries[path].mode == SYMLINK

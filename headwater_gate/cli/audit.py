@@ -27,13 +27,14 @@ def command(staged: bool, as_json: bool) -> None:
     is_hook = in_commit() or "PRE_COMMIT" in os.environ
     checkout = StagedCheckout(repo) if staged or is_hook else Checkout(repo)
     audit = Audit(checkout, checkout.gate())
-    findings = audit.findings()
+    findings, notes = audit.findings(), audit.notes()
     if as_json:
         loads = [load.as_json() for load in audit.loads]
         rows = [finding.as_json() for finding in findings]
-        say_json({"findings": rows, "corpus": audit.files, "loaded": loads})
+        note_rows = [note.as_json() for note in notes]
+        say_json({"findings": rows, "notes": note_rows, "corpus": audit.files, "loaded": loads})
     else:
-        for line in (*findings, *audit.loads):
+        for line in (*findings, *(f"note: {note}" for note in notes), *audit.loads):
             say(line)
         files = pluralize(len(audit.files), "instruction file")
         say(f"{pluralize(len(findings), 'finding')} in {files}.")

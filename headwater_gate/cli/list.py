@@ -10,23 +10,56 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.mine.repinning import gone_reasons
 from headwater_gate.mine.result import Reason
 from headwater_gate.models.probe import Mined, Probe
+from headwater_gate.models.rules import Rule
 from headwater_gate.probe_files.load import load_shelf
 
 
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """List the probes, and say which ones need your attention."""
+    """List the probes and the rules, and say which ones need your attention."""
     repo = Repo.find()
-    probes = load_shelf(repo.root).probes.values()
+    probe_set = load_shelf(repo.root)
+    probes = probe_set.probes.values()
     gone = gone_reasons(repo, probes)
     rows = [_row(probe, gone.get(probe.id)) for probe in probes]
+    rule_rows = [_rule_row(name, rule) for name, rule in probe_set.rules.items()]
     if as_json:
-        say_json({"probes": rows})
-    elif rows:
-        say(_table(rows))
-    else:
-        say("There are no probes yet. To make some, run `headwater-gate mine`.")
+        say_json({"probes": rows, "rules": rule_rows})
+        return
+    say(
+        _table(rows)
+        if rows
+        else "There are no probes yet. To make some, run `headwater-gate mine`."
+    )
+    if rule_rows:
+        say(f"\n{_rule_table(rule_rows)}")
+
+
+def _rule_row(name: str, rule: Rule) -> dict[str, Any]:
+    return {
+        "rule": name,
+        "version": rule.version,
+        "status": "quarantined" if rule.quarantined else "valid",
+        "reason": rule.quarantined,
+        "evidence": rule.condition.kind,
+        "says": rule.says,
+    }
+
+
+def _rule_table(rows: list[dict[str, Any]]) -> str:
+    width = max(len(row["rule"]) for row in rows)
+    lines = []
+    for row in rows:
+        says = " ".join(row["says"].split())
+        lines.append(
+            f"{row['rule']:{width}}  {row['status']:11}  {row['evidence']:7}  {says}".rstrip()
+        )
+        if row["reason"]:
+            lines.append(f"    {row['reason']}")
+    quarantined = sum(row["status"] == "quarantined" for row in rows)
+    lines.append(f"\n{pluralize(len(rows), 'rule')}: {quarantined} quarantined.")
+    return "\n".join(lines)
 
 
 def _row(probe: Probe, gone: Reason | None) -> dict[str, Any]:

@@ -17,7 +17,8 @@ from headwater_gate.mine.result import ENVIRONMENT_CODES
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.models.record import digest
-from headwater_gate.probe_files.load import load_probe, load_shelf
+from headwater_gate.probe_files.check_rules import check_rules
+from headwater_gate.probe_files.load import find_rule, load_probe, load_shelf, working_rules_source
 from headwater_gate.probe_files.write import update_probe, write_fixture
 from headwater_gate.workspace.check_commits import require_pins
 
@@ -30,14 +31,34 @@ class Validation(NamedTuple):
     reason: str
 
 
+class RuleValidation(NamedTuple):
+    rule: str
+    status: ValidationStatus
+    reason: str
+
+
+def validate_rules(repo: Repo, ids: Sequence[str] = ()) -> list[RuleValidation]:
+    """Check the examples of the rules among `ids`, or else of all that are not quarantined."""
+    source = working_rules_source(repo.root)
+    named = {find_rule(repo.root, id) for id in ids}
+    validations = []
+    for name, rule in source.parse().items():
+        if name in named or not (ids or rule.quarantined):
+            in_force = rule.model_copy(update={"quarantined": None})
+            problems = "\n".join(map(str, check_rules({name: in_force}, source)))
+            validations.append(RuleValidation(name, "gone-bad" if problems else "valid", problems))
+    return validations
+
+
 def validate(
     repo: Repo, ids: Sequence[str] = (), progress: ProgressDisplay = SILENT
 ) -> list[Validation]:
-    """Validate the named probes, or else all that are not quarantined."""
+    """Validate the probes among `ids`, or else all that are not quarantined."""
     with lock_probes_dir(repo.root):
         probe_set = load_shelf(repo.root)
         if ids:
-            probes = [load_probe(repo.root, probe_id) for probe_id in dict.fromkeys(ids)]
+            probe_ids = [id for id in dict.fromkeys(ids) if not find_rule(repo.root, id)]
+            probes = [load_probe(repo.root, probe_id) for probe_id in probe_ids]
         else:
             probes = [probe for probe in probe_set.probes.values() if not probe.quarantined]
         with_tests = [probe for probe in probes if probe.expect.form == "patched"]

@@ -16,6 +16,7 @@ from headwater_gate.obedience.added_lines import LineSearch, TooSlow
 from headwater_gate.obedience.grader import RuleGrader
 from headwater_gate.obedience.paths import is_named
 from headwater_gate.obedience.steps import quote
+from headwater_gate.shell.ran import shell_commands
 
 ExampleList = Literal["breaks", "obeys"]
 EXPECTED_RESULTS: dict[ExampleList, Obedience] = {"breaks": "broken", "obeys": "obeyed"}
@@ -99,7 +100,7 @@ def _edits_that_count(rule: Rule, call: Call) -> list[str]:
 
 
 def _shell_call(line: str) -> Call:
-    return Call(line=1, tool="Bash", commands=commands_of_line(line))
+    return Call(line=1, tool="Bash", commands=shell_commands(line))
 
 
 def _paths_in(text: str) -> tuple[str, ...]:

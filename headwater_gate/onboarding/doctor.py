@@ -21,7 +21,8 @@ from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.changes import git_path
 from headwater_gate.models.config import AgentSettings, GateConfig
 from headwater_gate.models.probe import Patched, ProbeSettings
-from headwater_gate.probe_files.load import load_gate, load_shelf
+from headwater_gate.probe_files.check_rules import check_rules
+from headwater_gate.probe_files.load import ProbeSet, load_gate, load_shelf
 from headwater_gate.run.agent import ask_version, command_of, require_program, resources_for_agent
 from headwater_gate.sandbox.job import Sandbox
 from headwater_gate.sandbox.registry import open_sandbox
@@ -55,7 +56,7 @@ class DoctorCheck(NamedTuple):
 def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
     """Yield each check as it finishes. One that fails does not stop the others."""
     yield _history(repo)
-    yield _attempt("shelf", partial(_probes, repo))
+    yield from check_probes(repo)
     try:
         gate = load_gate(repo.root)
     except GateError:
@@ -75,6 +76,18 @@ def diagnose(repo: Repo) -> Iterator[DoctorCheck]:
         yield _attempt("environment", partial(_environment, repo, gate, sandbox, scratch))
     yield _github(repo)
     yield _hooks(repo)
+
+
+def check_probes(repo: Repo) -> Iterator[DoctorCheck]:
+    """Check the probes, and the rules if there are any."""
+    try:
+        probe_set = load_shelf(repo.root)
+    except GateError as error:
+        yield _failure("shelf", error)
+        return
+    yield _probes(probe_set)
+    if probe_set.rules:
+        yield from _rules(probe_set)
 
 
 def _attempt(name: str, check: Callable[[], DoctorCheck]) -> DoctorCheck:
@@ -106,13 +119,24 @@ def _isolation(gate: GateConfig, sandbox: Sandbox) -> DoctorCheck:
     return DoctorCheck("sandbox", "warn", message, "set `sandbox: bubblewrap` in probes/gate.yml")
 
 
-def _probes(repo: Repo) -> DoctorCheck:
-    probes = load_shelf(repo.root).probes.values()
+def _probes(probe_set: ProbeSet) -> DoctorCheck:
+    probes = probe_set.probes.values()
     usable = sum(not probe.quarantined for probe in probes)
     if not usable:
         return DoctorCheck("shelf", "warn", "there is no probe to run", "run `headwater-gate mine`")
     message = f"{usable} in use, {len(probes) - usable} quarantined"
     return DoctorCheck("shelf", "ok", message)
+
+
+def _rules(probe_set: ProbeSet) -> Iterator[DoctorCheck]:
+    findings = check_rules(probe_set.rules, probe_set.rules_source)
+    for finding in findings:
+        message = f"{finding.file}:{finding.line}: {finding.message}"
+        yield DoctorCheck("rules", "fail", message, finding.fix)
+    if not findings:
+        retired = sum(bool(rule.quarantined) for rule in probe_set.rules.values())
+        message = f"{len(probe_set.rules) - retired} in use, {retired} quarantined"
+        yield DoctorCheck("rules", "ok", message)
 
 
 def _instruction_files(repo: Repo, gate: GateConfig) -> DoctorCheck:

@@ -1,6 +1,6 @@
 """Turn a tier into a plan, and collect every reason not to run it before anything is spent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from headwater_gate.agents.registry import AGENTS
@@ -15,6 +15,7 @@ from headwater_gate.plan.giveaway import FixFingerprint
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
+from headwater_gate.probe_files.check_rules import check_rules
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 from headwater_gate.workspace.arms import ArmFiles, read_arm_files
@@ -62,6 +63,8 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
         left_out=tuple(sorted(draft.left_out)),
     )
     errors = [*preflight.plan_errors(plan, gate, draft.given_away), *draft.errors]
+    for finding in check_rules(probe_set.rules, probe_set.rules_source):
+        errors.append(PlanProblem("invalid-rule", str(finding)))
     return PreparedRun(
         repo=repo,
         gate=gate,
@@ -209,7 +212,7 @@ def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, l
         f"The base commit has no tier `{tier}`, so this run takes the tier from your working "
         "tree and the probes from the base commit."
     )
-    probe_set = ProbeSet(at_base.gate.model_copy(update=choices), at_base.probes, at_base.rules)
+    probe_set = replace(at_base, gate=at_base.gate.model_copy(update=choices))
     return probe_set, [PlanProblem("own-tier", text)]
 
 

@@ -8,6 +8,7 @@ ErrorCode = Literal[
     "cannot-honour",
     "fix-given-away",
     "identical-arms",
+    "invalid-rule",
     "loaded-unasked",
     "no-ceiling",
     "no-such-path",

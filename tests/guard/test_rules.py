@@ -64,10 +64,7 @@ EDITS = {
     "other spelling": ({PATH: None, "probes/Rules.yaml": RULES.replace("\n", "\r\n")}, []),
     "bumped": (edited(*WIDER, 3), []),
     "wider": (edited(*WIDER), ["needs-bump"]),
-    "never to must": (
-        edited("must: {opened", "never: {opened"),
-        ["needs-bump"],
-    ),
+    "never to must": (edited("must: {opened", "never: {opened"), ["needs-bump"]),
     "lost example": (edited("uv sync, ", ""), ["needs-bump"]),
     "retired": (edited(*RETIRED), ["needs-bump"]),
     "lowered": (edited("says", "says", 1), ["version-lowered"]),

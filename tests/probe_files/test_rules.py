@@ -123,6 +123,8 @@ def test_a_fixture_keeps_nothing_that_only_rules_need(project):
     call = Call(line=1, tool="Bash", commands=(ShellCommand(words=("private",)),))
     added = {"a.py": AddedLines(text="private")}
     transcript = Transcript(calls=(call,), has_commands=True, added=added)
-    path = write_fixture(project.root, "find", "new", Fixture(verdict="fail", transcript=transcript))
+    path = write_fixture(
+        project.root, "find", "new", Fixture(verdict="fail", transcript=transcript)
+    )
     text = (project.root / path).read_text()
     assert not [key for key in ("private", "commands", "added", "tree_checks") if key in text]
