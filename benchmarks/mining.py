@@ -15,7 +15,7 @@ from headwater_gate.probe_files.load import load_gate, load_shelf
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.registry import open_sandbox
-from headwater_gate.workspace.trees import export_start, split_change, write_files
+from headwater_gate.workspace.trees import split_change, write_files, write_starting_commit
 
 COMMITS = 7_000
 PULL_REQUESTS = 20
@@ -80,7 +80,7 @@ def _plain_passes(repo: Repo) -> Iterator[float]:
                     with subfolder(scratch) as folder:
                         tree, home = folder / "tree", folder / "home"
                         home.mkdir()
-                        export_start(repo, probe.base, shelf.gate.corpus, tree)
+                        write_starting_commit(repo, probe.base, shelf.gate.corpus, tree)
                         job = Job(argv, tree, home, 600, resources=environment.attach(tree, home))
                         write_files({**change, **hidden}, tree)
                         start = time.perf_counter()

@@ -15,7 +15,7 @@ from headwater_gate.models.record import digest
 from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.programs import mounts_for_program
 from headwater_gate.shell.started import commands_in
-from headwater_gate.workspace.trees import stripped_at, write_files
+from headwater_gate.workspace.trees import excluded_paths_check, write_files
 
 
 class Environment:
@@ -51,7 +51,7 @@ def environment_for(
     settings = complete(gate.tests_with(probe.tests), real_fix, probe.hidden)
     if not settings:
         return None
-    is_excluded = stripped_at(repo, gate.corpus, start.commit)
+    is_excluded = excluded_paths_check(repo, gate.corpus, start.commit)
     external = {
         path: file for path, file in external_files(start).files.items() if not is_excluded(path)
     }

@@ -50,7 +50,7 @@ def prepare(verifier: Verifier, starting_repo: StartingRepo) -> None:
     lines += [f'export PATH={shlex.quote(folder)}:"$PATH"' for folder in reversed(resources.path)]
     (_KEPT / "env.sh").write_text("\n".join([*lines, ""]), "utf-8")
     variables = {name: os.environ.get(name) for name in (*env, "PATH", "HOME")}
-    state = {"furnished": sorted(starting_repo.new_paths(_TREE)), "variables": variables}
+    state = {"installed": sorted(starting_repo.new_paths(_TREE)), "variables": variables}
     _STATE.write_text(json.dumps(state), "utf-8")
     # Empty the cache of all that is not in use: downloads may hold a later release of the project.
     evict(0)
@@ -87,7 +87,7 @@ def main(step: str) -> None:
         starting_repo = StartingRepo(scratch / "start")
         with closing(Verifier(repo, gate, probe, NoSandbox(()), scratch)) as verifier:
             if step == "verify":
-                verify(verifier, starting_repo, probe, state["furnished"])
+                verify(verifier, starting_repo, probe, state["installed"])
             else:
                 prepare(verifier, starting_repo)
 

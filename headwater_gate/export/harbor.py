@@ -36,9 +36,9 @@ from headwater_gate.workspace.instruction_files import (
 )
 from headwater_gate.workspace.trees import (
     File,
+    excluded_paths_check,
     read_entries,
     split_change,
-    stripped_at,
     write_files,
 )
 
@@ -178,7 +178,7 @@ def _rebuild_commits(
     """Copy the probe's two commits with no other history. Return their hashes, and the fix."""
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
-    is_excluded = stripped_at(repo, gate.corpus, base, reference)
+    is_excluded = excluded_paths_check(repo, gate.corpus, base, reference)
     files = read_entries(repo, repo.entries(base)) | external_files(CommitFiles(repo, base)).files
     tree = {path: file for path, file in files.items() if not is_excluded(path)}
     external_after = external_files(CommitFiles(repo, reference)).files

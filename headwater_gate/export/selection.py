@@ -6,7 +6,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.models.probe import Probe
 from headwater_gate.probe_files.load import ProbeSet, load_probe
-from headwater_gate.workspace.check_commits import require_pins
+from headwater_gate.workspace.check_commits import check_probe_commits
 
 
 def select_probes(repo: Repo, probe_set: ProbeSet, ids: Sequence[str]) -> list[Probe]:
@@ -28,7 +28,7 @@ def select_probes(repo: Repo, probe_set: ProbeSet, ids: Sequence[str]) -> list[P
             code="nothing-to-export",
         )
     for probe in probes:
-        require_pins(repo, probe_set.gate, probe)
+        check_probe_commits(repo, probe_set.gate, probe)
     return probes
 
 

@@ -12,7 +12,7 @@ from headwater_gate.mine.result import MiningResult
 from headwater_gate.mine.reverts import RelatedChanges, is_revert
 from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.classify_paths import split_paths
-from headwater_gate.workspace.trees import stripped_at
+from headwater_gate.workspace.trees import excluded_paths_check
 from headwater_gate.workspace.usage import FileLoaders, split_fix
 
 MOST_SOURCE_FILES = 50
@@ -67,7 +67,7 @@ class CandidateFilter:
         if not change or result.status != "candidate":
             return result
         [diff] = changed_blobs(self._repo, [(change.base, change.merge)])
-        is_excluded = stripped_at(self._repo, self._gate.corpus, change.base, change.merge)
+        is_excluded = excluded_paths_check(self._repo, self._gate.corpus, change.base, change.merge)
         paths = [path for path in diff if not is_excluded(path)]
         split = split_fix(self._repo, change.base, change.merge, paths, self._gate.tests)
         result = replace(result, test_files=split.tests, source_files=split.sources)
@@ -80,7 +80,7 @@ class CandidateFilter:
         pairs = [(change.base, change.merge) for change in changes if not change.joins_branches]
         merges = [merge for _, merge in pairs]
         diffs = dict(zip(merges, changed_blobs(self._repo, pairs), strict=True))
-        is_excluded = stripped_at(self._repo, self._gate.corpus, *merges[:1])
+        is_excluded = excluded_paths_check(self._repo, self._gate.corpus, *merges[:1])
         paths = [path for path in set().union(*diffs.values()) if not is_excluded(path)]
         tests, sources = self._split_by_head(paths)
         results = []

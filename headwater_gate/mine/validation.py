@@ -20,7 +20,7 @@ from headwater_gate.models.record import digest
 from headwater_gate.probe_files.check_rules import check_rules
 from headwater_gate.probe_files.load import find_rule, load_probe, load_shelf, working_rules_source
 from headwater_gate.probe_files.write import update_probe, write_fixture
-from headwater_gate.workspace.check_commits import require_pins
+from headwater_gate.workspace.check_commits import check_probe_commits
 
 ValidationStatus = Literal["valid", "gone-bad", "drift", "broken-environment", "nothing-to-run"]
 
@@ -77,7 +77,7 @@ def _run_tests(
     for probe in probes:
         # A missing commit is reported with its own probe, and does not stop the others.
         with suppress(CannotJudge):
-            require_pins(repo, gate, probe)
+            check_probe_commits(repo, gate, probe)
     instructions = instruction_texts(repo, gate)
     validations: dict[str, Validation] = {}
 

@@ -19,9 +19,9 @@ from headwater_gate.probe_files.check_rules import check_rules
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 from headwater_gate.workspace.arms import ArmFiles, read_arm_files
-from headwater_gate.workspace.check_commits import require_pins
+from headwater_gate.workspace.check_commits import check_probe_commits
 from headwater_gate.workspace.instruction_files import commit_source
-from headwater_gate.workspace.trees import Change, stripped_at
+from headwater_gate.workspace.trees import Change, excluded_paths_check
 
 
 def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
@@ -37,7 +37,7 @@ def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
     for probe in _candidates(probe_set, tier, paid=any(agents.values())):
         if len(draft.probes) == settings.max_probes:
             break
-        require_pins(repo, gate, probe)
+        check_probe_commits(repo, gate, probe)
         start = repo.require_commit(probe.base or base or "HEAD")
         # A `patched` probe keeps `base` as written: its fixtures and results are tied to that.
         pinned = probe.base if probe.expect.form == "patched" else start
@@ -130,7 +130,7 @@ class _PlanDraft:
     def _previews_at(self, commit: str) -> PreviewsByArm:
         if commit not in self._previews_by_commit:
             start = commit_source(self.repo, commit)
-            is_excluded = stripped_at(self.repo, self.gate.corpus, commit)
+            is_excluded = excluded_paths_check(self.repo, self.gate.corpus, commit)
             kept = {path for path in start.paths if not is_excluded(path)}
             self._previews_by_commit[commit] = {
                 arm: WorkspacePreview(start, kept, files) for arm, files in self.arm_files.items()

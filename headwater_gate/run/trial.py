@@ -33,7 +33,7 @@ from headwater_gate.store.recorder import Attempt, Recorder
 from headwater_gate.store.runs import DIFF, TEST_OUTPUT, trial_name
 from headwater_gate.verify.verifier import Verification, Verifier
 from headwater_gate.workspace.starting_repo import StartingRepo
-from headwater_gate.workspace.trees import Change, File, export_start, write_files
+from headwater_gate.workspace.trees import Change, File, write_files, write_starting_commit
 
 # How often an agent or the tests are started, at most, while infrastructure errors last.
 ATTEMPTS = 3
@@ -173,7 +173,7 @@ class TrialRunner:
             if arm not in self._starts:
                 prepared, probe = self._prepared, self._probe
                 folder = self._disk.scratch / "starts" / probe.id / arm
-                export_start(prepared.repo, str(probe.base), prepared.plan.corpus, folder)
+                write_starting_commit(prepared.repo, str(probe.base), prepared.plan.corpus, folder)
                 write_files(prepared.arm_changes[probe.id][arm], folder)
                 self._starts[arm] = StartingRepo(folder)
             return self._starts[arm]

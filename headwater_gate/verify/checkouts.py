@@ -18,7 +18,13 @@ from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.sandbox.programs import mounts_for_program
 from headwater_gate.verify.exclusive import shared_run
 from headwater_gate.workspace.starting_repo import StartingRepo
-from headwater_gate.workspace.trees import Change, File, copy_tree, stripped_at, write_files
+from headwater_gate.workspace.trees import (
+    Change,
+    File,
+    copy_tree,
+    excluded_paths_check,
+    write_files,
+)
 
 _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 
@@ -27,7 +33,7 @@ _SPECIAL_IN_PATTERN = re.compile(rb"[\\*?\[ ]")
 class Checkouts:
     environment: Environment
     start: Path
-    """The starting commit's files, as `export_start` writes them."""
+    """The starting commit's files, as `write_starting_commit` writes them."""
 
     @contextmanager
     def job(self, *changes: Change, git: bool = False) -> Iterator[Job]:
@@ -67,7 +73,7 @@ class Checkouts:
         """Run a command on the tree as the agent left it: with its own tests, and no hidden one."""
         context = self.environment.context
         commits = (context.start.commit, context.real_fix.commit)
-        is_excluded = stripped_at(context.start.repo, context.instruction_files, *commits)
+        is_excluded = excluded_paths_check(context.start.repo, context.instruction_files, *commits)
         kept = {path: file for path, file in change.items() if not is_excluded(path)}
         try:
             with shared_run(), self.job(kept, git=True) as job:

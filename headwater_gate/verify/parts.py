@@ -25,7 +25,7 @@ from headwater_gate.verify.controls import Controls
 from headwater_gate.verify.restore import TestFileRestorer
 from headwater_gate.verify.selection import data_readers, select_targets
 from headwater_gate.verify.suite import Suite, TestRun, target_of
-from headwater_gate.workspace.trees import Change, export_start
+from headwater_gate.workspace.trees import Change, write_starting_commit
 
 
 class Part:
@@ -134,7 +134,7 @@ class Parts:
             )
         cleanup.callback(environment.close)
         self._start = cleanup.enter_context(subfolder(scratch)) / "start"
-        export_start(repo, environment.context.start.commit, gate.corpus, self._start)
+        write_starting_commit(repo, environment.context.start.commit, gate.corpus, self._start)
         self.main = Part(environment, self._start, real_fix, hidden)
         self._built = {self.main.context.settings: self.main}
         self._building = threading.Lock()

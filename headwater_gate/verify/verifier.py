@@ -22,7 +22,7 @@ from headwater_gate.verify.parts import Parts
 from headwater_gate.verify.required_checks import RequiredChecks
 from headwater_gate.verify.suite import TestRun, target_of
 from headwater_gate.verify.wider import WiderCheck
-from headwater_gate.workspace.trees import Change, split_change, stripped_at
+from headwater_gate.workspace.trees import Change, excluded_paths_check, split_change
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Verifier:
     def _without_instruction_files(self, change: Change) -> Change:
         """Leave out edits to instruction files, since tests run without them in every arm."""
         commits = (str(self._probe.base), str(self._probe.reference))
-        is_excluded = stripped_at(self._repo, self._gate.corpus, *commits)
+        is_excluded = excluded_paths_check(self._repo, self._gate.corpus, *commits)
         return {path: file for path, file in change.items() if not is_excluded(path)}
 
     def _results(

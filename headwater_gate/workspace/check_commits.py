@@ -5,11 +5,11 @@ from headwater_gate.base.git import PROBES_DIR, SUBMODULE, Repo
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Probe
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import stripped_at
+from headwater_gate.workspace.trees import excluded_paths_check
 from headwater_gate.workspace.usage import split_fix
 
 
-def require_pins(repo: Repo, gate: GateConfig, probe: Probe) -> None:
+def check_probe_commits(repo: Repo, gate: GateConfig, probe: Probe) -> None:
     """Raise an error if a commit is missing, or if `hidden` does not fit the real fix.
 
     A mistake in `hidden` would leave a test file to the agent, or hand it a part of the fix.
@@ -33,7 +33,7 @@ def require_pins(repo: Repo, gate: GateConfig, probe: Probe) -> None:
         )
     changed = {path for path, entry in before.items() ^ after.items() if entry.mode != SUBMODULE}
     settings = gate.tests_with(probe.tests)
-    is_excluded = stripped_at(repo, gate.corpus, *commits)
+    is_excluded = excluded_paths_check(repo, gate.corpus, *commits)
     named_like_tests = filter(is_test(settings), changed.difference(probe.hidden))
     unlisted = [path for path in named_like_tests if not is_excluded(path)]
     if unlisted:

@@ -83,18 +83,18 @@ class StartingRepo:
         return self._new_among(_files_in(tree), tree)
 
     def change_in(
-        self, tree: Path, furnished: Collection[str], wanted: Collection[str] = ()
+        self, tree: Path, installed: Collection[str], wanted: Collection[str] = ()
     ) -> Change:
         """Return how the files in `tree` differ from the starting commit, wherever HEAD is now.
 
-        Files in `furnished` were installed by the environment, and are left out. An ignored file
+        Files in `installed` were installed by the environment, and are left out. An ignored file
         counts if it is in `wanted`, or if the agent staged or committed it. A file beyond the
         size limits counts as absent.
         """
         files = _files_in(tree)
         new = self._new_among(files, tree)
         new |= files & {*wanted, *self._added_in(tree)}
-        new = new.difference(self._paths, furnished)
+        new = new.difference(self._paths, installed)
         sizes = {path: (tree / path).lstat().st_size for path in (files & self._paths) | new}
         new = {path for path in new if sizes[path] <= LARGEST_NEW_FILE or path in wanted}
         change: dict[str, File | None] = {}

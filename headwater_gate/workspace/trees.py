@@ -34,7 +34,9 @@ Change = Mapping[str, File | None]
 """The new content of each changed path. None means that the file is deleted."""
 
 
-def stripped_at(repo: Repo, corpus: tuple[str, ...], *commits: str | None) -> Callable[[str], bool]:
+def excluded_paths_check(
+    repo: Repo, corpus: tuple[str, ...], *commits: str | None
+) -> Callable[[str], bool]:
     """Return a check for the paths that are left out of starting commits, fixes and hidden tests.
 
     They are the probes, private files, and the instruction files of any of these commits.
@@ -77,9 +79,11 @@ def read_file(path: Path) -> File | None:
     return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
 
 
-def export_start(repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path) -> set[str]:
+def write_starting_commit(
+    repo: Repo, commit: str, corpus: tuple[str, ...], folder: Path
+) -> set[str]:
     """Write a commit's files, except instruction files and probes, and return their paths."""
-    is_excluded = stripped_at(repo, corpus, commit)
+    is_excluded = excluded_paths_check(repo, corpus, commit)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not is_excluded(path)}
     folder.mkdir(parents=True, exist_ok=True)
     files = read_entries(repo, entries)
@@ -93,7 +97,7 @@ def split_change(
     """Return the real fix and the hidden tests of a `patched` probe."""
     before = repo.entries(repo.require_commit(str(probe.base)))
     after = repo.entries(repo.require_commit(str(probe.reference)))
-    is_excluded = stripped_at(repo, corpus, probe.base, probe.reference)
+    is_excluded = excluded_paths_check(repo, corpus, probe.base, probe.reference)
     differing = {path for path in before | after if before.get(path) != after.get(path)}
 
     def change(paths: set[str]) -> Change:

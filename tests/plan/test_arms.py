@@ -9,7 +9,7 @@ from headwater_gate.guard.instruction_files import instruction_files_among
 from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.arms import read_arm_files
 from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
-from headwater_gate.workspace.trees import export_start, write_files
+from headwater_gate.workspace.trees import write_files, write_starting_commit
 
 
 def gate(corpus=("CLAUDE.md",), **keys):
@@ -19,7 +19,7 @@ def gate(corpus=("CLAUDE.md",), **keys):
 def workspace(project, arm, start, base=None, **keys):
     repo, settings = Repo.find(project.root), gate(**keys)
     folder = project.root.parent / f"workspace-{arm}"
-    kept = export_start(repo, start, settings.corpus, folder)
+    kept = write_starting_commit(repo, start, settings.corpus, folder)
     overlay = read_arm_files(repo, settings, [arm], base)[arm]
     write_files(overlay.over(commit_source(repo, start), kept), folder)
     files = (path for path in folder.rglob("*") if path.is_file())

@@ -13,7 +13,7 @@ from headwater_gate.sandbox.process import execute
 from headwater_gate.sandbox.registry import open_sandbox
 from headwater_gate.verify.verifier import Verifier
 from headwater_gate.workspace.classify_paths import split_paths
-from headwater_gate.workspace.trees import File, export_start
+from headwater_gate.workspace.trees import File, write_starting_commit
 from tests.support.tools import need_bubblewrap
 
 BROKEN = "def add(a, b):\n    return a - b\n\ndef neg(a):\n    return -a\n"
@@ -76,7 +76,7 @@ class Case:
         with subfolder(self.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
-            export_start(self.repo, self.probe.base, self.gate.corpus, tree)
+            write_starting_commit(self.repo, self.probe.base, self.gate.corpus, tree)
             resources = self.verifier.environment.attach(tree, home)
             yield lambda line: execute(
                 self.sandbox, Job(("sh", "-c", line), tree, home, 300, resources=resources)

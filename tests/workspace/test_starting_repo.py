@@ -8,7 +8,7 @@ from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.git import EXECUTABLE, SYMLINK, Repo
 from headwater_gate.workspace import starting_repo as start_module
 from headwater_gate.workspace.starting_repo import StartingRepo
-from headwater_gate.workspace.trees import File, export_start, read_file, write_files
+from headwater_gate.workspace.trees import File, read_file, write_files, write_starting_commit
 
 ODD = os.fsdecode(b"caf\xe9 au lait.txt")
 FILES = {
@@ -27,15 +27,15 @@ FILES = {
 @pytest.fixture
 def start(project, tmp_path):
     commit = project.commit(FILES)
-    export_start(Repo.find(project.root), commit, ("AGENTS.md",), tmp_path / "start")
+    write_starting_commit(Repo.find(project.root), commit, ("AGENTS.md",), tmp_path / "start")
     return StartingRepo(tmp_path / "start")
 
 
-def after(start, script, furnished=(), wanted=()):
+def after(start, script, installed=(), wanted=()):
     tree = start.folder.with_name("tree")
     start.copy_to(tree)
     subprocess.run(["sh", "-ec", script], cwd=tree, check=True, capture_output=True)
-    return start.change_in(tree, furnished, wanted)
+    return start.change_in(tree, installed, wanted)
 
 
 def snapshot(folder):
@@ -81,7 +81,7 @@ def test_by_products_and_what_the_environment_put_there_are_not_the_agents_work(
         mkdir build __pycache__ env2 node_modules; touch build/x __pycache__/a.pyc node_modules/y
         touch env2/pyvenv.cfg env2/lib.py _version.py
     """
-    assert after(start, script, furnished={"_version.py"}) == {}
+    assert after(start, script, installed={"_version.py"}) == {}
 
 
 def test_every_kind_of_change_replays_exactly(start, tmp_path):
@@ -130,7 +130,7 @@ def test_the_users_git_settings_and_hook_variables_change_nothing(project, tmp_p
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
     monkeypatch.setenv("GIT_DIR", str(project.root / ".git"))
     monkeypatch.setenv("GIT_INDEX_FILE", str(project.root / ".git/index"))
-    export_start(repo, commit, (), tmp_path / "start")
+    write_starting_commit(repo, commit, (), tmp_path / "start")
     start = StartingRepo(tmp_path / "start")
     assert start.original("a.txt") == File(b"x\ny\n")
     diff = start.diff({"a.txt": File(b"x\nz\n")}, tmp_path)

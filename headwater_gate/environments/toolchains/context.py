@@ -17,7 +17,7 @@ from headwater_gate.models.config import TestSettings
 from headwater_gate.models.record import digest
 from headwater_gate.sandbox.job import JobResources, Mount, Sandbox
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import Change, export_start, write_files
+from headwater_gate.workspace.trees import Change, write_files, write_starting_commit
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class BuildContext:
         with subfolder(self.scratch) as folder, ExitStack() as held:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
-            export_start(project.repo, project.commit, self.instruction_files, tree)
+            write_starting_commit(project.repo, project.commit, self.instruction_files, tree)
             write_files(self.external, tree)
             (tree / self.directory).mkdir(parents=True, exist_ok=True)
             _copy_release_tag(project, Repo.scratch(tree))

@@ -18,7 +18,7 @@ from headwater_gate.environments.toolchains.python_installs import as_of
 from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import execute
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import export_start, write_files
+from headwater_gate.workspace.trees import write_files, write_starting_commit
 
 _LIBRARIES = (".so", ".dylib")
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".f90")
@@ -106,7 +106,9 @@ class Extensions:
         with subfolder(context.scratch) as folder:
             tree, home = folder / "tree", folder / "home"
             home.mkdir()
-            export_start(context.start.repo, context.start.commit, context.instruction_files, tree)
+            write_starting_commit(
+                context.start.repo, context.start.commit, context.instruction_files, tree
+            )
             write_files(context.external, tree)
             resources = self._attach(tree, home) + context.programs
             try:

@@ -20,7 +20,7 @@ from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import identifiers_in
 from headwater_gate.workspace.classify_paths import split_paths
 from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
-from headwater_gate.workspace.trees import stripped_at
+from headwater_gate.workspace.trees import excluded_paths_check
 
 MOST_HINTS = 30
 FEWEST_WORDS = 8
@@ -49,7 +49,7 @@ class Fairness:
         base = repo.require_commit(str(probe.base))
         fixed = repo.require_commit(str(probe.reference))
         [changed] = changed_blobs(repo, [(base, fixed)])
-        is_excluded = stripped_at(repo, gate.corpus, base, fixed)
+        is_excluded = excluded_paths_check(repo, gate.corpus, base, fixed)
         self._edited_instruction_files = [
             path for path in changed if is_excluded(path) and not in_probes_dir(path)
         ]

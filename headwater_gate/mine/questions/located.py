@@ -22,7 +22,7 @@ from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Located, Mined, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Answer, Fixture, Transcript, VerdictName
-from headwater_gate.workspace.trees import read_entries, stripped_at
+from headwater_gate.workspace.trees import excluded_paths_check, read_entries
 
 # With fewer files, one mistake fails the trial. With more, the probe only tests copying.
 EXPECTED_FILE_COUNTS = range(3, 41)
@@ -57,7 +57,7 @@ def located_probes(
     repo: Repo, gate: GateConfig, commit: str, limit: int | None
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """Make the same probes for the same commit. One is quarantined if the finders disagree."""
-    base, is_excluded = repo.require_commit(commit), stripped_at(repo, gate.corpus, commit)
+    base, is_excluded = repo.require_commit(commit), excluded_paths_check(repo, gate.corpus, commit)
     entries = {
         path: entry
         for path, entry in repo.entries(base).items()

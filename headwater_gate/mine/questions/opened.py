@@ -14,7 +14,7 @@ from headwater_gate.models.probe import Mined, Opened, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Call, Fixture, Transcript, VerdictName
 from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
-from headwater_gate.workspace.trees import stripped_at
+from headwater_gate.workspace.trees import excluded_paths_check
 
 # A passage that names more is a table of contents, not advice about one piece of code.
 MOST_PATHS = 3
@@ -38,7 +38,7 @@ def opened_probes(
 ) -> list[tuple[Probe, dict[str, Fixture]]]:
     """Make one probe for each piece of code, in the order that the instructions name them."""
     base = repo.require_commit(commit)
-    is_excluded = stripped_at(repo, gate.corpus, commit)
+    is_excluded = excluded_paths_check(repo, gate.corpus, commit)
     instructions = read_instruction_files(commit_source(repo, base), gate.corpus).files
     code_files, documents = set(), set()
     for path, entry in repo.entries(base).items():
