@@ -46,6 +46,8 @@ def responses(turn, n, model):
         items.append({"type": "message", "id": f"msg_{n}", "role": "assistant", "content": content})
     for i, call in enumerate(turn.get("calls", [])):
         item = {"id": f"fc_{n}_{i}", "call_id": f"call_{n}_{i}", "name": call["name"]}
+        if "namespace" in call:
+            item["namespace"] = call["namespace"]
         if "input" in call:
             items.append({**item, "type": "custom_tool_call", "input": call["input"]})
         else:
