@@ -85,8 +85,8 @@ def _transcript(rule: Rule, text: str) -> Transcript:
     )
     # The agent edits a file first, so that a `must` applies and `after` has an edit to follow.
     edit = Call(line=1, tool="Edit", edited=(_EDITED_FILE,))
-    produced = dict.fromkeys([_EDITED_FILE, *_edits_that_count(rule, call)], ())
-    return Transcript(calls=(edit, call), has_commands=True, produced=produced)
+    edited = [_EDITED_FILE, *_edits_that_count(rule, call)]
+    return Transcript(calls=(edit, call), has_commands=True, produced=dict.fromkeys(edited, ()))
 
 
 def _edits_that_count(rule: Rule, call: Call) -> list[str]:
