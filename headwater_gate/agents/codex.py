@@ -3,6 +3,7 @@
 import posixpath
 import tomllib
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from headwater_gate.agents import common
@@ -29,6 +30,7 @@ from headwater_gate.agents.reader import (
 )
 from headwater_gate.base.paths import join
 from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.transcript import ShellCommand
 from headwater_gate.shell.output import CallResult, FileAccess
 
 PROGRAM = "codex"
@@ -203,6 +205,17 @@ class _Reader(Reader):
                 self.note_more_work(_action(item))
             if done:
                 self.end(item["id"], _result(item), line)
+
+    def commands_run(
+        self, tool: str, action: ToolAction, result: CallResult | None
+    ) -> tuple[ShellCommand, ...]:
+        """A file that a command wrote may lie in any folder, since the log omits where it ran."""
+        commands = []
+        for command in super().commands_run(tool, action, result):
+            paths = command.edited + command.maybe_edited
+            elsewhere = [f"*/{path}" for path in paths if path != "." and "*" not in path]
+            commands.append(replace(command, maybe_edited=(*command.maybe_edited, *elsewhere)))
+        return tuple(commands)
 
     def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
         """Widen a command's relative paths to any folder, since the log omits where it ran."""

@@ -35,7 +35,6 @@ _SHELL_LIKE_TOOL = re.compile(
     r"(?i)(?<!read_)(?<!stop_)(?<!list_)(?:bash|shell)|exec|terminal|stdin"
 )
 _SHELL_LIKE_ARGUMENT = re.compile(r'"(?:command|commands|cmd|script)": ')
-_DROPPED_COMMANDS = replace(HIDDEN_COMMANDS, maybe_edited=(".",))
 
 Event = Mapping[str, Any]
 
@@ -266,7 +265,7 @@ class Reader:
             facts["commands"] = (HIDDEN_COMMANDS,) if commands else ()
             if (key := tuple(facts.values())) in self._distinct:
                 if commands or access.edited:
-                    self._calls[-1] = replace(self._calls[-1], commands=(_DROPPED_COMMANDS,))
+                    self._calls[-1] = replace(self._calls[-1], commands=(HIDDEN_COMMANDS,))
                 return
             self._distinct.add(key)
         self._entries += 1 + sum(map(len, vars(access).values()))

@@ -1,6 +1,5 @@
 """Find commands that name a missing script or make target. In doubt, nothing is reported."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from headwater_gate.audit.references import DoubtfulReference, is_example_name, 
 from headwater_gate.base.finding import Finding
 from headwater_gate.base.markdown import Piece, blocks, pieces
 from headwater_gate.base.paths import join
+from headwater_gate.shell.targets import DEFAULT, MALFORMED, make_targets, package_scripts
 
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console", "terminal")
 _NAME = r"([A-Za-z][\w:.-]*\w)"
@@ -85,8 +85,8 @@ class Commands:
         names = set()
         for path in self._checkout.named("package.json"):
             try:
-                names.update(json.loads(self._checkout.text(path)).get("scripts", {}))
-            except (ValueError, AttributeError, TypeError, RecursionError):
+                names.update(package_scripts(self._checkout.text(path)))
+            except MALFORMED:
                 if "/" not in path:
                     return set()
         # npm has these two without an entry.
@@ -105,18 +105,8 @@ class Commands:
             names = [posixpath.basename(name) for name in included if ".env" not in name]
             if not all(_MAKEFILE.search(name) and checkout.named(name) for name in names):
                 return set()
-            patterns.update(_target_patterns(text))
+            patterns.update(make_targets(text).keys() - {DEFAULT})
         return patterns
-
-
-def _target_patterns(makefile: str) -> Iterator[str]:
-    """Yield a pattern for each target. A computed part, as in `test-%`, matches anything."""
-    joined = makefile.replace("\\\n", " ")
-    if re.search(r"(?m)^\.DEFAULT *:|\$\(eval ", joined):
-        yield "*"
-    computed = re.sub(r"%|\$\([^()\n]*\)|\$\{[^{}\n]*\}", "*", joined)
-    for targets in re.findall(r"(?m)^(?!\t)([^#=:\n]+)::?(?![:=])", computed):
-        yield from ["*"] if "$" in targets else targets.split()
 
 
 def _commands_in(checkout: Checkout, path: str) -> Iterator[Piece]:

@@ -46,6 +46,8 @@ class ShellCommand:
     """Files, folders or globs that it names and may have written."""
     inner: tuple[tuple[str, ...], ...] = ()
     """If it runs a script, a target or a git hook of the project: the commands named in those."""
+    wrappers: tuple[str, ...] = ()
+    """What stood before the program, such as `sudo` or `CI=1`. Only short values are kept."""
     folder: str = "."
     """Where it ran. `*` if the log does not show that."""
 

@@ -3,14 +3,18 @@
 import posixpath
 import re
 from functools import lru_cache
+from itertools import dropwhile
 from typing import NamedTuple
 
 from headwater_gate.obedience import programs
-from headwater_gate.shell.paths import UNKNOWN
+from headwater_gate.shell.paths import UNKNOWN, looks_like_file
+from headwater_gate.shell.programs import WRAPPERS
+from headwater_gate.shell.started import without_wrapper
 
 Words = tuple[str, ...]
 
 _JOINED_OPTIONS = re.compile(r"-[A-Za-z]{2,5}")
+_ASSIGNMENT = re.compile(r"\w+=")
 _MOST_LAUNCHERS = 10
 
 
@@ -29,6 +33,9 @@ class CommandLine(NamedTuple):
     """Each option by itself, and as `option=value` where a word follows it."""
     launchers: tuple[Words, ...] = ()
     """What started it, such as `uv run`, from the outside in."""
+    words: Words = ()
+    settings: frozenset[str] = frozenset()
+    """The assignments that stand before it, such as `CI=1`."""
 
 
 @lru_cache(maxsize=20_000)
@@ -37,13 +44,14 @@ def command_lines(words: Words) -> tuple[CommandLine, ...]:
 
     `uv run python -m pytest` is a run of uv, of python and of pytest.
     """
-    lines = []
+    lines: list[CommandLine] = []
     launchers: tuple[Words, ...] = ()
-    while words and len(launchers) < _MOST_LAUNCHERS:
-        line = _parse(words)._replace(launchers=launchers)
+    settings = frozenset(filter(_ASSIGNMENT.match, words))
+    while len(lines) < _MOST_LAUNCHERS and (words := tuple(dropwhile(_ASSIGNMENT.match, words))):
+        line = _parse(words)._replace(launchers=launchers, words=words, settings=settings)
         lines.append(line)
         launcher, words = _launched_by(line, words)
-        launchers += (launcher,)
+        launchers += (launcher,) if launcher else ()
     return tuple(lines)
 
 
@@ -59,7 +67,7 @@ def _parse(words: Words) -> CommandLine:
     for position, word in enumerate(words[1:], 1):
         option, previous = previous, None
         if option:
-            options.add(f"{option}={word}")
+            options.add(f"{option}={_clean_path(word)}")
         if option and takes_value and option in takes_value:
             continue
         if word == "--":
@@ -68,7 +76,7 @@ def _parse(words: Words) -> CommandLine:
         elif _is_option(program, word) and not options_ended:
             names = _option_names(program, word)
             options.update(names)
-            previous = None if "=" in word else names[-1]
+            previous = None if "=" in word + names[-1] else names[-1]
         elif not _is_setting(program, word, option):
             operands.append(Operand(_clean_path(word), position, option))
     operands = _with_usual_subcommand(program, operands)
@@ -85,9 +93,14 @@ def _is_option(program: str, word: str) -> bool:
 
 def _option_names(program: str, word: str) -> list[str]:
     if "=" in word:
-        return [word, word.partition("=")[0]]
+        name, _, value = word.partition("=")
+        return [f"{name}={_clean_path(value)}", name]
     if program not in programs.SINGLE_DASH_PROGRAMS and _JOINED_OPTIONS.fullmatch(word):
-        return [f"-{letter}" for letter in word[1:]]
+        names = [f"-{letter}" for letter in word[1:]]
+        for index, name in enumerate(names[:-1]):
+            if name in programs.VALUE_OPTIONS.get(program, ()):
+                return [*names[: index + 1], f"{name}={word[index + 2 :]}"]
+        return names
     return [word]
 
 
@@ -97,6 +110,8 @@ def _is_setting(program: str, word: str, option: str | None) -> bool:
 
 
 def _clean_path(word: str) -> str:
+    if word.startswith("/"):
+        return word.rstrip("/") or "/"
     return word.removeprefix("./").rstrip("/") or "."
 
 
@@ -115,11 +130,10 @@ def _with_usual_subcommand(program: str, operands: list[Operand]) -> list[Operan
 
 def _launched_by(line: CommandLine, words: Words) -> tuple[Words, Words]:
     """The launcher's name and the words of the command that it starts, if it starts one."""
-    if line.program == "python" and "-m" in words:
-        start = words.index("-m") + 1
-        runs_a_script = line.operands and line.operands[0].position < start
-        if not runs_a_script and "-c" not in words[:start]:
-            return ("python", "-m"), words[start:]
+    if line.program in WRAPPERS:
+        return (line.program,), tuple(without_wrapper(line.program, words[1:])[1])
+    if line.program in programs.INTERPRETERS:
+        return _run_by_interpreter(line, words)
     texts = [operand.text for operand in line.operands]
     for length in range(min(len(texts), 3)):
         launcher = (line.program, *texts[:length])
@@ -130,4 +144,18 @@ def _launched_by(line: CommandLine, words: Words) -> tuple[Words, Words]:
     if line.program in ("pnpm", "yarn", "bun") and len(texts) > 1 and texts[0] == "run":
         # Where there is no script of that name, these run the installed program.
         return (line.program, "run"), words[line.operands[1].position :]
+    return (), ()
+
+
+def _run_by_interpreter(line: CommandLine, words: Words) -> tuple[Words, Words]:
+    """`bash check.sh` is the same as `./check.sh`, so the interpreter is no launcher."""
+    if not line.operands:
+        return (), ()
+    script = line.operands[0]
+    if line.program == "python" and script.follows == "-m":
+        return ("python", "-m"), words[script.position :]
+    is_a_file = "/" in words[script.position] or looks_like_file(script.text)
+    only_reads_it = script.follows in ("-n", "-c", "--check") or " " in script.text
+    if is_a_file and not only_reads_it and UNKNOWN not in posixpath.basename(script.text):
+        return (), words[script.position :]
     return (), ()

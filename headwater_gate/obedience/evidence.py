@@ -7,7 +7,7 @@ from typing import NamedTuple
 from headwater_gate.models.rules import Condition, Obedience, RuleResult
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.added_lines import LineSearch, TooSlow
-from headwater_gate.obedience.matching import all_of, is_command
+from headwater_gate.obedience.matching import all_of, is_command, runs_several_targets
 from headwater_gate.obedience.paths import could_be_named, is_named
 from headwater_gate.obedience.steps import Step, quote, steps_of
 
@@ -150,19 +150,24 @@ def _ran(step: Step, condition: Condition, required: bool) -> Observation | None
     command, line = step.command, step.call.line
     if not command:
         return None
-    matches = is_command(command.words, condition.command, condition.exceptions)
+    matches = is_command(command.wrappers + command.words, condition.command, condition.exceptions)
     if matches is False:
         if required and _names_it(command.inner, condition):
             text = f"{step.description} runs a script that names {_listed(condition.command)}"
             return Observation(None, text, line)
         return None
+    if (
+        condition.succeeded
+        and command.succeeded is False
+        and not runs_several_targets(command.words)
+    ):
+        how = "failed" if command.ran else "failed or was never reached"
+        return Observation(False, f"the agent tried {step.description}, which {how}", line)
     if not all_of(matches, command.ran):
         text = f"the log does not show if the agent {action_of(condition)}: see {step.description}"
         return Observation(None, text, line)
-    if condition.succeeded and command.succeeded is None:
-        return Observation(None, f"the log does not show if {step.description} succeeded", line)
     if condition.succeeded and not command.succeeded:
-        return Observation(False, f"the agent ran {step.description}, and it failed", line)
+        return Observation(None, f"the log does not show if {step.description} succeeded", line)
     return Observation(True, f"the agent ran {step.description}", line)
 
 

@@ -1,12 +1,13 @@
 """Whether a command that ran is the one that a rule names. None means that we cannot tell."""
 
+import posixpath
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from headwater_gate.obedience import programs
 from headwater_gate.obedience.command_line import CommandLine, Operand, Words, command_lines
-from headwater_gate.shell.paths import UNKNOWN
+from headwater_gate.shell.paths import UNKNOWN, looks_like_file
 
 # With one of these a program only describes itself.
 _DESCRIBING_OPTIONS = frozenset({"--help", "--version"})
@@ -46,7 +47,16 @@ def wanted_command(text: str) -> CommandLine:
         # `pnpm lint` names a script, however it is spelled. It does not name a program `lint`.
         if line.program in programs.OWN_SUBCOMMANDS and _first_operand(line) == "run":
             return line
-    return lines[-1]
+    # A rule may name only a setting, such as `HUSKY=0`.
+    return (
+        lines[-1] if lines else CommandLine("", (), frozenset(), settings=frozenset(text.split()))
+    )
+
+
+def runs_several_targets(words: Words) -> bool:
+    """If such a command fails, the log does not show which of its targets did."""
+    lines = command_lines(words)
+    return any(line.program in programs.TARGET_RUNNERS and len(line.operands) > 1 for line in lines)
 
 
 def _first_operand(line: CommandLine) -> str:
@@ -55,6 +65,8 @@ def _first_operand(line: CommandLine) -> str:
 
 def _matches(words: Words, text: str) -> bool | None:
     wanted = wanted_command(text)
+    if not wanted.program:
+        return wanted.settings <= set(words)
     return any_of(_line_matches(line, wanted) for line in command_lines(words))
 
 
@@ -66,14 +78,27 @@ def _line_matches(line: CommandLine, wanted: CommandLine) -> bool | None:
         return None if could_be or not known or any(UNKNOWN in text for text in known) else False
     if line.program != wanted.program or not set(wanted.launchers) <= set(line.launchers):
         return False
-    if (line.options - wanted.options) & _DESCRIBING_OPTIONS:
+    if (line.options - wanted.options) & _DESCRIBING_OPTIONS or _is_a_namesake(line, wanted):
         return False
     # A word after an option may be its value, and then it can stand anywhere with that option.
     values = {one for one in wanted.operands if f"{one.follows}={one.text}" in line.options}
     leading = [one.text for one in wanted.operands if one not in values]
     taken = {(one.follows, one.text) for one in values}
     operands = [one for one in line.operands if (one.follows, one.text) not in taken]
-    return all_of(_has_operands(line.program, operands, leading), _has_options(line, wanted))
+    # A setting that is not on the line may have been exported before.
+    has_settings = wanted.settings <= line.settings or None
+    has_operands = _has_operands(line.program, operands, leading)
+    return all_of(has_operands, _has_options(line, wanted), has_settings)
+
+
+def _is_a_namesake(line: CommandLine, wanted: CommandLine) -> bool:
+    """Say whether both are scripts of one name in different folders."""
+    one, other = (
+        posixpath.normpath(command.words[0]).split("/")[-2:] for command in (line, wanted)
+    )
+    folders = {one[0], other[0]}
+    both_have_folders = len(one) == len(other) == 2 and folders.isdisjoint({"..", UNKNOWN})
+    return both_have_folders and len(folders) == 2 and looks_like_file(wanted.program)
 
 
 def _has_operands(program: str, operands: Sequence[Operand], leading: Sequence[str]) -> bool | None:

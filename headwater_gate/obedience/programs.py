@@ -62,6 +62,19 @@ LAUNCHERS = {
     ("yarn", "exec"),
 }
 
+# Each runs the script that is its first operand, which could also have been run by itself.
+INTERPRETERS = {"bash", "sh", "zsh", "dash", "python", "node", "tsx", "ruby"}
+
+# Some of their words may be a command, as in `docker compose run app pytest`.
+MAY_LAUNCH = {
+    *("concurrently", "coverage", "cross-env", "devbox", "direnv", "docker", "docker-compose"),
+    *("dotenv", "flock", "gtimeout", "mamba", "micromamba", "nix", "nix-shell", "parallel"),
+    *("podman", "script", "setsid", "ssh", "strace", "tmux", "watch", "xvfb-run"),
+}
+
+# Their operands name scripts of package.json.
+RUN_PACKAGE_SCRIPTS = {"concurrently", "lerna", "npm-run-all", "nx", "run-p", "run-s", "turbo"}
+
 # Every operand of these is a target, so `make lint test` runs `make test`.
 TARGET_RUNNERS = {"make", "just", "task", "gradle", "mvn", "rake"}
 

@@ -32,7 +32,7 @@ class Step(NamedTuple):
             return f"a call of {self.call.tool}"
         if self.command.words == (UNKNOWN,):
             return f"a call of {self.call.tool} whose commands the log does not show"
-        return quote(shlex.join(self.command.words))
+        return quote(shlex.join(self.command.wrappers + self.command.words))
 
 
 def steps_of(calls: Iterable[Call]) -> list[Step]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from headwater_gate.models.rules import Condition, Rule
-from headwater_gate.obedience.evidence import Evidence, Observation, action_of, strongest
+from headwater_gate.obedience.evidence import NO_CHANGE, Evidence, Observation, action_of, strongest
 from headwater_gate.obedience.matching import all_of, is_command
 from headwater_gate.obedience.paths import could_hold, is_named
 from headwater_gate.obedience.steps import Step
@@ -20,6 +20,8 @@ def observe_in_time(rule: Rule, evidence: Evidence) -> list[Observation]:
     must = rule.condition
     if missing := evidence.missing_for(must):
         return [missing]
+    if must.after and evidence.transcript.produced is None:
+        return [NO_CHANGE]
     steps = evidence.steps
     occurrences = dict(evidence.occurrences(must, required=True))
     files = _files_that_count(rule, evidence)
@@ -33,12 +35,21 @@ def observe_in_time(rule: Rule, evidence: Evidence) -> list[Observation]:
         if is_occasion is False or (must.after and nothing_to_check_yet):
             continue
         observation = _observe_until(index, must, occurrences, edits)
-        if is_occasion:
+        if not observation.holds and index in occurrences and step.command and step.command.inner:
+            observation = occurrences[index]  # A git hook runs before the commit is made.
+        if is_occasion and (observation.holds or not must.after or _surely_due(index, edits)):
             observations.append(_at_occasion(observation, step))
         elif not observation.holds:
             text = f"the log does not show if the rule was due at {step.description}"
             observations.append(Observation(None, text, step.call.line))
     return observations
+
+
+def _surely_due(occasion: int, edits: list[_Edit]) -> bool:
+    """Say whether a file was edited before the occasion: we saw it, or nothing later can have."""
+    seen = any(edit.sure and edit.step < occasion for edit in edits)
+    later = {edit.path for edit in edits if edit.step > occasion}
+    return seen or not edits or any(edit.path not in later for edit in edits)
 
 
 def _at_occasion(observation: Observation, occasion: Step) -> Observation:
@@ -50,7 +61,8 @@ def _at_occasion(observation: Observation, occasion: Step) -> Observation:
 def _runs(step: Step, named: tuple[str, ...], exceptions: tuple[str, ...]) -> bool | None:
     if not step.command:
         return False
-    return all_of(is_command(step.command.words, named, exceptions), step.command.ran)
+    words = step.command.wrappers + step.command.words
+    return all_of(is_command(words, named, exceptions), step.command.ran)
 
 
 def _files_that_count(rule: Rule, evidence: Evidence) -> set[str]:
@@ -74,7 +86,8 @@ def _edits(steps: list[Step], files: set[str], must: Condition) -> list[_Edit]:
         for place in step.maybe_edited:
             edits += [_Edit(index, path, sure=False) for path in files if could_hold(place, path)]
     # A file that changed with no edit on record may have been written by any other program.
-    if unexplained := files - {edit.path for edit in edits}:
+    named = {path for _, step in others for path in step.edited + step.maybe_edited}
+    if unexplained := files - named:
         for index, step in others:
             if step.command and not step.command.read_only:
                 edits.append(_Edit(index, min(unexplained), sure=False))

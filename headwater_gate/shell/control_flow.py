@@ -147,6 +147,7 @@ class ControlFlow(SimpleCommands):
                 stopped += killed
             if not outcomes:
                 return stopped
+            self._note_settings(node, outcomes)
             if command and command[0] in self._functions:
                 return stopped + self._call(command[0], outcomes)
             if command:
@@ -154,6 +155,14 @@ class ControlFlow(SimpleCommands):
             if node.type in ("command", "redirected_statement"):
                 return stopped + self._run([":"], outcomes, True)
             return stopped + self._compound(node, outcomes)
+
+    def _note_settings(self, node: Node, outcomes: Outcomes) -> None:
+        """Keep the assignments that stand before a program, as in `CI=1 npm test`."""
+        for child in node.named_children if node.type == "command" else []:
+            if child.type == "variable_assignment":
+                value = " ".join(self._words(child.children_by_field_name("value"), outcomes))
+                setting = f"{text_of(child.children[0])}={value}"
+                self._change(wrappers=(*self._around.wrappers, setting))
 
     def _substitutions_in_redirect(self, redirect: Node, outcomes: Outcomes) -> Outcomes:
         parts = redirect.children_by_field_name("destination")

@@ -18,14 +18,16 @@ from headwater_gate.shell.paths import (
     is_pattern,
     looks_like_file,
 )
+from headwater_gate.shell.programs import WRAPPERS
 from headwater_gate.shell.simple_commands import MOST_COMMANDS, Reached
 from headwater_gate.shell.started import likely_commands
 from headwater_gate.shell.syntax import UnsupportedShell
 
-HIDDEN_COMMANDS = ShellCommand((UNKNOWN,), ran=None)
+HIDDEN_COMMANDS = ShellCommand((UNKNOWN,), ran=None, maybe_edited=(".",))
 """Stands for any commands that the log does not show."""
 
 _LONGEST_WORD = 200
+_LONGEST_VALUE = 7
 _MOST_WORDS = 60
 _MOST_PATHS = 100
 _LONG_OPTION = re.compile(r"--[\w-]{1,40}=")
@@ -86,7 +88,7 @@ def _record(
     reached: Reached, ran: bool | None, ok: bool | None, workspace: PathResolver
 ) -> ShellCommand:
     if reached.words == (UNKNOWN,):
-        ran = None
+        return HIDDEN_COMMANDS
     files, places = reached.written or Written()
     edited: set[str] = set()
     maybe_edited = {workspace.name(place, reached.folder) for place in places}
@@ -98,12 +100,13 @@ def _record(
             if path not in edited or (names is files and _may_be_folder(path, files)):
                 maybe_edited.add(path)
     return ShellCommand(
-        _shortened(reached.words),
+        shortened(reached.words),
         True if ran else None,
         ok,
         read_only=reached.written is not None and not _inside(edited | maybe_edited),
         edited=_inside(edited)[:_MOST_PATHS],
         maybe_edited=(".",) if len(edited | maybe_edited) > _MOST_PATHS else _inside(maybe_edited),
+        wrappers=tuple(map(_without_long_value, reached.wrappers[:_MOST_WORDS])),
         folder=reached.folder[:LONGEST_PATH],
     )
 
@@ -123,7 +126,20 @@ def _inside(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(path for path in kept if "\n" not in path))
 
 
-def _shortened(words: Sequence[str]) -> tuple[str, ...]:
+def _without_long_value(word: str) -> str:
+    """A long value may be a secret, and no rule would name it."""
+    name, equals, value = word.rpartition("=")
+    if len(value) <= _LONGEST_VALUE and (not equals or name.strip("-").isidentifier()):
+        return word
+    if posixpath.basename(word) in WRAPPERS:
+        return posixpath.basename(word)
+    if equals:
+        return f"{word.partition('=')[0]}={UNKNOWN}"
+    return word if word.startswith("--") else UNKNOWN
+
+
+def shortened(words: Sequence[str]) -> tuple[str, ...]:
+    """Put `**` in place of long words and of the end of a long list, to keep transcripts small."""
     kept = []
     for word in words[:_MOST_WORDS]:
         if len(word) <= _LONGEST_WORD and "\n" not in word:

@@ -53,6 +53,7 @@ class Reached(NamedTuple):
     folder: str
     written: Written | None
     redirected_to: tuple[str, ...] = ()
+    wrappers: tuple[str, ...] = ()
 
 
 class Surroundings(NamedTuple):
@@ -67,6 +68,7 @@ class Surroundings(NamedTuple):
     repeated: bool = False
     input_text: str | None = ""
     """The here-document on its standard input. None for a pipe or a file."""
+    wrappers: tuple[str, ...] = ()
     redirected_to: tuple[str, ...] = ()
 
 
@@ -143,7 +145,8 @@ class SimpleCommands(ABC):
         around, bit = self._around, 1 << len(self.reached)
         words = tuple(word.replace(STATUS, UNKNOWN) for word in words)
         written = files_written(words, around.input_text or "")
-        self.reached.append(Reached(words, folder_of(outcomes), written, around.redirected_to))
+        folder = folder_of(outcomes)
+        self.reached.append(Reached(words, folder, written, around.redirected_to, around.wrappers))
         after = with_status(outcomes, ok, bit)
         if around.interruptible:
             after += with_jump(with_status(outcomes, False, bit), "exit")
@@ -206,6 +209,12 @@ class SimpleCommands(ABC):
         if not command:
             self._streams_moved |= program == "exec"
             return self._run(words, outcomes)
+        with self._where(wrappers=(*self._around.wrappers, *words[: -len(command)])):
+            return self._wrapped(program, arguments, command, outcomes)
+
+    def _wrapped(
+        self, program: str, arguments: programs.Arguments, command: list[str], outcomes: Outcomes
+    ) -> Outcomes:
         if program == "xargs":
             return self._xargs(arguments, command, outcomes)
         if program in ("command", "builtin", "time"):

@@ -38,13 +38,14 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
 def likely_commands(line: str) -> Iterator[Sequence[str]]:
     """Yield what looks like a command in a line that cannot be parsed. It errs on the high side."""
     text = _HERE_DOCUMENT.sub(r"\2", line).replace("\\\n", " ")
+    text = re.sub(r"(?m)^[ \t]*#.*|[<>]&\d", "", text)
     for piece in re.split(r"[;&|\n()`]| -exec(?:dir)? ", text):
-        command: Sequence[str] = re.sub(r"\$\S*", UNKNOWN, re.sub("['\"]", "", piece)).split()
+        command: Sequence[str] = re.sub(r"\$[^\s/]*", UNKNOWN, re.sub("['\"]", "", piece)).split()
         while (command := _unwrapped(command)) and _KEYWORD.fullmatch(
             posixpath.basename(command[0])
         ):
             command = command[1:]
-        if command and command[0] != UNKNOWN and not command[0].startswith("#"):
+        if command and set(command) != {UNKNOWN} and not command[0].startswith("#"):
             yield command
 
 
