@@ -1,0 +1,225 @@
+"""Take a statement apart into clauses, each with the files and the moment that it is about.
+
+A statement gives no clause at all if it is hedged, or if it or the text above it sets a condition
+that a rule cannot hold.
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from headwater_gate.audit.texts import Reach
+from headwater_gate.draft.scope import LANGUAGES, Project, Scope, under
+from headwater_gate.draft.statements import Statement, without_comment
+from headwater_gate.draft.wording import AND_OR, CODES, MUST, NEVER, code_in, reduce_to_words
+
+Moment = Literal["commit", "push", "end"]
+
+_EACH = r"(?:you(?: are| have|'re|'ve)? |each |every |any |all |an? |the |your )*"
+_WORK = (
+    r"(?: (?:an?|the|your|any|it|work|task|changes?|code|prs?|pull requests?|as|is|done|ready"
+    r"|completed?|finished|off|up|for review|turn|session)\b)*"
+)
+_BEFORE = rf"\b(?:before|prior to) {_EACH}"
+_FINISH = r"(?:submit|finish|complet|mark|declar|consider|open|creat|send|hand|merg|report|end)"
+_MOMENTS: dict[Moment, str] = {
+    "commit": rf"{_BEFORE}(?:making |creating )?{_EACH}commit(?:ting|s)?{_WORK}"
+    rf"(?:(?: or | and |/)(?:push(?:ing)?|{_FINISH}\w*){_WORK})?|\bpre-commit(?= checklist)",
+    "push": rf"{_BEFORE}push(?:ing)?{_WORK}",
+    "end": rf"{_BEFORE}(?:{_FINISH}(?:e|t?ing|ting)?\b|prs?\b|pull requests?){_WORK}"
+    rf"|\b(?:after|for|with) (?:making |you make )?{_EACH}(?:code )?"
+    r"(?:changes?|edits?|editing|modifications?)(?= ?[,:(]|$)"
+    rf"|\b(?:when|once) {_EACH}(?:done|finished)(?: making(?: code)? changes)?",
+}
+
+_LANGUAGE = rf"(?:{'|'.join(map(re.escape, LANGUAGES))})(?![\w+#])"
+FILES = (
+    rf"(?:any |all |the |new |an? )*(?:(?:(?:files?|code|anything) (?:in|under|inside) (?:the )?)?"
+    rf"{CODES}(?: files?| director(?:y|ies)| folders?| code)?"
+    rf"|{_LANGUAGE}(?:{AND_OR}{_LANGUAGE})*(?: source)?(?: files?| code)?"
+    r"|tests|test (?:files?|code)|(?:source )?code|source files?)(?: you (?:write|change|touch))?"
+)
+_CHANGE = r"(?:chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
+_WHERE = (
+    rf"(?:(?:when(?:ever)?|if|after|any ?time) {_EACH}"
+    rf"(?:{_CHANGE}|work(?:ing)? (?:in|on)|writ(?:e|ing)|(?:making |make )?changes (?:to|in))"
+    rf"|for {_EACH}changes? (?:to|in)|in|inside|under|within) (?P<files>{FILES})"
+)
+_WHERE_AT_AN_END = (re.compile(rf"^{_WHERE}(?:[,:] |$)"), re.compile(rf",? {_WHERE}(?=:|$)"))
+
+_HEDGE = re.compile(
+    r"\b(?:if|unless|except|when(?:ever)?|where(?:ver)?|while|until|without|only|but|otherwise"
+    r"|may|might|can|could|(?<!always )prefer\w*|try|consider|ideally|generally|usually|typically"
+    r"|normally|optional(?:ly)?|sometimes|possible|needed|necessary|appropriate|recommended"
+    r"|alternatively|either|one of|most|fine|ok|okay|acceptable|allowed|examples?|no need)\b"
+)
+_OPENS_WITH_CONDITION = re.compile(
+    r"(?:for|in|on|inside|within|during|to|before|after|once|or|as|with|any ?time)\b"
+)
+_MAKES_EXCEPTION = re.compile(
+    r"\b(?:unless|except(?:ions?)?\b(?! handling)|(?:can|may) (?:be )?skip|does not apply"
+    r"|(?:is|are) (?:fine|ok|okay|acceptable|allowed))"
+)
+# A heading like these is about one kind of task, and its duties are not those of every change.
+_PARTICULAR_TASK = re.compile(
+    r"\b(?:releas|deploy|publish|migrat|upgrad|troubleshoot|debug|benchmark|install|first.time"
+    r"|set ?up|getting started|bug ?fix|adding|creating|updating|reviewing|how to)"
+    r"|^(?:\d+\W* )?(?:when|if|for|to|before|after|while|during)\b|\b(?:optional|examples?)\b"
+)
+_NEGATIVE_TITLE = re.compile(
+    r"(?:things |what )?(?:to avoid|not to do|never do|do nots?|don'ts|anti-?patterns|bad|wrong"
+    r"|common mistakes|forbidden|prohibited)\b"
+)
+_REASON = re.compile(
+    r",? (?:because|since|so that|as it|as they|which) .*|,? (?:or|otherwise) (?:the )?(?:ci|build)"
+    r" .*|(?: ?[\u2014\u2013] ?| --? |[;:,] )(?:it|they|this|these|ci|we)\b.*"
+)
+_CONSEQUENCE = re.compile(r"\bif you (?:skip|forget|do not)\b")
+_SEPARATOR = re.compile(r"; |: | ?[\u2014\u2013] ?| --? ")
+_LABEL = re.compile(r"(?P<label>[^:;,]{1,40}?)(?:: | ?[\u2014\u2013] ?| --? )(?P<rest>.+)")
+_IS_NO_LABEL = re.compile(rf"{MUST}|{NEVER}|(?:no|use|prefer) |.*(?:§| only$)")
+_SAYS_REQUIRED = re.compile(r"\b(?:always|must|required|mandatory|make sure|ensure)\b")
+_CONTRAST = re.compile(r" \(((?:not|never|instead of) [^()]*)\)")
+_ASIDE = re.compile(r" \([^()]*\)")
+
+
+@dataclass(frozen=True)
+class Clause:
+    words: str
+    """Reduced text, less the words that gave `scope` and `moment`."""
+    statement: Statement
+    project: Project
+    folder: str
+    """The folder that the instruction file's own paths start from."""
+    spans: list[str] = field(default_factory=list)
+    scope: Scope = field(default_factory=Scope)
+    moment: Moment | None = None
+    is_required: bool = False
+    """Whether the text above it makes a duty of it, as in "Always run these"."""
+    topic: Scope = field(default_factory=Scope)
+    """The files that the headings above it suggest, as "Tests" or "Python style" do."""
+    exceptions: str = ""
+    """The reduced text of any exception that follows the sentence."""
+
+    def match(self, pattern: str) -> re.Match[str] | None:
+        return re.fullmatch(pattern, self.words)
+
+    def code_in(self, words: str | None) -> list[str]:
+        return code_in(words or "", self.spans)
+
+    def paths_in(self, words: str) -> tuple[str, ...]:
+        """Return a pattern for each piece of code, or none unless all of them are paths."""
+        patterns = [self.project.pattern_for(code, self.folder) for code in self.code_in(words)]
+        return tuple(filter(None, patterns)) if all(patterns) else ()
+
+    def scope_of(self, files: str) -> Scope | None:
+        """Return the scope that words of the form FILES name, or None if they name no files."""
+        if "§" in files:
+            paths = self.paths_in(files)
+            return Scope(paths) if paths else None
+        if "test" in files:
+            return Scope(only_tests=True)
+        return Scope(endings=_endings_in(files) or self.project.source_endings)
+
+
+def clauses(statement: Statement, reach: Reach, project: Project) -> list[Clause]:
+    paths = tuple(under(reach.folder, pattern) for pattern in reach.patterns)
+    if reach.folder and not paths:
+        paths = (project.pattern_for(f"/{reach.folder}/", "") or f"{reach.folder}/",)
+    start = Clause("", statement, project, reach.folder, scope=Scope(paths))
+    words, titles = _words_and_titles(start)
+    clause = _under_titles(start, titles)
+    if not clause:
+        return []
+
+    later = reduce_to_words(statement.later, clause.spans)
+    exception = _MAKES_EXCEPTION.search(later)
+    clause = replace(clause, exceptions=later[exception.start() :] if exception else "")
+    if not _MAKES_EXCEPTION.search(words):
+        words = _REASON.sub("", words)
+    words = _CONTRAST.sub(r", \1", words)
+    if titles and not re.match(f"{NEVER}|no ", words):
+        if re.fullmatch(NEVER, f"{titles[-1]} "):
+            words = f"never {words}"
+        elif _NEGATIVE_TITLE.match(titles[-1]):
+            return []
+
+    first, *others = _SEPARATOR.split(re.sub(r"(?<=[a-z]): (?=§)", " ", words))
+    parts = [_with_modifiers(clause, first)]
+    # What the first clause is about holds for the rest of the sentence.
+    parts += [_with_modifiers(parts[0], other) for other in others]
+    if _OPENS_WITH_CONDITION.match(parts[0].words) or any(_is_hedged(p.words) for p in parts):
+        return []
+    return [replace(part, words=_ASIDE.sub("", part.words)) for part in parts]
+
+
+def _is_hedged(words: str) -> bool:
+    return bool(_HEDGE.search(re.sub(r"(?<=esm)[ -]only|^only (?=use)", "", words)))
+
+
+def _words_and_titles(clause: Clause) -> tuple[str, list[str]]:
+    """Reduce the statement, and the headings, leads and label that stand above it."""
+    statement = clause.statement
+    titles = [reduce_to_words(t, clause.spans) for t in statement.headings + statement.leads]
+    titles = [title.rstrip(":") for title in titles]
+    earlier = reduce_to_words(statement.earlier, clause.spans)
+    if statement.kind == "command":
+        words = reduce_to_words(f"``{without_comment(statement.text)} ``", clause.spans)
+        is_choice = re.search(r"\b(?:if|when|optional\w*|alternative\w*|needed)\b|^or\b", earlier)
+        return "" if is_choice else words, titles
+    # "If the build is slow, clear the cache. Then run..." is conditional to its end.
+    if re.match(r"(?:if|when|for|to)\b", earlier):
+        return "", titles
+    words = reduce_to_words(statement.text, clause.spans)
+    labelled = _LABEL.fullmatch(words)
+    if labelled and not _IS_NO_LABEL.match(labelled["label"]):
+        return labelled["rest"], [*titles, labelled["label"]]
+    return words, titles
+
+
+def _under_titles(clause: Clause, titles: list[str]) -> Clause | None:
+    """Apply what the titles say. Return None if one sets a condition that we cannot express."""
+    for index, title in enumerate(titles):
+        clause = _with_modifiers(clause, _CONSEQUENCE.sub("", title))
+        rest = clause.words
+        if index < len(clause.statement.headings):
+            is_file_title = index == 0 and len(clause.statement.headings) > 1
+            if _PARTICULAR_TASK.search(rest) and not is_file_title:
+                return None
+        elif _is_hedged(rest) or _OPENS_WITH_CONDITION.match(rest) or _PARTICULAR_TASK.match(rest):
+            return None
+        topic = Scope(
+            paths=clause.paths_in(rest),
+            endings=_endings_in(rest) if index else (),
+            only_tests=bool(re.match(r"(?:writing |unit )?test(?:s|ing)?\b", rest)),
+        )
+        clause = replace(
+            clause,
+            topic=clause.topic.narrowed_to(topic),
+            is_required=bool(_SAYS_REQUIRED.search(title)),
+        )
+    return clause
+
+
+def _with_modifiers(clause: Clause, words: str) -> Clause:
+    """Move what the words say about when and where into the clause's fields."""
+    for moment, pattern in _MOMENTS.items():
+        # The moment has to be whole: "before committing generated files" is not every commit.
+        ends = rf"(?:{pattern})(?:[,:] |$|(?= \(| to | and | checklist| run | always | §))"
+        words, count = re.subn(ends, "", words, count=1)
+        if count:
+            clause, words = replace(clause, moment=moment), " ".join(words.split()).strip(" ,")
+            break
+    for place in _WHERE_AT_AN_END:
+        found = place.search(words)
+        if found and (scope := clause.scope_of(found["files"])):
+            words = words[: found.start()] + words[found.end() :]
+            clause = replace(clause, scope=clause.scope.narrowed_to(scope))
+            if re.match(r"\W*(?:when|if|after|any|for)", found[0]):
+                clause = replace(clause, moment=clause.moment or "end")
+    return replace(clause, words=words.strip(" ,"))
+
+
+def _endings_in(words: str) -> tuple[str, ...]:
+    names = re.findall(rf"(?<![\w-]){_LANGUAGE}", words)
+    return tuple(ending for name in names for ending in LANGUAGES[name])

@@ -1,0 +1,176 @@
+"""Clauses about commands: which to run, which never to run, and which must succeed."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headwater_gate.draft.clauses import FILES, Clause
+from headwater_gate.draft.proposal import Proposal, condition, name_from, when_in_scope
+from headwater_gate.draft.wording import CODES, MUST, NEVER, TOOLS
+from headwater_gate.models.rules import Examples
+from headwater_gate.obedience.matching import is_command
+
+_PROGRAMS = {
+    *TOOLS,
+    *"apt apt-get black brew bundle cargo cat clang-format cmake composer ctest curl dart deno "
+    "docker docker-compose dotnet find flutter gh git go golangci-lint gradle grep hatch helm just "
+    "kubectl make mise mix mvn node nox nx pdm pipx pixi pkill pre-commit python python3 rake rg "
+    "rm rspec rubocop sed shellcheck swift task terraform tox turbo ty uvx wget zig".split(),
+}
+# Alone, each of these is more often a function or a word of the language.
+_ALSO_CODE = {"find", "go", "make", "task", "node"}
+_WORDS = re.compile(r"[\w./-]+(?: [\w./:=@,+*-]+)*")
+_NOT_A_DUTY = re.compile(r"(?:cd|export|source|echo|git (?:add|commit|push|checkout|status))\b")
+_CHECK = re.compile(r"test|lint|fmt|format|check|clippy|vet|mypy|pyright|tsc|prettier|ruff")
+_ONLY_ABOUT_OUTPUT = re.compile(r" (?:-v+|-q|--verbose|--quiet)(?= |$)")
+_WORKFLOW = re.compile(r"workflow|checklist|making changes|definition of done", re.IGNORECASE)
+_SOME_CHECKS = (
+    r"(?:(?:the|all|full|whole|unit|and|code|tests?|suite|linters?|lint|linting|formatter"
+    r"|formatting|type|checks?|checker|with|using|via|by running),? )*"
+)
+_PURPOSE = r"(?:,? (?:to|and) (?:ensure|make sure|check|verify|catch|fix|format|confirm) [^§]*)?"
+_ADVERBS = r"(?: first| locally| again| once| from the (?:repo(?:sitory)? |project )?root)*"
+_GIT_HABITS = {
+    r"force[- ]push(?:ing)?": ("git push --force", "git push origin main"),
+    r"amend(?:ing)?(?: (?:existing |a )?commits?)?": ("git commit --amend", "git commit"),
+    r"(?:skip|bypass)(?:p?ing)? (?:the )?(?:git |pre-commit |commit )?hooks": (
+        "git commit --no-verify",
+        "git commit",
+    ),
+    r"push(?:ing)?(?: (?:to (?:the |a )?remote|changes))?": ("git push", "git status"),
+}
+_GIT_OPTIONS = {"--no-verify": "git commit --no-verify", "--amend": "git commit --amend"}
+
+
+def is_shell_command(code: str, *, is_run: bool = False) -> bool:
+    """Say whether a piece of code is one plain command. `is_run` means the sentence says "run"."""
+    if not _WORDS.fullmatch(code) or "path/to" in code or re.search(r"(?<!/)\.\.\.", code):
+        return False
+    program = code.split()[0]
+    if program in _PROGRAMS:
+        return is_run or code not in _ALSO_CODE
+    is_script = program.startswith("./") or program.endswith(".sh")
+    return is_run and (is_script or bool(re.fullmatch(r"[a-z][\w/-]*", program)))
+
+
+def must_run(clause: Clause) -> Iterator[Proposal]:
+    """Always run `make lint` before committing. Also a bare command under such a heading."""
+    found = clause.match(
+        rf"(?P<must>{MUST}*)(?P<verb>(?:re-?)?run |execute |(?:test|lint|format|verify) )?"
+        rf"{_SOME_CHECKS}(?P<commands>{CODES}){_ADVERBS}{_PURPOSE}"
+    ) or clause.match(rf"(?P<commands>{CODES}) (?P<must>must) be (?P<verb>run)")
+    if not found:
+        return
+    statement, commands = clause.statement, clause.code_in(found["commands"])
+    is_required = clause.is_required or re.search("always|must|sure|forget|remember", found["must"])
+    is_workflow_step = (
+        statement.kind == "step"
+        and found["verb"]
+        and _WORKFLOW.search(" ".join(statement.headings[-2:]))
+        and all(map(_CHECK.search, commands))
+    )
+    if clause.moment or is_workflow_step or (is_required and _all_are_checks(commands)):
+        if found["verb"] or statement.kind != "prose":
+            yield from _duties(clause, found["commands"], is_run=bool(found["verb"]))
+
+
+def _all_are_checks(commands: list[str]) -> bool:
+    """With no moment, "always run `pnpm install`" says how to do a thing, not that it is due."""
+    return all(_CHECK.search(command) for command in commands)
+
+
+def must_format(clause: Clause) -> Iterator[Proposal]:
+    """Always format CSS files with `prettier`."""
+    found = clause.match(
+        rf"(?P<must>{MUST}*)(?:format|lint) (?:your )?(?P<files>{FILES}) (?:with|using) "
+        rf"(?P<commands>{CODES})"
+    )
+    if found and (found["must"] or clause.moment) and (scope := clause.scope_of(found["files"])):
+        narrowed = replace(clause, scope=clause.scope.narrowed_to(scope))
+        yield from _duties(narrowed, found["commands"], is_run=True)
+
+
+def _duties(clause: Clause, listed: str, *, is_run: bool) -> Iterator[Proposal]:
+    before = f"git {clause.moment}" if clause.moment in ("commit", "push") else None
+    for choices in _command_groups(clause, listed, is_run=is_run):
+        first = choices[0]
+        yield Proposal(
+            name_from(first, f"before {clause.moment}" if before else ""),
+            Examples(breaks=(f"echo {first}",), obeys=(first,)),
+            when=when_in_scope(clause),
+            must=condition(
+                command=choices, after="last-edit" if clause.moment else None, before=before
+            ),
+        )
+
+
+def _command_groups(clause: Clause, listed: str, *, is_run: bool) -> list[list[str]]:
+    """Return one group for each command that is due. Any command of a group will do."""
+    written = [_ONLY_ABOUT_OUTPUT.sub("", code) for code in clause.code_in(listed)]
+    if re.search(r"or |/", listed):
+        groups = [written]
+    else:
+        groups = [[part.strip()] for code in written for part in code.split("&&")]
+    if not all(is_shell_command(one, is_run=is_run) for group in groups for one in group):
+        return []
+    return [group for group in groups if not _NOT_A_DUTY.match(group[0])]
+
+
+def must_pass(clause: Clause) -> Iterator[Proposal]:
+    """Make sure that `mypy src` passes. All code must pass `make lint`."""
+    found = (
+        clause.match(
+            rf"{MUST}*(?:ensure|make sure|verify)(?: that)? ({CODES}) (?:pass|succeed)e?s?"
+        )
+        or clause.match(rf"({CODES}) (?:must|should|has to|needs? to) (?:always )?(?:pass|succeed)")
+        or clause.match(rf"(?:all |new |the )*(?:code|changes|type hints|prs) must pass ({CODES})")
+    )
+    for choices in _command_groups(clause, found[1], is_run=False) if found else ():
+        must = condition(passes=choices)
+        yield Proposal(name_from(choices[0], "passes"), Examples(), when_in_scope(clause), must)
+
+
+def never_run(clause: Clause) -> Iterator[Proposal]:
+    """Never run `git push --force`."""
+    found = clause.match(
+        rf"(?:{NEVER}(?P<verb>run|running|execute|invoke|call|use|using|pass) |no |never )"
+        rf"(?:the |bare |plain |raw )?(?P<commands>{CODES})(?: commands?| flag)?"
+        rf"(?P<directly> directly)?(?:,? (?:always )?(?:use|run) {CODES}(?: instead)?)?"
+    )
+    if found:
+        commands = [_GIT_OPTIONS.get(code, code) for code in clause.code_in(found["commands"])]
+        is_run = found["verb"] in ("run", "running")
+        if all(is_shell_command(command, is_run=is_run) for command in commands):
+            yield from forbid_commands(clause, commands, needs_other_way=bool(found["directly"]))
+    for habit, (command, allowed) in _GIT_HABITS.items():
+        if clause.match(rf"(?:{NEVER}|no ){habit}"):
+            examples = Examples(breaks=(command,), obeys=(allowed,))
+            yield Proposal(name_from("no", command), examples, never=condition(command=command))
+
+
+def forbid_commands(
+    clause: Clause, commands: list[str], *, needs_other_way: bool = False
+) -> Iterator[Proposal]:
+    """Forbid the commands, but for the forms of them that the text recommends."""
+    others = [code for code in clause.spans if code not in commands and is_shell_command(code)]
+    exceptions = []
+    for other in others:
+        # "Use `uv run`, not `python`" allows `uv run python`.
+        forms = [other, *(f"{other} {command}" for command in commands if other.endswith(" run"))]
+        exceptions += [form for form in forms if _runs(form, commands)]
+    exceptions = [form for form in exceptions if not any(_runs(one, [form]) for one in commands)]
+    # "Never run `pytest` directly" allows some other way to run it, which we have to know.
+    if needs_other_way and not others:
+        return
+    allowed = exceptions or [other for other in others if not _runs(other, commands)]
+    yield Proposal(
+        name_from("no", commands[0]),
+        Examples(breaks=tuple(commands), obeys=(*allowed[:1], f"echo {commands[0]}")),
+        when=when_in_scope(clause),
+        never=condition(command=commands, except_=list(dict.fromkeys(exceptions))),
+    )
+
+
+def _runs(line: str, commands: list[str]) -> bool:
+    return is_command(tuple(shlex.split(line)), tuple(commands), ()) is not False

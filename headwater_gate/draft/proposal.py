@@ -1,0 +1,36 @@
+"""What a form makes of a clause."""
+
+import re
+from typing import NamedTuple
+
+from headwater_gate.draft.clauses import Clause
+from headwater_gate.draft.scope import Scope
+from headwater_gate.models.rules import Condition, Examples
+
+_LONGEST_NAME = 50
+
+
+class Proposal(NamedTuple):
+    """A rule, before it has its `says` and an id that no other rule has."""
+
+    name: str
+    examples: Examples
+    when: Condition | None = None
+    must: Condition | None = None
+    never: Condition | None = None
+
+
+def condition(**keys: object) -> Condition:
+    """Make a condition from its keys in rules.yml. Write `in` and `except` with a closing `_`."""
+    return Condition.model_validate({key.removesuffix("_"): keys[key] for key in keys if keys[key]})
+
+
+def when_in_scope(clause: Clause) -> Condition | None:
+    """Return the `when` that limits a rule to changes of the files that its clause is about."""
+    scope = clause.scope.narrowed_to(Scope(paths=clause.topic.paths))
+    patterns = scope.patterns(clause.project)
+    return condition(changed=patterns) if patterns else None
+
+
+def name_from(*parts: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", " ".join(parts).lower()))[:_LONGEST_NAME].rstrip("-")

@@ -1,0 +1,128 @@
+"""Draft the rules of a repository, and list the directives that gave none."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from headwater_gate.audit.checkout import Checkout
+from headwater_gate.audit.texts import InstructionText, instruction_texts
+from headwater_gate.base.git import Repo
+from headwater_gate.base.sentences import Sentence, find_quotation, plain_words
+from headwater_gate.draft import code, commands, conventions, paths
+from headwater_gate.draft.clauses import clauses
+from headwater_gate.draft.directives import is_directive
+from headwater_gate.draft.proposal import Proposal
+from headwater_gate.draft.scope import Project
+from headwater_gate.draft.statements import Statement, statements
+from headwater_gate.models.rules import Rule
+from headwater_gate.obedience.matching import wanted_command
+
+# To understand a new kind of sentence, write a function like these and add it here.
+_FORMS = (
+    commands.must_run,
+    commands.must_format,
+    commands.must_pass,
+    commands.never_run,
+    paths.never_change,
+    paths.must_change,
+    paths.must_open,
+    code.use_instead,
+    code.never_add,
+    code.must_add_to_tests,
+    conventions.conventions,
+    conventions.line_length,
+    conventions.no_barrel_files,
+)
+_FORMS_THAT_READ_EXCEPTIONS = (code.must_add_to_tests,)
+# No rule is this long, and the forms would be slow to reject it.
+_LONGEST_SENTENCE = 600
+
+
+@dataclass
+class Draft:
+    rules: dict[str, Rule] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
+    """For each rule, the file and line of its sentence."""
+    unchecked: list[tuple[str, Sentence]] = field(default_factory=list)
+    """The directives that no rule covers, each with its file."""
+
+    def as_json(self) -> dict[str, object]:
+        rules = {name: rule.model_dump(exclude_defaults=True) for name, rule in self.rules.items()}
+        unchecked = [{"file": f, "line": line, "text": text} for f, (text, line) in self.unchecked]
+        return {"rules": rules, "unchecked": unchecked}
+
+
+def draft_rules(repo: Repo, existing: Mapping[str, Rule] | None = None) -> Draft:
+    """Draft rules from the working tree, leaving out any that `existing` already has."""
+    checkout = Checkout(repo)
+    return draft_from(instruction_texts(checkout, checkout.gate()), checkout.files, existing or {})
+
+
+def draft_from(
+    texts: Iterable[InstructionText], files: Collection[str], existing: Mapping[str, Rule]
+) -> Draft:
+    """Draft rules from these texts, for a repository that has these files."""
+    draft, project = Draft(), Project(files)
+    known = {_meaning(rule) for rule in existing.values()}
+    quoted = {_words(rule.says) for rule in existing.values()} - {""}
+    listed: set[str] = set()
+    for file in texts:
+        for statement in statements(file.text):
+            words = _words(statement.text)
+            if any(
+                f" {quote} " in f" {words} " or f" {words} " in f" {quote} " for quote in quoted
+            ):
+                continue
+            proposals = list(_proposals(statement, file, project))
+            for name, examples, when, must, never in proposals:
+                says = _quotation(statement, file)
+                rule = Rule(
+                    version=1, says=says, when=when, must=must, never=never, examples=examples
+                )
+                if _meaning(rule) not in known:
+                    known.add(_meaning(rule))
+                    free_name = _free_name(name, {*existing, *draft.rules})
+                    draft.rules[free_name] = rule
+                    draft.places[free_name] = f"{file.path}:{statement.line}"
+            if not proposals and words not in listed and is_directive(statement):
+                listed.add(words)
+                draft.unchecked.append((file.path, Sentence(statement.text, statement.line)))
+    return draft
+
+
+def _words(text: str) -> str:
+    return plain_words(text).rstrip(".!:")
+
+
+def _proposals(statement: Statement, file: InstructionText, project: Project) -> Iterator[Proposal]:
+    if file.reach is None or len(statement.text) > _LONGEST_SENTENCE:
+        return
+    for clause in clauses(statement, file.reach, project):
+        for form in _FORMS_THAT_READ_EXCEPTIONS if clause.exceptions else _FORMS:
+            yield from form(clause)
+
+
+def _quotation(statement: Statement, file: InstructionText) -> str:
+    """Quote the statement. If it first occurs in another section, quote what introduces it."""
+    own = {file.path: file.text}
+    for text in (statement.text, *reversed(statement.leads), *statement.headings[-1:]):
+        places = find_quotation(text, own)
+        if places and len({place.section for place in places}) == 1:
+            return text
+    return statement.text
+
+
+def _meaning(rule: Rule) -> Hashable:
+    """Return a value that is equal for two rules that ask for the same thing."""
+    asked = rule.condition
+    lines = [wanted_command(command) for command in asked.command]
+    commands = frozenset(
+        (line.program, tuple(operand.text for operand in line.operands), line.options)
+        for line in lines
+    )
+    evidence = (commands, *map(frozenset, (asked.added, asked.changed, asked.opened, asked.passes)))
+    return bool(rule.must), rule.when, asked.files, asked.before, evidence
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    numbered = (f"{name}-{number}" for number in range(2, len(taken) + 3))
+    return next(candidate for candidate in (name, *numbered) if candidate not in taken)

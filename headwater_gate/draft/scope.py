@@ -1,0 +1,124 @@
+"""Which files a sentence is about, as gitignore patterns."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from headwater_gate.base.paths import folders_of, join
+
+JAVASCRIPT = ("js", "jsx", "mjs", "cjs")
+TYPESCRIPT = ("ts", "tsx", "mts")
+_PROGRAMMING_LANGUAGES = {
+    "python": ("py",),
+    "go": ("go",),
+    "rust": ("rs",),
+    "typescript": TYPESCRIPT,
+    "ts": TYPESCRIPT,
+    "javascript": JAVASCRIPT,
+    "js": JAVASCRIPT,
+    "java": ("java",),
+    "kotlin": ("kt",),
+    "ruby": ("rb",),
+    "php": ("php",),
+    "swift": ("swift",),
+    "c": ("c", "h"),
+    "c++": ("cc", "cpp", "h", "hpp"),
+    "c#": ("cs",),
+    "elixir": ("ex", "exs"),
+    "vue": ("vue",),
+    "svelte": ("svelte",),
+}
+LANGUAGES = _PROGRAMMING_LANGUAGES | {
+    "css": ("css",),
+    "html": ("html",),
+    "markdown": ("md",),
+    "sql": ("sql",),
+    "yaml": ("yml", "yaml"),
+}
+_TEST_FILES = {
+    "py": ("test_*.py", "*_test.py"),
+    "go": ("*_test.go",),
+    "rb": ("*_spec.rb", "*_test.rb"),
+    "rs": ("**/tests/**/*.rs",),
+    **{ending: (f"*Test.{ending}",) for ending in ("java", "kt", "php")},
+    **{ending: (f"*.test.{ending}", f"*.spec.{ending}") for ending in JAVASCRIPT + TYPESCRIPT},
+}
+_PATH = re.compile(r"[\w.*@/-]+")
+_FILE_ENDING = re.compile(r"\.(md|json|toml|ya?ml|lock|txt|env|sum|mod|py|go|rs|[jt]sx?)$")
+
+
+class Project:
+    """The names of a repository's files, which tell a path from other code."""
+
+    def __init__(self, files: Collection[str]) -> None:
+        self.files = files
+        self.folders = folders_of(files)
+        self.endings = {posixpath.splitext(path)[1][1:] for path in files}
+        self._inner_names = {posixpath.basename(p) for p in (*files, *self.folders) if "/" in p}
+        known = [ending for group in _PROGRAMMING_LANGUAGES.values() for ending in group]
+        self.source_endings = tuple(e for e in dict.fromkeys(known) if e in self.endings)
+
+    def pattern_for(self, written: str, folder: str) -> str | None:
+        """Return the pattern for a path that a file in `folder` names, or None if it is no path."""
+        if not _PATH.fullmatch(written) or "..." in written:
+            return None
+        for path in (join(folder, written.lstrip("/")), join(written.lstrip("/"))):
+            if path in self.files or path in self.folders:
+                # Without a slash, a pattern would match the same name in any folder.
+                anchor = "/" if path in self._inner_names else ""
+                return anchor + path + ("/" if path in self.folders else "")
+        if _FILE_ENDING.fullmatch(written) and written != ".env":
+            written = f"*{written}"
+        if written.endswith(("/", "/*", "/**")) or "*." in written or _FILE_ENDING.search(written):
+            return None if written.startswith("../") else under(folder, written.removeprefix("./"))
+        return None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Each field narrows the files further. With none set, a scope is the whole repository."""
+
+    paths: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ()
+    only_tests: bool = False
+
+    def narrowed_to(self, other: "Scope") -> "Scope":
+        paths = other.paths or self.paths
+        return Scope(paths, other.endings or self.endings, other.only_tests or self.only_tests)
+
+    def of_source(self, project: Project) -> "Scope":
+        """Leave out documents, since one that mentions some code does not use it."""
+        return replace(self, endings=self.endings or project.source_endings)
+
+    def patterns(self, project: Project) -> tuple[str, ...]:
+        endings = self.of_source(project).endings if self.only_tests else self.endings
+        endings = tuple(ending for ending in endings if ending in project.endings) or endings
+        names = [f"*.{ending}" for ending in endings]
+        if self.only_tests:
+            names = [name for ending in endings for name in _TEST_FILES.get(ending, ())]
+            names = names or ["test/", "tests/"]
+        if not self.paths:
+            return tuple(names)
+        patterns = []
+        for path in self.paths:
+            folder = path.removesuffix("**")
+            if names and folder.endswith("/"):
+                patterns += [under(folder.strip("/"), name) for name in names]
+            else:
+                patterns.append(path)
+        return tuple(patterns)
+
+
+def under(folder: str, pattern: str) -> str:
+    """Return the pattern that means, for the repository, what this one means inside a folder."""
+    if not folder:
+        return pattern
+    at_any_depth = "/" not in pattern.rstrip("/")
+    return f"{folder}/**/{pattern}" if at_any_depth else f"{folder}/{pattern.lstrip('/')}"
+
+
+def example_path(pattern: str) -> str:
+    """Return a path that the pattern matches."""
+    path = pattern.lstrip("/").replace("**/", "").replace("**", "*").replace("*", "example")
+    return f"{path}example" if path.endswith("/") else path
