@@ -189,7 +189,7 @@ def _under_titles(clause: Clause, titles: list[str]) -> Clause | None:
         elif _is_hedged(rest) or _OPENS_WITH_CONDITION.match(rest) or _PARTICULAR_TASK.match(rest):
             return None
         topic = Scope(
-            paths=clause.paths_in(rest),
+            paths=tuple(path for path in clause.paths_in(rest) if path.endswith("/")),
             endings=_endings_in(rest) if index else (),
             only_tests=bool(re.match(r"(?:writing |unit )?test(?:s|ing)?\b", rest)),
         )

@@ -96,16 +96,14 @@ def must_add_to_tests(clause: Clause) -> Iterator[Proposal]:
     excuses = clause.code_in(clause.exceptions)
     if not code.endswith("()") or (clause.exceptions and not excuses):
         return
-    searches = [_search_for(one) for one in dict.fromkeys([code, *excuses])]
-    expressions = [search[0] for search in searches if search]
+    calls = [_literal(one.removesuffix(")")) for one in dict.fromkeys([code, *excuses])]
     files = source_patterns(clause, Scope(only_tests=True))
-    if searches[0]:
-        yield Proposal(
-            name_from(code, "in tests"),
-            Examples(breaks=(f"// {code}",), obeys=(code,)),
-            when=condition(added=_NEW_TEST, in_=files),
-            must=condition(added=expressions, in_=files),
-        )
+    yield Proposal(
+        name_from(code, "in tests"),
+        Examples(breaks=(f"// {code}",), obeys=(code,)),
+        when=condition(added=_NEW_TEST, in_=files),
+        must=condition(added=f"{OUTSIDE_COMMENTS}({'|'.join(calls)})", in_=files),
+    )
 
 
 def source_patterns(clause: Clause, narrower: Scope | None = None) -> tuple[str, ...]:

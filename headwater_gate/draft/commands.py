@@ -11,13 +11,13 @@ from headwater_gate.draft.wording import CODES, MUST, NEVER, TOOLS
 from headwater_gate.models.rules import Examples
 from headwater_gate.obedience.matching import is_command
 
-_PROGRAMS = {
-    *TOOLS,
-    *"apt apt-get black brew bundle cargo cat clang-format cmake composer ctest curl dart deno "
+_OTHER_PROGRAMS = (
+    "apt apt-get black brew bundle cargo cat clang-format cmake composer ctest curl dart deno "
     "docker docker-compose dotnet find flutter gh git go golangci-lint gradle grep hatch helm just "
     "kubectl make mise mix mvn node nox nx pdm pipx pixi pkill pre-commit python python3 rake rg "
-    "rm rspec rubocop sed shellcheck swift task terraform tox turbo ty uvx wget zig".split(),
-}
+    "rm rspec rubocop sed shellcheck swift task terraform tox turbo ty uvx wget zig"
+)
+_PROGRAMS = {*TOOLS, *_OTHER_PROGRAMS.split()}
 # Alone, each of these is more often a function or a word of the language.
 _ALSO_CODE = {"find", "go", "make", "task", "node"}
 _WORDS = re.compile(r"[\w./-]+(?: [\w./:=@,+*-]+)*")
@@ -70,9 +70,9 @@ def must_run(clause: Clause) -> Iterator[Proposal]:
         and _WORKFLOW.search(" ".join(statement.headings[-2:]))
         and all(map(_CHECK.search, commands))
     )
-    if clause.moment or is_workflow_step or (is_required and _all_are_checks(commands)):
-        if found["verb"] or statement.kind != "prose":
-            yield from _duties(clause, found["commands"], is_run=bool(found["verb"]))
+    is_due = clause.moment or is_workflow_step or (is_required and _all_are_checks(commands))
+    if is_due and (found["verb"] or statement.kind != "prose"):
+        yield from _duties(clause, found["commands"], is_run=bool(found["verb"]))
 
 
 def _all_are_checks(commands: list[str]) -> bool:

@@ -30,7 +30,8 @@ _CONVENTIONS = (
     _Convention(
         "no-commonjs",
         rf"{_NO}commonjs|(?:{_USE})?(?:esm|es modules)[ -]only"
-        rf"|{_USE}(?:esm|es modules)(?: syntax)?(?:,? (?:not|never|instead of) commonjs| and [^§]*)?",
+        rf"|{_USE}(?:esm|es modules)(?: syntax)?"
+        r"(?:,? (?:not|never|instead of) commonjs| and [^§]*)?",
         _MODULES,
         OUTSIDE_COMMENTS + r"((?<![\w.])require\(['\"]|\bmodule\.exports\b)",
         'const fs = require("fs");',
@@ -132,7 +133,8 @@ _CONVENTIONS = (
     ),
     _Convention(
         "no-tabs",
-        rf"{_NO}tabs|(?:{_USE}|indent with )(?:\d )?spaces(?: for indentation)?,? (?:not|never) tabs",
+        rf"{_NO}tabs|(?:{_USE}|indent with )(?:\d )?spaces(?: for indentation)?"
+        r",? (?:not|never) tabs",
         (*_PYTHON, *_MODULES),
         r"^\t",
         "\treturn 1",

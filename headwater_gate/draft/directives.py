@@ -10,7 +10,8 @@ _VERBS = (
     "|fix|follow|handle|implement|include|invoke|keep|leave|limit|maintain|make|mark|match|mention"
     "|move|pass|place|prefer|preserve|put|raise|read|refactor|register|remove|replace|reuse|run"
     "|split|start|stay|stop|throw|treat|try|update|use|validate|verify|wrap|write"
-    "|(?:commit|document|format|import|log|name|return|test)(?= (?:the|an?|all|any|every|with|your)\\b)"
+    "|(?:commit|document|format|import|log|name|return|test)"
+    "(?= (?:the|an?|all|any|every|with|your)\\b)"
 )
 _CLAUSE_START = (
     r"(?:^|[:;] |[\u2014\u2013] ?| - |^(?:if|when\w*|for|before|after|in|any ?time)\b.*?, )"

@@ -14,6 +14,7 @@ from headwater_gate.draft.proposal import Proposal
 from headwater_gate.draft.scope import Project
 from headwater_gate.draft.statements import Statement, statements
 from headwater_gate.models.rules import Rule
+from headwater_gate.obedience.examples import wrong_examples
 from headwater_gate.obedience.matching import wanted_command
 
 # To understand a new kind of sentence, write a function like these and add it here.
@@ -78,7 +79,7 @@ def draft_from(
                 rule = Rule(
                     version=1, says=says, when=when, must=must, never=never, examples=examples
                 )
-                if _meaning(rule) not in known:
+                if _meaning(rule) not in known and not wrong_examples(rule):
                     known.add(_meaning(rule))
                     free_name = _free_name(name, {*existing, *draft.rules})
                     draft.rules[free_name] = rule

@@ -18,10 +18,11 @@ NEVER = (
 )
 
 # People write these names without backticks, and they are not ordinary words.
-TOOLS = (
+_TOOL_NAMES = (
     "biome bun bunx conda eslint flake8 gofmt gofumpt goimports isort jest mocha mypy npm npx pip "
     "pip3 pipenv pnpm poetry prettier pylint pyright pytest ruff rustfmt sudo tsc uv vitest yarn"
-).split()
+)
+TOOLS = _TOOL_NAMES.split()
 _SUBCOMMAND = r"(?: (?:run )?(?:install|add|test|lint|build|check|format|fmt|typecheck)\b[\w:-]*)"
 _BARE_CODE = re.compile(
     rf"(?<![\w/.§-])(?:(?i:{'|'.join(TOOLS)}){_SUBCOMMAND}?(?![\w/-]|\.\w)"
