@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "Try it on a small made-up repository, with no API key.",
     "init": "Set up this repository: write probes/gate.yml and a workflow.",
     "doctor": "Check that this clone and machine are ready for a run.",
+    "rules": "Draft rules from the sentences of the instruction files.",
     "mine": "Turn merged pull requests into probes (tasks for the agent).",
     "validate": "Check that probes still fail without their fix and pass with it.",
     "list": "List the probes, and which of them need your attention.",

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from headwater_gate.models.record import Dollars, Name, Positive, Record, RepoPath, SetOf
 
@@ -133,11 +133,22 @@ class McpServer(Record):
         return self
 
 
+def _names_a_section(name: str) -> str:
+    if "#" not in name[1:]:
+        raise ValueError(f"write `{name}` as FILE#HEADING, with no space before the `#`")
+    return name
+
+
+SectionName = Annotated[str, AfterValidator(_names_a_section)]
+
+
 class Arm(Record):
     """A variant of `present`."""
 
     remove: tuple[str, ...] = ()
     """gitignore patterns for files to take out of the workspace."""
+    remove_sections: SetOf[SectionName] = ()
+    """Sections to take out of instruction files, each written as `AGENTS.md#Project layout`."""
     add: dict[RepoPath, RepoPath] | SetOf[RepoPath] = Field(default_factory=dict)
     """Files from the working tree: a list of paths, or `path in the workspace: source`."""
     deny_tools: SetOf[str] = ()

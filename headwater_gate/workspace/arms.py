@@ -21,6 +21,7 @@ from headwater_gate.workspace.instruction_files import (
     working_source,
 )
 from headwater_gate.workspace.linked import linked_documents
+from headwater_gate.workspace.remove_sections import files_without_sections
 from headwater_gate.workspace.trees import Change, File
 
 
@@ -33,7 +34,7 @@ class ArmFiles:
     added: Mapping[str, File] = field(default_factory=dict)
 
     def files(self) -> dict[str, File]:
-        """Return the arm's instruction files, after its `remove` and `add`."""
+        """Return the arm's instruction files, after the changes that gate.yml lists."""
         removed = matcher(self.settings.remove)
         kept = {path: file for path, file in self.instructions.files.items() if not removed(path)}
         return {**kept, **self.added}
@@ -76,12 +77,7 @@ def read_arm_files(
         if name == ABSENT:
             return ArmFiles()
         if name != BASELINE:
-            arm = gate.arms.get(name, Arm())
-            added = _added_files(repo, name, arm)
-            # An added file can import documents that the file it replaces does not.
-            return ArmFiles(
-                read_instruction_files(today.with_files(added), gate.corpus), arm, added
-            )
+            return _variant(repo, today, gate, name)
         if not base:
             raise BadInput(
                 "the arm `baseline` needs a commit",
@@ -90,6 +86,25 @@ def read_arm_files(
         return ArmFiles(read_instruction_files(commit_source(repo, base), gate.corpus))
 
     return {name: read_arm(name) for name in names}
+
+
+def _variant(repo: Repo, today: FileSource, gate: GateConfig, name: str) -> ArmFiles:
+    """Read an arm that starts from the working tree, with the changes that gate.yml lists."""
+    arm = gate.arms.get(name, Arm())
+    added = _added_files(repo, name, arm)
+    # An added file can import documents that the file it replaces does not.
+    source = today.with_files(added)
+    whole = ArmFiles(read_instruction_files(source, gate.corpus), arm, added)
+    if not arm.remove_sections:
+        return whole
+    try:
+        shortened = files_without_sections(source, whole.files(), arm.remove_sections)
+    except BadInput as error:
+        cause = f"the arm `{name}` cannot remove a section: {error.cause}"
+        raise BadInput(cause, error.fix, code=error.code, file=GATE_FILE) from None
+    # The files are found again, since a section takes its imports with it.
+    instructions = read_instruction_files(source.with_files(shortened), gate.corpus)
+    return ArmFiles(instructions, arm, {path: shortened.get(path, added[path]) for path in added})
 
 
 def _added_files(repo: Repo, name: str, arm: Arm) -> dict[str, File]:
