@@ -30,7 +30,7 @@ class Bumped(NamedTuple):
     subject: str
     old: int
     new: int
-    flips: Sequence[Flip | WrongExample]
+    flips: Sequence[Flip | str]
 
     def __str__(self) -> str:
         head = f"{self.subject}: version {self.old} -> {self.new}"
@@ -53,7 +53,8 @@ def bump_rule(repo: Repo, name: str) -> Bumped:
     flips = [one for one in wrong_examples(rule) if one.graded.result in EXPECTED_RESULTS.values()]
     keys = {"examples": _with_examples_moved(rule.examples, flips)} if flips else {}
     update_rule(repo.root, name, version=version, **keys)
-    return Bumped(f"rule {name}", rule.version, version, flips)
+    moved = [f"the example `{flip.text}` now gets {flip.graded.result}" for flip in flips]
+    return Bumped(f"rule {name}", rule.version, version, moved)
 
 
 def bump_probe(repo: Repo, probe_id: str) -> Bumped:

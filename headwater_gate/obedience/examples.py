@@ -14,6 +14,7 @@ from headwater_gate.models.rules import Obedience, Rule, RuleResult
 from headwater_gate.models.transcript import AddedLines, Call, Transcript
 from headwater_gate.obedience.added_lines import LineSearch, TooSlow
 from headwater_gate.obedience.grader import RuleGrader
+from headwater_gate.obedience.matching import is_command
 from headwater_gate.obedience.paths import is_named
 from headwater_gate.obedience.steps import quote
 from headwater_gate.shell.ran import shell_commands
@@ -61,6 +62,15 @@ def grade_example(rule: Rule, text: str) -> RuleResult:
         calls = (*(transcript.calls or ()), _shell_call(condition.before[0]))
         graded = grader.grade(transcript.model_copy(update={"calls": calls}))["example"]
     return graded
+
+
+def can_match(command: str) -> bool:
+    """Whether a rule's command matches an agent that types just that, and one more argument.
+
+    `CI=1 make test` does not, since transcripts keep only `make test`. As a `must`, it would
+    accuse every agent.
+    """
+    return any(is_command(ran.words, (command,), ()) for ran in shell_commands(f"{command} x"))
 
 
 def is_too_slow(expression: str) -> bool:

@@ -70,14 +70,30 @@ def _condition_problems(condition: Condition, *location: str) -> Iterator[Config
     yield from _pattern_problems(condition.changed, *location, "changed")
     yield from _pattern_problems(condition.opened, *location, "opened")
     yield from _pattern_problems(condition.files, *location, "in")
-    if not condition.command:
-        yield from _pattern_problems(condition.exceptions, *location, "except")
+    yield from _command_problems(condition.command, *location, "command")
+    yield from _command_problems(condition.before, *location, "before")
+    exception_problems = _command_problems if condition.command else _pattern_problems
+    yield from exception_problems(condition.exceptions, *location, "except")
     for expression in condition.added:
         if "\b" in expression:
             yield ConfigProblem(
                 (*location, "added", expression),
                 "between double quotes, YAML reads `\\b` as a backspace, so this matches nothing",
                 "put the expression in single quotes",
+            )
+
+
+def _command_problems(commands: tuple[str, ...], *location: str) -> Iterator[ConfigProblem]:
+    for command in commands:
+        # Imported late: the commit hook seldom needs the shell parser.
+        from headwater_gate.obedience.examples import can_match
+
+        if not can_match(command):
+            yield ConfigProblem(
+                (*location, command),
+                f"`{command}` would never match what an agent runs",
+                "write one program with its leading arguments. Leave out variables, redirects, "
+                "placeholders, and wrappers such as `sudo`, `env`, `timeout` or `bash -c`",
             )
 
 
