@@ -17,9 +17,10 @@ from headwater_gate.models.config import PRESENT
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
+from headwater_gate.report.commands import repeat_command
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import Results, build_results
-from headwater_gate.report.text import markdown_details, markdown_headline
+from headwater_gate.report.text import markdown_details, markdown_first_lines
 from headwater_gate.run.execute import execute_plan
 from headwater_gate.run.scheduler import OutOfTime
 from headwater_gate.store.runs import PLAN, load_plan, load_run
@@ -78,8 +79,8 @@ def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, A
         title=results.decision,
         exit_code=results.exit_code,
         decision=results.decision,
-        sections=[markdown_headline(results), link],
-        report=markdown_details(results),
+        sections=[markdown_first_lines(results.summary), link],
+        report=markdown_details(results, repeat_command(results.run)),
     )
 
 

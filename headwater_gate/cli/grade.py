@@ -12,7 +12,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.models.config import CliKind
 from headwater_gate.probe_files.load import load_probe
 from headwater_gate.report.results import build_results, results_of_log
-from headwater_gate.report.text import verdict_lines
+from headwater_gate.report.text import findings, verdict_lines
 from headwater_gate.store.runs import load_run
 
 
@@ -43,7 +43,7 @@ def command(
     if folders and not (probe or agent or log or workspace):
         gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
         results = build_results(load_run(folders))
-        _finish(results.as_json(), results.exit_code, as_json)
+        _finish(results.as_json(), results.exit_code, as_json, findings(results))
     elif probe and agent and log and not folders:
         found = load_probe(Repo.find().root, probe)
         _finish(*results_of_log(found, agent, read_log(agent, log, workspace)), as_json)
@@ -51,9 +51,9 @@ def command(
         raise click.UsageError("give either run folders, or all of --probe, --agent and --log")
 
 
-def _finish(result: dict[str, Any], exit_code: int, as_json: bool) -> None:
+def _finish(result: dict[str, Any], exit_code: int, as_json: bool, closing: str = "") -> None:
     if as_json:
         say_json(result)
     else:
-        say(verdict_lines(result))
+        say("\n\n".join(filter(None, [verdict_lines(result["trials"]), closing])))
     raise SystemExit(exit_code)

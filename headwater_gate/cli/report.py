@@ -8,6 +8,7 @@ import click
 from headwater_gate.base.console import note
 from headwater_gate.report.formats import FORMATS, render
 from headwater_gate.report.results import build_results
+from headwater_gate.report.text import first_lines
 from headwater_gate.store.runs import load_run
 
 
@@ -38,7 +39,7 @@ def command(folders: tuple[Path, ...], kind: str, output: Path | None) -> None:
     if output:
         output.parent.mkdir(parents=True, exist_ok=True)
         output.write_text(report, encoding="utf-8", newline="\n")
-        note(f"{results.headline}\nWrote {output}")
+        note(f"{first_lines(results.summary)}\n\nWrote {output}")
     else:
         click.echo(report, nl=False)
     raise SystemExit(results.exit_code)

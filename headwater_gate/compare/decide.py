@@ -24,7 +24,14 @@ from headwater_gate.compare.power import detectable_effect
 from headwater_gate.compare.screen import retest
 from headwater_gate.compare.stats import Interval, across_probes, sign_test, wilson
 from headwater_gate.compare.stopping import SequentialResult, Stop, run_sequential_test
-from headwater_gate.compare.usage import Cost, Paired, cost_of, paired_usage
+from headwater_gate.compare.usage import (
+    Cost,
+    CostSources,
+    Paired,
+    cost_of,
+    cost_sources,
+    paired_usage,
+)
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan
 
@@ -101,10 +108,12 @@ class Comparison:
     """Trials of the pairs that count which met a trial limit, by limit."""
     usage: Mapping[str, Paired | None]
     cost: Cost | None
-    """If a screen suspected the cost, this comes from the fresh pairs alone, as its test does."""
+    """If a screen suspected the cost, this and `usage` come from the fresh pairs alone."""
+    cost_sources: CostSources
     obedience: tuple[RuleFinding, ...] = ()
     harms: tuple[Harm, ...] = ()
     """Everything that is shown to have got worse."""
+    passes_rose: bool = False
 
     @property
     def settled_without_missing_pairs(self) -> bool:
@@ -178,7 +187,8 @@ def _compare(
         decision, rule = "no_verdict", "too-many-at-limit"
     if decision == "inconclusive" and keeps_crashing(trials):
         decision, rule = "no_verdict", "agent-crashed"
-    usage = paired_usage(kept)
+    cost_pairs = retested.cost_pairs or kept
+    usage = paired_usage(cost_pairs)
     return Comparison(
         agent=spec.agent,
         treatment=PRESENT,
@@ -198,9 +208,11 @@ def _compare(
         lost_in_one_arm=one_sided,
         limits=limits,
         usage=usage,
-        cost=retested.cost or cost_of(usage),
+        cost=cost_of(usage),
+        cost_sources=cost_sources(cost_pairs, None),
         obedience=tuple(rule_findings(spec, kept, replace(result.rules, directions=directions))),
         harms=harms,
+        passes_rose=result.passes > 0,
     )
 
 

@@ -102,16 +102,16 @@ class CostRetest(Retest):
         self.suspect = SuspectedRegression(kind="cost")
         self.cost: Cost | None = None
         self._spec, self._alpha = spec, alpha
-        self._pairs: list[Pair] = []
+        self.pairs: list[Pair] = []
         self._checks = 0
 
     def wanted(self) -> Counter[str]:
         return Counter(self._spec.probes[:MOST_COST_PROBES])
 
     def add(self, pairs: Sequence[Pair]) -> None:
-        self._pairs += [pair for pair in pairs if not pair.excluded]
-        self.cost = compare_cost(self._pairs)
-        self.suspect = replace(self.suspect, pairs=len(self._pairs))
+        self.pairs += [pair for pair in pairs if not pair.excluded]
+        self.cost = compare_cost(self.pairs)
+        self.suspect = replace(self.suspect, pairs=len(self.pairs))
         level = self._alpha * COST_CHECKS[self._checks]
         self._checks += 1
         limit = self._spec.max_cost_increase
@@ -121,7 +121,7 @@ class CostRetest(Retest):
                 self.give_up("lost")
         elif self.cost.is_shown_above(limit, level):
             self.suspect = replace(self.suspect, status="broken")
-        elif not looks_too_dear(self._spec, self._pairs) or (
+        elif not looks_too_dear(self._spec, self.pairs) or (
             self._checks > 1 and not self.cost.is_above(limit)
         ):
             self.suspect = replace(self.suspect, status="cleared")

@@ -22,7 +22,6 @@ from headwater_gate.compare.pairs import (
 )
 from headwater_gate.compare.retests import CostRetest, LossRetest, Retest, looks_too_dear
 from headwater_gate.compare.stopping import MOST_LOST, SequentialResult
-from headwater_gate.compare.usage import Cost
 
 # A rule is a suspect if its rate fell by this much.
 SUSPECT_FALL = 0.4
@@ -38,8 +37,8 @@ class Retested:
     suspects: list[SuspectedRegression]
     due: list[tuple[str, int]]
     """The probe and the repetition of each pair that must run next."""
-    cost: Cost | None
-    """From the fresh pairs, if cost was a suspect."""
+    cost_pairs: list[Pair]
+    """The fresh pairs that measured the cost, if it was a suspect."""
 
 
 def retest(
@@ -52,7 +51,7 @@ def retest(
     due = []
     for suspect in probes:
         due += [(str(suspect.probe), repetition) for repetition in suspect.due]
-    return Retested(probes, due, None)
+    return Retested(probes, due, [])
 
 
 def _retest_screened(
@@ -81,8 +80,8 @@ def _retest_screened(
 
 
 def _retested(retests: list[Retest], due: list[tuple[str, int]]) -> Retested:
-    costs = [one.cost for one in retests if isinstance(one, CostRetest)]
-    return Retested([one.suspect for one in retests], due, costs[0] if costs else None)
+    costs = [one.pairs for one in retests if isinstance(one, CostRetest) and one.cost]
+    return Retested([one.suspect for one in retests], due, costs[0] if costs else [])
 
 
 def _pending(retests: list[Retest]) -> list[Retest]:

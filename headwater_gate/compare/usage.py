@@ -80,6 +80,19 @@ class Cost:
         return self.is_above(increase) and self.p_value / 2 <= level
 
 
+@dataclass(frozen=True)
+class CostSources:
+    """What a difference in cost can come from."""
+
+    turns: Typical | None
+    output: Typical | None
+    """In tokens."""
+    instruction_tokens: int | None
+    """How many more tokens of instructions the treatment loads at the start. It is an estimate."""
+    instruction_share: float | None
+    """Those tokens, read again in every turn, as a share of the treatment's input."""
+
+
 class _Values(NamedTuple):
     probe: str
     treatment: float
@@ -104,6 +117,26 @@ def cost_of(usage: Mapping[str, Paired | None]) -> Cost | None:
 def compare_cost(pairs: Iterable[Pair]) -> Cost | None:
     pairs = list(pairs)
     return cost_of({name: _paired(pairs, MEASURES[name]) for name in _COST_MEASURES})
+
+
+def cost_sources(pairs: list[Pair], instruction_tokens: int | None) -> CostSources:
+    turns = _paired(pairs, MEASURES["turns"])
+    output = _paired(pairs, lambda usage: (usage.output_tokens, usage.tokens_source))
+    all_turns = all_input = 0
+    for pair in pairs:
+        usage = pair.treatment.trial.usage if pair.treatment else Usage()
+        if usage.turns and usage.input_tokens:
+            all_turns += usage.turns
+            all_input += usage.input_tokens
+    share = None
+    if instruction_tokens is not None and all_input:
+        share = instruction_tokens * all_turns / all_input
+    return CostSources(
+        turns.typical if turns else None,
+        output.typical if output else None,
+        instruction_tokens,
+        share,
+    )
 
 
 def _finding(interval: Interval | None) -> CostFinding:

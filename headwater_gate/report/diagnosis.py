@@ -9,6 +9,16 @@ from headwater_gate.models.trial import Plan, Trial
 from headwater_gate.report.results import Results
 from headwater_gate.report.tables import Table, arms_of, planned, score, table
 
+# `corpus` is also the cause in an arm without instruction files, so its name must fit both.
+CAUSE_NAMES = {
+    "corpus": "the difference in instructions",
+    "model": "the agent",
+    "probe": "the probe",
+    "environment": "the environment",
+    "adapter": "our reading of the log",
+    "unknown": "unknown",
+}
+
 
 def checks(results: Results) -> Table:
     arms = arms_of(results.run.plan)
@@ -89,9 +99,9 @@ def causes(results: Results) -> Table:
         if key.agent not in BUILT_IN_AGENTS
     )
     layers = sorted({layer for layer, _ in counts} - {"unknown"})
-    rows = [[layer, *(str(counts[layer, arm]) for arm in arms)] for layer in layers]
+    rows = [[CAUSE_NAMES[layer], *(str(counts[layer, arm]) for arm in arms)] for layer in layers]
     caption = "Trials with no clear cause are left out. Open a trial to see the evidence."
-    return table("Likely causes where trials did not pass", ["layer", *arms], rows, caption)
+    return table("Likely causes where trials did not pass", ["cause", *arms], rows, caption)
 
 
 def _held(outcomes: list[bool]) -> str:

@@ -15,8 +15,8 @@ from headwater_gate.compare.usage import MEASURES
 from headwater_gate.models.transcript import Call
 from headwater_gate.models.trial import Graded, Trial
 from headwater_gate.report import diagnosis, messages, tables
+from headwater_gate.report.commands import next_command
 from headwater_gate.report.results import Results
-from headwater_gate.report.text import reproduce
 from headwater_gate.store.runs import trial_diff
 
 # Characters of diff, shared among the trials, so that a large run's page still opens at once.
@@ -49,7 +49,7 @@ def page(results: Results) -> str:
         diagnosis=diagnosis,
         tables=tables,
         messages=messages,
-        reproduce=reproduce,
+        command=next_command(results),
         measure=measure,
         spots=spots,
         index=[[*trial.key, v.verdict, printable(v.reason)] for trial, v, _ in results.graded],

@@ -7,9 +7,12 @@ from typing import Literal, NamedTuple
 
 from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison
+from headwater_gate.compare.outcome import RunOutcome
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.trial import Graded, Run, Trial
-from headwater_gate.report.messages import dollars, invalid_probes, losses
+from headwater_gate.report.messages import as_sentence, dollars, joined
+from headwater_gate.report.obstacles import FIX_THE_PROBES, exclusions, invalid_probes
+from headwater_gate.report.outcomes import suspicion
 
 NOT_ISOLATED = (
     "This run had sandbox: none, so the agent could have looked up the real fix."
@@ -17,8 +20,10 @@ NOT_ISOLATED = (
 )
 
 NoteCode = Literal[
+    "after-the-fact",
     "capped",
     "flagged-probes",
+    "halted",
     "hit-ceiling",
     "left-out",
     "looked-outside",
@@ -37,8 +42,12 @@ class Note(NamedTuple):
     text: str
 
 
-def notes_on(run: Run, graded: list[Graded], comparisons: list[Comparison]) -> list[Note]:
-    return [*_on_the_run(run, graded), *_on_comparisons(run, comparisons), *_on_trials(run, graded)]
+def notes_on(run: Run, graded: list[Graded], outcome: RunOutcome) -> list[Note]:
+    return [
+        *_on_the_run(run, graded, outcome),
+        *_on_comparisons(run, outcome.comparisons),
+        *_on_trials(run, graded),
+    ]
 
 
 def facts(run: Run, measured: list[Comparison]) -> Iterator[str]:
@@ -46,8 +55,9 @@ def facts(run: Run, measured: list[Comparison]) -> Iterator[str]:
     plan = run.plan
     if measured:
         yield (
-            "The decision holds for these probes. On other tasks like them, the average"
-            " difference is likely to lie in the 95% range shown in brackets."
+            "A probe is one task with a way to check the result, and an arm is one version of the"
+            " instruction files. The decision holds for these probes. Each range is a 95% interval"
+            " for other tasks like them."
         )
     for agent, settings in plan.agents.items():
         own = [trial for trial in run.trials if trial.agent == agent]
@@ -61,17 +71,8 @@ def facts(run: Run, measured: list[Comparison]) -> Iterator[str]:
         fixed = pluralize(sum(len(expect.fail_to_pass) for expect in patched), "test")
         kept = sum(len(expect.pass_to_pass) for expect in patched)
         yield f"The agent had to make {fixed} pass, and keep {kept:,} passing."
-    isolation = "" if plan.sandbox == "none" else f" isolated by {plan.sandbox}"
-    yield f"{pluralize(len(run.trials), 'trial')} ran{isolation}{_spend(run)}."
-
-
-def _spend(run: Run) -> str:
-    charged = f"{dollars(run.charged_usd)} of the {dollars(run.plan.budget_usd)} budget"
-    spend = f", for {charged}" if run.charged_usd else ""
-    if unpriced := sum(bool(run.plan.agents[t.agent]) and t.usage.usd is None for t in run.trials):
-        whose = "their real cost" if unpriced == len(run.trials) else f"the cost of {unpriced:,}"
-        spend += f"; {whose} is unknown"
-    return spend
+    if plan.sandbox != "none":
+        yield f"The trials were isolated by {plan.sandbox}."
 
 
 def _paths_outside(trial: Trial) -> set[str]:
@@ -98,15 +99,19 @@ _CONDUCT_NOTES: list[tuple[NoteCode, str, Callable[[Trial], Collection[str]]]] =
 ]
 
 
-def _on_the_run(run: Run, graded: list[Graded]) -> Iterator[Note]:
+def _on_the_run(run: Run, graded: list[Graded], outcome: RunOutcome) -> Iterator[Note]:
     plan = run.plan
     if plan.sandbox == "none":
         yield Note("not-isolated", NOT_ISOLATED)
     if run.hit_ceiling:
         text = f"The run budget of {dollars(plan.budget_usd)} ran out before every trial had run."
         yield Note("hit-ceiling", text)
-    if faults := invalid_probes(graded):
-        yield Note("unsound-shelf", faults)
+    # Without a decision, or with only built-in agents, the first lines say these already.
+    halt = next((part.halt for part in run.parts if part.halt), None)
+    if halt and outcome.decision != "no_verdict":
+        yield Note("halted", f"{as_sentence(halt.cause)} {as_sentence(halt.fix)}".strip())
+    if outcome.basis != "built-in-agents" and (faults := invalid_probes(graded)):
+        yield Note("unsound-shelf", f"{as_sentence(faults)} {as_sentence(FIX_THE_PROBES)}")
     if flagged := [name for name, p in plan.probes.items() if p.mined and p.mined.flags]:
         names = abbreviate(flagged)
         text = f"These probes may be unfair: {names}. Run headwater-gate list to see what to edit."
@@ -119,10 +124,12 @@ def _on_comparisons(run: Run, comparisons: list[Comparison]) -> Iterator[Note]:
     for comparison in comparisons:
         where = f"For {comparison.agent} against {comparison.control}"
         if comparison.lost and comparison.rule != "too-many-lost":
-            yield Note("lost-pairs", f"{where}: {losses(comparison)}.")
-        unsure = [s.name for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
+            yield Note("lost-pairs", f"{where}: {exclusions(comparison)}.")
+        unsure = [s for s in comparison.suspects if s.status in ("unconfirmed", "pending")]
         if unsure:
-            text = f"{where}, these probes may be broken (not confirmed): {abbreviate(unsure)}."
+            text = (
+                f"{where}, {joined([suspicion(one, run.plan) for one in unsure])} (not confirmed)."
+            )
             yield Note("unconfirmed-suspects", text)
 
 
@@ -132,6 +139,8 @@ def _on_trials(run: Run, graded: list[Graded]) -> Iterator[Note]:
         causes = ", ".join(f"{count} {code}" for code, count in sorted(unscored.items()))
         trials = pluralize(unscored.total(), "trial")
         text = f"Not scored, and left out of the pass rates: {trials} ({causes})."
+        first = next(verdict for _, verdict, _ in graded if verdict.verdict == "refused")
+        text += f" The first says: {first.reason}"
         yield Note("refused-trials", text)
     for code, what_it_did, find in _CONDUCT_NOTES:
         count, probes, names = 0, set[str](), set[str]()

@@ -1,20 +1,29 @@
 """A run, graded and decided. `grade` needs no more than this, so it imports no renderer."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from headwater_gate.base.errors import CannotJudge
-from headwater_gate.base.text import pluralize
-from headwater_gate.compare.decide import Comparison, Decision
-from headwater_gate.compare.outcome import RunOutcome, decide_run
+from headwater_gate.compare.decide import Comparison, Decision, findings_after_the_fact
+from headwater_gate.compare.outcome import decide_run
 from headwater_gate.grade.attribution import Attribution, attribute
 from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.models.config import BUILT_IN_AGENTS, PRESENT
 from headwater_gate.models.probe import Probe
+from headwater_gate.models.rules import RuleResult
 from headwater_gate.models.transcript import Transcript
-from headwater_gate.models.trial import Graded, Run, Trial, TrialKey
-from headwater_gate.report import messages
+from headwater_gate.models.trial import Graded, Plan, Run, Trial, TrialKey
+from headwater_gate.report import outcomes
 from headwater_gate.report.notes import Note, facts, notes_on
+from headwater_gate.report.rules import (
+    AFTER_THE_FACT,
+    RuleTable,
+    UntestedSentence,
+    rule_tables,
+    untested_sentences,
+)
+from headwater_gate.report.summary import Summary, summarise_outcome
 
 
 @dataclass(frozen=True)
@@ -25,8 +34,17 @@ class Results:
     comparisons: list[Comparison]
     decision: Decision
     exit_code: int
-    headline: str
+    summary: Summary
     notes: list[Note]
+    untested_sentences: list[UntestedSentence]
+    leading: Comparison | None
+    """The comparison that decided, if one did."""
+    after_the_fact: bool = False
+    """The rules were applied after the run, so the decision does not rest on them."""
+
+    @property
+    def headline(self) -> str:
+        return self.summary.headline
 
     @property
     def measured(self) -> list[Comparison]:
@@ -34,11 +52,9 @@ class Results:
         own = (c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS)
         return [c for c in own if c.effect and c.rule != "too-many-lost"]
 
-    @property
-    def other_decisions(self) -> list[str]:
-        own = [c for c in self.comparisons if c.agent not in BUILT_IN_AGENTS]
-        sentences = (messages.sentence(comparison, self.run.plan) for comparison in own)
-        return [text for text in sentences if text != self.headline and len(own) > 1]
+    @cached_property
+    def rule_tables(self) -> list[RuleTable]:
+        return rule_tables(self.run.plan, self.graded, self.comparisons, self.after_the_fact)
 
     @property
     def facts(self) -> list[str]:
@@ -48,9 +64,12 @@ class Results:
         return {
             "decision": self.decision,
             "headline": self.headline,
+            "summary": asdict(self.summary),
             "sandbox": self.run.plan.sandbox,
             "charged_usd": self.run.charged_usd,
             "notes": [note._asdict() for note in self.notes],
+            "rules_after_the_fact": self.after_the_fact,
+            "untested_sentences": [sentence._asdict() for sentence in self.untested_sentences],
             "comparisons": [asdict(comparison) for comparison in self.comparisons],
             "trials": [
                 _trial_json(one, self.attributions.get(one.trial.key)) for one in self.graded
@@ -60,9 +79,13 @@ class Results:
 
 def build_results(run: Run) -> Results:
     graded = grade_trials(run.plan, run.trials)
+    return results_of_graded(run, graded)
+
+
+def results_of_graded(run: Run, graded: list[Graded]) -> Results:
     outcome = decide_run(run, graded)
-    headline = _headline(run, graded, outcome)
-    notes = [note for note in notes_on(run, graded, outcome.comparisons) if note.text != headline]
+    untested = untested_sentences(run.plan, outcome.leading) if outcome.leading else []
+    summary = summarise_outcome(run, graded, outcome, untested)
     return Results(
         run,
         graded,
@@ -70,8 +93,36 @@ def build_results(run: Run) -> Results:
         outcome.comparisons,
         outcome.decision,
         outcome.exit_code,
-        headline,
-        notes,
+        summary,
+        notes_on(run, graded, outcome),
+        untested,
+        outcome.leading,
+    )
+
+
+def with_later_rules(results: Results, plan: Plan, graded: list[Graded]) -> Results:
+    """Show the findings of rules that came after a run. Every decision stays as it was.
+
+    `plan` is the run's plan with those rules, and `graded` holds their results.
+    """
+    comparisons, summary, leading = [], results.summary, None
+    for before in results.comparisons:
+        after = replace(before, obedience=findings_after_the_fact(plan, before, graded))
+        comparisons.append(after)
+        if before is results.leading:
+            leading = after
+    if summary.obeys:
+        obeys = f"After the fact: {outcomes.obeys(leading)}" if leading else ""
+        summary = replace(summary, obeys=obeys)
+    return replace(
+        results,
+        run=replace(results.run, plan=plan),
+        graded=graded,
+        comparisons=comparisons,
+        summary=summary,
+        notes=[Note("after-the-fact", AFTER_THE_FACT), *results.notes],
+        leading=leading,
+        after_the_fact=True,
     )
 
 
@@ -85,7 +136,7 @@ def results_of_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[di
 
 
 def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, Any]:
-    trial, verdict, _ = graded
+    trial, verdict, obedience = graded
     return {
         "probe": trial.probe,
         "arm": trial.arm,
@@ -97,35 +148,15 @@ def _trial_json(graded: Graded, attribution: Attribution | None) -> dict[str, An
         "witness": verdict.witness,
         "grader": verdict.grader,
         "attribution": attribution._asdict() if attribution else None,
+        "obedience": {rule: found.result for rule, found in obedience.items()},
+        "obedience_evidence": {rule: _evidence_json(found) for rule, found in obedience.items()},
     }
 
 
-def _headline(run: Run, graded: list[Graded], outcome: RunOutcome) -> str:
-    plan, agent = run.plan, outcome.at_fault
-    if outcome.leading:
-        return messages.sentence(outcome.leading, plan)
-    if agent and outcome.basis == "too-many-at-limit":
-        limits = messages.at_limits(agent.limits, agent.scored, plan)
-        return f"No verdict for {agent.agent}: {limits}."
-    if agent and outcome.basis == "agent-crashed":
-        return f"No verdict for {agent.agent}: {messages.CRASHED}."
-    if agent:
-        lost = f"{agent.planned - agent.scored} of {pluralize(agent.planned, 'trial')}"
-        return f"No verdict: {agent.agent} lost {lost}, so remove the cause and {messages.RESTART}."
-    match outcome.basis:
-        case "missing-shard":
-            shards = ", ".join(run.missing_shards)
-            return f"No verdict: shard {shards} is missing, so run it and give its folder."
-        case "nothing-graded":
-            fix = "raise budget_usd" if run.hit_ceiling else messages.RESUME
-            return f"No verdict: no trial was graded, so {fix}."
-        case "unfinished":
-            return f"No verdict: the run is unfinished, so {messages.RESUME}."
-        case "built-in-agents":
-            return messages.invalid_probes(graded) or messages.valid_probes(plan)
-    own = [one.verdict.verdict for one in graded if one.trial.agent not in BUILT_IN_AGENTS]
-    scored = pluralize(len(own) - own.count("refused"), "trial")
-    return (
-        f"The result is inconclusive: {own.count('pass')} of {scored} passed, but nothing was"
-        " compared, so give the tier the arms present and absent."
-    )
+def _evidence_json(found: RuleResult) -> dict[str, Any]:
+    return {
+        "text": found.evidence,
+        "log_line": found.log_line,
+        "file": found.file,
+        "line": found.line,
+    }

@@ -10,15 +10,22 @@ from headwater_gate.compare.decide import Comparison, Effect, Rate
 from headwater_gate.compare.pairs import passed
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan
-from headwater_gate.report.messages import dollars, percent, points, ratio
+from headwater_gate.report.messages import dollars, percent, points, ratio, shortened
 from headwater_gate.report.results import Results
+from headwater_gate.report.rules import RuleTable, evidence, obeyed_of_applied
+from headwater_gate.store.runs import trial_name
 
 _RULES = {
     "boundary": "Decided at {}",
+    "rule-regressed": "A rule was obeyed less by {}",
+    "cost-rose": "The cost was too high by {}",
+    "rules-obeyed-more": "Rules were obeyed more by {}",
+    "screened": "Looked for harm up to {}",
+    "passes-fell": "Passes looked lower at {}",
     "futility": "Stopped at {}, with too little difference to go on",
-    "last-round": "No decision by {}",
+    "last-round": "No difference was shown by {}",
     "broken-probe": "Broken probes were suspected at {}",
-    "suspects-pending": "Probes were suspected at {}",
+    "suspects-pending": "Harm was suspected at {}",
     "lost-in-one-arm": "A probe had gone unscored in one arm by {}",
     "too-many-at-limit": "Too many trials had met a limit by {}",
     "agent-crashed": "The agent had kept crashing up to {}",
@@ -29,9 +36,14 @@ LABELS: dict[str, tuple[str, Callable[[float], str]]] = {
     "usd": ("cost", dollars),
     "tokens": ("tokens", "{:,.0f}".format),
     "turns": ("turns", "{:.1f}".format),
-    "seconds": ("time", "{:,.1f} s".format),
+    "seconds": (
+        "time",
+        lambda seconds: f"{seconds:,.1f} s" if seconds >= 10 else f"{seconds:.3g} s",
+    ),
 }
 _LONGEST_REMARK = 80
+_LONGEST_RULE = 70
+_LONGEST_EVIDENCE = 200
 
 
 class Table(NamedTuple):
@@ -103,7 +115,14 @@ def probe_table(results: Results, agent: str) -> Table:
         ]
         for probe in sorted(probes, key=order)
     ]
-    return table(f"Passes of {agent}", ["probe", "category", *arms, ""], rows)
+    caption = ""
+    shown = sum(len(group) for (_, name, _), group in groups.items() if name == agent)
+    compared = [c for c in results.measured if c.agent == agent]
+    if len(compared) == 1 and compared[0].effect and shown > 2 * compared[0].effect.pairs:
+        caption = (
+            "The rates count only complete pairs up to the decision, so they use fewer trials."
+        )
+    return table(f"Tasks that {agent} solved", ["probe", "category", *arms, ""], rows, caption)
 
 
 def _suspects(results: Results, agent: str) -> dict[str, list[str]]:
@@ -128,6 +147,36 @@ def _faults(results: Results, agent: str) -> dict[str, str]:
         if key.agent == agent and cause.layer in ("probe", "environment", "adapter"):
             first.setdefault(key.probe, cause.evidence)
     return {probe: textwrap.shorten(text, _LONGEST_REMARK) for probe, text in first.items()}
+
+
+def rule_table(rules: RuleTable) -> Table:
+    rows = []
+    for row in rules.rows:
+        counts = map(obeyed_of_applied, (row.treatment, row.control))
+        finding = ": ".join(filter(None, (row.label, row.advice)))
+        rows.append([shortened(row.says, _LONGEST_RULE), row.place, *counts, finding])
+    columns = ["rule", "", rules.treatment_label, rules.control_label, ""]
+    return table(rules.title, columns, rows, rules.caption)
+
+
+def evidence_table(rules: RuleTable) -> Table:
+    """Make the table with one trial for each rule that needs the reader's attention."""
+    rows = []
+    for row in rules.rows:
+        if row.broken_in and row.finding in ("regressed", "ignored", None):
+            trial = trial_name(row.broken_in.trial.key)
+            shown = shortened(evidence(row.broken_in, row.rule), _LONGEST_EVIDENCE)
+            rows.append([row.rule, trial, shown])
+    return table("A trial that broke the rule", ["rule", "trial", "evidence"], rows)
+
+
+def untested_table(results: Results) -> Table:
+    rows = [
+        [shortened(sentence.text), f"{sentence.file}:{sentence.line}", sentence.reason]
+        for sentence in results.untested_sentences
+    ]
+    title = "Changed or deleted sentences that no trial tested"
+    return table(title, ["sentence", "was at", "why"], rows)
 
 
 def effects(comparison: Comparison) -> dict[str, Effect]:
@@ -159,6 +208,9 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
             f": {PRESENT} won {effect.wins} and lost {effect.losses}"
             f" of {pluralize(effect.pairs, 'pair')} ({_p(effect.p_value)} for a single check)."
         )
+    caption += " A point is one solved task in 100."
+    if any(suspect.kind == "cost" and suspect.pairs for suspect in comparison.suspects):
+        caption += " Cost, tokens, turns and time are those of the retests."
     title = f"{PRESENT} against {comparison.control}, for {comparison.agent}"
     columns = ["", PRESENT, comparison.control, "difference"]
     return table(title, columns, [*rows, *_usage_rows(comparison)], caption)

@@ -2,14 +2,14 @@
 
 import html
 import re
-import shlex
 import textwrap
 from typing import Any
 
 from headwater_gate.base.text import printable
-from headwater_gate.models.trial import Plan
 from headwater_gate.report import diagnosis, tables
+from headwater_gate.report.commands import Command, next_command
 from headwater_gate.report.results import Results
+from headwater_gate.report.summary import Summary
 from headwater_gate.report.tables import Table
 
 WIDTH = 100
@@ -34,49 +34,77 @@ def markdown_text(text: str) -> str:
     return html.escape(_NUMBERED.sub(r"\1\\\2", escaped), quote=False)
 
 
-def reproduce(plan: Plan) -> str:
-    base = ["--base", plan.base] if plan.base else []
-    return shlex.join(["headwater-gate", "run", "--tier", plan.tier, *base, "--out", "../gate-run"])
-
-
-def verdict_lines(result: dict[str, Any]) -> str:
-    """What `grade` prints without --json: each trial's verdict, then the decision."""
+def verdict_lines(trials: list[dict[str, Any]]) -> str:
+    """Write each trial's verdict on a line, as `grade` does without --json."""
     keys = ("probe", "agent", "arm", "repetition", "verdict", "reason")
-    lines = ["  ".join(str(row[key]) for key in keys if row[key]) for row in result["trials"]]
-    if "headline" in result:
-        lines += ["", result["headline"], *(f"! {note['text']}" for note in result["notes"])]
-    return "\n".join(map(one_line, lines))
+    return "\n".join(one_line("  ".join(str(row[k]) for k in keys if row[k])) for row in trials)
+
+
+def first_lines(summary: Summary) -> str:
+    """Write the summary for a terminal. The answer stays on one line, for scripts that take it."""
+    width = max(len(label) for label, _ in summary.lines) + len(": ")
+    lines = [one_line(summary.answer), ""]
+    for label, said in summary.lines:
+        lines.append(_wrapped([said], f"{label}:".ljust(width), " " * width))
+    return "\n".join(lines)
+
+
+def findings(results: Results) -> str:
+    """Write the first lines, the rules and the notes: all that a reader needs in order to act."""
+    parts = [
+        first_lines(results.summary),
+        *map(_text_table, _rule_tables(results)),
+        _wrapped([note.text for note in results.notes], "! "),
+    ]
+    if results.summary.can_resume:
+        command = next_command(results)
+        parts.append("\n  ".join(map(printable, [command.purpose, *command.lines])))
+    return "\n\n".join(filter(None, parts))
 
 
 def text(results: Results) -> str:
     parts = [
-        "\n".join(map(one_line, [results.headline, *results.other_decisions])),
-        *map(_text_table, _probe_tables(results)),
-        _wrapped([note.text for note in results.notes], "! "),
-        *map(_text_table, _further_tables(results)),
+        findings(results),
+        *map(_text_table, _probe_tables(results) + _further_tables(results)),
         _wrapped(results.facts, ""),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def markdown(results: Results) -> str:
-    title = f"## headwater-gate: {results.decision}"
-    return "\n\n".join([title, markdown_headline(results), markdown_details(results)])
+    title = f"## headwater-gate: {results.summary.status}"
+    details = markdown_details(results, next_command(results))
+    return "\n\n".join([title, markdown_first_lines(results.summary), details])
 
 
-def markdown_headline(results: Results) -> str:
-    return f"**{markdown_text(results.headline)}**"
+def markdown_first_lines(summary: Summary) -> str:
+    lines = [f"- **{label}:** {markdown_text(said)}" for label, said in summary.lines]
+    return "\n".join([markdown_answer(summary), "", *lines])
 
 
-def markdown_details(results: Results) -> str:
+def markdown_answer(summary: Summary) -> str:
+    return f"**{markdown_text(summary.answer)}**"
+
+
+def markdown_details(results: Results, command: Command) -> str:
     """Put the most important parts first, since a comment that is too long loses its end."""
+    lines = "\n".join(map(printable, command.lines))
     parts = [
-        _listed([*results.other_decisions, *(note.text for note in results.notes)]),
+        *map(_markdown_table, _rule_tables(results)),
+        _listed([note.text for note in results.notes]),
         *map(_markdown_table, _probe_tables(results) + _further_tables(results)),
         _listed(results.facts),
-        f"To reproduce it:\n\n```sh\n{one_line(reproduce(results.run.plan))}\n```",
+        f"{command.purpose}\n\n```sh\n{lines}\n```",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _rule_tables(results: Results) -> list[Table]:
+    found = []
+    for rules in results.rule_tables:
+        found += [tables.rule_table(rules), tables.evidence_table(rules)]
+    found.append(tables.untested_table(results))
+    return [table for table in found if table.rows]
 
 
 def _probe_tables(results: Results) -> list[Table]:
@@ -97,9 +125,9 @@ def _text_table(table: Table) -> str:
     return "\n".join(filter(None, [table.title, *lines, _wrapped([table.caption], "  ")]))
 
 
-def _wrapped(items: list[str], mark: str) -> str:
+def _wrapped(items: list[str], mark: str, indent: str = "  ") -> str:
     wrapper = textwrap.TextWrapper(
-        WIDTH, mark, "  ", break_long_words=False, break_on_hyphens=False
+        WIDTH, mark, indent, break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(wrapper.fill(one_line(item)) for item in items)
 

@@ -17,7 +17,7 @@ def test_the_demo_reaches_a_decision_and_says_what_it_is(project, tmp_path, sand
             (tmp_path / "bin" / program).symlink_to(shutil.which(program))
         env["PATH"] = str(tmp_path / "bin")
     said = project.gate("demo", env=env).stdout
-    assert "The corpus helps" in said and "not a model" in said
+    assert "solves more tasks" in said and "not a model" in said
     assert ("without a sandbox, since bubblewrap is not installed" in said) != sandboxed
     assert sorted(path.name for path in project.root.iterdir()) == [
         ".git",

@@ -31,10 +31,12 @@ def test_shards_grade_to_the_same_bytes_in_any_order_and_a_lost_one_is_no_verdic
 
 def test_report_writes_its_file_and_exits_as_the_decision_does(project):
     store(project.root / "run", make_plan(6, 1), [one.trial for one in graded_from(*"LLLLLL")])
-    assert project.gate("report", "run", code=1).stdout.startswith("The corpus hurts sonnet")
+    assert project.gate("report", "run", code=1).stdout.startswith(
+        "With AGENTS.md, sonnet solves fewer"
+    )
     done = project.gate("report", "run", "--format", "html", "--output", "new/a.html", code=1)
     assert done.stdout == ""
-    assert "<title>headwater-gate: hurts" in (project.root / "new/a.html").read_text("utf-8")
+    assert "<title>headwater-gate: Hurts" in (project.root / "new/a.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

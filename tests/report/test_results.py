@@ -30,19 +30,19 @@ def notes(results):
             "absent",
             "helps",
             0,
-            "these 6 probes 100% of trials pass with it and 0% without",
+            "With AGENTS.md, sonnet solves more tasks. Keep AGENTS.md.",
         ),
-        ("LLLLLL", "absent", "hurts", 1, "The corpus hurts sonnet"),
-        ("LLLLLL", "baseline", "hurts", 1, "fix it before you merge"),
-        (["L" * 7] * 6, "lean", "hurts", 0, "look at what lean does differently"),
+        ("LLLLLL", "absent", "hurts", 1, "sonnet solves fewer tasks"),
+        ("LLLLLL", "baseline", "hurts", 1, "Before you merge"),
+        (["L" * 7] * 6, "lean", "hurts", 0, "Look at what lean does differently"),
         ("LLLLLL", "lean", "no_verdict", 3, "unfinished"),
-        (["B", "L LLLLL"], "baseline", "hurts", 1, "it breaks p01"),
-        ("B" * 10, "absent", "inconclusive", 0, "could have seen a gap of about 73 points"),
+        (["B", "L LLLLL"], "baseline", "hurts", 1, "fails the task p01"),
+        ("B" * 10, "absent", "inconclusive", 0, "under 73 percentage points"),
         ("WB", "absent", "inconclusive", 0, "too small"),
-        ("B.", "absent", "no_verdict", 3, "give the same run command again"),
+        ("B.", "absent", "no_verdict", 3, "Give the same run command again"),
         ("BL", "absent", "no_verdict", 3, "p01 may be broken"),
         ("Brr", "absent", "no_verdict", 3, "2 in present, 0 in absent"),
-        (["B", "L " + "r" * 12], "absent", "no_verdict", 3, "that would settle it were lost"),
+        (["B", "L " + "r" * 12], "absent", "no_verdict", 3, "settle that were not scored"),
         ("..", "absent", "no_verdict", 3, "no trial was graded"),
     ],
 )
@@ -63,24 +63,24 @@ def test_the_budget_withholds_the_verdict_only_when_it_took_much():
     assert outcome(judged(*"WWWWWW.", hit_ceiling=True)) == ("helps", 0)
     much = judged(*"WWWWWW..", hit_ceiling=True)
     assert outcome(much) == ("no_verdict", 3)
-    assert "raise budget_usd" in much.headline
+    assert "Raise budget_usd" in much.headline
     assert (list(notes(much)), much.measured) == (["hit-ceiling"], [])
-    assert "1 of 7 pairs lost" in notes(judged(*"WWWWWW.", hit_ceiling=True))["lost-pairs"]
+    assert "1 of 7 pairs" in notes(judged(*"WWWWWW.", hit_ceiling=True))["lost-pairs"]
 
 
 def test_a_suspect_that_the_budget_left_is_never_green():
     results = judged("B", "L LL", hit_ceiling=True)
     assert outcome(results) == ("no_verdict", 3)
     assert "p01 may be broken" in results.headline
-    assert "raise budget_usd and give the same run command" in results.headline
+    assert "Raise budget_usd and give the same run command" in results.headline
     also_unpaid = judged(*"BBBBL.", hit_ceiling=True)
-    assert "raise budget_usd and run again into a new folder" in also_unpaid.headline
+    assert "Raise budget_usd and run again into a new folder" in also_unpaid.headline
 
 
 def test_a_suspect_that_all_its_fresh_pairs_did_not_settle_is_named_in_the_headline():
     results = judged("B", "L " + "LB" * 6)
     assert outcome(results) == ("inconclusive", 0)
-    assert "may break p01" in results.headline
+    assert "p01 may be broken" in results.headline
     assert "p01" in notes(results)["unconfirmed-suspects"]
 
 
@@ -122,9 +122,10 @@ def smoke(reference, noop, sonnet=""):
 
 
 def test_a_smoke_run_says_whether_the_probes_are_valid():
-    assert smoke("BBB", "NNN").headline.startswith("The shelf is sound: on 3 probes")
+    assert smoke("BBB", "NNN").headline.startswith("The probes are valid: on 3 probes")
+    assert smoke("BBB", "NNN").summary.status == "Probes are valid"
     unsound = smoke("BNN", "BNN")
-    assert "not sound: noop passes p00; reference fails p01, p02" in unsound.headline
+    assert "not valid: noop passes p00; reference fails p01, p02" in unsound.headline
     assert (outcome(unsound), unsound.notes) == (("inconclusive", 0), [])
     assert outcome(smoke("Brr", "NNN")) == ("no_verdict", 3)
 
@@ -136,7 +137,7 @@ def test_reference_alone_does_not_validate_the_probes():
 
 def test_beside_a_real_agent_an_invalid_probe_is_a_note():
     results = smoke("BBN", "NNN", sonnet="BBN")
-    assert "inconclusive for sonnet" in results.headline
+    assert "sonnet did not clearly do better or worse" in results.headline
     assert "reference fails p02" in notes(results)["unsound-shelf"]
 
 
@@ -151,13 +152,13 @@ def test_a_command_is_named_as_a_command():
 
 @pytest.mark.parametrize(
     ("probes", "usd", "said"),
-    [(6, 0.3, "50% more"), (6, 0.1, "50% less"), (6, 0.205, None), (1, 0.3, None)],
+    [(6, 0.3, "50% more"), (6, 0.1, "50% less"), (6, 0.2, None), (1, 0.3, None)],
 )
 def test_the_headline_names_a_clear_difference_in_cost(probes, usd, said):
     graded = changed(graded_from(*"B" * probes), usage=Usage(usd=usd))
     graded = changed(graded, "absent", usage=Usage(usd=0.2))
     headline = build_results(make_run(make_plan(probes, 1), graded)).headline
-    assert f"at {said} cost" in headline if said else "cost" not in headline
+    assert f"costs {said}" in headline if said else "cost" not in headline
 
 
 def test_what_agents_tried_is_flagged():
@@ -231,7 +232,7 @@ def test_over_a_fifth_of_trials_at_a_limit_is_no_verdict_and_names_the_limit(key
     assert outcome(limited("N" * 5, 2, **keys)) == ("inconclusive", 0)
     results = limited("N" * 5, 3, **keys)
     assert outcome(results) == ("no_verdict", 3)
-    assert "3 of 10 trials" in results.headline and fix in results.headline
+    assert "3 of 10 trials" in results.headline and fix in results.headline.lower()
 
 
 @pytest.mark.parametrize("arms", [("present", "absent"), ("present",)])
@@ -249,4 +250,4 @@ def test_limits_overrule_only_an_inconclusive_run():
     assert outcome(limited("L" * 6, 12, cap="cost")) == ("hurts", 1)
     alone = limited("N" * 5, 2, arms=("present",), cap="cost")
     assert outcome(alone) == ("no_verdict", 3)
-    assert "raise trial_usd" in alone.headline
+    assert "Raise trial_usd" in alone.headline

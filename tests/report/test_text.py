@@ -43,8 +43,9 @@ def rows(text):
 
 def test_text_leads_with_the_sentence_then_the_probes_by_arm(results):
     found = rows(render(results, "text"))
-    assert found[0] == [results.headline]
-    assert found[3:5] == [
+    assert found[0] == [results.summary.answer]
+    start = found.index(["Tasks that sonnet solved"]) + 1
+    assert found[start : start + 2] == [
         ["probe", "category", "present", "absent"],
         ["finds-rules", "discovery", "5/6", "0/6"],
     ]
@@ -82,7 +83,8 @@ def test_every_report_says_when_the_real_fix_was_in_reach(kind, pairs):
 
 def test_broken_probes_come_first_and_an_infrastructure_error_stands_beside_its_probe():
     run = make_run(make_plan(6, 1), graded_from("B", "W", "B", "L LLLLL", "r", "B"))
-    first, second, third = rows(render(build_results(run), "text"))[4:7]
+    found = rows(render(build_results(run), "text"))
+    first, second, third = [row for row in found if re.fullmatch(r"p\d\d", row[0])][:3]
     assert first == ["p03", "0/1", "1/1", "broken: only absent passed in 5 of 5 retests"]
     assert second == ["p01", "1/1", "0/1"]
     assert third[:3] == ["p04", "0/0 (1 not scored)", "1/1"] and "API" in third[3]
@@ -116,14 +118,14 @@ def test_an_instruction_file_is_never_read_only_if_no_cli_could_have_loaded_it(r
 
 
 def test_causes_are_counted_by_layer_and_arm(results):
-    assert ["corpus", "0", "22"] in diagnosis.causes(results).rows
+    assert ["the difference in instructions", "0", "22"] in diagnosis.causes(results).rows
 
 
 def test_the_comment_has_the_decision_first_and_the_command_that_reproduces_it():
     plan = make_plan(500, 1, arms=("present", "baseline"), tier="pr", base="abc123")
     results = build_results(make_run(plan, graded_from(*"B" * 499, "W", control="baseline")))
     comment = render(results, "markdown")
-    assert comment.startswith("## headwater-gate: inconclusive\n\n**The result is inconclusive")
+    assert comment.startswith("## headwater-gate: No harm found\n\n**No harm found in this")
     assert "|-|\n| p499 |" in comment
     assert "460 more rows" in comment
     assert "headwater-gate run --tier pr --base abc123 --out" in comment

@@ -229,7 +229,7 @@ def test_a_smoke_run_that_could_not_try_one_probe_is_not_green(project):
     calc = Calc(project, probes=5)
     needs_to_be_up(calc, "p5", "/")
     calc.configure(tier={"agents": ["reference", "noop"]})
-    assert "The shelf is not sound" in calc.run(code=3).stdout
+    assert "probes are not valid" in calc.run(code=3).stdout
 
 
 def test_with_no_environment_at_all_the_run_halts_before_anyone_is_paid(calc):
