@@ -82,7 +82,7 @@ class Commands:
     @cached_property
     def _scripts(self) -> set[str]:
         """The scripts of every package.json. Empty if they cannot be known."""
-        names = set()
+        names: set[str] = set()
         for path in self._checkout.named("package.json"):
             try:
                 names.update(package_scripts(self._checkout.text(path)))

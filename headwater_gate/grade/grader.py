@@ -8,7 +8,6 @@ from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.rules import RuleResult
 from headwater_gate.models.transcript import Transcript, Verdict
 from headwater_gate.models.trial import Graded, Plan, Trial
-from headwater_gate.obedience.grader import RuleGrader
 
 _UNSCORED_ENDINGS = {
     "api_error": ("api-error", "the model's API ended the trial with an error"),
@@ -49,6 +48,9 @@ def _by_probe_type(transcript: Transcript, probe: ProbeSettings) -> Verdict:
 
 def grade_trials(plan: Plan, trials: Iterable[Trial]) -> list[Graded]:
     """Grade trials against the probes and the rules as they were when the plan was made."""
+    # Imported late: the commit hook grades fixtures, and need not wait for the shell parser.
+    from headwater_gate.obedience.grader import RuleGrader
+
     rule_grader = RuleGrader(plan.rules)
     graded = []
     for trial in trials:

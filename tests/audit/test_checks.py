@@ -289,6 +289,7 @@ def test_the_command_gives_findings_sizes_and_an_exit_code(project):
     project.write({"probes/gate.yml": gate, "docs/a.md": "[g](../README.md)\n", "README.md": ""})
     files = {"CLAUDE.md": 11, "docs/a.md": 18}
     assert project.gate_json("audit") == {
+        "notes": [],
         "findings": [],
         "corpus": ["CLAUDE.md", "docs/a.md"],
         "loaded": [{"agent": "claude", "bytes": 29, "files": files, "unseen": []}],

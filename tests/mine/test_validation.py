@@ -28,7 +28,8 @@ def validated(shop, *ids):
 def test_a_valid_probe_is_recorded_anew_and_nothing_changes(shop):
     shop.write({"probes/pr-1/fixtures/start.json": None})
     assert shop.gate_json("validate") == {
-        "probes": [{"probe": "pr-1", "status": "valid", "reason": ""}]
+        "rules": [],
+        "probes": [{"probe": "pr-1", "status": "valid", "reason": ""}],
     }
     assert shop.git("status", "--porcelain") == ""
 

@@ -21,6 +21,7 @@ FILES = {
     ODD: b"\xff\x00",
     "AGENTS.md": "old\n",
     "probes/gate.yml": "format: 1\n",
+    "probes/rules.yml": "format: 1\n",
 }
 
 
@@ -44,7 +45,8 @@ def snapshot(folder):
 
 
 def test_the_start_is_a_clean_new_repository_without_corpus_or_shelf(start):
-    assert snapshot(start.folder).keys() == FILES.keys() - {"AGENTS.md", "probes/gate.yml"}
+    hidden = {"AGENTS.md", "probes/gate.yml", "probes/rules.yml"}
+    assert snapshot(start.folder).keys() == FILES.keys() - hidden
     git = Repo.scratch(start.folder)
     assert git.text("rev-list", "--all", "--count") == "1"
     assert git.text("status", "--porcelain") == ""
