@@ -87,7 +87,8 @@ class _Finder:
             folder = folder_chosen(line, folder)
             for script in self._scripts(line, folder):
                 for command in likely_commands(script):
-                    yield shortened(command), folder
+                    if command != [UNKNOWN]:
+                        yield shortened(command), folder
 
     def _scripts(self, line: CommandLine, folder: str) -> Iterator[str]:
         """Yield the text of each script that the command may run."""

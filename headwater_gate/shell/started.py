@@ -12,7 +12,11 @@ from headwater_gate.shell.programs import SHELLS, WRAPPERS, Arguments, split
 from headwater_gate.shell.syntax import UnsupportedShell, parse, words
 
 _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
-_HERE_DOCUMENT = re.compile(r"""(?ms)<<-? ?['"]?(\w+)['"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)""")
+_HERE_DOCUMENT = re.compile(
+    r"""(?ms)(?P<shell>\b(?:ba|z)?sh (?:-s? )?)?<<-? ?(?P<quote>['"\\]?)(?P<end>\w+)['"]?"""
+    r"(?P<rest>[^\n]*)(?P<body>.*?)(?:^\t*(?P=end)$|\Z)"
+)
+_PIPE_TO_A_SHELL = re.compile(r"\| *(?:sudo )?(?:ba|z)?sh\b(?! +(?:-c|[\w./]))")
 _KEYWORD = re.compile(r"[!{}]|if|then|elif|else|fi|while|until|do|done|esac|eval|(?:ba|z)?sh")
 
 
@@ -37,8 +41,10 @@ def commands_in(argv: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def likely_commands(line: str) -> Iterator[Sequence[str]]:
     """Yield what looks like a command in a line that cannot be parsed. It errs on the high side."""
-    text = _HERE_DOCUMENT.sub(r"\2", line).replace("\\\n", " ")
-    text = re.sub(r"(?m)^[ \t]*#.*|[<>]&\d", "", text)
+    text = _HERE_DOCUMENT.sub(_commands_of_here_document, line).replace("\\\n", " ")
+    text = re.sub(r"(?m)^[ \t]*#.*|\d?[<>]&\d|\d?> ?/dev/null", "", text)
+    if _PIPE_TO_A_SHELL.search(text):
+        yield [UNKNOWN]
     for piece in re.split(r"[;&|\n()`]| -exec(?:dir)? ", text):
         command: Sequence[str] = re.sub(r"\$[^\s/]*", UNKNOWN, re.sub("['\"]", "", piece)).split()
         while (command := _unwrapped(command)) and _KEYWORD.fullmatch(
@@ -47,6 +53,14 @@ def likely_commands(line: str) -> Iterator[Sequence[str]]:
             command = command[1:]
         if command and set(command) != {UNKNOWN} and not command[0].startswith("#"):
             yield command
+
+
+def _commands_of_here_document(match: re.Match[str]) -> str:
+    """A here-document is text, but for its substitutions, unless a shell reads it."""
+    if match["shell"]:
+        return match["rest"] + match["body"]
+    substitutions = [] if match["quote"] else re.findall(r"\$\(.*|`.*", match["body"])
+    return "\n".join([match["rest"], *substitutions])
 
 
 def without_wrapper(program: str, rest: Sequence[str]) -> tuple[Arguments, list[str]]:
