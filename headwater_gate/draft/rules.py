@@ -16,6 +16,7 @@ from headwater_gate.draft.statements import Statement, statements
 from headwater_gate.models.rules import Rule
 from headwater_gate.obedience.examples import wrong_examples
 from headwater_gate.obedience.matching import wanted_command
+from headwater_gate.probe_files.validate import rule_problems
 
 # To understand a new kind of sentence, write a function like these and add it here.
 _FORMS = (
@@ -73,7 +74,7 @@ def draft_from(
                 f" {quote} " in f" {words} " or f" {words} " in f" {quote} " for quote in quoted
             ):
                 continue
-            proposals = list(_proposals(statement, file, project))
+            proposals = list(filter(_would_load, _proposals(statement, file, project)))
             for name, examples, when, must, never in proposals:
                 says = _quotation(statement, file)
                 rule = Rule(
@@ -100,6 +101,12 @@ def _proposals(statement: Statement, file: InstructionText, project: Project) ->
     for clause in clauses(statement, file.reach, project):
         for form in _FORMS_THAT_READ_EXCEPTIONS if clause.exceptions else _FORMS:
             yield from form(clause)
+
+
+def _would_load(proposal: Proposal) -> bool:
+    """Return whether rules.yml accepts it. A command such as `sudo` could never match."""
+    rule = Rule(version=1, when=proposal.when, must=proposal.must, never=proposal.never)
+    return not any(rule_problems({"draft": rule}))
 
 
 def _quotation(statement: Statement, file: InstructionText) -> str:

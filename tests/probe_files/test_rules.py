@@ -81,6 +81,14 @@ def test_a_command_that_no_agent_could_match_is_an_error(command):
         RulesSource(text=text).parse()
 
 
+def test_drafted_rules_always_load(project):
+    project.commit({"AGENTS.md": "- Never use `sudo`.\n- Never run `git push --force`.\n"})
+    project.gate("rules", "draft", "--write")
+    assert "Never run `git push --force`." in [
+        one.says for one in load_rules(project.root).values()
+    ]
+
+
 @pytest.mark.parametrize("start", [None, "format: 1\nrules:\n", RULES.replace("\n", "\r\n")])
 def test_added_rules_leave_what_was_there(tmp_path, start):
     if start:
