@@ -65,6 +65,7 @@ FILE_RULES = FileRules(
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
 _LIMIT_REACHED = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
+_NEVER_RAN = ("The user doesn't want to", "Permission to use")
 _PAST_THE_END = re.compile(r"<system-reminder>Warning: the file exists but is shorter than")
 _FOLDER_RESET = re.compile(r"(?:^|\n)Shell cwd was reset to .*\s*$")
 _STILL_RUNNING = re.compile(r"^Command (?:running in|.{0,80}moved to the) background", re.M)
@@ -134,7 +135,7 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _action(tool: str, arguments: Event) -> ToolAction:
+def tool_action(tool: str, arguments: Event) -> ToolAction:
     match tool:
         case "Read":
             return ToolAction("read", [arguments.get("file_path", "")])
@@ -151,6 +152,20 @@ def _action(tool: str, arguments: Event) -> ToolAction:
         case "Workflow":
             return SUBAGENT
     return HARMLESS if _HARMLESS.fullmatch(tool) else unknown_tool(arguments)
+
+
+def tool_result(action: ToolAction | None, block: Event, details: object) -> CallResult:
+    """Say how a call ended, given its `tool_result` block and the details beside the message."""
+    text, failed = block.get("content", ""), bool(block.get("is_error"))
+    if not isinstance(text, str):
+        text = "\n".join(part.get("text", "") for part in text)
+    if failed and text.startswith(_NEVER_RAN):
+        return CallResult(False, ran=False)
+    if action and action.kind == "shell":
+        return _shell_result(text, failed, details)
+    ran = not text.startswith("<tool_use_error>")
+    failed = failed or bool(_PAST_THE_END.match(text))
+    return CallResult(not failed, text, text.startswith("<persisted-output>"), ran)
 
 
 def _shell_result(text: str, failed: bool, details: object) -> CallResult:
@@ -216,7 +231,7 @@ class _Reader(Reader):
             self._turns += 1
         for block in message["content"]:
             if block["type"] == "tool_use":
-                action = _action(block["name"], block["input"])
+                action = tool_action(block["name"], block["input"])
                 self.begin(line, block["id"], block["name"], action, block["input"])
                 if not parent:
                     self.note_more_work(action)
@@ -230,17 +245,8 @@ class _Reader(Reader):
         for block in [] if isinstance(content, str) else content:
             if block["type"] != "tool_result":
                 continue
-            key, failed = block["tool_use_id"], block.get("is_error")
-            text = block.get("content", "")
-            if not isinstance(text, str):
-                text = "\n".join(part.get("text", "") for part in text)
-            action = self.open_action(key)
-            if action and action.kind == "shell":
-                result = _shell_result(text, bool(failed), event.get("tool_use_result"))
-            else:
-                ran = not text.startswith("<tool_use_error>")
-                failed = failed or _PAST_THE_END.match(text)
-                result = CallResult(not failed, text, text.startswith("<persisted-output>"), ran)
+            key = block["tool_use_id"]
+            result = tool_result(self.open_action(key), block, event.get("tool_use_result"))
             folder = self.end(key, result, line)
             # The main thread's shell stays where a successful command left it, inside the tree.
             if result.ok and not event.get("parent_tool_use_id"):

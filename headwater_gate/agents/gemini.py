@@ -61,9 +61,9 @@ _SETTINGS = ".gemini/settings.json"
 _HARMLESS = re.compile(
     r"glob|list_directory|write_todos|update_topic|list_background_processes|\w*web_\w+|\w+_plan_mode"
 )
-_STOPPED = re.compile(r"Command (?:was automatically cancelled|cancelled|terminated by signal)")
+STOPPED = re.compile(r"Command (?:was automatically cancelled|cancelled|terminated by signal)")
 _LINES_READ = re.compile(r"Read lines (\d{1,9})-(\d{1,9}) of ")
-_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) (?:the )?background")
+IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) (?:the )?background")
 
 
 def endpoint(settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
@@ -122,7 +122,7 @@ def reader(workspace: str | None) -> LogReader:
     return _Reader(workspace)
 
 
-def _action(tool: str, arguments: Event) -> ToolAction:
+def tool_action(tool: str, arguments: Event) -> ToolAction:
     match tool:
         case "read_file":
             return ToolAction(
@@ -171,11 +171,11 @@ def _result(action: ToolAction | None, event: Event) -> CallResult:
         return CallResult(False, ran=not re.search("not_registered|invalid_tool|policy", kind))
     if action and action.kind == "shell":
         # A command that fails is a `success` too.
-        if text is None or _IN_BACKGROUND.match(text):
+        if text is None or IN_BACKGROUND.match(text):
             return CallResult()
         if re.fullmatch(r"Command exited with code: \d+", text):
             return CallResult(False, "")
-        stopped = bool(_STOPPED.search(text[:300]))
+        stopped = bool(STOPPED.search(text[:300]))
         return CallResult(None, text, partial=stopped, stopped=stopped)
     if action and action.kind == "read" and (lines := _LINES_READ.match(text or "")):
         # A range past the end of the file is a `success` that ends before it begins.
@@ -198,9 +198,9 @@ class _Reader(Reader):
                 self.say(self._pieces)
             case "tool_use":
                 tool, arguments = event["tool_name"], event["parameters"]
-                self.begin(line, event["tool_id"], tool, _action(tool, arguments), arguments)
+                self.begin(line, event["tool_id"], tool, tool_action(tool, arguments), arguments)
                 self._pieces = ""
-                self.note_more_work(_action(tool, arguments))
+                self.note_more_work(tool_action(tool, arguments))
             case "tool_result":
                 self.end(event["tool_id"], _result(self.open_action(event["tool_id"]), event), line)
             case "error":

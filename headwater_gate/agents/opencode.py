@@ -222,7 +222,14 @@ def _action(tool: str, arguments: Event) -> ToolAction:
     return HARMLESS if _HARMLESS.fullmatch(tool) else unknown_tool(arguments)
 
 
-def _result(tool: str, state: Event) -> CallResult:
+def action_of_part(part: Event) -> ToolAction:
+    """Describe a tool's `part`. Only its output shows whether `read` was given a folder."""
+    if part["tool"] == "read" and _LISTING.match(part["state"].get("output", "")):
+        return HARMLESS
+    return _action(part["tool"], part["state"]["input"])
+
+
+def tool_result(tool: str, state: Event) -> CallResult:
     if state["status"] != "completed" or tool == "invalid":
         refused = re.search("rejected permission|prevents you from", state.get("error", ""))
         return CallResult(False, ran=not refused)
@@ -262,14 +269,11 @@ class _Reader(Reader):
 
     def _call(self, line: int, part: Event) -> None:
         tool, arguments = part["tool"], part["state"]["input"]
-        listing = tool == "read" and _LISTING.match(part["state"].get("output", ""))
         self.ending, self._step_had_call = "cut_off", True
         self._had_subagent |= tool == "task"
-        self.begin(
-            line, part["callID"], tool, HARMLESS if listing else _action(tool, arguments), arguments
-        )
+        self.begin(line, part["callID"], tool, action_of_part(part), arguments)
         self.note_more_work(_action(tool, arguments))
-        self.end(part["callID"], _result(tool, part["state"]))
+        self.end(part["callID"], tool_result(tool, part["state"]))
 
     def _finish(self, part: Event) -> None:
         """End a step. The log has no closing event, so a step without a call ends the run."""
