@@ -38,11 +38,13 @@ FILES = (
     rf"{CODES}(?: files?| director(?:y|ies)| folders?| code)?"
     rf"|{_LANGUAGE}(?:{AND_OR}{_LANGUAGE})*(?: source)?(?: files?| code)?"
     r"|tests|test (?:files?|code)|(?:source )?code|source files?)(?: you (?:write|change|touch))?"
+    r"(?: anywhere)?(?: in (?:this|the) (?:repo|repository|project|codebase))?"
 )
 _CHANGE = r"(?:chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
 _WHERE = (
     rf"(?:(?:when(?:ever)?|if|after|any ?time) {_EACH}"
-    rf"(?:{_CHANGE}|work(?:ing)? (?:in|on)|writ(?:e|ing)|(?:making |make )?changes (?:to|in))"
+    rf"(?:{_CHANGE}|work(?:ing)? (?:in|on)|(?:writ|generat)(?:e|ing)"
+    r"|(?:making |make )?changes (?:to|in))(?: or \w+ing)?"
     rf"|for {_EACH}changes? (?:to|in)|in|inside|under|within) (?P<files>{FILES})"
 )
 _WHERE_AT_AN_END = (re.compile(rf"^{_WHERE}(?:[,:] |$)"), re.compile(rf",? {_WHERE}(?=:|$)"))
@@ -70,6 +72,14 @@ _NEGATIVE_TITLE = re.compile(
     r"(?:things |what )?(?:to avoid|not to do|never do|do nots?|don'ts|anti-?patterns|bad|wrong"
     r"|common mistakes|forbidden|prohibited)\b"
 )
+_FORBIDS_WHAT_FOLLOWS = re.compile(rf"{NEVER}(?:use |run )?|(?:forbidden|prohibited|banned) ")
+_PROHIBITION = re.compile(f"{NEVER}|no ")
+_ALTERNATIVE = re.compile(r"[,;] prefer .*")
+_LIST_OF_THINGS = re.compile(
+    rf"(?P<start>{NEVER}(?:use |using )?|no )"
+    r"(?P<things>[^,]+(?:, [^,]+)+)"
+)
+_THING = re.compile(r"§\d+|(?!.*\b(?:in|for|on|with|to|of|as|that|use)\b)[\w-]+(?: [\w-]+){0,2}")
 _REASON = re.compile(
     r",? (?:because|since|so that|as it|as they|which) .*|,? (?:or|otherwise) (?:the )?(?:ci|build)"
     r" .*|(?: ?[\u2014\u2013] ?| --? |[;:,] )(?:it|they|this|these|ci|we)\b.*"
@@ -135,22 +145,37 @@ def clauses(statement: Statement, reach: Reach, project: Project) -> list[Clause
     later = reduce_to_words(statement.later, clause.spans)
     exception = _MAKES_EXCEPTION.search(later)
     clause = replace(clause, exceptions=later[exception.start() :] if exception else "")
-    if not _MAKES_EXCEPTION.search(words):
-        words = _REASON.sub("", words)
-    words = _CONTRAST.sub(r", \1", words)
-    if titles and not re.match(f"{NEVER}|no ", words):
-        if re.fullmatch(NEVER, f"{titles[-1]} "):
-            words = f"never {words}"
-        elif _NEGATIVE_TITLE.match(titles[-1]):
-            return []
-
+    words = _as_plain_order(words, titles[-1] if titles else "")
     first, *others = _SEPARATOR.split(re.sub(r"(?<=[a-z]): (?=§)", " ", words))
     parts = [_with_modifiers(clause, first)]
     # What the first clause is about holds for the rest of the sentence.
     parts += [_with_modifiers(parts[0], other) for other in others]
     if _OPENS_WITH_CONDITION.match(parts[0].words) or any(_is_hedged(p.words) for p in parts):
         return []
-    return [replace(part, words=_ASIDE.sub("", part.words)) for part in parts]
+    return [replace(p, words=one) for p in parts for one in _each_thing(_ASIDE.sub("", p.words))]
+
+
+def _as_plain_order(words: str, title: str) -> str:
+    """Drop the reasons that a sentence gives, and spell out a "never" that its title implies."""
+    if not _PROHIBITION.match(words):
+        if _FORBIDS_WHAT_FOLLOWS.fullmatch(f"{title} "):
+            words = f"never {words}"
+        elif _NEGATIVE_TITLE.match(title):
+            return ""
+    if not _MAKES_EXCEPTION.search(words):
+        words = _REASON.sub("", words)
+        if _PROHIBITION.match(words):
+            words = _ALTERNATIVE.sub("", words)
+    return _CONTRAST.sub(r", \1", words)
+
+
+def _each_thing(words: str) -> list[str]:
+    """Make a prohibition of each thing in a list, so that the ones that are code get a rule."""
+    if found := _LIST_OF_THINGS.fullmatch(words):
+        things = re.split(r",? (?:and|n?or) (?:no )?|, (?:no )?", found["things"])
+        if all(map(_THING.fullmatch, things)) and not re.fullmatch(CODES, found["things"]):
+            return [found["start"] + thing for thing in things]
+    return [words]
 
 
 def _is_hedged(words: str) -> bool:

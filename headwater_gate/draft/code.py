@@ -38,7 +38,8 @@ _NEW_TEST = r"^\s*(func Test\w*\(\w+ \*testing\.T\)|(async )?def test_|(it|test)
 def never_add(clause: Clause) -> Iterator[Proposal]:
     """Do not use `console.log`."""
     found = clause.match(
-        rf"(?:{NEVER}(?:(?:us|add|call|import|writ|leav|introduc)(?:e|ing)? )?|no )(?:the |an? )?"
+        rf"(?:{NEVER}(?:(?:us|add|call|import|writ|leav|introduc)(?:e|ing)? )?|no )"
+        r"(?:(?:the )?use of )?(?:the |an? |new )?"
         rf"(?P<code>{CODES}){_KIND}(?: anywhere)?(?:,? (?:always )?use {CODES}(?: instead)?)?"
     ) or clause.match(rf"(?P<code>{CODES}) (?:is|are) (?:forbidden|banned|prohibited)")
     if found:

@@ -23,7 +23,8 @@ _ALSO_CODE = {"find", "go", "make", "task", "node"}
 _WORDS = re.compile(r"[\w./-]+(?: [\w./:=@,+*-]+)*")
 _NOT_A_DUTY = re.compile(r"(?:cd|export|source|echo|git (?:add|commit|push|checkout|status))\b")
 _CHECK = re.compile(r"test|lint|fmt|format|check|clippy|vet|mypy|pyright|tsc|prettier|ruff")
-_ONLY_ABOUT_OUTPUT = re.compile(r" (?:-v+|-q|--verbose|--quiet)(?= |$)")
+# A run without these options does the same job.
+_OUTPUT_OR_SPEED = re.compile(r" (?:-v+|-q|--verbose|--quiet|-[nj] ?(?:auto|\d+))(?= |$)")
 _WORKFLOW = re.compile(r"workflow|checklist|making changes|definition of done", re.IGNORECASE)
 _SOME_CHECKS = (
     r"(?:(?:the|all|full|whole|unit|and|code|tests?|suite|linters?|lint|linting|formatter"
@@ -92,22 +93,25 @@ def must_format(clause: Clause) -> Iterator[Proposal]:
 
 
 def _duties(clause: Clause, listed: str, *, is_run: bool) -> Iterator[Proposal]:
-    before = f"git {clause.moment}" if clause.moment in ("commit", "push") else None
     for choices in _command_groups(clause, listed, is_run=is_run):
-        first = choices[0]
-        yield Proposal(
-            name_from(first, f"before {clause.moment}" if before else ""),
-            Examples(breaks=(f"echo {first}",), obeys=(first,)),
-            when=when_in_scope(clause),
-            must=condition(
-                command=choices, after="last-edit" if clause.moment else None, before=before
-            ),
-        )
+        yield require_command(clause, choices[0], choices)
+
+
+def require_command(clause: Clause, name: str, choices: list[str]) -> Proposal:
+    """Require any one of the commands, at the moment that the clause names."""
+    before = f"git {clause.moment}" if clause.moment in ("commit", "push") else None
+    after = "last-edit" if clause.moment else None
+    return Proposal(
+        name_from(name, f"before {clause.moment}" if before else ""),
+        Examples(breaks=(f"echo {choices[0]}",), obeys=(choices[0],)),
+        when=when_in_scope(clause),
+        must=condition(command=choices, after=after, before=before),
+    )
 
 
 def _command_groups(clause: Clause, listed: str, *, is_run: bool) -> list[list[str]]:
     """Return one group for each command that is due. Any command of a group will do."""
-    written = [_ONLY_ABOUT_OUTPUT.sub("", code) for code in clause.code_in(listed)]
+    written = [_OUTPUT_OR_SPEED.sub("", code) for code in clause.code_in(listed)]
     if re.search(r"or |/", listed):
         groups = [written]
     else:
@@ -127,7 +131,8 @@ def must_pass(clause: Clause) -> Iterator[Proposal]:
         or clause.match(rf"(?:all |new |the )*(?:code|changes|type hints|prs) must pass ({CODES})")
     )
     for choices in _command_groups(clause, found[1], is_run=False) if found else ():
-        must = condition(passes=choices)
+        in_folder = f"cd {shlex.quote(clause.folder)} && " if clause.folder else ""
+        must = condition(passes=[in_folder + command for command in choices])
         yield Proposal(name_from(choices[0], "passes"), Examples(), when_in_scope(clause), must)
 
 

@@ -1,5 +1,6 @@
 """Widespread conventions that people state in words, with no code to search for."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.code import OUTSIDE_COMMENTS, source_patterns
 from headwater_gate.draft.proposal import Proposal, condition
 from headwater_gate.draft.scope import TYPESCRIPT, Scope
-from headwater_gate.draft.wording import MUST, NEVER
+from headwater_gate.draft.wording import CODE, MUST, NEVER
 from headwater_gate.models.rules import Examples
 
 _NO = rf"(?:no |{NEVER}(?:(?:us|add|writ|creat|introduc)(?:e|ing) |add )?)"
@@ -31,7 +32,7 @@ _CONVENTIONS = (
         "no-commonjs",
         rf"{_NO}commonjs|(?:{_USE})?(?:esm|es modules)[ -]only"
         rf"|{_USE}(?:esm|es modules)(?: syntax)?"
-        r"(?:,? (?:not|never|instead of) commonjs| and [^§]*)?",
+        r"(?:,? (?:not|never|instead of) commonjs| and modern \w+)?",
         _MODULES,
         OUTSIDE_COMMENTS + r"((?<![\w.])require\(['\"]|\bmodule\.exports\b)",
         'const fs = require("fs");',
@@ -39,7 +40,7 @@ _CONVENTIONS = (
     ),
     _Convention(
         "import-extensions",
-        rf"(?:{_USE})?explicit (?:§\d+ |file )?extensions (?:in|for|on) (?:all |relative )*"
+        rf"(?:{_USE})?explicit (?:\.\w+ |file )?extensions (?:in|for|on) (?:all |relative )*"
         r"import(?:s| paths| statements)",
         _MODULES,
         OUTSIDE_COMMENTS + r"\bfrom ['\"]\.\.?/([^'\"]*/)?[^'\"./]+['\"]",
@@ -61,6 +62,14 @@ _CONVENTIONS = (
         OUTSIDE_COMMENTS + r"(:\s*|\bas\s+|<)any\b(?!\s+\w)",
         "let value: any;",
         "let value: unknown;",
+    ),
+    _Convention(
+        "no-non-null-assertions",
+        rf"{_NO}non-null assertions?",
+        TYPESCRIPT,
+        OUTSIDE_COMMENTS + r"[\w)\]]!(\.\w|\[|;$)",
+        "user!.name",
+        "user?.name",
     ),
     _Convention(
         "no-enums",
@@ -98,7 +107,7 @@ _CONVENTIONS = (
     ),
     _Convention(
         "no-bare-except",
-        rf"{_NO}bare excepts?(?: clauses| blocks)?",
+        rf"{_NO}(?:a )?bare excepts?:?(?: clauses| blocks)?",
         _PYTHON,
         r"^\s*except\s*:",
         "except:",
@@ -151,11 +160,17 @@ def conventions(clause: Clause) -> Iterator[Proposal]:
     """No default exports."""
     for convention in _CONVENTIONS:
         in_use = tuple(e for e in convention.endings if e in clause.project.endings)
-        if clause.match(convention.wording) and (in_use or not convention.endings):
+        if _states(clause, convention) and (in_use or not convention.endings):
             examples = Examples(breaks=(convention.breaks,), obeys=(convention.obeys,))
             files = source_patterns(clause, Scope(endings=in_use))
             never = condition(added=convention.forbidden, in_=files)
             yield Proposal(convention.name, examples, never=never)
+
+
+def _states(clause: Clause, convention: _Convention) -> bool:
+    """Say whether the clause states the convention, with or without backticks around its words."""
+    spelled_out = re.sub(CODE, lambda code: clause.code_in(code[0])[0].lower(), clause.words)
+    return bool(re.fullmatch(convention.wording, spelled_out))
 
 
 def line_length(clause: Clause) -> Iterator[Proposal]:

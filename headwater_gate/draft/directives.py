@@ -23,6 +23,7 @@ _DIRECTIVE = re.compile(
 # These say which command does a job. They do not ask for the job to be done.
 _OFFERS_COMMAND = re.compile(
     rf"[^§]{{1,40}}(?::| -| ?[\u2014\u2013]) ?{CODES}(?: \(.*\))?"
+    rf"|{CODES}(?::| -| ?[\u2014\u2013]) ?(?:run|check|fix|start|create|update|verify) .*"
     rf"|run {CODES} (?:to|for) (?!.*\b(?:before|after|always)\b).*"
 )
 _INSISTS = re.compile(r"\b(?:always|never|must|before|after|do not)\b")

@@ -1,8 +1,10 @@
 """Clauses about files: which to leave alone, which to update, and which to read."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
+from headwater_gate.agents.registry import INSTRUCTION_NAMES
 from headwater_gate.base.patterns import matcher
 from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.proposal import Proposal, condition, name_from, when_in_scope
@@ -32,7 +34,9 @@ def never_change(clause: Clause) -> Iterator[Proposal]:
     else:
         return
     paragraph = f"{clause.statement.earlier} {clause.statement.text} {clause.statement.later}"
-    is_rewritten = re.search(r"regenerat|\brun\b", paragraph, re.IGNORECASE)
+    is_rewritten = re.search(
+        r"regenerat|(?:generated|instead).*\brun\b|\brun\b.*instead", paragraph, re.IGNORECASE
+    )
     if paths and not is_rewritten and not any(map(_LOCK_FILE.search, paths)):
         examples = Examples(breaks=(example_path(paths[0]),), obeys=_other_path(paths))
         yield Proposal(name_from("no-edits", paths[0]), examples, never=condition(changed=paths))
@@ -65,13 +69,15 @@ def must_open(clause: Clause) -> Iterator[Proposal]:
     found = clause.match(
         rf"(?P<must>{MUST}*|first,? )(?:read|review|consult) (?:the )?(?P<paths>{CODES})"
         r"(?P<first> first| before (?:you )?(?:start|begin|mak|writ|edit|chang|do)\w*"
-        r"(?: (?:any|a|the|work|working|task|changes?|code|anything|else))*)?(?: and follow [^§]*)?"
+        r"(?: (?:any|a|the|work|working|task|changes?|code|anything|else))*)?(?: and follow[^§]*)?"
     )
     if not found or not (found["must"] or found["first"] or clause.moment):
         return
     paths = clause.paths_in(found["paths"])
     for choices in [paths] if " or " in found["paths"] else [(path,) for path in paths]:
-        if choices and choices[0].lstrip("/") in clause.project.files:
+        path = choices[0].lstrip("/") if choices else ""
+        # An agent's CLI loads a file like AGENTS.md by itself, and no call shows that.
+        if path in clause.project.files and posixpath.basename(path) not in INSTRUCTION_NAMES:
             examples = Examples(breaks=_other_path(choices), obeys=(example_path(choices[0]),))
             must = condition(opened=choices)
             yield Proposal(name_from("read", choices[0]), examples, when_in_scope(clause), must)

@@ -7,7 +7,8 @@ from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.scope import Scope
 from headwater_gate.models.rules import Condition, Examples
 
-_LONGEST_NAME = 50
+_MOST_WORDS = 7
+_LONGEST_NAME = 80
 
 
 class Proposal(NamedTuple):
@@ -33,4 +34,5 @@ def when_in_scope(clause: Clause) -> Condition | None:
 
 
 def name_from(*parts: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", " ".join(parts).lower()))[:_LONGEST_NAME].rstrip("-")
+    words = re.findall(r"[a-z0-9]+", " ".join(parts).lower())
+    return "-".join(words[:_MOST_WORDS])[:_LONGEST_NAME] or "rule"

@@ -1,13 +1,13 @@
 """Draft the rules of a repository, and list the directives that gave none."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.texts import InstructionText, instruction_texts
 from headwater_gate.base.git import Repo
 from headwater_gate.base.sentences import Sentence, find_quotation, plain_words
-from headwater_gate.draft import code, commands, conventions, paths
+from headwater_gate.draft import code, commands, conventions, jobs, paths
 from headwater_gate.draft.clauses import clauses
 from headwater_gate.draft.directives import is_directive
 from headwater_gate.draft.proposal import Proposal
@@ -24,6 +24,8 @@ _FORMS = (
     commands.must_format,
     commands.must_pass,
     commands.never_run,
+    jobs.must_do_job,
+    jobs.use_tool,
     paths.never_change,
     paths.must_change,
     paths.must_open,
@@ -60,35 +62,48 @@ def draft_rules(repo: Repo, existing: Mapping[str, Rule] | None = None) -> Draft
 
 
 def draft_from(
-    texts: Iterable[InstructionText], files: Collection[str], existing: Mapping[str, Rule]
+    texts: Sequence[InstructionText], files: Collection[str], existing: Mapping[str, Rule]
 ) -> Draft:
     """Draft rules from these texts, for a repository that has these files."""
-    draft, project = Draft(), Project(files)
-    known = {_meaning(rule) for rule in existing.values()}
-    quoted = {_words(rule.says) for rule in existing.values()} - {""}
-    listed: set[str] = set()
+    draft = Draft()
+    project = Project(files, [one for file in texts for one in jobs.commands_named_in(file)])
+    meanings = {_meaning(rule) for rule in existing.values()}
+    quotations = {_words(rule.says) for rule in existing.values()} - {""}
+    covered: set[str] = set()
+    directives: dict[str, tuple[str, Sentence]] = {}
     for file in texts:
         for statement in statements(file.text):
             words = _words(statement.text)
-            if any(
-                f" {quote} " in f" {words} " or f" {words} " in f" {quote} " for quote in quoted
-            ):
-                continue
-            proposals = list(filter(_would_load, _proposals(statement, file, project)))
-            for name, examples, when, must, never in proposals:
-                says = _quotation(statement, file)
-                rule = Rule(
-                    version=1, says=says, when=when, must=must, never=never, examples=examples
-                )
-                if _meaning(rule) not in known and not wrong_examples(rule):
-                    known.add(_meaning(rule))
+            is_quoted = any(_overlap(words, quotation) for quotation in quotations)
+            rules = list(_rules_from(statement, file, project))
+            if rules or is_quoted:
+                covered.update(map(_words, (statement.text, *statement.leads)))
+            elif is_directive(statement):
+                directives.setdefault(words, (file.path, Sentence(statement.text, statement.line)))
+            for name, rule in rules:
+                is_known = is_quoted or _words(rule.says) in quotations
+                if not is_known and _meaning(rule) not in meanings:
+                    meanings.add(_meaning(rule))
                     free_name = _free_name(name, {*existing, *draft.rules})
                     draft.rules[free_name] = rule
                     draft.places[free_name] = f"{file.path}:{statement.line}"
-            if not proposals and words not in listed and is_directive(statement):
-                listed.add(words)
-                draft.unchecked.append((file.path, Sentence(statement.text, statement.line)))
+    draft.unchecked = [found for words, found in directives.items() if words not in covered]
     return draft
+
+
+def _overlap(words: str, others: str) -> bool:
+    return f" {words} " in f" {others} " or f" {others} " in f" {words} "
+
+
+def _rules_from(
+    statement: Statement, file: InstructionText, project: Project
+) -> Iterator[tuple[str, Rule]]:
+    """Yield each rule with its name. One that would not load or pass validation is left out."""
+    for name, examples, when, must, never in _proposals(statement, file, project):
+        says = _quotation(statement, file)
+        rule = Rule(version=1, says=says, when=when, must=must, never=never, examples=examples)
+        if not any(rule_problems({name: rule})) and not wrong_examples(rule):
+            yield name, rule
 
 
 def _words(text: str) -> str:
@@ -101,12 +116,6 @@ def _proposals(statement: Statement, file: InstructionText, project: Project) ->
     for clause in clauses(statement, file.reach, project):
         for form in _FORMS_THAT_READ_EXCEPTIONS if clause.exceptions else _FORMS:
             yield from form(clause)
-
-
-def _would_load(proposal: Proposal) -> bool:
-    """Return whether rules.yml accepts it. A command such as `sudo` could never match."""
-    rule = Rule(version=1, when=proposal.when, must=proposal.must, never=proposal.never)
-    return not any(rule_problems({"draft": rule}))
 
 
 def _quotation(statement: Statement, file: InstructionText) -> str:

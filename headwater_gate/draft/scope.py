@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from headwater_gate.base.paths import folders_of, join
@@ -49,15 +49,21 @@ _FILE_ENDING = re.compile(r"\.(md|json|toml|ya?ml|lock|txt|env|sum|mod|py|go|rs|
 
 
 class Project:
-    """The names of a repository's files, which tell a path from other code."""
+    """A repository's files, which tell a path from other code, and the commands that it names."""
 
-    def __init__(self, files: Collection[str]) -> None:
+    def __init__(self, files: Collection[str], commands: Sequence[str]) -> None:
         self.files = files
+        self.commands = commands
         self.folders = folders_of(files)
         self.endings = {posixpath.splitext(path)[1][1:] for path in files}
         self._inner_names = {posixpath.basename(p) for p in (*files, *self.folders) if "/" in p}
         known = [ending for group in _PROGRAMMING_LANGUAGES.values() for ending in group]
         self.source_endings = tuple(e for e in dict.fromkeys(known) if e in self.endings)
+
+    def names_in(self, folder: str, names: list[str]) -> list[str]:
+        """Keep the patterns for the kinds of file that the folder holds, if it holds any."""
+        inside = {posixpath.splitext(path)[1] for path in self.files if path.startswith(folder)}
+        return [name for name in names if posixpath.splitext(name)[1] in inside] or names
 
     def pattern_for(self, written: str, folder: str) -> str | None:
         """Return the pattern for a path that a file in `folder` names, or None if it is no path."""
@@ -104,7 +110,8 @@ class Scope:
         for path in self.paths:
             folder = path.removesuffix("**")
             if names and folder.endswith("/"):
-                patterns += [under(folder.strip("/"), name) for name in names]
+                in_use = project.names_in(folder.lstrip("/"), names)
+                patterns += [under(folder.strip("/"), name) for name in in_use]
             else:
                 patterns.append(path)
         return tuple(patterns)

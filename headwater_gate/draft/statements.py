@@ -10,6 +10,7 @@ from headwater_gate.base.markdown import parse, with_plain_line_ends
 from headwater_gate.base.sentences import split_paragraph
 
 _SHELL_LANGUAGES = ("", "bash", "sh", "shell", "zsh", "console")
+_INTRODUCTION = re.compile(r":[*_]*$|^\*\*[^*.]+\*\*$|\b(?:run these|the following)\b", re.I)
 _COMMENT = re.compile(r"(?:^|\s)#+\s*")
 
 
@@ -81,9 +82,8 @@ class _Reader:
                 Statement(text, line, kind, *self._context(self._latest[:-1]), earlier, later)
             )
         self._kind = "prose"
-        introduces = len(self._latest) > 1 or paragraph.rstrip("*_ ").endswith(":")
-        is_bold_title = re.fullmatch(r"\*\*[^*]+\*\*", paragraph)
-        self._latest[-1] = texts[-1] if texts and (introduces or is_bold_title) else ""
+        introduces = texts and (len(self._latest) > 1 or _INTRODUCTION.search(texts[-1]))
+        self._latest[-1] = texts[-1] if introduces else ""
 
     def _commands(self, fence: str) -> Iterator[Statement]:
         comment_above = ""

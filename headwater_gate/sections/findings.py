@@ -39,7 +39,10 @@ def findings_by_rule(runs: Sequence[Run], rules: Mapping[str, Rule]) -> dict[str
     for run in runs:
         for comparison in build_results(run).measured:
             for one in comparison.obedience:
-                if one.rule in rules and rules[one.rule].version == run.plan.rules[one.rule].version:
+                if (
+                    one.rule in rules
+                    and rules[one.rule].version == run.plan.rules[one.rule].version
+                ):
                     found[one.rule].append(
                         RunFinding(one.rule, one.finding, comparison.agent, comparison.control)
                     )

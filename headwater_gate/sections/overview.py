@@ -68,7 +68,9 @@ class Overview:
             agents = ", ".join(file.always_loaded_by)
             loaded = f"on every turn by {agents}" if agents else "on demand"
             rows = [row for listed in own for row in self._rows(listed)]
-            yield text_table(table(f"{file.path}: {tokens}, loaded {loaded}", _COLUMNS, rows)) + "\n"
+            yield (
+                text_table(table(f"{file.path}: {tokens}, loaded {loaded}", _COLUMNS, rows)) + "\n"
+            )
         for paragraph in self._closing_notes():
             yield textwrap.fill(paragraph, _WIDTH)
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.instruction_files import instruction_files_among
+from headwater_gate.guard.semantic_diff import gate_changes
 from headwater_gate.models.config import GateConfig
 from headwater_gate.workspace.arms import read_arm_files
 from headwater_gate.workspace.instruction_files import commit_source, read_instruction_files
@@ -144,3 +146,31 @@ def test_the_guard_and_the_arms_agree_on_what_changes_the_instructions(project, 
     )
     assert (before != after) == counts
     assert bool(instruction_files_among(list(edit), [gate()], repo, head)) == counts
+
+
+@pytest.mark.parametrize("named", ["AGENTS.md", "CLAUDE.md"])
+def test_a_section_is_removed_behind_a_link_and_takes_its_import_along(project, named):
+    start = project.commit({"a.py": ""})
+    text = "# Keep\nA\n# Layout\n@tree.md\n## Inner\nB\n"
+    project.write({"AGENTS.md": text, "CLAUDE.md": Path("AGENTS.md"), "tree.md": "Tree."})
+    arms = {"short": {"remove_sections": [f"{named}#Layout"]}}
+    short = "# Keep\nA\n## Inner\nB\n"
+    found = workspace(project, "short", start, arms=arms)
+    assert found == {"a.py": "", "AGENTS.md": short, "CLAUDE.md": short}
+    assert (project.root / "AGENTS.md").read_text() == text
+
+
+def test_sections_are_removed_from_an_added_file_and_a_wrong_heading_is_an_error(project):
+    start = project.commit({"CLAUDE.md": "# Old\n", "new.txt": "# A\n# B\n"})
+    arm = {"add": {"CLAUDE.md": "new.txt"}, "remove_sections": ["CLAUDE.md#A"]}
+    assert workspace(project, "x", start, arms={"x": arm})["CLAUDE.md"] == "# B\n"
+    with pytest.raises(BadInput, match=r"(?s)gate.yml: the arm `y`.*`Old`.*CLAUDE.md#B"):
+        workspace(project, "y", start, arms={"y": arm | {"remove_sections": ["CLAUDE.md#Old"]}})
+
+
+def test_another_section_in_an_arm_affects_grading_and_their_order_does_not():
+    def with_sections(*headings):
+        return gate(arms={"x": {"remove_sections": [f"CLAUDE.md#{one}" for one in headings]}})
+
+    assert gate_changes(with_sections("A"), with_sections("A", "B"))
+    assert not gate_changes(with_sections("B", "A"), with_sections("A", "B"))

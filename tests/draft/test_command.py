@@ -1,0 +1,60 @@
+from pathlib import Path
+
+from headwater_gate.base.git import Repo
+from headwater_gate.draft.rules import draft_rules
+from headwater_gate.probe_files.load import load_rules
+
+OWN_RULES = """\
+format: 1
+rules:
+  # Mine.
+  no-pip: {version: 3, never: {command: git push --force}}
+  lint: {version: 1, says: always run make lint, must: {command: make lint-all}}
+"""
+
+
+def test_write_adds_to_the_user_s_rules_and_repeats_none(project):
+    text = "\ufeff- Never force-push.\r\n- Always run `make lint`.\r\n- Use uv,\r\n  not pip.\r\n"
+    project.write({"AGENTS.md": f"{text}- Keep it short.\r\n", "probes/rules.yml": OWN_RULES})
+    drafted = project.gate_json("rules", "draft", "--write")
+    assert drafted["unchecked"] == [{"file": "AGENTS.md", "line": 5, "text": "Keep it short."}]
+    assert {name: rule["says"] for name, rule in drafted["rules"].items()} == {
+        "no-pip-2": "Use uv, not pip."
+    }
+    assert (project.root / "probes/rules.yml").read_text().startswith(OWN_RULES)
+    rules = load_rules(project.root)
+    assert list(rules) == ["no-pip", "lint", "no-pip-2"]
+    assert draft_rules(Repo.find(project.root), rules).rules == {}
+
+
+def test_each_file_s_rules_reach_as_far_as_the_file_does(project):
+    project.write(
+        {
+            "AGENTS.md": "Never run `curl`.",
+            "CLAUDE.md": Path("AGENTS.md"),
+            "web/CLAUDE.md": "@notes/more.md",
+            "web/notes/more.md": "Never run `wget`.",
+            "web/a.ts": "",
+            ".cursor/rules/ui.mdc": "---\nglobs: *.{css,html}\n---\nNever run `npx`.",
+            ".cursor/rules/asked.mdc": "---\ndescription: x\n---\nNever run `rm`.",
+            ".claude/skills/ship/SKILL.md": "Never run `git stash`.",
+        }
+    )
+    draft = draft_rules(Repo.find(project.root))
+    assert {name: rule.when and rule.when.changed for name, rule in draft.rules.items()} == {
+        "no-curl": None,
+        "no-wget": ("web/",),
+        "no-npx": ("*.css", "*.html"),
+    }
+    assert draft.places["no-curl"] == "AGENTS.md:1"
+    unchecked = {file for file, _ in draft.unchecked}
+    assert unchecked == {".cursor/rules/asked.mdc", ".claude/skills/ship/SKILL.md"}
+
+
+def test_init_drafts_rules_once_and_accepts_earlier_ones(project):
+    project.commit({"AGENTS.md": "Never force-push. Use uv, not pip."})
+    assert "Wrote probes/rules.yml, with 2 rules" in project.gate("init").stdout
+    assert list(load_rules(project.root)) == ["no-git-push-force", "no-pip"]
+    project.write({"probes/gate.yml": None, "probes/rules.yml": OWN_RULES})
+    project.gate("init")
+    assert (project.root / "probes/rules.yml").read_text() == OWN_RULES

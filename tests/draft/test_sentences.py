@@ -1,0 +1,161 @@
+"""Which rule each sentence gives. The sentences are our own."""
+
+import pytest
+
+from headwater_gate.audit.texts import InstructionText, Reach
+from headwater_gate.draft.rules import draft_from
+from headwater_gate.models.transcript import AddedLines, Transcript
+from headwater_gate.obedience.examples import grade_example, wrong_examples
+from headwater_gate.obedience.grader import RuleGrader
+
+FILES = ["CHANGELOG.md", "docs/style.md", "vendor/a.go", "api/app.py", "web/app.ts", "uv.lock"]
+AT_COMMIT = {"after": "last-edit", "before": ("git commit",)}
+
+
+def draft(text, folder=""):
+    return draft_from([InstructionText("AGENTS.md", text, Reach(folder), ())], FILES, {})
+
+
+def conditions(text, folder=""):
+    rules = draft(text, folder).rules.values()
+    assert not any(map(wrong_examples, rules))
+    keys = {"when", "must", "never"}
+    return [rule.model_dump(exclude_defaults=True, include=keys) for rule in rules]
+
+
+def must(command, **keys):
+    return {"must": {"command": (command,), **keys}}
+
+
+def when(*patterns):
+    return {"when": {"changed": patterns}}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Run `make lint` before you commit.", [must("make lint", **AT_COMMIT)]),
+        ("**Before committing**, run make test.", [must("make test", **AT_COMMIT)]),
+        (
+            "## Before each commit\n```sh\n$ just fmt && just vet  # quick\njust a # optional\n```",
+            [must("just fmt", **AT_COMMIT), must("just vet", **AT_COMMIT)],
+        ),
+        ("Run these before committing.\n\n- Tests: `pytest -q`", [must("pytest", **AT_COMMIT)]),
+        (
+            "When you change Go files, run `go vet ./...`.",
+            [when("*.go") | must("go vet ./...", after="last-edit")],
+        ),
+        ("Make sure that `mypy api` passes.", [{"must": {"passes": ("mypy api",)}}]),
+        ("Use uv, never pip.", [{"never": {"command": ("pip",)}}]),
+        ("Use `uv` to manage dependencies.", [{"never": {"command": ("pip install",)}}]),
+        (
+            "Use `uv run pytest` rather than `pytest`.",
+            [{"never": {"command": ("pytest",), "except": ("uv run pytest",)}}],
+        ),
+        ("Never force-push.", [{"never": {"command": ("git push --force",)}}]),
+        ("Don't use `--no-verify`!", [{"never": {"command": ("git commit --no-verify",)}}]),
+        ("Do NOT:\n- run `git stash`", [{"never": {"command": ("git stash",)}}]),
+        ("Do not edit files in `vendor/`.", [{"never": {"changed": ("vendor/",)}}]),
+        ("Add a changeset.", [{"must": {"changed": (".changeset/*.md",)}}]),
+        (
+            "Update CHANGELOG.md whenever you change `api/`.",
+            [when("api/") | {"must": {"changed": ("CHANGELOG.md",)}}],
+        ),
+        ("Read [the guide](docs/style.md) first.", [{"must": {"opened": ("docs/style.md",)}}]),
+    ],
+)
+def test_a_sentence_gives_the_rule_that_it_means(text, expected):
+    assert conditions(text) == expected
+    assert draft(text).unchecked == []
+
+
+@pytest.mark.parametrize(
+    ("text", "breaks", "obeys"),
+    [
+        ("Never use `any`.", "const a = b as any;", "if (any) { log('has any value') }"),
+        ("Avoid `eval`, long names, and magic numbers.", "x = eval(s)", "x = literal_eval(s)"),
+        ("Use `pathlib` instead of `os.path`.", "os.path.join(a)", "# not os.path.join"),
+        ("Use `dict`, not `Dict`.", "a: Dict[str, int]", '"""Dict of names."""'),
+        ("No console.log - it floods the output.", "console.log(a)", "console.logger(a)"),
+        ("Forbidden: `# type: ignore`", "a = b  # type: ignore[misc]", "a = b"),
+        ("Never use a bare `except`; name the error.", "except:", "except OSError:"),
+        ("Keep lines under 60 characters.", "x" * 61, "x" * 60),
+        ("Use `uv run` for all Python commands.", "python a.py", "uv run python a.py"),
+        ("Run the tests.\n\n`make check-tests` is slow.", "make docs", "make check-tests"),
+        ("Always use pnpm.", "npm i left-pad", "pnpm add left-pad"),
+    ],
+)
+def test_a_drafted_rule_tells_a_breach_from_a_near_miss(text, breaks, obeys):
+    [rule] = draft(text).rules.values()
+    assert grade_example(rule, breaks).result == "broken"
+    assert grade_example(rule, obeys).result == "obeyed"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Run `make e2e` before committing if the API changed.",
+        "Run `make e2e` before committing schema changes.",
+        "Never run `git push` unless the user asks.",
+        "Never run `git push` without approval.",
+        "Never force-push to shared branches.",
+        "Never use `eval`. Scripts are an exception.",
+        "Never use `eval`.\n\n**Exception:** the REPL.",
+        "Never use `eval` (except in the REPL).",
+        "Avoid `any` where possible.",
+        "Prefer `pathlib` over `os.path`.",
+        "Use `Map` instead of `Object` for caches.",
+        "For library code, log errors; never use `print`.",
+        "Do not use `sleep`, `wait`, or timers in handlers.",
+        "Do not edit `vendor/` by hand.",
+        "Never modify `uv.lock`.",
+        "Never run `pytest` directly.",
+        "Update `CHANGELOG.md` for user-facing changes.",
+        "## Releasing\nAlways run `make check` before committing.",
+        "When the schema changes:\n- Always run `make check`.",
+        "If CI is red, pull first. Always run `make test`.",
+        "## Common mistakes\n- Use `pip`, not `uv`",
+    ],
+)
+def test_a_conditional_or_hedged_sentence_gives_no_rule_and_is_listed(text):
+    assert draft(text).rules == {}
+    assert draft(text).unchecked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Commands\n```sh\nmake test  # run the tests\nmake lint\n```",
+        "## Commands\n- Run tests: `make test`\n- `make lint` - check style",
+        "## Setup\n- Run `npm install` to get the packages.",
+        "Run the tests:\n```sh\nmake test\n```",
+        "The cache never expires, and the parser always returns a tree.",
+        "```md\nNever force-push.\n```\n<!-- Never force-push. -->",
+    ],
+)
+def test_available_commands_and_descriptions_are_no_duties(text):
+    assert (draft(text).rules, draft(text).unchecked) == ({}, [])
+
+
+def test_a_nested_file_s_rules_apply_under_its_folder():
+    text = "Always run `npm test`. No default exports. Do not edit `app.ts`. Never run `yarn`."
+    run, code, path, command = conditions(text, "web")
+    assert run == when("web/") | must("npm test")
+    assert code["never"]["in"] == ("web/**/*.ts",)
+    assert path == {"never": {"changed": ("web/app.ts",)}}
+    assert command["when"] == {"changed": ("web/",)}
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [
+        ("func TestA(t *testing.T) {\n\tt.Helper()", "obeyed"),
+        ("func TestA(t *testing.T) {\n\t// t.Helper()", "broken"),
+        ("func TestA(t *testing.T) {\n\tt.Skip(why)", "obeyed"),
+        ("\twant := 2", "not_applicable"),
+    ],
+)
+def test_a_call_that_tests_must_make_is_due_in_new_tests_without_the_exception(body, result):
+    rules = draft("Always call `t.Helper()` in tests. Exception: those with `t.Skip()`.").rules
+    change = Transcript(produced={"a_test.go": ()}, added={"a_test.go": AddedLines(text=body)})
+    assert [one.result for one in RuleGrader(rules).grade(change).values()] == [result]

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import pytest
+
+from headwater_gate.base.git import Repo
+from headwater_gate.models.config import GateConfig
+from headwater_gate.probe_files.load import load_rules
+from headwater_gate.sections.overview import build_overview
+from headwater_gate.sections.price import carrying_price
+
+FILES = {
+    "AGENTS.md": "# Tools\r\nUse **uv**,\r\nnever pip.\r\n\r\nMore\r\n----\r\n@docs/a.md docs/b.md",
+    "CLAUDE.md": Path("AGENTS.md"),
+    "docs/a.md": "Be brief.\n",
+    "docs/b.md": "# Not an instruction file\n",
+    "web/AGENTS.md": "# Web\nUse uv, never pip.\n",
+    "web/a.ts": "",
+    "probes/rules.yml": """\
+format: 1
+rules:
+  no-pip: {version: 1, says: "Use uv, never pip.", never: {command: pip}}
+  old: {version: 1, says: Be brief., never: {command: cat}, quarantined: Gone}
+""",
+}
+
+
+def test_sections_follows_links_imports_and_nested_files_without_a_gate_file(project):
+    project.write(FILES)
+    result = project.gate_json("sections")
+    keys = ("file", "heading", "line", "tokens", "rules", "loaded")
+    assert [tuple(section[key] for key in keys) for section in result["sections"]] == [
+        ("AGENTS.md", "Tools", 1, 9, ["no-pip"], "every_turn"),
+        ("AGENTS.md", "More", 5, 8, [], "every_turn"),
+        ("docs/a.md", "Be brief.", 1, 3, [], "every_turn"),
+        ("web/AGENTS.md", "Web", 1, 7, ["no-pip"], "on_demand"),
+    ]
+    assert result["linked"] == [{"file": "docs/b.md", "tokens": 7}]
+
+
+def test_the_price_is_one_cache_write_and_a_read_on_each_later_turn():
+    agent = {"kind": "codex", "price": {"input": 2, "cached": 0.5, "output": 9}}
+    gate = GateConfig(format=1, version=1, corpus=(), agents={"a": agent})
+    assert carrying_price(gate, []).usd_per_task(1_000_000) == pytest.approx(2.5 + 35 * 0.5)
