@@ -8,11 +8,13 @@ from tests.support.repos import Project
 FAST_FOLDERS = (
     "base",
     "compare",
+    "draft",
     "gateway",
     "github",
     "grade",
     "obedience",
     "probe_files",
+    "sections",
     "shell",
     "store",
 )

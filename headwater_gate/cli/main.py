@@ -31,6 +31,7 @@ COMMANDS = {
     "bump": "Raise a version after an edit that affects grading.",
     "quarantine": "Take a probe out of use, or bring it back.",
     "fixture": "Save a trial with its verdict, as a test of the grading.",
+    "sections": "Show each section of the instruction files, its cost and its rules.",
     "audit": "Find problems in the instruction files, without an agent.",
     "history": "Show the results of past campaigns and their trend.",
     "export": "Write probes as SWE-bench JSONL or Harbor tasks.",

@@ -13,6 +13,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import write_atomically
 from headwater_gate.base.git import PROBES_DIR, Repo, in_probes_dir
 from headwater_gate.base.text import pluralize
+from headwater_gate.draft.rules import draft_rules
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import describe_setup
 from headwater_gate.environments.runners.registry import RUNNERS
@@ -22,14 +23,15 @@ from headwater_gate.models.config import CliKind, GateConfig, TestSettings
 from headwater_gate.onboarding.gate_file import gate_text
 from headwater_gate.onboarding.origin import own_origin
 from headwater_gate.onboarding.workflow import write_workflow
-from headwater_gate.probe_files.layout import GATE_FILE
-from headwater_gate.probe_files.load import load_gate
+from headwater_gate.probe_files.layout import GATE_FILE, RULES_FILE
+from headwater_gate.probe_files.load import find_rules, load_gate
 from headwater_gate.probe_files.schema import write_schemas
+from headwater_gate.probe_files.write import add_rules
 from headwater_gate.sandbox.registry import SANDBOXES
 from headwater_gate.workspace.classify_paths import is_test
 
 _MOST_SHOWN = 6
-_HARMLESS_ENDINGS = (".schema.json", ".md", ".jsonl", ".gitkeep")
+_HARMLESS_ENDINGS = (".schema.json", ".md", ".jsonl", ".gitkeep", RULES_FILE)
 _NEXT = """Next:
   headwater-gate mine
   headwater-gate run --tier smoke --out {out}
@@ -37,7 +39,7 @@ Both are free. Before a paid run, `headwater-gate doctor` checks that all is rea
 
 
 def initialise(repo: Repo) -> Iterator[str]:
-    """Write gate.yml, its schemas and the workflow, and yield the lines to print."""
+    """Write gate.yml, rules.yml, their schemas and the workflow, and yield the lines to print."""
     checkout = Checkout(repo)
     found = discover(checkout, once_held(checkout))
     if existing := gate_on_disk(repo):
@@ -49,6 +51,7 @@ def initialise(repo: Repo) -> Iterator[str]:
         yield from _write_gate(checkout, found)
     gate = load_gate(repo.root)
     write_schemas(repo.root / PROBES_DIR)
+    yield from _write_rules(repo)
     yield from write_workflow(repo, gate)
     if findings := audit(repo, gate):
         count = pluralize(len(findings), "finding")
@@ -77,6 +80,22 @@ def _write_gate(checkout: Checkout, found: Discovery) -> Iterator[str]:
         yield f"  linked documents that you may want to add: {_first_few(found.candidates)}"
     yield f"  tests: {about_tests}"
     yield f"  agent: {kind}"
+
+
+def _write_rules(repo: Repo) -> Iterator[str]:
+    """Draft the first rules. A second `init` must not bring back one that the user deleted."""
+    if existing := find_rules(repo.root):
+        yield f"Kept {existing}."
+        return
+    draft = draft_rules(repo)
+    if draft.rules:
+        count = pluralize(len(draft.rules), "rule")
+        yield f"Wrote {add_rules(repo.root, draft.rules)}, with {count} to check on every trial."
+        yield f"  {_first_few(list(draft.rules))}"
+        yield "  They are drafts from your instruction files. Delete any that is not what you mean."
+    if draft.unchecked:
+        count = pluralize(len(draft.unchecked), "sentence")
+        yield f"`headwater-gate rules draft` lists {count} for which it could draft no rule."
 
 
 def _first_few(paths: list[str]) -> str:

@@ -53,7 +53,7 @@ def findings(results: Results) -> str:
     """Write the first lines, the rules and the notes: all that a reader needs in order to act."""
     parts = [
         first_lines(results.summary),
-        *map(_text_table, _rule_tables(results)),
+        *map(text_table, _rule_tables(results)),
         _wrapped([note.text for note in results.notes], "! "),
     ]
     if results.summary.can_resume:
@@ -65,7 +65,7 @@ def findings(results: Results) -> str:
 def text(results: Results) -> str:
     parts = [
         findings(results),
-        *map(_text_table, _probe_tables(results) + _further_tables(results)),
+        *map(text_table, _probe_tables(results) + _further_tables(results)),
         _wrapped(results.facts, ""),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -118,7 +118,7 @@ def _further_tables(results: Results) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def _text_table(table: Table) -> str:
+def text_table(table: Table) -> str:
     rows = [[one_line(cell) for cell in row] for row in (table.columns, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows]

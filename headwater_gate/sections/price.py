@@ -23,7 +23,7 @@ class CarryingPrice(NamedTuple):
     explanation: str
 
     def usd_per_task(self, tokens: int) -> float:
-        """The first request writes the text to the provider's cache, and each later one reads it."""
+        """The first request writes the text to the cache, and each later one reads it."""
         first = cost_usd(Tokens(input=tokens, written=tokens), self.price, None)
         later = cost_usd(Tokens(input=tokens, cached=tokens), self.price, None)
         return first + later * (self.turns - 1)

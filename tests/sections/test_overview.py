@@ -3,10 +3,16 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.base.git import Repo
+from headwater_gate.compare.schedule import planned_trials
 from headwater_gate.models.config import GateConfig
+from headwater_gate.models.transcript import Call
+from headwater_gate.models.trial import Usage
 from headwater_gate.probe_files.load import load_rules
 from headwater_gate.sections.overview import build_overview
 from headwater_gate.sections.price import carrying_price
+from headwater_gate.shell.ran import shell_commands
+from tests.support.stored_runs import made_trial, store
+from tests.support.trials import make_plan
 
 FILES = {
     "AGENTS.md": "# Tools\r\nUse **uv**,\r\nnever pip.\r\n\r\nMore\r\n----\r\n@docs/a.md docs/b.md",
@@ -41,3 +47,27 @@ def test_the_price_is_one_cache_write_and_a_read_on_each_later_turn():
     agent = {"kind": "codex", "price": {"input": 2, "cached": 0.5, "output": 9}}
     gate = GateConfig(format=1, version=1, corpus=(), agents={"a": agent})
     assert carrying_price(gate, []).usd_per_task(1_000_000) == pytest.approx(2.5 + 35 * 0.5)
+
+
+def test_runs_add_their_findings_for_today_s_version_of_a_rule_and_their_turns(project, tmp_path):
+    project.write(FILES)
+    plan = make_plan(12, 2, rules={"no-pip": load_rules(project.root)["no-pip"]})
+    trials = []
+    for key in planned_trials(plan):
+        line = "uv add a" if key.arm == "present" else "pip install a"
+        call = Call(line=1, tool="Bash", commands=shell_commands(line))
+        trial = made_trial(plan, key, False, (call,), usage=Usage(turns=10))
+        transcript = trial.transcript.model_copy(update={"has_commands": True})
+        trials.append(trial.model_copy(update={"transcript": transcript}))
+    folder = store(tmp_path / "run", plan, trials)
+
+    overview = build_overview(Repo.find(project.root), [folder])
+    [finding] = overview.as_json()["sections"][0]["findings"]
+    assert finding == {"rule": "no-pip", "finding": "works", "agent": "sonnet", "control": "absent"}
+    assert overview.price.turns == 10
+    assert "no-pip: works" in "\n".join(overview.lines())
+
+    bumped = FILES["probes/rules.yml"].replace("version: 1", "version: 2")
+    project.write({"probes/rules.yml": bumped})
+    overview = build_overview(Repo.find(project.root), [folder])
+    assert "no-pip: not measured" in "\n".join(overview.lines())
