@@ -3,6 +3,7 @@
 They only ever turn `broken` into `unknown`, so in doubt a command is included.
 """
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -87,7 +88,7 @@ class _Finder:
             folder = folder_chosen(line, folder)
             for script in self._scripts(line, folder):
                 for command in likely_commands(script):
-                    if command != [UNKNOWN]:
+                    if len(command) > 1 or UNKNOWN not in posixpath.basename(command[0]):
                         yield shortened(command), folder
 
     def _scripts(self, line: CommandLine, folder: str) -> Iterator[str]:

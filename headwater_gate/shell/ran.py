@@ -73,7 +73,7 @@ def shell_commands(
 
 def _guessed(line: str, workspace: PathResolver, folder: str) -> tuple[ShellCommand, ...]:
     """Return what a line that we cannot follow may have run."""
-    commands = []
+    commands: list[ShellCommand] = []
     for words in dict.fromkeys(map(tuple, likely_commands(line))):
         if len(commands) == MOST_COMMANDS:
             return (*commands, HIDDEN_COMMANDS)

@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from headwater_gate.shell.paths import UNKNOWN
 from headwater_gate.shell.programs import SHELLS, WRAPPERS, Arguments, split
-from headwater_gate.shell.syntax import UnsupportedShell, parse, words
+from headwater_gate.shell.syntax import MOST_WORDS, UnsupportedShell, parse, words
 
 _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 _HERE_DOCUMENT = re.compile(
@@ -46,7 +46,9 @@ def likely_commands(line: str) -> Iterator[Sequence[str]]:
     if _PIPE_TO_A_SHELL.search(text):
         yield [UNKNOWN]
     for piece in re.split(r"[;&|\n()`]| -exec(?:dir)? ", text):
-        command: Sequence[str] = re.sub(r"\$[^\s/]*", UNKNOWN, re.sub("['\"]", "", piece)).split()
+        command: Sequence[str] = re.sub(r"\$[^\s/]*", UNKNOWN, re.sub("['\"]", "", piece)).split()[
+            :MOST_WORDS
+        ]
         while (command := _unwrapped(command)) and _KEYWORD.fullmatch(
             posixpath.basename(command[0])
         ):

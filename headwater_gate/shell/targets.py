@@ -29,6 +29,8 @@ _JUST_RECIPE = re.compile(r"(?m)^@?([\w-]+)[^:\n]*:(?!=)(.*)((?:\n(?:[ \t].*|$))
 _TEMPLATE = re.compile(r"\{\{.*?\}\}")
 _STRINGS_IN_A_ROW = re.compile(r"""(?:["'`][^"'`\n]{1,300}["'`][\s,\[]{0,100})+""")
 _MOST_TEXTS = 2000
+_MOST_EXPANSIONS = 4
+_LONGEST_RECIPE = 1 << 16
 
 
 def make_targets(text: str) -> Targets:
@@ -40,9 +42,7 @@ def make_targets(text: str) -> Targets:
         needs, _, inline = needs.partition("#")[0].partition(";")
         script = f"make {needs}\n" if needs.strip() else ""
         script += re.sub(r"(?m)^\s*[@+-]+", "", f"{inline}{recipe}")
-        for _ in range(2):
-            script = re.sub(r"\0(.*?)\0", lambda name: values.get(name[1], "$UNKNOWN"), script)
-            script = _with_plain_variables(script[: 1 << 16])
+        script = _expanded(script, values)
         computed = re.sub(r"%|\0.*?\0", "*", names)
         for name in ["*"] if "$" in computed else computed.split():
             targets[name] = f"{targets.get(name, '')}{script}\n"
@@ -52,6 +52,20 @@ def make_targets(text: str) -> Targets:
     if goal := values.get(".DEFAULT_GOAL", first):
         targets[DEFAULT] = f"make {goal}"
     return targets
+
+
+def _expanded(recipe: str, values: Mapping[str, str]) -> str:
+    def value_of(match: re.Match[str]) -> str:
+        # Each argument of a function, as in `$(if a,b,c)`, may be a command or the start of one.
+        _, is_function, arguments = match[1].partition(" ")
+        if is_function:
+            return "\n".join(["", *arguments.split(","), ""])
+        return values.get(match[1], "$UNKNOWN")
+
+    for _ in range(_MOST_EXPANSIONS):
+        recipe = re.sub(r"\0(.*?)\0", value_of, recipe)
+        recipe = _with_plain_variables(recipe[:_LONGEST_RECIPE])
+    return re.sub(r"\0.*?\0", "$UNKNOWN", recipe).replace("$$", "$")
 
 
 def _with_plain_variables(text: str) -> str:

@@ -8,11 +8,13 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.agents.log import LONGEST_LINE, LogStream, read_log
-from headwater_gate.agents.reader import EVERY_CALL_UP_TO, MOST_OPEN_CALLS
+from headwater_gate.agents.reader import EVERY_CALL_UP_TO, MOST_OPEN_CALLS, Reader, unknown_tool
 from headwater_gate.base.errors import BadInput
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.models.transcript import Answer, Transcript
+from headwater_gate.shell.output import CallResult
+from headwater_gate.shell.ran import HIDDEN_COMMANDS
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "agent-logs"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text(encoding="utf-8"))
@@ -345,3 +347,16 @@ def test_mangled_events_never_crash(kind):
         parsed = read(kind, [mangled(e, chance) if chance.random() < 0.15 else e for e in kept])
         assert verdict(parsed) in ("pass", "fail", "refused")
         assert {type(parsed.model), type(parsed.cli_version)} <= {str, type(None)}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "is_hidden"),
+    [
+        ("mcp__box__run", {"command": "ls"}, True),
+        ("PowerShell", {}, True),
+        ("mcp__docs__search", {"query": "ls"}, False),
+    ],
+)
+def test_an_unknown_tool_that_looks_like_a_shell_may_have_run_anything(tool, arguments, is_hidden):
+    commands = Reader(None).commands_run(tool, unknown_tool(arguments), CallResult(ok=True))
+    assert commands == ((HIDDEN_COMMANDS,) if is_hidden else ())

@@ -16,6 +16,7 @@ LINT = "ruff check"
 SCRIPTS = {"lint": "ruff check .", "ci": "run-s build lint", "build": "tsc", "predev": "ruff check"}
 FILES = {
     "Makefile": "RUN := uv run\r\nall: lint\r\nlint: ## Lint\r\n\t@$(RUN) ruff check .\r\n"
+    "nested:\r\n\t$(if $(CI),env A=$(B),) ruff check\r\n"
     "loop:\r\n\t$(MAKE) loop\r\nci:\r\n\t./scripts/ci.sh\r\n",
     "scripts/ci.sh": '#!/bin/sh\nset -e\n"$(dirname "$0")/lint.sh"\n',
     "scripts/lint.sh": "if true; then ruff check; fi\n",
@@ -48,7 +49,14 @@ def result_of(line, rule=None):
 @pytest.mark.parametrize(
     "line",
     [
-        *("make", "make -j 2 lint", "make ci", "bash scripts/ci.sh", "python scripts/check.py"),
+        *(
+            "make",
+            "make -j 2 lint",
+            "make nested",
+            "make ci",
+            "bash scripts/ci.sh",
+            "python scripts/check.py",
+        ),
         *("scripts/with-env.sh ruff check", "pnpm ci:x || npm run ci", "yarn dev", "just ci"),
         *("cd src && npm run lint", "mise run ci", "task ci", "uv run poe ci", "tox -e style"),
         *("nox -s lint", "pre-commit run -a", "pre-commit install && git commit -m x"),
