@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from headwater_gate.agents.interface import ParsedLog
-from headwater_gate.agents.reader import Unreadable
+from headwater_gate.agents.reader import OTHER_SHAPE, Unreadable
 from headwater_gate.agents.registry import AGENTS
+from headwater_gate.agents.saved.single_file import read_saved_log
 from headwater_gate.base.errors import BadInput
 from headwater_gate.models.config import CliKind
 from headwater_gate.models.transcript import Answer, Fault, Transcript
@@ -15,8 +16,6 @@ from headwater_gate.models.trial import Usage
 
 LONGEST_LINE = 16 << 20
 _CHUNK = 1 << 20
-# What a reader raises on an event whose fields are missing or of another type.
-_OTHER_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
 
 
 class LogStream:
@@ -74,7 +73,7 @@ class LogStream:
                 self._reader.take_unknown(self._line)
         except Unreadable as problem:
             self._error = str(problem)
-        except _OTHER_SHAPE:
+        except OTHER_SHAPE:
             self._error = f"line {self._line} is not an event of {self._kind}"
 
 
@@ -87,14 +86,19 @@ def _is_json(line: bytearray) -> bool:
 
 
 def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcript:
-    """Return the transcript of a saved log. Its `produced` is None, since a log has no diff."""
+    """Return the transcript of what a CLI printed, or of a conversation that it saved.
+
+    Its `produced` is None, since a log has no diff.
+    """
     stream = LogStream(kind, workspace)
     try:
+        if saved := read_saved_log(kind, log, workspace):
+            return saved
         with log.open("rb") as file:
             while chunk := file.read(_CHUNK):
                 stream.feed(chunk)
     except OSError as error:
-        fix = "name the file that holds the CLI's standard output"
+        fix = "name a conversation that the CLI saved, or a file that holds its standard output"
         raise BadInput(f"cannot read the log: {error.strerror}", fix, file=log) from error
     parsed = stream.finish()
     fault = Fault(layer="adapter", cause=parsed.error) if parsed.ending == "unreadable" else None

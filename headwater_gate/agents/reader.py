@@ -37,6 +37,8 @@ _SHELL_LIKE_TOOL = re.compile(
 _SHELL_LIKE_ARGUMENT = re.compile(r'"(?:command|commands|cmd|script)": ')
 
 Event = Mapping[str, Any]
+OTHER_SHAPE = (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError)
+"""What a reader raises on an event whose fields are missing or of another type."""
 
 
 class Unreadable(Exception):

@@ -61,10 +61,7 @@ def find_quotation(quotation: str, texts: Mapping[str, str]) -> list[Place]:
 
     Line breaks, white space, letter case, Markdown and the closing punctuation do not matter.
     """
-    wanted = plain_words(quotation).rstrip(".!:;, ")
-    if not wanted:
-        return []
-    whole_words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+    whole_words = _pattern_for(quotation)
     places = []
     for path, text in texts.items():
         words, line_starts = _searchable(text)
@@ -72,6 +69,17 @@ def find_quotation(quotation: str, texts: Mapping[str, str]) -> list[Place]:
             line = bisect_right(line_starts, found.start())
             places.append(Place(path, line, section_at(text, line)))
     return places
+
+
+def has_quotation(quotation: str, text: str) -> bool:
+    """Say whether `find_quotation` would find it. This is quicker: it seeks no section."""
+    return bool(_pattern_for(quotation).search(_searchable(text)[0]))
+
+
+def _pattern_for(quotation: str) -> re.Pattern[str]:
+    wanted = re.escape(plain_words(quotation).rstrip(".!:;, "))
+    # A pattern that starts with plain text is searched for many times faster.
+    return re.compile(rf"{wanted}(?<!\w{wanted})(?!\w)" if wanted else "(?!)")
 
 
 def plain_words(text: str) -> str:

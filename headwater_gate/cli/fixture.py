@@ -32,7 +32,7 @@ def command() -> None:
 @click.option(
     "--log",
     type=click.Path(True, dir_okay=False, path_type=Path),
-    help="A file with an agent CLI's output.",
+    help="A conversation that the CLI saved, or its standard output.",
 )
 @click.option(
     "--workspace",

@@ -21,7 +21,10 @@ from headwater_gate.store.runs import load_run
 @click.option("--probe", metavar="ID", help="The probe to grade the log against.")
 @click.option("--agent", type=click.Choice(get_args(CliKind)), help="The CLI that wrote the log.")
 @click.option(
-    "--log", metavar="FILE", type=Path, help="A file that holds that CLI's standard output."
+    "--log",
+    metavar="FILE",
+    type=Path,
+    help="A conversation that the CLI saved, or its standard output.",
 )
 @click.option(
     "--workspace", metavar="PATH", help="The folder that the agent ran in, if the log omits it."

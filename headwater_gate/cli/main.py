@@ -16,6 +16,7 @@ INTERRUPTED = 130
 # Each is the function `command` in the module of the same name. They are listed in the order in
 # which a new user needs them.
 COMMANDS = {
+    "observe": "See how often agents obeyed your rules, in their saved logs.",
     "demo": "Try it on a small made-up repository, with no API key.",
     "init": "Set up this repository: write probes/gate.yml and a workflow.",
     "doctor": "Check that this clone and machine are ready for a run.",

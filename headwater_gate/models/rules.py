@@ -149,3 +149,5 @@ class RuleResult(NamedTuple):
     file: str | None = None
     line: int | None = None
     """The line in `file`, as the agent left it."""
+    due_at: int | None = None
+    """For a rule with `before`: the line of the log that holds the occasion."""

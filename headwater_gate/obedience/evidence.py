@@ -19,9 +19,10 @@ class Observation(NamedTuple):
     log_line: int | None = None
     file: str | None = None
     line: int | None = None
+    due_at: int | None = None
 
     def as_result(self, result: Obedience) -> RuleResult:
-        return RuleResult(result, self.text, self.log_line, self.file, self.line)
+        return RuleResult(result, self.text, self.log_line, self.file, self.line, self.due_at)
 
 
 NO_LOG = Observation(None, "this agent keeps no log of its calls")

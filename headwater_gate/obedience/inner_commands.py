@@ -39,22 +39,28 @@ def with_inner_commands(
     A trial starts without git hooks, so they count once the agent installs them. For work in a
     developer's own clone, pass `hooks_installed`.
     """
-    finder = _Finder(Project(read), hooks_installed)
-    result = []
-    for call in calls:
-        commands = tuple(map(finder.with_inner, call.commands))
-        result.append(call if commands == call.commands else replace(call, commands=commands))
-    return tuple(result)
+    return InnerCommands(read, hooks_installed=hooks_installed).add_to(calls)
 
 
-class _Finder:
-    def __init__(self, project: Project, hooks_installed: bool) -> None:
-        self._project = project
+class InnerCommands:
+    """Remembers what it has looked up, for use on many transcripts of one project."""
+
+    def __init__(self, read: ReadFile, *, hooks_installed: bool) -> None:
+        self._project = Project(read)
+        self._starts_with_hooks = hooks_installed
         self._hooks_installed = hooks_installed
         self._found: dict[tuple[Words, str, bool], tuple[Words, ...]] = {}
         self._total = 0
 
-    def with_inner(self, command: ShellCommand) -> ShellCommand:
+    def add_to(self, calls: Iterable[Call]) -> tuple[Call, ...]:
+        self._hooks_installed, self._total = self._starts_with_hooks, 0
+        result = []
+        for call in calls:
+            commands = tuple(map(self._with_inner, call.commands))
+            result.append(call if commands == call.commands else replace(call, commands=commands))
+        return tuple(result)
+
+    def _with_inner(self, command: ShellCommand) -> ShellCommand:
         if command.read_only and not command.words[0].endswith("git"):
             return command
         key = (command.words, command.folder, self._hooks_installed)
@@ -62,7 +68,8 @@ class _Finder:
             self._found[key] = self._follow(command.words, command.folder)
         inner = self._found[key]
         for words in (command.words, *inner):
-            self._hooks_installed |= bool(is_command(words, _INSTALL_HOOKS, ()))
+            if not self._hooks_installed:
+                self._hooks_installed = bool(is_command(words, _INSTALL_HOOKS, ()))
         self._total += len(inner)
         if inner and self._total > _MOST_IN_A_TRANSCRIPT:
             inner = ((UNKNOWN,),)

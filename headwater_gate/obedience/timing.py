@@ -41,7 +41,7 @@ def observe_in_time(rule: Rule, evidence: Evidence) -> list[Observation]:
             observations.append(_at_occasion(observation, step))
         elif not observation.holds:
             text = f"the log does not show if the rule was due at {step.description}"
-            observations.append(Observation(None, text, step.call.line))
+            observations.append(Observation(None, text, step.call.line, due_at=step.call.line))
     return observations
 
 
@@ -55,7 +55,7 @@ def _surely_due(occasion: int, edits: list[_Edit]) -> bool:
 def _at_occasion(observation: Observation, occasion: Step) -> Observation:
     text = f"before {occasion.description}, {observation.text}"
     line = occasion.call.line if observation.holds is False else observation.log_line
-    return observation._replace(text=text, log_line=line)
+    return observation._replace(text=text, log_line=line, due_at=occasion.call.line)
 
 
 def _runs(step: Step, named: tuple[str, ...], exceptions: tuple[str, ...]) -> bool | None:

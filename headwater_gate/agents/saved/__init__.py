@@ -1,0 +1,1 @@
+"""Read the conversations that agent CLIs save on their users' machines."""

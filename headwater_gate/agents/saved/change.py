@@ -1,0 +1,118 @@
+"""Work out what a conversation changed from its edits, since a saved log holds no final diff."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from headwater_gate.agents.saved.text_edits import TextEdit
+from headwater_gate.models.transcript import AddedLines, ShellCommand
+from headwater_gate.obedience.paths import could_hold
+from headwater_gate.shell.paths import is_pattern, looks_like_file
+
+# These write with `>>` far more often than they replace what the agent has just written.
+_APPENDING_PROGRAMS = ("echo", "printf", "cat", "tee")
+
+
+@dataclass
+class _File:
+    lines: list[str] = field(default_factory=list)
+    complete: bool = True
+    existed: bool = False
+    """An edit shows that the file was there before the conversation."""
+    created: bool = False
+    surely_changed: bool = True
+
+
+class Change:
+    """Takes a conversation's edits in order. Paths are those of a transcript."""
+
+    def __init__(self) -> None:
+        self._files: dict[str, _File] = {}
+        self._taken_out: Counter[str] = Counter()
+        """Lines of the original files that were removed. If one comes back, it has only moved."""
+
+    def take_edit(self, edit: TextEdit) -> None:
+        if edit.kind == "delete":
+            self._delete(edit.path)
+            return
+        file = self._files.setdefault(edit.path, _File())
+        file.surely_changed = True
+        file.existed |= edit.kind != "create" and not file.created and file.complete
+        if edit.kind == "move":
+            self._files[edit.moved_to] = _File(file.lines, file.complete)
+            self._delete(edit.path)
+        elif edit.kind == "create" or (edit.kind == "overwrite" and file.created):
+            # A file that is deleted and written again keeps lines that we never saw.
+            file.complete = not file.existed
+            file.created, file.lines = file.complete, list(edit.added) if file.complete else []
+        elif edit.kind == "overwrite":
+            file.lines, file.complete = [], False
+        else:
+            self._replace_lines(file, edit)
+
+    def take_unrecorded_edit(self, path: str, *, sure: bool = True, appends: bool = False) -> None:
+        """Take an edit whose lines the log does not hold. It may have undone earlier ones."""
+        file = self._files.setdefault(path, _File(surely_changed=False))
+        file.surely_changed |= sure
+        file.complete = False
+        if not appends:
+            file.lines = []
+
+    def take_command(self, command: ShellCommand) -> None:
+        program = posixpath.basename(command.words[0])
+        removes = program in ("rm", "unlink") or command.words[:2] == ("git", "rm")
+        for path in command.edited:
+            if removes:
+                self._delete(path)
+            else:
+                self.take_unrecorded_edit(path, appends=program in _APPENDING_PROGRAMS)
+        for place in command.maybe_edited:
+            # Merges and stashes may touch any file, but seldom undo the agent's own lines.
+            if place == "*":
+                continue
+            paths = [path for path in self._files if could_hold(place, path)]
+            if not removes and (looks_like_file(place) or is_pattern(place)):
+                paths.append(place)
+            for path in paths:
+                self.take_unrecorded_edit(path, sure=False)
+
+    def _delete(self, path: str) -> None:
+        written = [one for one in self._files if one == path or one.startswith(f"{path}/")]
+        for one in written or [path]:
+            file = self._files.pop(one, None)
+            # What the agent both wrote and removed was a scratch file.
+            if not file or file.existed or not file.surely_changed:
+                self._files[one] = _File(existed=True)
+
+    def _replace_lines(self, file: _File, edit: TextEdit) -> None:
+        removed = Counter(line.strip() for line in edit.removed)
+        added = list(_without(edit.added, removed))
+        file.lines = list(_without(file.lines, removed))
+        for text in +removed:
+            if edit.kind == "fragments" and text:
+                file.lines = [line for line in file.lines if text not in line]
+        self._taken_out.update(+removed)
+        file.lines += added
+
+    def paths(self) -> list[str]:
+        """List the files that surely changed."""
+        return [path for path, file in self._files.items() if file.surely_changed]
+
+    def added_lines(self) -> dict[str, AddedLines]:
+        taken_out = self._taken_out.copy()
+        added = {}
+        for path, file in self._files.items():
+            lines = [line.rstrip("\r") for line in _without(file.lines, taken_out)]
+            if lines or not file.complete:
+                added[path] = AddedLines(text="\n".join(lines), complete=file.complete)
+        return added
+
+
+def _without(lines: Iterable[str], counts: Counter[str]) -> Iterable[str]:
+    """Yield the lines, less those that use up one of `counts`. Indentation does not matter."""
+    for line in lines:
+        if counts.get(text := line.strip()):
+            counts[text] -= 1
+        else:
+            yield line

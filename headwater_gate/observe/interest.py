@@ -1,0 +1,52 @@
+"""Choose the shell lines that could matter to a rule or a document. Parsing all is too slow."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable
+
+from headwater_gate.agents.saved.transcript import EVERYTHING, Interest
+from headwater_gate.models.rules import Condition, Rule
+from headwater_gate.obedience.matching import wanted_command
+
+_GIT_QUERIES = ("status", "diff", "log", "show", "branch", "blame", "rev-parse", "ls-tree", "add")
+# Unless their output is redirected, these write no file and start no other program.
+_ONLY_LOOK = (
+    *("cat", "cd", "echo", "grep", "head", "ls", "nl", "pwd", "rg", "sed -n", "tail", "true", "wc"),
+    *(f"git {query}" for query in _GIT_QUERIES),
+)
+_QUOTED_TEXT = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
+_HARMLESS_REDIRECT = re.compile(r"2>&1|2> ?/dev/null")
+_MAY_DO_MORE = re.compile(r"""[<>$`'"\\(){}]| -i| --in-place""")
+_SEPARATOR = re.compile(r"[|&;\n]+")
+
+
+def interest_of(rules: Iterable[Rule], documents: Collection[str]) -> Interest:
+    conditions = [one for rule in rules for one in (rule.when, rule.condition) if one]
+    in_commands = _command_filter(conditions)
+    if any(condition.opened for condition in conditions):
+        return Interest(EVERYTHING.in_reads, in_commands)
+    names = {posixpath.basename(path) for path in documents}
+    return Interest(lambda text: any(name in text for name in names), in_commands)
+
+
+def _command_filter(conditions: list[Condition]) -> Callable[[str], bool]:
+    named = [text for condition in conditions for text in condition.command + condition.before]
+    ignored = tuple(f"{start} " for start in _ONLY_LOOK if not _is_named(start, named))
+
+    def could_matter(line: str) -> bool:
+        bare = _HARMLESS_REDIRECT.sub("", _QUOTED_TEXT.sub("x", line))
+        if _MAY_DO_MORE.search(bare):
+            return True
+        return not all(f"{part.strip()} ".startswith(ignored) for part in _SEPARATOR.split(bare))
+
+    return could_matter
+
+
+def _is_named(start: str, commands: list[str]) -> bool:
+    """Say whether one of the rules' commands could match a command that starts like this."""
+    program, _, subcommand = start.partition(" ")
+    for wanted in map(wanted_command, commands):
+        first = wanted.operands[0].text if wanted.operands else subcommand
+        if wanted.program == program and (program != "git" or first == subcommand):
+            return True
+    return False
