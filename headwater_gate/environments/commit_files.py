@@ -13,6 +13,7 @@ import yaml
 from headwater_gate.base.git import SUBMODULE, Entry, Repo, nul_fields
 from headwater_gate.base.paths import inside, join, upwards
 from headwater_gate.base.patterns import matcher
+from headwater_gate.workspace.trees import File, read_checked_out
 
 
 def dig(content: Any, *keys: str) -> Any:
@@ -67,6 +68,12 @@ class CommitFiles:
         """A file's text, which is empty if the file is not there."""
         entry = self.entries.get(join(*parts))
         return _text(self.repo, entry.oid) if entry and entry.mode != SUBMODULE else ""
+
+    def file(self, path: str) -> File | None:
+        """A file as a checkout has it, or None if it is not there."""
+        if not self.has(path):
+            return None
+        return read_checked_out(self.repo, self.commit, {path: self.entries[path]}).get(path)
 
     def manifest(self, *parts: str) -> dict[str, Any]:
         """A parsed JSON, TOML or YAML file. A broken one is empty: its installer will say why."""

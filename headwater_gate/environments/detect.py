@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import folder_of, inside, upwards
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.runner_options import with_project_options
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.environments.toolchains import plain
 from headwater_gate.environments.toolchains.commands import as_line
@@ -17,9 +19,10 @@ from headwater_gate.workspace.classify_paths import is_test
 
 
 def detect_tests(repo: Repo, commit: str, test_files: Sequence[str] = ()) -> TestSettings | None:
-    """The runner and directory of these test files, or of most tests in the commit."""
-    found = complete(TestSettings(), CommitFiles(repo, commit), test_files)
-    return TestSettings(runner=found.runner, directory=found.directory) if found else None
+    """How the project runs these test files, or most tests in the commit."""
+    project = CommitFiles(repo, commit)
+    found = complete(TestSettings(), project, test_files)
+    return with_project_options(found, project, test_files) if found else None
 
 
 def describe_setup(repo: Repo, commit: str, settings: TestSettings) -> str:
@@ -112,7 +115,14 @@ def _settings_for(main: TestSettings, project: CommitFiles, path: str) -> TestSe
     if is_inside_main and (has_main_runner or runs_with_users_command):
         return main
     no_commands = {"setup": None, "build": None, "command": None}
-    return main.model_copy(update={"runner": runner, "directory": directory, **no_commands})
+    other = main.model_copy(update={"runner": runner, "directory": directory, **no_commands})
+    return _with_usual_options(other, project)
+
+
+# Every test file of a second language asks, and all get the same answer.
+@lru_cache(maxsize=64)
+def _with_usual_options(settings: TestSettings, project: CommitFiles) -> TestSettings:
+    return with_project_options(settings, project)
 
 
 def _count_runners(

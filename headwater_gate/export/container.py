@@ -23,8 +23,8 @@ from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.sandbox.no_sandbox import NoSandbox
 from headwater_gate.verify.verifier import Verifier
-from headwater_gate.workspace.starting_repo import StartingRepo
-from headwater_gate.workspace.trees import read_entries, write_files
+from headwater_gate.workspace.starting_repo import NO_CONVERSIONS, StartingRepo
+from headwater_gate.workspace.trees import File, read_entries, write_files
 
 TASK, BUNDLE = "task.json", "commits.bundle"
 _TREE, _KEPT, _REWARD = Path("/app"), Path("/gate"), Path("/logs/verifier/reward.txt")
@@ -81,6 +81,8 @@ def main(step: str) -> None:
     with scratch_folder() as scratch:
         Repo.scratch(scratch).run("clone", "-q", "--bare", str(Path(BUNDLE).absolute()), "commits")
         repo = Repo.scratch(scratch / "commits")
+        # The exported files have been through git's conversions once already.
+        write_files({"info/attributes": File(NO_CONVERSIONS.encode())}, repo.root)
         # The exported commit holds exactly what the agent gets, instruction files included.
         (scratch / "start").mkdir()
         write_files(read_entries(repo, repo.entries(str(probe.base))), scratch / "start")

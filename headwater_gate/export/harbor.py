@@ -37,7 +37,7 @@ from headwater_gate.workspace.instruction_files import (
 from headwater_gate.workspace.trees import (
     File,
     excluded_paths_check,
-    read_entries,
+    read_checked_out,
     split_change,
     write_files,
 )
@@ -179,7 +179,8 @@ def _rebuild_commits(
     fix, tests = split_change(repo, probe, gate.corpus)
     base, reference = (repo.require_commit(str(c)) for c in (probe.base, probe.reference))
     is_excluded = excluded_paths_check(repo, gate.corpus, base, reference)
-    files = read_entries(repo, repo.entries(base)) | external_files(CommitFiles(repo, base)).files
+    files = read_checked_out(repo, base, repo.entries(base))
+    files |= external_files(CommitFiles(repo, base)).files
     tree = {path: file for path, file in files.items() if not is_excluded(path)}
     external_after = external_files(CommitFiles(repo, reference)).files
     arm_files = ArmFiles(instructions).over(commit_source(repo, base), tree)

@@ -32,6 +32,10 @@ def _row(repo: Repo, gate: GateConfig, probe: Probe, scratch: Path) -> dict[str,
     assert isinstance(probe.expect, Patched)
     fix, tests = split_change(repo, probe, gate.corpus)
     base, name = repo.require_commit(str(probe.base)), _repository_name(repo)
+    # These patches apply to the repository's own commit, so they hold files as git stores them.
+    after = repo.entries(repo.require_commit(str(probe.reference)))
+    stored = read_entries(repo, {p: entry for p, entry in after.items() if p in fix or p in tests})
+    fix, tests = ({path: stored.get(path) for path in change} for change in (fix, tests))
     touched = {p: entry for p, entry in repo.entries(base).items() if p in fix or p in tests}
     with subfolder(scratch) as folder:
         commits = Commits(folder)

@@ -6,7 +6,9 @@ from functools import cached_property
 
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import inside
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import detect_tests
+from headwater_gate.environments.runner_options import with_project_options
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.github.pulls import PullRequest
 from headwater_gate.grade.verdicts import abbreviate
@@ -102,7 +104,7 @@ class ProbeDrafter:
         found = detect_tests(self.repo, change.merge, hidden)
         if not found or not found.runner or shared.runner == "junit":
             return None
-        own: dict[str, str | None] = {}
+        own: dict[str, object] = {}
         if found.runner != shared.runner:
             own["runner"] = found.runner
         if (found.directory or ".") != (shared.directory or "."):
@@ -111,10 +113,31 @@ class ProbeDrafter:
             # The user's commands hold for their own language and folder, and for no other.
             shared_toolchain = RUNNERS[shared.runner or found.runner].toolchain
             same_folder = any(inside(path, shared.directory or ".") for path in hidden)
-            if same_folder and shared_toolchain is RUNNERS[found.runner].toolchain:
+            if not same_folder or shared_toolchain is not RUNNERS[found.runner].toolchain:
+                own |= dict.fromkeys(commands)
+            elif shared.command or (shared.runner and "runner" in own):
                 return None
-            own |= dict.fromkeys(commands)
+            else:
+                own = {}
+        is_other_runner = shared.runner not in (None, found.runner)
+        for key in ("args", "env"):
+            differs = getattr(found, key) != getattr(shared, key)
+            if differs and (is_other_runner or not self._is_set_by_user(key)):
+                own[key] = getattr(found, key)
         return TestSettings.model_validate(own) if own else None
+
+    def _is_set_by_user(self, key: str) -> bool:
+        """Whether gate.yml has this option of `tests`, and not just as `init` would write it.
+
+        What `init` wrote describes today's CI, and an older commit may need something else.
+        """
+        shared = self.gate.tests
+        if key not in shared.model_fields_set:
+            return False
+        today = with_project_options(
+            shared, CommitFiles(self.repo, self.repo.require_commit("HEAD"))
+        )
+        return bool(getattr(shared, key) != getattr(today, key))
 
 
 def _notes(red_green: RedGreenResult) -> str:

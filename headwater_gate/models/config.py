@@ -15,6 +15,7 @@ BUILT_IN_AGENTS = (REFERENCE, NOOP)
 CliKind = Literal["claude", "codex", "gemini", "copilot", "opencode"]
 RunnerName = Literal["pytest", "go", "vitest", "jest", "node", "cargo", "junit"]
 SandboxName = Literal["bubblewrap", "none"]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Command = str | Annotated[tuple[str, ...], Field(min_length=1)]
 
 
@@ -34,6 +35,10 @@ class TestSettings(Record):
     """Runs before the tests in every trial, without the network."""
     command: Command | None = None
     """Starts the test runner. Replaces the detected command."""
+    args: tuple[str, ...] = ()
+    """Options for the test runner, such as Go's build tags or Cargo's features."""
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    """Variables for the build and the tests."""
     paths: tuple[str, ...] = ()
     """gitignore patterns for test files beyond the usual ones; `!` marks source files."""
     scope: Literal["touched", "suite", "named"] = "touched"
@@ -41,6 +46,10 @@ class TestSettings(Record):
     Either way a change must break no other test; `named` runs only the pull request's files."""
     timeout: Positive = 600
     """Seconds for the build or for one run of the tests."""
+
+    def __hash__(self) -> int:
+        """Tests are grouped by their settings, and pydantic cannot hash the mapping in `env`."""
+        return hash((self.runner, self.directory))
 
 
 class Check(Record):

@@ -16,6 +16,7 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.draft.rules import draft_rules
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.detect import describe_setup
+from headwater_gate.environments.runner_options import with_project_options
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.install import hook_advice
@@ -136,6 +137,7 @@ def _detect_tests(repo: Repo) -> tuple[TestSettings, str]:
         return TestSettings(), f"{', '.join(sorted(directories))}; detected for each pull request"
     [(name, found)] = directories.items()
     tests = TestSettings(runner=name, directory=found.pop() if len(found) == 1 else None)
+    tests = with_project_options(tests, project)
     return tests, f"{tests.runner}; setup: {describe_setup(repo, project.commit, tests)}"
 
 

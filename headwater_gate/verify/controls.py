@@ -15,7 +15,7 @@ from headwater_gate.base.git import SYMLINK
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.verify.suite import Suite
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import Change, File, read_entries
+from headwater_gate.workspace.trees import Change, File
 
 _NAME_LENGTH = 14
 _JS_TEST_CALL = re.compile(r"^\s*(?:await )?(it|test)(?:\.\w+)*[(`]", re.MULTILINE)
@@ -73,7 +73,7 @@ def _with_controls(project: CommitFiles, path: str, name: str) -> Change:
     source = write_controls(project.text(path), name) if write_controls else None
     if not source:
         return {}
-    file = read_entries(project.repo, {path: project.entries[path]}).get(path)
+    file = project.file(path)
     if not file or file.mode == SYMLINK:
         return {}
     return {path: File(file.content + f"\n\n{source}\n".encode(), file.mode)}

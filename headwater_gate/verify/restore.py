@@ -7,14 +7,13 @@ from functools import cached_property
 from headwater_gate.base.git import SYMLINK
 from headwater_gate.base.paths import join
 from headwater_gate.base.patterns import matcher
-from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.interface import Runner
 from headwater_gate.environments.toolchains.commands import as_line
 from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.verify import manifests
 from headwater_gate.verify.additions import only_adds_tests
 from headwater_gate.workspace.classify_paths import is_code, is_test, may_be_test_data
-from headwater_gate.workspace.trees import Change, File, read_entries
+from headwater_gate.workspace.trees import Change, File
 from headwater_gate.workspace.usage import FileLoaders
 
 _COMPILED = (".c", ".cc", ".cpp", ".go", ".java", ".kt", ".rs", ".swift", ".zig")
@@ -109,7 +108,7 @@ class TestFileRestorer:
         belongs_to_runner = self._runner_loads(path) or self._is_setting(path)
         if belongs_to_runner and not path.endswith(("_test.go", "conftest.py")):
             return False
-        before = _read(self._context.start, path)
+        before = self._context.start.file(path)
         return only_adds_tests(path, before.content if before else b"", file.content)
 
     def _is_manifest(self, path: str) -> bool:
@@ -118,7 +117,7 @@ class TestFileRestorer:
 
     def _with_test_settings(self, path: str, file: File | None) -> File | None:
         """The change's manifest, with the real fix's settings for the runner put into it."""
-        if file == _read(self._context.real_fix, path):
+        if file == self._context.real_fix.file(path):
             return file
         if file and file.mode == SYMLINK:
             return self._unedited_manifest(path)
@@ -141,7 +140,7 @@ class TestFileRestorer:
 
         An edit that cannot be used gets this too. The real fix's whole file could hold the fix.
         """
-        before, after = _read(self._context.start, path), _read(self._context.real_fix, path)
+        before, after = self._context.start.file(path), self._context.real_fix.file(path)
         try:
             merged = self._merge(path, before)
         except manifests.UNREADABLE:
@@ -151,7 +150,7 @@ class TestFileRestorer:
     def _merge(self, path: str, file: File | None) -> File | None:
         name = posixpath.basename(path)
         content = manifests.parse(path, file)
-        real_fix = manifests.parse(path, _read(self._context.real_fix, path))
+        real_fix = manifests.parse(path, self._context.real_fix.file(path))
         wanted = {key: manifests.value_at(real_fix, key) for key in self._runner.sections[name]}
         start = self._context.start.manifest(path)
         wanted |= self._runner.test_dependencies(start, real_fix, content)
@@ -172,16 +171,10 @@ class TestFileRestorer:
             content = manifests.parse(path, version)
             return [manifests.value_at(content, key) for key in keys]
 
-        trusted = [_read(commit, path) for commit in (self._context.start, self._context.real_fix)]
+        trusted = [commit.file(path) for commit in (self._context.start, self._context.real_fix)]
         try:
             return settings_in(file) not in map(settings_in, trusted)
         except manifests.SYNTAX_ERRORS:
             return False
         except manifests.UNREADABLE:
             return True
-
-
-def _read(commit: CommitFiles, path: str) -> File | None:
-    if not commit.has(path):
-        return None
-    return read_entries(commit.repo, {path: commit.entries[path]}).get(path)

@@ -108,8 +108,8 @@ class Suite:
     def run(self, checkout: Job) -> TestRun:
         """Build the project and run the tests, in the tree and environment of this job."""
         settings, result = self.context.settings, TestRun()
-        variables = JobResources(env={"CI": "true", "PYTHONHASHSEED": str(self.seed or 0)})
-        resources = checkout.resources + variables
+        variables = {"CI": "true", "PYTHONHASHSEED": str(self.seed or 0), **settings.env}
+        resources = checkout.resources + JobResources(env=variables)
         job = replace(checkout, directory=self.context.directory, resources=resources)
         if build := settings.build or self.build:
             done = execute(self.context.sandbox, replace(job, argv=argv(build)))
@@ -156,6 +156,8 @@ class Suite:
             host_folder=folder,
             control=self.control,
             inline=self.inline,
+            args=self.context.settings.args,
+            env=self.context.settings.env,
         )
         program, arguments, env = self.runner.invoke(request)
         command = self.context.settings.command or program

@@ -23,10 +23,12 @@ LONGEST_PATH = 800
 _BY_PRODUCTS = (
     "__pycache__ *.pyc *.egg-info .pytest_cache .mypy_cache .ruff_cache .tox node_modules"
 )
+NO_CONVERSIONS = "* -text -filter -ident -working-tree-encoding\n"
+"""Attributes under which git stores files, and checks them out, exactly as they are."""
 _GIT_FILES = {
     ".git/HEAD": "ref: refs/heads/main\n",
     ".git/config": "[core]\nfilemode = true\n[user]\nname = agent\nemail = agent@invalid\n",
-    ".git/info/attributes": "* -text -filter -ident -working-tree-encoding\n",
+    ".git/info/attributes": NO_CONVERSIONS,
     ".git/info/exclude": "\n".join([*_BY_PRODUCTS.split(), ".venv", ""]),
 }
 

@@ -1,4 +1,4 @@
-"""Read and write files as exact bytes and modes, with no patch, filter or line-end conversion."""
+"""Read files from git and write them to folders, as exact bytes and modes and with no patch."""
 
 import os
 import stat
@@ -22,6 +22,7 @@ from headwater_gate.base.git import (
 )
 from headwater_gate.base.patterns import matcher
 from headwater_gate.models.probe import ProbeSettings
+from headwater_gate.workspace.conversions import converted_files
 
 
 class File(NamedTuple):
@@ -64,6 +65,15 @@ def read_entries(repo: Repo, entries: Mapping[str, Entry]) -> dict[str, File]:
     return {path: File(blobs[entry.oid], entry.mode) for path, entry in files.items()}
 
 
+def read_checked_out(repo: Repo, commit: str, entries: Mapping[str, Entry]) -> dict[str, File]:
+    """Read entries as a checkout has them, after any conversion by git. `commit` is a hash."""
+    files = read_entries(repo, entries)
+    converted = converted_files(repo, commit)
+    for path in converted.keys() & files.keys():
+        files[path] = files[path]._replace(content=converted[path])
+    return files
+
+
 def read_file(path: Path) -> File | None:
     """Read a file or a link, without following it. Return None for what git could not store."""
     try:
@@ -86,7 +96,7 @@ def write_starting_commit(
     is_excluded = excluded_paths_check(repo, corpus, commit)
     entries = {path: entry for path, entry in repo.entries(commit).items() if not is_excluded(path)}
     folder.mkdir(parents=True, exist_ok=True)
-    files = read_entries(repo, entries)
+    files = read_checked_out(repo, repo.require_commit(commit), entries)
     write_files(files, folder)
     return set(files)
 
@@ -96,13 +106,15 @@ def split_change(
 ) -> tuple[Change, Change]:
     """Return the real fix and the hidden tests of a `patched` probe."""
     before = repo.entries(repo.require_commit(str(probe.base)))
-    after = repo.entries(repo.require_commit(str(probe.reference)))
+    fixed = repo.require_commit(str(probe.reference))
+    after = repo.entries(fixed)
     is_excluded = excluded_paths_check(repo, corpus, probe.base, probe.reference)
     differing = {path for path in before | after if before.get(path) != after.get(path)}
 
     def change(paths: set[str]) -> Change:
         kept = sorted(path for path in paths if not is_excluded(path))
-        files = read_entries(repo, {path: after[path] for path in kept if path in after})
+        entries = {path: after[path] for path in kept if path in after}
+        files = read_checked_out(repo, fixed, entries)
         return {path: files.get(path) for path in kept}
 
     return change(differing - set(probe.hidden)), change(set(probe.hidden))

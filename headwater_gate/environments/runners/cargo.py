@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Any
@@ -132,8 +133,9 @@ class Cargo(Runner):
         crate = project.nearest(folder_of(target), _MANIFEST) or "."
         manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
         arguments = ["--manifest-path", manifest, *_targets(project, crate).get(target, ["--lib"])]
+        options, harness_options = _options_for(project.manifest(crate, _MANIFEST), request.args)
         # The test binary's log is the one report that stable Rust keeps apart from the output.
-        arguments += ["--", "--logfile", request.report]
+        arguments += [*options, "--", *harness_options, "--logfile", request.report]
         env = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
         return Invocation(["cargo", "test"], arguments, env)
 
@@ -146,6 +148,28 @@ class Cargo(Runner):
             is_control = request.control and request.control in name
             if report_all or is_control or name.rpartition("::")[2] in words:
                 yield f"{target}::{name}", status_of(result, passed="ok", failed="failed")
+
+
+def _options_for(manifest: Manifest, args: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Split `tests.args` into cargo's own and the test binary's.
+
+    A workspace's command names the features of all its crates, and cargo rejects those that
+    this crate lacks.
+    """
+    words, options = list(args), []
+    known = {*table(manifest, "features"), *table(manifest, "dependencies")}
+    own_prefix = f"{dig(manifest, 'package', 'name')}/"
+    while words and (word := words.pop(0)) != "--":
+        name, _, listed = word.partition("=")
+        if name not in ("--features", "-F"):
+            options.append(word)
+            continue
+        if not listed and words:
+            listed = words.pop(0)
+        for feature in listed.replace(",", " ").split():
+            if (feature := feature.removeprefix(own_prefix)).partition("/")[0] in known:
+                options.append(f"--features={feature}")
+    return options, words
 
 
 def _words_in_test_files(project: CommitFiles, folder: str) -> set[str]:

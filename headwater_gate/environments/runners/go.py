@@ -45,7 +45,7 @@ class Go(Runner):
             names = sorted({re.escape(test.partition("::")[2]) for test in request.functions})
             arguments.append(f"-run=^({'|'.join(names)})$")
         # No shuffling: Go promises source order, and one panic ends a whole package's tests.
-        return Invocation(["go", "test"], [*arguments, *request.targets])
+        return Invocation(["go", "test"], [*request.args, *arguments, *request.targets])
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         unfinished = set()

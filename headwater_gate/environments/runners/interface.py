@@ -6,7 +6,7 @@ A test's id is `TARGET::NAME`. A target is a file or a package of tests that can
 import json
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Protocol
@@ -42,6 +42,10 @@ class TestRequest:
     """What the names of control tests hold, if the tree has any."""
     inline: bool = False
     """Report the tests inside source files too."""
+    args: Sequence[str] = ()
+    """The options in `tests.args`."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The variables in `tests.env`, which are set already."""
 
     @property
     def report(self) -> str:

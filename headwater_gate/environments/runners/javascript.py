@@ -158,12 +158,19 @@ def script_with(project: CommitFiles, directory: str, word: str) -> str:
     return ""
 
 
-def options_in(script: str, pattern: str) -> list[str]:
-    """The words of a script's options that match the pattern."""
+def options_in(script: str, pattern: str, args: Sequence[str]) -> list[str]:
+    """The words of a script's options that match the pattern, less those that `args` sets."""
+    given = set(map(_option_name, args))
     words = []
     for option in re.finditer(pattern, script):
-        words += [word.strip("'\"") for word in option[0].split()]
+        if _option_name(option[0]) not in given:
+            words += [word.strip("'\"") for word in option[0].split()]
     return words
+
+
+def _option_name(option: str) -> str:
+    name = re.split(r"[ =]", option.strip())[0]
+    return {"-c": "--config", "-i": "--runInBand"}.get(name, name)
 
 
 def variables_in(script: str) -> dict[str, str]:

@@ -17,12 +17,12 @@ class Jest(JavaScript):
 
     def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
-        options = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand")
+        options = options_in(script, r"\s(--config|-c|--env)[ =]\S+|--runInBand", request.args)
         env = variables_in(script)
-        if "--experimental-vm-modules" in script:
+        if "--experimental-vm-modules" in script and "NODE_OPTIONS" not in request.env:
             env.setdefault("NODE_OPTIONS", "--experimental-vm-modules")
         # The order stays: older releases of Jest refuse the flag that would vary it.
         arguments = ["--ci", "--json", f"--outputFile={request.report}", "--coverage=false"]
         arguments += ["--bail=0", "--forceExit", "--watchman=false"]
         arguments += ["--runTestsByPath", *request.files]
-        return Invocation(["jest", *options], arguments, env)
+        return Invocation(["jest", *options], [*request.args, *arguments], env)

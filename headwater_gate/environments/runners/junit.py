@@ -34,7 +34,7 @@ class Junit(Runner):
         return None
 
     def invoke(self, request: TestRequest) -> Invocation:
-        return Invocation((), (), {"JUNIT_XML": request.report})
+        return Invocation((), request.args, {"JUNIT_XML": request.report})
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         for suite, case in _cases(report):

@@ -52,12 +52,13 @@ class NodeRunner(JavaScript):
         script = script_with(request.project, request.directory, self.program)
         program = "tsx" if script.split()[:1] == ["tsx"] else "node"
         arguments = [
+            *request.args,
             *("--test-reporter=spec", "--test-reporter-destination=stdout"),
             f"--test-reporter={request.folder}/reporter.mjs",
             f"--test-reporter-destination={request.report}",
             *request.files,
         ]
-        command = [program, *options_in(script, _LOADERS), "--test"]
+        command = [program, *options_in(script, _LOADERS, request.args), "--test"]
         return Invocation(command, arguments, variables_in(script))
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:

@@ -96,9 +96,10 @@ class Pytest(Runner):
         (request.host_folder / "request.json").write_text(
             json.dumps(asked | {"functions": wanted}), "utf-8"
         )
-        options = f"-p {_PLUGIN} -p no:randomly --continue-on-collection-errors --maxfail=0"
-        arguments = [*options.split(), "-q", "--tb=native", *request.files]
-        return Invocation(["pytest"], arguments, {"PYTHONPATH": request.folder})
+        options = f"-p {_PLUGIN} --continue-on-collection-errors --maxfail=0"
+        arguments = [*request.args, *options.split(), "-q", "--tb=native", *request.files]
+        path = filter(None, [request.folder, request.env.get("PYTHONPATH")])
+        return Invocation(["pytest"], arguments, {"PYTHONPATH": ":".join(path)})
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         outcomes = defaultdict(set)

@@ -17,9 +17,23 @@ from typing import Any
 _EXIT_SECONDS = 2
 
 
+def _request() -> Any:
+    return json.loads(Path(__file__).with_name("request.json").read_bytes())
+
+
+def pytest_cmdline_main(config: Any) -> None:
+    """Keep plugins from shuffling the tests. They stay loaded, as the project may set options."""
+    options = config.option
+    if hasattr(options, "randomly_reorganize"):
+        options.randomly_reorganize = False
+        if not isinstance(options.randomly_seed, int):
+            options.randomly_seed = _request()["seed"] or 0
+    if hasattr(options, "random_order_bucket"):
+        options.random_order_bucket = "none"
+
+
 def pytest_configure(config: Any) -> None:
-    request = json.loads(Path(__file__).with_name("request.json").read_bytes())
-    config.pluginmanager.register(Reporter(config, request))
+    config.pluginmanager.register(Reporter(config, _request()))
 
 
 class Reporter:

@@ -28,7 +28,7 @@ class Vitest(JavaScript):
     def invoke(self, request: TestRequest) -> Invocation:
         script = script_with(request.project, request.directory, self.program)
         options = options_in(
-            script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b"
+            script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b", request.args
         )
         arguments = ["--reporter=json", "--reporter=dot", f"--outputFile.json={request.report}"]
         arguments.append("--coverage.enabled=false")
@@ -36,4 +36,6 @@ class Vitest(JavaScript):
             arguments += ["--sequence.shuffle", f"--sequence.seed={request.seed}"]
         # vitest takes these as parts of a path, and `./` is part of none.
         files = [posixpath.normpath(file) for file in request.files]
-        return Invocation(["vitest", "run", *options], [*files, *arguments], variables_in(script))
+        return Invocation(
+            ["vitest", "run", *options], [*files, *request.args, *arguments], variables_in(script)
+        )

@@ -10,7 +10,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import join
 from headwater_gate.environments import cache as shared_folders
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.toolchains.commands import as_line
+from headwater_gate.environments.toolchains.commands import as_line, only_installs
 from headwater_gate.environments.toolchains.installer import InstallDir
 from headwater_gate.environments.toolchains.registries import pass_on_registries
 from headwater_gate.models.config import TestSettings
@@ -38,6 +38,8 @@ class BuildContext:
     """Locks on the cached folders in use, which keep them from being evicted."""
     identity: list[object] = field(default_factory=list)
     """What the environment's digest is made of: nothing that is particular to this machine."""
+    missing_tools: list[str] = field(default_factory=list)
+    """A sentence for each tool that the project pins and that another version stands in for."""
 
     @property
     def directory(self) -> str:
@@ -63,7 +65,13 @@ class BuildContext:
                 install_steps.append((project, attempts))
                 self.identity.append([self.directory, files, attempts])
             seen = files
+        if self.settings.setup and not only_installs(self.settings.setup):
+            self.keep_to_these_commits()
         return install_steps
+
+    def keep_to_these_commits(self) -> None:
+        """Share the environment with no other commit, as it may hold built project code."""
+        self.identity.append([self.start.commit, self.real_fix.commit])
 
     def cached(self, local: object, build: Callable[[Path], None]) -> Path:
         """A cached folder. Its key is `identity` so far, and `local` for this machine's part."""
@@ -95,7 +103,8 @@ class BuildContext:
                 },
             )
             where = directory or self.directory
-            yield InstallDir(self.sandbox, tree, home, where, resources + self.programs)
+            resources += self.programs
+            yield InstallDir(self.sandbox, tree, home, where, resources, self.missing_tools)
 
 
 def _copy_release_tag(project: CommitFiles, checkout: Repo) -> None:

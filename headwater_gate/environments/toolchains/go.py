@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 from functools import partial
@@ -18,10 +19,11 @@ _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _SOURCES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB")
 # The project's own files go first, so that none of its code can end up in the cache.
 _COMPILE_DEPENDENCIES = """
-others=$(go list -e -deps -test -f '{{if .Standard}}{{.ImportPath}}{{else}}{{with .Module}}
+flags=%s
+others=$(go list -e -deps -test $flags -f '{{if .Standard}}{{.ImportPath}}{{else}}{{with .Module}}
 {{if not (or .Main .Replace)}}{{$.ImportPath}}{{end}}{{end}}{{end}}' ./... | grep -v ' ')
 find %s -name '*.go' ! -path '*/vendor/*' -delete
-go list -e -export testing testing/internal/testdeps $others >/dev/null
+go list -e -export $flags testing testing/internal/testdeps $others >/dev/null
 """
 
 
@@ -39,7 +41,7 @@ def prepare(context: BuildContext) -> Prepared:
         (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}
     )
     install_steps = context.install_steps(installs, _MANIFESTS, ".")
-    context.identity.append([go["GOVERSION"], go["CGO_ENABLED"]])
+    context.identity.append([go["GOVERSION"], go["CGO_ENABLED"], *_build_flags(context)])
     online = tools + JobResources(env={name: go[name] for name in _SOURCES})
     shared = context.cached(str(root), partial(_install, context, install_steps, online))
 
@@ -57,6 +59,11 @@ def prepare(context: BuildContext) -> Prepared:
     return Prepared(attach, lambda job, changed: keep_dropped(context, job.tree))
 
 
+def _build_flags(context: BuildContext) -> list[str]:
+    """The options in `tests.args` that decide which packages are compiled, and how."""
+    return [arg for arg in context.settings.args if re.fullmatch(r"--?(race|tags=\S+)", arg)]
+
+
 def _install(
     context: BuildContext,
     install_steps: list[tuple[CommitFiles, list[str]]],
@@ -67,11 +74,12 @@ def _install(
     installer = tools + JobResources(
         env={name: str(shared / part) for name, part in folders.items()}
     )
+    flags = shlex.quote(" ".join(_build_flags(context)))
     for project, attempts in install_steps:
         with context.install_dir(project, shared) as checkout:
             # A setup of the user's may compile the project, so it gets a cache that is thrown away.
             throwaway_cache = {"GOCACHE": f"{context.sandbox.home_path(checkout.home)}/go-build"}
             checkout.run(attempts, installer + JobResources(env=throwaway_cache))
             tree = shlex.quote(context.sandbox.tree_path(checkout.tree))
-            checkout.run([_COMPILE_DEPENDENCIES % tree, "true"], installer)
+            checkout.run([_COMPILE_DEPENDENCIES % (flags, tree), "true"], installer)
     (shared / "build").mkdir(exist_ok=True)

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from headwater_gate.base.text import printable
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.errors import CannotTest
+from headwater_gate.environments.errors import InstallFailed
 from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.process import Exit, execute
 from headwater_gate.workspace.trees import read_file, write_files
 
 INSTALL_SECONDS = 1800
-_LINES_SHOWN = 15
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,7 @@ class InstallDir:
     home: Path
     directory: str
     resources: JobResources
+    missing_tools: Sequence[str]
 
     def execute(self, command: str, resources: JobResources) -> Exit:
         """Run one shell command, whether or not it succeeds."""
@@ -37,19 +36,14 @@ class InstallDir:
         return execute(self.sandbox, job)
 
     def run(self, attempts: Sequence[str], resources: JobResources) -> None:
-        """Try the commands in turn until one succeeds. If none does, report the first failure."""
-        outputs = []
+        """Try the commands in turn until one succeeds. If none does, raise `InstallFailed`."""
+        failures = []
         for attempt in attempts:
             done = self.execute(attempt, resources)
             if done.ok:
                 return
-            outputs.append(done.output)
-        last_lines = "\n".join(outputs[0].strip().splitlines()[-_LINES_SHOWN:])
-        raise CannotTest(
-            "setup-failed",
-            printable(f"the install step `{attempts[0]}` failed:\n{last_lines}"),
-            "check the network, or give the install step as `tests.setup` in probes/gate.yml",
-        )
+            failures.append((attempt, done.output))
+        raise InstallFailed(failures, self.missing_tools)
 
     def keep_new_files(self, project: CommitFiles, target: Path) -> None:
         """Copy out what the installer wrote into the tree, such as a version file."""

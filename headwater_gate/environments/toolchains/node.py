@@ -11,11 +11,12 @@ from pathlib import Path
 
 from headwater_gate.base.files import remove_tree
 from headwater_gate.base.paths import folder_of, join, upwards
-from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.commit_files import CommitFiles, table
 from headwater_gate.environments.toolchains.commands import tool_output
 from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.environments.toolchains.interface import Prepared
 from headwater_gate.environments.toolchains.node_dropped import add_dropped, dropped_packages
+from headwater_gate.environments.toolchains.node_versions import node_for
 from headwater_gate.sandbox.job import JobResources, Mount
 from headwater_gate.sandbox.programs import mounts_for_prefix, mounts_for_program
 from headwater_gate.workspace.trees import copy_tree
@@ -23,6 +24,7 @@ from headwater_gate.workspace.trees import copy_tree
 _LOCKS = ("pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json")
 _MANIFESTS = (*_LOCKS, "package.json", "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", "*.patch")
 _PNPM_FOR_LOCK = {"5": "7", "6": "8"}
+_GENERATES = re.compile(r"generate|codegen|node_modules|^(node|tsx|ts-node|sh|bash) ")
 # Where test runners and bundlers insist on writing.
 _CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 # In capitals: a package manager blanks the others for its scripts, and so for nested calls.
@@ -32,6 +34,8 @@ _SETTINGS = {
         "NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false",
         "NPM_CONFIG_PACKAGE_MANAGER_STRICT": "false",
         "NPM_CONFIG_VERIFY_DEPS_BEFORE_RUN": "false",
+        # pnpm 11 no longer reads npm's variables.
+        "PNPM_CONFIG_VERIFY_DEPS_BEFORE_RUN": "false",
     },
     "yarn": {"YARN_NODE_LINKER": "node-modules"},
 }
@@ -72,8 +76,7 @@ def installs(project: CommitFiles, directory: str) -> list[str]:
 def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
     """The package manager as the project pins it, then one that reads its lock."""
     root, manager = root_of(project, directory), manager_of(project, directory)
-    pin = str(project.manifest(root, "package.json").get("packageManager"))
-    pinned = re.findall(rf"^{manager}@(\d+\.\d+\.\d+)", pin)
+    pinned = _pinned_manager(project, directory)
     if manager == "pnpm":
         lock = re.search(r"lockfileVersion: \D?(\d+)", project.text(root, "pnpm-lock.yaml"))
         # Early releases of pnpm 7 and 8 do not work on today's Node.
@@ -82,12 +85,50 @@ def _manager_releases(project: CommitFiles, directory: str) -> list[str]:
         return [f"pnpm@{version}" for version in versions]
     if "__metadata:" in project.text(root, "yarn.lock"):
         return [f"@yarnpkg/cli-dist@{version}" for version in (*pinned, "4")]
-    return ["yarn@1"] if manager == "yarn" else []
+    fallback = ["yarn@1"] if manager == "yarn" else []
+    return [*(f"{manager}@{version}" for version in pinned), *fallback]
+
+
+def _pinned_manager(project: CommitFiles, directory: str) -> list[str]:
+    """The version in `packageManager`, if it is about the manager that made the lock."""
+    manifest = project.manifest(root_of(project, directory), "package.json")
+    pattern = rf"^{manager_of(project, directory)}@(\d+\.\d+\.\d+)"
+    return re.findall(pattern, str(manifest.get("packageManager")))
+
+
+def _note_missing_manager(context: BuildContext, project: CommitFiles, shared: Path) -> None:
+    """Record that another major release stands in for the pinned package manager."""
+    pinned = _pinned_manager(project, context.directory)
+    manager = manager_of(project, context.directory)
+    package = shared / "manager/node_modules" / manager / "package.json"
+    if not pinned or not package.is_file():
+        return
+    used = json.loads(package.read_bytes())["version"]
+    sentence = (
+        f"the project pins {manager} {pinned[0]}, which needs another Node or could not be "
+        f"downloaded, so {manager} {used} was used"
+    )
+    if used.split(".")[0] != pinned[0].split(".")[0] and sentence not in context.missing_tools:
+        context.missing_tools.append(sentence)
+
+
+def _generates_code(project: CommitFiles, root: str) -> bool:
+    """Whether an install may write code made from the project's own into node_modules."""
+    if project.matching(["*.prisma"], root):
+        return True
+    for path in project.matching(["package.json", "!node_modules/"], root):
+        scripts = table(project.manifest(path), "scripts")
+        for name in ("install", "postinstall", "prepare"):
+            if _GENERATES.search(str(scripts.get(name))):
+                return True
+    return False
 
 
 def prepare(context: BuildContext) -> Prepared:
     """Install the packages once. Each job gets the node_modules folders read-only."""
-    node = Path(tool_output("node", "-p", "process.execPath")).resolve()
+    root = root_of(context.real_fix, context.directory)
+    node, missing_node = node_for(context.real_fix, root)
+    context.missing_tools.extend(filter(None, [missing_node]))
     tools = JobResources()
     if node.parent != Path("/usr/bin"):
         tools += mounts_for_prefix(node.parent.parent)
@@ -95,14 +136,16 @@ def prepare(context: BuildContext) -> Prepared:
     env = {"NPM_CONFIG_UPDATE_NOTIFIER": "false", **_SETTINGS[manager]}
     tools += JobResources(path=(str(node.parent),), env=env)
     tools += mounts_for_program("npm") or JobResources()
-    root = root_of(context.real_fix, context.directory)
     install_steps = context.install_steps(installs, _MANIFESTS, root)
+    if _generates_code(context.real_fix, root):
+        context.keep_to_these_commits()
     dropped = dropped_packages(context.start, context.real_fix) if len(install_steps) > 1 else []
     context.identity.append(tool_output(str(node), "--version"))
     shared = context.cached(
         [str(node), dropped], partial(_install, context, install_steps, dropped, tools)
     )
     folders = json.loads((shared / "folders.json").read_bytes())
+    _note_missing_manager(context, context.real_fix, shared)
 
     def attach(tree: Path, home: Path) -> JobResources:
         tree_in_job, mounts = context.sandbox.tree_path(tree), [Mount(shared / "manager")]
@@ -168,7 +211,11 @@ def _install_one(
             f"(cd {into} && npm install --prefix . --engine-strict {release})"
             for release in _manager_releases(project, context.directory)
         ]
-        checkout.run(fetches or ["true"], installer)
+        # Node brings an npm of its own, which stands in if the pinned one does not work.
+        if manager_of(project, context.directory) == "npm":
+            fetches.append("true")
+        checkout.run(fetches, installer)
+        _note_missing_manager(context, project, shared)
         checkout.run(attempts, installer)
         folders = []
         for parent, children, _ in os.walk(checkout.tree):

@@ -21,7 +21,7 @@ def prepare(context: BuildContext) -> Prepared:
     if not context.settings.setup:
         return Prepared(lambda tree, home: _python())
     context.install_steps(installs, (), context.directory)
-    # We cannot tell dependencies from built code here, so no other commit shares this.
+    # All that the setup leaves in the tree is kept, so no other commit shares this.
     # What the setup leaves may link to the programs that it ran, and those move in an upgrade.
     programs = [str(mount.source) for mount in (_python() + context.programs).mounts]
     kept = context.cached(

@@ -26,17 +26,18 @@ from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.environments.toolchains.installer import InstallDir, copy_into, link_all
 from headwater_gate.environments.toolchains.interface import Prepared
-from headwater_gate.environments.toolchains.python_extensions import (
-    Extensions,
-    has_sources,
-    install_build_tools,
-)
 from headwater_gate.environments.toolchains.python_installs import (
+    DJANGO_SETTINGS,
     Interpreter,
     as_of,
     installs,
     interpreter_for,
     is_packaged,
+)
+from headwater_gate.environments.toolchains.python_reinstall import (
+    Reinstaller,
+    install_build_tools,
+    may_reinstall,
 )
 from headwater_gate.models.record import digest
 from headwater_gate.sandbox.job import JobResources, Mount
@@ -68,6 +69,8 @@ def prepare(context: BuildContext) -> Prepared:
     install_steps = context.install_steps(installs, _MANIFESTS.split(), root)
     packages = _project_modules(context, [context.directory])
     context.identity.append([python.version, context.settings.runner])
+    if _needs_pytest_django(context):
+        context.identity.append("pytest-django")
     build = partial(_install_dependencies, context, python, install_steps, packages)
     shared = context.cached([str(python.program), packages], build)
     context.identity.append(
@@ -75,13 +78,13 @@ def prepare(context: BuildContext) -> Prepared:
     )
     local = [str(shared), context.start.commit, context.instruction_files, sorted(context.external)]
     own = context.cached(
-        [local, has_sources(context)], partial(_install_project, context, python, shared)
+        [local, may_reinstall(context)], partial(_install_project, context, python, shared)
     )
     venv = _JobVenv(context, python, shared, own)
-    extensions = Extensions(
+    reinstaller = Reinstaller(
         context, own, _local_folders(context, shared), venv.attach, venv.in_home
     )
-    return Prepared(venv.attach, extensions.adapt)
+    return Prepared(venv.attach, reinstaller.adapt)
 
 
 def _site_packages(shared: Path) -> Path:
@@ -149,6 +152,8 @@ def _install_dependencies(
                 checkout.run(attempts, installer)
             if context.settings.runner == "pytest":
                 checkout.run(_ensure_pytest(project.day), installer)
+            if _needs_pytest_django(context):
+                checkout.run(_ensure_pytest_django(project.day), installer)
             local = _uninstall_local(checkout, shared, installer)
             if project is context.start:
                 (shared / "local.json").write_text(json.dumps(local), "utf-8")
@@ -187,6 +192,16 @@ def _ensure_pytest(day: str) -> list[str]:
         f"uv pip install --upgrade-package pytest pytest && {_TRY_PYTEST}",
         "python -c 'import pytest'",
     ]
+
+
+def _needs_pytest_django(context: BuildContext) -> bool:
+    return context.settings.runner == "pytest" and DJANGO_SETTINGS in context.settings.env
+
+
+def _ensure_pytest_django(day: str) -> list[str]:
+    """Commands to try until pytest can set Django up, as `manage.py test` would."""
+    install = "uv pip install pytest-django"
+    return ["python -c 'import pytest_django'", f"{install} {as_of(day)}", install]
 
 
 def _uninstall_local(checkout: InstallDir, shared: Path, installer: JobResources) -> list[str]:

@@ -23,9 +23,10 @@ from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.commands import tool_output
 from headwater_gate.sandbox.runner_pythons import library_variables, runner_pythons
 
+DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 _TEST_GROUP_NAMES = ("test", "tests", "testing", "dev", "develop", "development")
 _PYTHON_PINS = (".python-version", ".python-version-default")
-_RUNS_TESTS = re.compile(r"\b(pytest|unittest|tox|nox|make test)\b")
+_RUNS_TESTS = re.compile(r"\b(pytest|unittest|tox|nox|make test|manage\.py test|django test)\b")
 _REQUIREMENTS = re.compile(
     r"requirements\.txt|(requirements[-_./](tests?|testing|dev|base)"
     r"|(tests?|dev)[-_/]requirements)\.txt"

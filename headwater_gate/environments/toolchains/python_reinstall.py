@@ -1,6 +1,7 @@
-"""Compile a Python project's extensions again, offline, when a change touches their source."""
+"""Install a Python project again, offline, when a change touches its extensions or packaging."""
 
 import shlex
+import tomllib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from headwater_gate.base.files import subfolder
+from headwater_gate.base.paths import folder_of
 from headwater_gate.environments.commit_files import CommitFiles, table
 from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.context import BuildContext
@@ -18,11 +20,13 @@ from headwater_gate.environments.toolchains.python_installs import as_of
 from headwater_gate.sandbox.job import Job, JobResources
 from headwater_gate.sandbox.process import execute
 from headwater_gate.workspace.classify_paths import is_test
-from headwater_gate.workspace.trees import write_files, write_starting_commit
+from headwater_gate.workspace.trees import File, read_file, write_files, write_starting_commit
 
 _LIBRARIES = (".so", ".dylib")
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".pyx", ".rs", ".f", ".f90")
 _HEADERS = (".h", ".hh", ".hpp", ".pxd", ".pxi")
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_BACK_END_TABLES = ("setuptools", "hatch", "flit", "poetry", "pdm", "maturin", "scikit-build")
 _PROSE = (".md", ".rst")
 # A back end may ask for more than the manifest lists, such as cmake or what `setup_requires` names.
 _FURTHER_REQUIREMENTS = """
@@ -44,8 +48,8 @@ def install_build_tools(
     own: Path,
     installer: JobResources,
 ) -> None:
-    """Install the tools that compile extensions, if there are any, as trials have no network."""
-    if not folders or not (_compiled(own / "generated", own / "site") or has_sources(context)):
+    """Install the tools that a trial may need to install the project, as it has no network."""
+    if not folders or not (_compiled(own / "generated", own / "site") or may_reinstall(context)):
         return
     tools = own / "build"
     install = f"uv pip install --target {shlex.quote(str(tools))}"
@@ -63,8 +67,8 @@ def install_build_tools(
         checkout.run([step, "true"], installer + _with_tools(tools))
 
 
-class Extensions:
-    """The compiled extensions of one starting commit."""
+class Reinstaller:
+    """Keeps a job's install of the project in step with the job's files."""
 
     def __init__(
         self,
@@ -81,13 +85,16 @@ class Extensions:
         self._modules = _modules(self._compiled)
 
     def adapt(self, job: Job, changed: Collection[str]) -> None:
-        """Rebuild the extensions if the change may affect them, unless `tests.build` is set."""
-        if self._context.settings.build or not (self._own / "build").is_dir():
+        """Install the project again if the change may affect what an install writes."""
+        if not (self._own / "build").is_dir():
             return
         test = is_test(self._context.settings)
         paths = [PurePosixPath(path) for path in changed if not test(path)]
+        repackaged = any(self._is_repackaged(job, str(path)) for path in paths)
+        if self._context.settings.build:
+            paths = []  # The user's own command compiles the extensions.
         touches_compiled_code = any(map(self._is_compiled, paths))
-        if not touches_compiled_code and not any(map(self._may_be_compiled, paths)):
+        if not (repackaged or touches_compiled_code or any(map(self._may_be_compiled, paths))):
             return
         if self._start_builds:
             self._rebuild(job)
@@ -134,9 +141,26 @@ class Extensions:
         for folder in (rebuilt, packages):
             if not folder.is_dir() or not folder.resolve().is_relative_to(job.home.resolve()):
                 raise BuildFailed(replace(done, code=1))
+        for stale in (self._own / "site").glob("*.dist-info"):
+            _remove(packages, Path(stale.name))
+        self._replace_scripts(job.home, rebuilt / "bin")
         for entry in rebuilt.iterdir():
             _remove(packages, Path(entry.name))
             entry.rename(packages / entry.name)
+
+    def _replace_scripts(self, home: Path, new: Path) -> None:
+        """Give the job's venv the commands that the project now declares, and no earlier one."""
+        scripts: dict[str, File | None] = {old.name: None for old in self._own.glob("site/bin/*")}
+        if new.is_dir() and not new.is_symlink():
+            scripts |= {script.name: read_file(script) for script in new.iterdir()}
+        write_files({f".venv/bin/{name}": file for name, file in scripts.items()}, home)
+
+    def _is_repackaged(self, job: Job, path: str) -> bool:
+        """Whether this is a manifest of the project that now asks for another install."""
+        if PurePosixPath(path).name not in _MANIFESTS or folder_of(path) not in self._folders:
+            return False
+        before = self._context.start.file(path)
+        return _packaging(path, before) != _packaging(path, read_file(job.tree / path))
 
     def _is_compiled(self, path: PurePosixPath) -> bool:
         """Whether the file is compiled. Cython and mypyc compile Python modules too."""
@@ -161,11 +185,29 @@ def _build_system(project: CommitFiles, folder: str) -> dict[str, Any]:
     return declared or {"requires": ["setuptools", "wheel"]}
 
 
-def has_sources(context: BuildContext) -> bool:
-    """Whether either commit holds code in a compiled language."""
-    return any(
-        path.endswith(_SOURCES) for path in (*context.start.entries, *context.real_fix.entries)
-    )
+def may_reinstall(context: BuildContext) -> bool:
+    """Whether there is code in a compiled language, or the real fix changes a manifest."""
+    before, after = context.start.entries, context.real_fix.entries
+    for path in before | after:
+        is_manifest = path.rpartition("/")[2] in _MANIFESTS
+        if path.endswith(_SOURCES) or (is_manifest and before.get(path) != after.get(path)):
+            return True
+    return False
+
+
+def _packaging(path: str, file: File | None) -> object:
+    """The parts of a manifest that decide what an install writes, such as its entry points."""
+    if not file or not path.endswith(".toml"):
+        return file
+    try:
+        manifest = tomllib.loads(file.content.decode())
+    except ValueError:
+        return file
+    project = table(manifest, "project")
+    # Dependencies are installed apart from the project.
+    metadata = {key: value for key, value in project.items() if "dependencies" not in key}
+    back_ends = [table(manifest, "tool", name) for name in _BACK_END_TABLES]
+    return metadata, table(manifest, "build-system"), back_ends
 
 
 def _compiled(*folders: Path) -> list[Path]:
