@@ -39,7 +39,7 @@ _NOT_FOR_PYTEST = (
 )
 _SYNTAX: dict[RunnerName, _Syntax] = {
     "pytest": _Syntax(
-        r"py\.?test", rf"-[Wpoc]|--(?!{_NOT_FOR_PYTEST}).+", r"-[^Wpocmknr].*|--strict.*"
+        r"py\.?test", rf"-[Wpoc]|--(?!{_NOT_FOR_PYTEST}).+", r"-[^-Wpocmknr].*|--strict.*"
     ),
     "go": _Syntax(
         r"go test|gotestsum(?: .*?)? --", r"--?(tags|race|short|ldflags|gcflags)", "--?(race|short)"
@@ -153,7 +153,7 @@ def _spelled(name: str, value: str | None) -> list[str]:
 
 
 def _exists(project: CommitFiles, path: str) -> bool:
-    return any(inside(file, path) for file in project.entries)
+    return project.has(path) or any(inside(file, path) for file in project.entries)
 
 
 def _merit(
@@ -165,7 +165,7 @@ def _merit(
 ) -> tuple[int, ...]:
     """A sort key. The best command covers the tests, and switches on the most of them."""
     covers = not start.paths or any(
-        inside(test, path) for test in test_files for path in start.paths
+        inside(f"{test}/", path) for test in test_files for path in start.paths
     )
     if runner == "go":
         # A tag may switch code off as well as on, so only those that the tests ask for count.
