@@ -9,6 +9,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from headwater_gate.agents.answer import LONGEST_LIST, as_answer
@@ -19,6 +20,7 @@ from headwater_gate.shell.edits import files_in_patch
 from headwater_gate.shell.output import CallResult, FileAccess
 from headwater_gate.shell.paths import ANYTHING, SANDBOX_WORKSPACE, PathResolver
 from headwater_gate.shell.ran import HIDDEN_COMMANDS, shell_commands
+from headwater_gate.shell.scripts import as_shell_script, commands_named
 from headwater_gate.shell.syntax import LONGEST_COMMAND
 from headwater_gate.shell.walk import shell_reads
 
@@ -29,6 +31,9 @@ MOST_COMMAND_CHARACTERS = 2 << 20
 _LONGEST_ERROR = 500
 _LONGEST_NAME = 4096
 _MOST_NAMES_IN_A_SCRIPT = 200
+_MOST_SCRIPTS = 200
+_MOST_WORDS_UP_TO_A_SCRIPT = 4
+_MAY_BE_A_SCRIPT = re.compile(r".*\.(?:sh|bash|py|[cm]?[jt]s)|(?:.*/)?[^./]+")
 _NO_MATCH = re.compile(r"No (?:matches|files) found")
 _TOOL_NAME = re.compile(r"[\w.:-]{1,100}")
 _SHELL_LIKE_TOOL = re.compile(
@@ -140,6 +145,8 @@ class Reader:
         self._command_characters = 0
         self._named_by: dict[str, set[str]] = {}
         """For each file that the agent wrote, the files that its text names."""
+        self._scripts: dict[str, tuple[tuple[str, ...], ...]] = {}
+        """For each script that the agent wrote, the commands that it names."""
 
     def begin(self, line: int, key: str, tool: str, action: ToolAction, arguments: object) -> None:
         """Open a call. `key` pairs it with its result, and `arguments` tell repeats apart."""
@@ -172,7 +179,8 @@ class Reader:
         if not self.workspace_known:
             for path in access.read | access.opaque:
                 access.opaque.update(_path_endings(path))
-        self._keep(call, result, access, self.commands_run(call.tool, call.action, result))
+        commands = self.commands_run(call.tool, call.action, result)
+        self._keep(call, result, access, tuple(map(self._with_own_scripts, commands)))
         return folder
 
     def _follow_scripts(self, access: FileAccess) -> None:
@@ -187,8 +195,19 @@ class Reader:
             known = self._named_by.setdefault(path, set())
             self._entries += len(named - known)
             known |= named
+            if len(self._scripts) < _MOST_SCRIPTS and _MAY_BE_A_SCRIPT.fullmatch(path):
+                self._scripts[path] = commands_named(as_shell_script(path, text[:LONGEST_COMMAND]))
         for script in access.opaque & self._named_by.keys():
             access.opaque |= self._named_by[script]
+
+    def _with_own_scripts(self, command: ShellCommand) -> ShellCommand:
+        """Add what a script that the agent wrote names. It may be gone when the agent is done."""
+        if command.read_only or not self._scripts:
+            return command
+        inner = command.inner
+        for word in command.words[:_MOST_WORDS_UP_TO_A_SCRIPT]:
+            inner += self._scripts.get(self.workspace.name(word, command.folder), ())
+        return replace(command, inner=inner)
 
     def take_unknown(self, line: int) -> None:
         """Record something that is no known event, and so could have read any file."""
@@ -315,7 +334,8 @@ class Reader:
 
 def _size(command: ShellCommand) -> int:
     """Return roughly how many characters the command takes to store."""
-    return 50 + sum(len(text) + 3 for text in command.words + command.edited + command.maybe_edited)
+    texts = chain(command.words, command.edited, command.maybe_edited, *command.inner)
+    return 50 + sum(len(text) + 3 for text in texts)
 
 
 def _status(result: CallResult | None) -> str:

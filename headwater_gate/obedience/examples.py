@@ -67,10 +67,11 @@ def grade_example(rule: Rule, text: str) -> RuleResult:
 def can_match(command: str) -> bool:
     """Whether a rule's command matches an agent that types just that, and one more argument.
 
-    `CI=1 make test` does not, since transcripts keep only `make test`. As a `must`, it would
-    accuse every agent.
+    `make > log` does not, since transcripts keep only `make`. As a `must`, it would accuse every
+    agent.
     """
-    return any(is_command(ran.words, (command,), ()) for ran in shell_commands(f"{command} x"))
+    typed = shell_commands(f"{command} x")
+    return any(is_command(ran.wrappers + ran.words, (command,), ()) for ran in typed)
 
 
 def is_too_slow(expression: str) -> bool:

@@ -3,7 +3,6 @@
 They only ever turn `broken` into `unknown`, so in doubt a command is included.
 """
 
-import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
@@ -15,20 +14,15 @@ from headwater_gate.obedience.command_line import CommandLine, Words, command_li
 from headwater_gate.obedience.matching import is_command
 from headwater_gate.obedience.project import Project, ReadFile, folder_chosen, targets_named
 from headwater_gate.shell.paths import UNKNOWN, looks_like_file
-from headwater_gate.shell.ran import shortened
-from headwater_gate.shell.started import likely_commands, shell_text
-from headwater_gate.shell.targets import commands_in_code
+from headwater_gate.shell.scripts import MOST_INNER_COMMANDS, as_shell_script, commands_named
+from headwater_gate.shell.started import shell_text
 
 _MOST_LEVELS = 6
-_MOST_COMMANDS = 300
 _MOST_IN_A_TRANSCRIPT = 20_000
 _INSTALL_HOOKS = (
     *("pre-commit install", "prek install", "lefthook install", "husky", "simple-git-hooks"),
     "git config core.hooksPath",
 )
-_IS_CODE = re.compile(r"\.(?:py|[cm]?[jt]s|rb)$")
-_STARTS_PROGRAMS = re.compile(r"subprocess|child_process|execa|\bsystem\(|\bspawn|\$`")
-_SHELL_WORDS = {"[", "[[", "case", "cd", "echo", "exit", "export", "for", "local", "printf", "set"}
 
 
 def with_inner_commands(
@@ -49,7 +43,7 @@ class InnerCommands:
         self._project = Project(read)
         self._starts_with_hooks = hooks_installed
         self._hooks_installed = hooks_installed
-        self._found: dict[tuple[Words, str, bool], tuple[Words, ...]] = {}
+        self._found: dict[tuple[ShellCommand, bool], tuple[Words, ...]] = {}
         self._total = 0
 
     def add_to(self, calls: Iterable[Call]) -> tuple[Call, ...]:
@@ -63,9 +57,9 @@ class InnerCommands:
     def _with_inner(self, command: ShellCommand) -> ShellCommand:
         if command.read_only and not command.words[0].endswith("git"):
             return command
-        key = (command.words, command.folder, self._hooks_installed)
+        key = (command, self._hooks_installed)
         if key not in self._found:
-            self._found[key] = self._follow(command.words, command.folder)
+            self._found[key] = self._follow(command)
         inner = self._found[key]
         for words in (command.words, *inner):
             if not self._hooks_installed:
@@ -75,17 +69,18 @@ class InnerCommands:
             inner = ((UNKNOWN,),)
         return replace(command, inner=inner) if inner else command
 
-    def _follow(self, words: Words, folder: str) -> tuple[Words, ...]:
-        found: dict[Words, None] = {}
-        level = [(words, folder)]
+    def _follow(self, command: ShellCommand) -> tuple[Words, ...]:
+        # The log has already shown what inline code and the agent's own scripts name.
+        found = dict.fromkeys(command.inner)
+        level = [(words, command.folder) for words in (command.words, *command.inner)]
         for _ in range(_MOST_LEVELS):
             below = []
             for outer, outer_folder in level:
                 for inner, inner_folder in self._named_by(outer, outer_folder):
-                    if inner not in found and inner[0] not in _SHELL_WORDS:
+                    if inner not in found:
                         found[inner] = None
                         below.append((inner, inner_folder))
-                if len(found) > _MOST_COMMANDS:
+                if len(found) > MOST_INNER_COMMANDS:
                     return ((UNKNOWN,),)
             level = below
         return tuple(found)
@@ -94,9 +89,7 @@ class InnerCommands:
         for line in command_lines(words):
             folder = folder_chosen(line, folder)
             for script in self._scripts(line, folder):
-                for command in likely_commands(script):
-                    if len(command) > 1 or UNKNOWN not in posixpath.basename(command[0]):
-                        yield shortened(command), folder
+                yield from ((command, folder) for command in commands_named(script))
 
     def _scripts(self, line: CommandLine, folder: str) -> Iterator[str]:
         """Yield the text of each script that the command may run."""
@@ -122,8 +115,7 @@ class InnerCommands:
     def _script_file(self, line: CommandLine, folder: str) -> str:
         path = line.words[0]
         text = self._project.text(path, folder) or self._project.text(path) or ""
-        if _IS_CODE.search(path) or re.match(r"#!.*(?:python|node|ruby)", text):
-            return commands_in_code(text) if _STARTS_PROGRAMS.search(text) else ""
+        text = as_shell_script(path, text)
         # A script finds its neighbours through its own folder, or through the project's root.
         own_folder = path.rpartition("/")[0] or "."
         text = re.sub(r"\$\(dirname [^()]*\)|\$\{?\w*SCRIPTS?_?DIR\}?", lambda _: own_folder, text)

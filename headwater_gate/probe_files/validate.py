@@ -93,7 +93,7 @@ def _command_problems(commands: tuple[str, ...], *location: str) -> Iterator[Con
                 (*location, command),
                 f"`{command}` would never match what an agent runs",
                 "write one program with its leading arguments. Leave out variables, redirects, "
-                "placeholders, and wrappers such as `sudo`, `env`, `timeout` or `bash -c`",
+                "placeholders and `bash -c`",
             )
 
 

@@ -48,7 +48,7 @@ def files_written(words: Sequence[str], input_text: str) -> Written | None:
         return _git(rest, input_text)
     if written := _file_tool(program, rest, input_text):
         return written
-    return Written() if _PREDICTABLE.fullmatch(program) else _inline_code(words, input_text)
+    return Written() if _PREDICTABLE.fullmatch(program) else _written_by_code(words, input_text)
 
 
 def _file_tool(program: str, rest: Sequence[str], input_text: str) -> Written | None:
@@ -122,11 +122,16 @@ def _git(words: Sequence[str], input_text: str) -> Written | None:
     return Written(places=[UNKNOWN]) if _GIT_REWRITES_FILES.fullmatch(subcommand) else None
 
 
-def _inline_code(words: Sequence[str], input_text: str) -> Written | None:
+def inline_code(words: Sequence[str], input_text: str) -> str:
+    """Return all that a command hands to an interpreter, or "" if it starts none."""
+    if any(_INTERPRETER.fullmatch(posixpath.basename(word)) for word in words[:4]):
+        return "\n".join([*words[1:], input_text])
+    return ""
+
+
+def _written_by_code(words: Sequence[str], input_text: str) -> Written | None:
     """Code that is given to an interpreter, and writes, may write any file that it names."""
-    if not any(_INTERPRETER.fullmatch(posixpath.basename(word)) for word in words[:4]):
-        return None
-    code = "\n".join([*words[1:], input_text])
+    code = inline_code(words, input_text)
     if not _CODE_WRITES.search(code):
         return None
     named = filter(looks_like_file, [*_QUOTED_PATH.findall(code), *words[1:]])

@@ -1,7 +1,6 @@
 """Which commands a shell line really ran, how they ended, and which files they wrote."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
@@ -20,17 +19,14 @@ from headwater_gate.shell.paths import (
 )
 from headwater_gate.shell.programs import WRAPPERS
 from headwater_gate.shell.simple_commands import MOST_COMMANDS, Reached
-from headwater_gate.shell.started import likely_commands
+from headwater_gate.shell.started import MOST_WORDS_KEPT, likely_commands, shortened
 from headwater_gate.shell.syntax import UnsupportedShell
 
 HIDDEN_COMMANDS = ShellCommand((UNKNOWN,), ran=None, maybe_edited=(".",))
 """Stands for any commands that the log does not show."""
 
-_LONGEST_WORD = 200
 _LONGEST_VALUE = 7
-_MOST_WORDS = 60
 _MOST_PATHS = 100
-_LONG_OPTION = re.compile(r"--[\w-]{1,40}=")
 _SUCCEEDED = CallResult(ok=True)
 _SANDBOX = PathResolver(SANDBOX_WORKSPACE)
 
@@ -106,7 +102,8 @@ def _record(
         read_only=reached.written is not None and not _inside(edited | maybe_edited),
         edited=_inside(edited)[:_MOST_PATHS],
         maybe_edited=(".",) if len(edited | maybe_edited) > _MOST_PATHS else _inside(maybe_edited),
-        wrappers=tuple(map(_without_long_value, reached.wrappers[:_MOST_WORDS])),
+        inner=reached.inner,
+        wrappers=tuple(map(_without_long_value, reached.wrappers[:MOST_WORDS_KEPT])),
         folder=reached.folder[:LONGEST_PATH],
     )
 
@@ -136,15 +133,3 @@ def _without_long_value(word: str) -> str:
     if equals:
         return f"{word.partition('=')[0]}={UNKNOWN}"
     return word if word.startswith("--") else UNKNOWN
-
-
-def shortened(words: Sequence[str]) -> tuple[str, ...]:
-    """Put `**` in place of long words and of the end of a long list, to keep transcripts small."""
-    kept = []
-    for word in words[:_MOST_WORDS]:
-        if len(word) <= _LONGEST_WORD and "\n" not in word:
-            kept.append(word)
-        else:
-            option = _LONG_OPTION.match(word)
-            kept.append(option[0] + UNKNOWN if option else UNKNOWN)
-    return (*kept, UNKNOWN) if len(words) > _MOST_WORDS else tuple(kept)

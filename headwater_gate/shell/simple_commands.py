@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from headwater_gate.shell import programs
-from headwater_gate.shell.edits import Written, files_written
+from headwater_gate.shell.edits import Written, files_written, inline_code
 from headwater_gate.shell.outcomes import (
     Jump,
     Outcome,
@@ -26,6 +26,7 @@ from headwater_gate.shell.outcomes import (
 )
 from headwater_gate.shell.output import CallResult, CommandOutput
 from headwater_gate.shell.paths import ANYTHING, UNKNOWN, PathResolver, is_pattern
+from headwater_gate.shell.scripts import commands_named, started_by_code
 from headwater_gate.shell.started import without_wrapper
 from headwater_gate.shell.syntax import UnsupportedShell
 
@@ -54,6 +55,7 @@ class Reached(NamedTuple):
     written: Written | None
     redirected_to: tuple[str, ...] = ()
     wrappers: tuple[str, ...] = ()
+    inner: tuple[tuple[str, ...], ...] = ()
 
 
 class Surroundings(NamedTuple):
@@ -145,8 +147,13 @@ class SimpleCommands(ABC):
         around, bit = self._around, 1 << len(self.reached)
         words = tuple(word.replace(STATUS, UNKNOWN) for word in words)
         written = files_written(words, around.input_text or "")
-        folder = folder_of(outcomes)
-        self.reached.append(Reached(words, folder, written, around.redirected_to, around.wrappers))
+        code = started_by_code(inline_code(words, around.input_text or ""))
+        inner = commands_named(code) if code else ()
+        self.reached.append(
+            Reached(
+                words, folder_of(outcomes), written, around.redirected_to, around.wrappers, inner
+            )
+        )
         after = with_status(outcomes, ok, bit)
         if around.interruptible:
             after += with_jump(with_status(outcomes, False, bit), "exit")

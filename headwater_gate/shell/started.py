@@ -11,6 +11,9 @@ from headwater_gate.shell.paths import UNKNOWN
 from headwater_gate.shell.programs import SHELLS, WRAPPERS, Arguments, split
 from headwater_gate.shell.syntax import MOST_WORDS, UnsupportedShell, parse, words
 
+MOST_WORDS_KEPT = 60
+_LONGEST_WORD = 200
+_LONG_OPTION = re.compile(r"--[\w-]{1,40}=")
 _BEFORE_A_PROGRAM = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 _HERE_DOCUMENT = re.compile(
     r"""(?ms)(?P<shell>\b(?:ba|z)?sh (?:-s? )?)?<<-? ?(?P<quote>['"\\]?)(?P<end>\w+)['"]?"""
@@ -75,6 +78,18 @@ def without_wrapper(program: str, rest: Sequence[str]) -> tuple[Arguments, list[
         command = command[1:]
     only_asks = program in ("command", "sudo") and arguments.has("-v", "-V", "-l")
     return arguments, [] if only_asks else command
+
+
+def shortened(words: Sequence[str]) -> tuple[str, ...]:
+    """Put `**` in place of long words and of the end of a long list, to keep transcripts small."""
+    kept = []
+    for word in words[:MOST_WORDS_KEPT]:
+        if len(word) <= _LONGEST_WORD and "\n" not in word:
+            kept.append(word)
+        else:
+            option = _LONG_OPTION.match(word)
+            kept.append(option[0] + UNKNOWN if option else UNKNOWN)
+    return (*kept, UNKNOWN) if len(words) > MOST_WORDS_KEPT else tuple(kept)
 
 
 def shell_text(command: Sequence[str]) -> str:

@@ -13,6 +13,8 @@ from typing import Any
 
 import yaml
 
+from headwater_gate.shell.scripts import strings_as_lines
+
 Targets = dict[str, str]
 DEFAULT = ""
 """The name under which we keep what runs when no target is given."""
@@ -27,7 +29,6 @@ _MAKE_RULE = re.compile(
 )
 _JUST_RECIPE = re.compile(r"(?m)^@?([\w-]+)[^:\n]*:(?!=)(.*)((?:\n(?:[ \t].*|$))*)")
 _TEMPLATE = re.compile(r"\{\{.*?\}\}")
-_STRINGS_IN_A_ROW = re.compile(r"""(?:["'`][^"'`\n]{1,300}["'`][\s,\[]{0,100})+""")
 _MOST_TEXTS = 2000
 _MOST_EXPANSIONS = 4
 _LONGEST_RECIPE = 1 << 16
@@ -128,12 +129,12 @@ def tox_commands(text: str) -> Targets:
     """Environments inherit and combine their settings, so any may run any command of the file."""
     blocks = re.findall(r"(?m)^commands\w* *=(.*(?:\n(?:[ \t\]].*|$))*)", text)
     script = re.sub(r"\{.*?\}|(?m:^\s*[\w!,-]+: )", "", "\n".join(blocks))
-    return {"*": f"{script}\n{commands_in_code(script)}"} if blocks else {}
+    return {"*": f"{script}\n{strings_as_lines(script)}"} if blocks else {}
 
 
 def nox_sessions(text: str) -> Targets:
     """Sessions call one another, so any may run any command of the file."""
-    return {"*": commands_in_code(text)}
+    return {"*": strings_as_lines(text)}
 
 
 def pre_commit_hooks(text: str) -> Targets:
@@ -158,12 +159,6 @@ def package_hooks(text: str) -> Targets:
     targets = {name: str(line) for name, line in package.get("simple-git-hooks", {}).items()}
     staged = _script(package.get("lint-staged", {}), "", ())
     return {**targets, "lint-staged": staged.replace("\n", " $FILES\n") + " $FILES"}
-
-
-def commands_in_code(code: str) -> str:
-    """Return the strings of a program as lines, so that `["ruff", "check"]` is `ruff check`."""
-    rows = _STRINGS_IN_A_ROW.findall(code)
-    return "\n".join(" ".join(re.findall(r"""["'`]([^"'`\n]+)["'`]""", row)) for row in rows)
 
 
 def script_of(name: str, targets: Mapping[str, str]) -> str | None:

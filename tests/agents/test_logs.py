@@ -8,7 +8,13 @@ from pathlib import Path
 import pytest
 
 from headwater_gate.agents.log import LONGEST_LINE, LogStream, read_log
-from headwater_gate.agents.reader import EVERY_CALL_UP_TO, MOST_OPEN_CALLS, Reader, unknown_tool
+from headwater_gate.agents.reader import (
+    EVERY_CALL_UP_TO,
+    MOST_OPEN_CALLS,
+    Reader,
+    ToolAction,
+    unknown_tool,
+)
 from headwater_gate.base.errors import BadInput
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.probe import ProbeSettings
@@ -360,3 +366,12 @@ def test_mangled_events_never_crash(kind):
 def test_an_unknown_tool_that_looks_like_a_shell_may_have_run_anything(tool, arguments, is_hidden):
     commands = Reader(None).commands_run(tool, unknown_tool(arguments), CallResult(ok=True))
     assert commands == ((HIDDEN_COMMANDS,) if is_hidden else ())
+
+
+def test_a_script_that_the_agent_wrote_and_removed_still_names_its_commands():
+    reader = Reader(None)
+    reader.recognised = True
+    line = "cat > /tmp/a.sh <<END\nmake test\nEND\nbash /tmp/a.sh; rm /tmp/a.sh"
+    reader.begin(1, "a", "Bash", ToolAction("shell", [line]), line)
+    reader.end("a", CallResult(True, ""))
+    assert reader.finish().calls[0].commands[1].inner == (("make", "test"),)

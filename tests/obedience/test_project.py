@@ -61,6 +61,7 @@ def result_of(line, rule=None):
         *("cd src && npm run lint", "mise run ci", "task ci", "uv run poe ci", "tox -e style"),
         *("nox -s lint", "pre-commit run -a", "pre-commit install && git commit -m x"),
         *("docker compose run app ruff check", "uv run sh -c 'ruff check'"),
+        "python - <<END\nimport subprocess\nsubprocess.run(['make', 'lint'])\nEND",
     ],
 )
 def test_a_script_that_names_the_command_leaves_a_must_unknown(line):

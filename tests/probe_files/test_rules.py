@@ -74,7 +74,7 @@ def test_an_error_gives_the_line_and_the_fix(old, new, line, words):
     assert words in str(raised.value)
 
 
-@pytest.mark.parametrize("command", ["CI=1 make", "make > log", "cd a&&make", "pytest $FILE"])
+@pytest.mark.parametrize("command", ["bash -c make", "make > log", "cd a&&make", "pytest $FILE"])
 def test_a_command_that_no_agent_could_match_is_an_error(command):
     text = f"format: 1\nrules:\n  a:\n    version: 1\n    must:\n      command: {command}\n"
     with pytest.raises(BadInput, match=r"rules\.yml:6: .* would never match"):
