@@ -14,7 +14,9 @@ inputs:
     description: Whether the check fails if the instruction files changed and were not measured.
     default: "true"
   waiver-label:
-    description: The label with which someone who has write access lets an unmeasured change pass.
+    description: >-
+      The label with which someone who has write access accepts a change that was not measured, or
+      whose only harm is a rise in cost.
     default: headwater-gate-waived
   max-minutes:
     description: No trial starts after this many minutes. Re-run the workflow to continue.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from headwater_gate.action.runner import quoted
@@ -15,6 +15,8 @@ from headwater_gate.base.nested import changed_values
 from headwater_gate.base.text import pluralize
 from headwater_gate.guard.check import check
 from headwater_gate.models.config import GateConfig
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.rules import Rule
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
@@ -57,8 +59,8 @@ class FreeChecks:
             )
         if self.probe_changes:
             yield (
-                "This changes the probes or their settings. Until it is merged, runs use those of "
-                "the base branch."
+                "This changes the probes, the rules or their settings. Until it is merged, those "
+                "of the base branch decide."
             )
             yield quoted(*self.probe_changes)
 
@@ -151,14 +153,21 @@ def _identity(finding: Finding) -> tuple[str, str, str]:
 def _describe_probe_changes(before: ProbeSet, after: ProbeSet) -> Iterator[str]:
     for change in changed_values(before.gate.as_json(), after.gate.as_json()):
         yield f"{change.dotted_key}: {_show(change.old)} -> {_show(change.new)}"
-    for name in sorted(before.probes | after.probes):
-        old, new = before.probes.get(name), after.probes.get(name)
+    yield from _describe_entries("probe", before.probes, after.probes)
+    yield from _describe_entries("rule", before.rules, after.rules)
+
+
+def _describe_entries(
+    kind: str, before: Mapping[str, Probe | Rule], after: Mapping[str, Probe | Rule]
+) -> Iterator[str]:
+    for name in sorted(before.keys() | after.keys()):
+        old, new = before.get(name), after.get(name)
         if not old:
-            yield f"probe {name}: added"
+            yield f"{kind} {name}: added"
         elif not new:
-            yield f"probe {name}: removed"
+            yield f"{kind} {name}: removed"
         elif old != new:
-            yield f"probe {name}: {'quarantined' if new.quarantined else 'changed'}"
+            yield f"{kind} {name}: {'quarantined' if new.quarantined else 'changed'}"
 
 
 def _show(value: object) -> object:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from headwater_gate.action import trials
+from headwater_gate.action import harm, trials
 from headwater_gate.action.comment import CommentCache, result_key
 from headwater_gate.action.context import ActionContext
 from headwater_gate.action.free_checks import PR_TIER, FreeChecks, run_free_checks
@@ -16,6 +16,7 @@ from headwater_gate.github.client import GitHubError, connect
 from headwater_gate.models.config import BASELINE
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
+from headwater_gate.probe_files.load import working_rules_source
 
 _NO_PR_TIER = Blocker(
     f"{GATE_FILE} on the base branch has no tier `{PR_TIER}`",
@@ -112,19 +113,28 @@ class PullRequestCheck:
         assert self._comment
         key = result_key(prepared.plan)
         started = "Trials were started, and have not reached a decision."
-        unfinished = ActionResult("no verdict yet", CannotJudge.exit_code, NO_VERDICT, [started])
+        unfinished = ActionResult("No decision yet", CannotJudge.exit_code, NO_VERDICT, [started])
         self._comment.remember(key, unfinished)
         if not self._context.inputs.shards:
             # This fails before anything is spent if the comment cannot be written. Without a
             # comment, every push would pay again.
             self._comment.post(unfinished)
-        _, result = trials.run_whole(self._context, prepared)
+        results, result = trials.run_whole(self._context, prepared)
+        if lost := harm.lost_rules(results):
+            rules_source = working_rules_source(self._context.repo.root)
+            result.findings += [
+                harm.annotation(row, results.run.plan, rules_source) for row in lost
+            ]
+            result.sections.append(harm.how_to_retire(lost))
+        result.only_costs_more = harm.cost_is_the_only_harm(results)
         self._comment.remember(key, result)
         return result
 
     def _publish(self, result: ActionResult, free: FreeChecks | None) -> ActionResult:
         """Complete the result and post it. A pull request with nothing to report gets none."""
         worth_a_comment = result.exit_code != 0
+        if result.only_costs_more:
+            harm.judge_cost(self._context, result)
         if free:
             _add_free_checks(result, free)
             if free.findings or free.instructions_changed or free.probe_changes:
@@ -164,5 +174,5 @@ def _add_free_checks(result: ActionResult, free: FreeChecks) -> None:
         count = pluralize(len(free.findings), "finding")
         measured = result.decision in ("helps", "hurts", "inconclusive")
         result.title = f"{result.title}, and {count}" if measured else count
-        result.findings += free.findings
+        result.findings = free.findings + result.findings
         result.exit_code = CheckFailed.exit_code

@@ -29,11 +29,13 @@ class ActionResult:
     exit_code: int = 0
     decision: str = NOT_MEASURED
     sections: list[str] = field(default_factory=list)
-    """Paragraphs of Markdown. After trials, the first is the report's headline."""
+    """Paragraphs of Markdown. After trials, the first is the report's answer."""
     report: str = ""
     """The report's tables and notes, which come last."""
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    only_costs_more: bool = False
+    """The check fails for the cost alone, which the waiver label can accept."""
 
     @classmethod
     def of_error(cls, error: GateError) -> Self:

@@ -27,6 +27,8 @@ class TrialStorage:
         self._part = f"shard-{shard[0]}of{shard[1]}" if shard else "run"
         # The cache gives a folder back only at the path from which it was saved.
         self.folder = context.folder / f"{context.inputs.task}-{self._part}"
+        self._name = f"{self._part}-{attempt()}-{secrets.token_hex(3)}"
+        self.artifact = f"headwater-gate-{self._name}"
 
     def ask_for_earlier_trials(self, plan: Plan) -> None:
         """Tell action.yml which cache entries hold trials that this run can use."""
@@ -51,10 +53,9 @@ class TrialStorage:
 
         The artifact is announced before any trial starts, so that a cancelled run is saved too.
         """
-        name = f"{self._part}-{attempt()}-{secrets.token_hex(3)}"
         if self._shard:
             # All shards are downloaded into one folder, so each needs a name that is used once.
-            run = self.folder / name
+            run = self.folder / self._name
             for earlier in list(self.folder.glob(f"{self._part}-*")):
                 earlier.rename(run)
             (run / _FINISHED).unlink(missing_ok=True)
@@ -62,7 +63,7 @@ class TrialStorage:
             run = self.folder / "run"
             if self._context.inputs.shards and not _has_all_shards(run):
                 self._merge_shards_into(run)
-        set_outputs(artifact=f"headwater-gate-{name}", upload=self.folder)
+        set_outputs(artifact=self.artifact, upload=self.folder)
         return run
 
     def _merge_shards_into(self, run: Path) -> None:

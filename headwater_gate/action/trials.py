@@ -3,9 +3,11 @@
 import json
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 from headwater_gate.action.checkout import complete_checkout
 from headwater_gate.action.context import ActionContext
+from headwater_gate.action.harm import offending_trial
 from headwater_gate.action.install_agents import install_agents
 from headwater_gate.action.result import ActionResult, Blocker
 from headwater_gate.action.runner import RE_RUN, run_url, set_outputs
@@ -65,7 +67,8 @@ def run_shard(context: ActionContext, prepared: PreparedRun, shard: tuple[int, i
 
 def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, ActionResult]:
     """Run the plan and write its reports. After shards, only suspected regressions are left."""
-    out = TrialStorage(context, None).open_run()
+    storage = TrialStorage(context, None)
+    out = storage.open_run()
     if not context.inputs.shards:
         prepared = _on_the_base_it_started_with(prepared, out)
     results = _run(context, prepared, out, None)
@@ -74,14 +77,26 @@ def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, A
     (artifact / "report.md").write_text(render(results, "markdown"), encoding="utf-8")
     (artifact / "report.html").write_text(render(results, "html"), encoding="utf-8")
     set_outputs(report=artifact / "report.html")
-    link = f"The full report, logs and transcripts are an artifact of [the run]({run_url()})."
     return results, ActionResult(
-        title=results.decision,
+        title=results.summary.status,
         exit_code=results.exit_code,
         decision=results.decision,
-        sections=[markdown_first_lines(results.summary), link],
+        sections=[*markdown_first_lines(results.summary), _way_to_the_report(results, storage)],
         report=markdown_details(results, repeat_command(results.run)),
     )
+
+
+def _way_to_the_report(results: Results, storage: TrialStorage) -> str:
+    said = (
+        f"**Full report:** download `{storage.artifact}` from [the run's artifacts]"
+        f"({run_url()}#artifacts), unzip it, and open `report.html`."
+    )
+    if trial := offending_trial(results):
+        address = "/".join(quote(str(part), safe="") for part in trial.key)
+        said += (
+            f" To see a trial that shows the harm, add `#trial={address}` to the page's address."
+        )
+    return said
 
 
 def _on_the_base_it_started_with(prepared: PreparedRun, out: Path) -> PreparedRun:

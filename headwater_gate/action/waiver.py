@@ -1,4 +1,4 @@
-"""The label with which someone who has write access lets an unmeasured pull request pass."""
+"""The label with which someone who has write access accepts an unmeasured or dearer change."""
 
 from typing import NamedTuple
 

@@ -31,6 +31,9 @@ def command(folders: tuple[Path, ...], sync: bool, as_json: bool) -> None:
     A campaign is a run that compares the agent with and without your instruction files. Results
     are kept in the ledger, which is the branch headwater-gate-ledger. This command runs no trial
     and changes no file in your working tree.
+
+    When the model has changed, it names the probes that broke, the rules that are obeyed less, and
+    the rules that are no longer needed.
     """
     repo = Repo.find()
     probe_set = load_shelf(repo.root)

@@ -1,8 +1,8 @@
 """Show the ledger as a trend: what moved, whether that is more than noise, and what changed."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
 from typing import Literal, NamedTuple
@@ -10,8 +10,11 @@ from typing import Literal, NamedTuple
 from headwater_gate.base.git import Repo
 from headwater_gate.compare.fisher import fisher_tails
 from headwater_gate.compare.pairs import ALPHA
+from headwater_gate.compare.stats import Interval
 from headwater_gate.models.config import ABSENT, PRESENT
 from headwater_gate.probe_files.load import ProbeSet
+from headwater_gate.report.messages import ratio
+from headwater_gate.report.rule_trend import RuleChange, changes_with_a_new_model
 from headwater_gate.store.ledger import AgentResult, RunSummary, Tally, settings_digest
 from headwater_gate.store.summaries import instructions_digest
 from headwater_gate.workspace.arms import read_arm_files
@@ -20,6 +23,7 @@ TrendReading = Literal["first", "no_verdict", "not_comparable", "noise", "moved"
 
 # The JSON names these inputs by their keys, which mean little to a reader.
 _INPUT_NAMES = {"corpus": "instruction files", "shelf": "gate.yml version", "cli": "CLI version"}
+_DECISION_NAMES = {"inconclusive": "no clear difference", "no_verdict": "no decision"}
 
 
 class AgentRun(NamedTuple):
@@ -50,6 +54,12 @@ class TrendRow:
     """The probes that a new model does worse on, by more than chance explains."""
     suspect: Sequence[str] = ()
     """Those that went from always passing to always failing, in too few trials to be sure."""
+    rule_changes: Sequence[RuleChange] = ()
+    """What a new model does differently about the rules."""
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """Each rule's finding."""
+    cost_ratio: float | None = None
+    cost_interval: Interval | None = None
 
 
 def trend(repo: Repo, probe_set: ProbeSet, campaigns: Sequence[RunSummary]) -> list[TrendRow]:
@@ -89,6 +99,13 @@ def _stale(
     }
     if not agent_run.campaign.probe_versions.items() <= today.items():
         yield "probes"
+    rules = {name: rule.version for name, rule in probe_set.rules.items() if not rule.quarantined}
+    if not _rule_versions(agent_run.result).items() <= rules.items():
+        yield "rules"
+
+
+def _rule_versions(result: AgentResult) -> dict[str, int]:
+    return {name: rule.version for name, rule in result.rules.items()}
 
 
 def _changed(before: AgentRun, after: AgentRun) -> list[str]:
@@ -100,6 +117,7 @@ def _changed(before: AgentRun, after: AgentRun) -> list[str]:
             "corpus": agent_run.campaign.corpus,
             "shelf": agent_run.campaign.shelf_version,
             "probes": agent_run.campaign.probe_versions,
+            "rules": _rule_versions(agent_run.result),
         }
 
     return [name for name, value in inputs(after).items() if value != inputs(before)[name]]
@@ -120,6 +138,9 @@ def _row(agent: str, now: AgentRun, earlier: Sequence[AgentRun], stale: list[str
         campaign.charged_usd,
         stale,
         changed,
+        rules={name: rule.finding for name, rule in result.rules.items()},
+        cost_ratio=result.cost.ratio if result.cost else None,
+        cost_interval=result.cost.interval if result.cost else None,
     )
     if result.decision == "no_verdict":
         return row("no_verdict")
@@ -141,7 +162,9 @@ def _row(agent: str, now: AgentRun, earlier: Sequence[AgentRun], stale: list[str
             broken.append(name)
         elif old.passed == old.graded and not new.passed:
             suspect.append(name)
-    return row(reading, shift, p_value, broken, suspect)
+    same_files = "corpus" not in changed
+    rule_changes = changes_with_a_new_model(earlier[-1].result.rules, result.rules, same_files)
+    return row(reading, shift, p_value, broken, suspect, rule_changes)
 
 
 def _tables(now: AgentRun, earlier: Sequence[AgentRun], arm: str) -> dict[str, tuple[Tally, Tally]]:
@@ -150,7 +173,9 @@ def _tables(now: AgentRun, earlier: Sequence[AgentRun], arm: str) -> dict[str, t
     "Before" pools all earlier campaigns that had the same inputs as the last one.
     """
     alike = [
-        agent_run for agent_run in earlier if set(_changed(agent_run, earlier[-1])) <= {"probes"}
+        agent_run
+        for agent_run in earlier
+        if set(_changed(agent_run, earlier[-1])) <= {"probes", "rules"}
     ]
     tables = {}
     for name, new in getattr(now.result, arm).items():
@@ -179,12 +204,18 @@ def describe(row: TrendRow) -> Iterator[str]:
         share = f"{tally.passed / tally.graded:.0%}" if tally.graded else "-"
         return f"{share} ({tally.passed}/{tally.graded})"
 
+    decision = _DECISION_NAMES.get(row.decision, row.decision)
     model = f" ({', '.join(row.models)})" if row.models else ""
     stale = f"  [stale: {_in_words(row.stale)}]" if row.stale else ""
     yield (
-        f"{row.finished[:10]}  {row.agent}{model}  {row.decision}: present {rate(row.present)}, "
+        f"{row.finished[:10]}  {row.agent}{model}  {decision}: present {rate(row.present)}, "
         f"absent {rate(row.absent)}, ${row.charged_usd:.2f}{stale}"
     )
+    if row.rules and row.decision != "no_verdict":
+        counts = Counter(finding.replace("_", " ") for finding in row.rules.values())
+        yield f"  rules: {', '.join(f'{finding} {n}' for finding, n in counts.most_common())}"
+    if row.cost_ratio is not None and row.decision != "no_verdict":
+        yield f"  cost with the instruction files: {ratio(row.cost_ratio, row.cost_interval)}"
     changed = f"changed: {_in_words(row.changed)}" if row.changed else "no recorded input changed"
     if row.shift is not None:
         size = "more than noise" if row.reading == "moved" else "within noise"
@@ -195,3 +226,5 @@ def describe(row: TrendRow) -> Iterator[str]:
         yield f"  broken by the new model: {', '.join(row.broken)}"
     if row.suspect:
         yield f"  perhaps broken by the new model (too few trials): {', '.join(row.suspect)}"
+    for change in row.rule_changes:
+        yield f"  {change}"

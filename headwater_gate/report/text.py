@@ -74,16 +74,13 @@ def text(results: Results) -> str:
 def markdown(results: Results) -> str:
     title = f"## headwater-gate: {results.summary.status}"
     details = markdown_details(results, next_command(results))
-    return "\n\n".join([title, markdown_first_lines(results.summary), details])
+    return "\n\n".join([title, *markdown_first_lines(results.summary), details])
 
 
-def markdown_first_lines(summary: Summary) -> str:
+def markdown_first_lines(summary: Summary) -> list[str]:
+    """Write the summary as two paragraphs: the answer, and a list of the rest."""
     lines = [f"- **{label}:** {markdown_text(said)}" for label, said in summary.lines]
-    return "\n".join([markdown_answer(summary), "", *lines])
-
-
-def markdown_answer(summary: Summary) -> str:
-    return f"**{markdown_text(summary.answer)}**"
+    return [f"**{markdown_text(summary.answer)}**", "\n".join(lines)]
 
 
 def markdown_details(results: Results, command: Command) -> str:

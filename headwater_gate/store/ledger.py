@@ -25,6 +25,22 @@ class Tally(NamedTuple):
     graded: int
 
 
+class RuleSummary(Record):
+    version: int
+    finding: str
+    present: Tally
+    absent: Tally
+    """The trials that obeyed it, and those in which it applied."""
+
+
+class CostSummary(Record):
+    """The typical cost of a trial in `present`, over that in `absent`."""
+
+    ratio: float
+    interval: tuple[float, float] | None
+    measure: str
+
+
 class AgentResult(Record):
     settings: str
     """A digest of its entry in gate.yml."""
@@ -38,10 +54,13 @@ class AgentResult(Record):
     present: dict[str, Tally]
     absent: dict[str, Tally]
     """By probe, without the trials that were not scored."""
+    rules: dict[str, RuleSummary] = Field(default_factory=dict)
+    cost: CostSummary | None = None
+    """Format 1 has neither rules nor cost."""
 
 
 class RunSummary(Record):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: str = Field(pattern=r"^[0-9a-f]+$")
     """A digest of the plan and the trials, so that a run is never counted twice."""
     finished: AwareDatetime

@@ -20,7 +20,15 @@ from headwater_gate.models.config import ABSENT, PRESENT
 from headwater_gate.models.record import LEDGER_FORMAT, digest
 from headwater_gate.models.trial import Graded, Plan, PlannedArm, Run
 from headwater_gate.store.checksummed_json import as_record, read_checksummed, write_checksummed
-from headwater_gate.store.ledger import AgentResult, RunSummary, Tally, read_ledger, settings_digest
+from headwater_gate.store.ledger import (
+    AgentResult,
+    CostSummary,
+    RuleSummary,
+    RunSummary,
+    Tally,
+    read_ledger,
+    settings_digest,
+)
 
 
 def summarise(run: Run) -> RunSummary:
@@ -105,7 +113,27 @@ def _agent_result(
         usd_per_trial=round(fmean(costs), 6) if costs else None,
         present=_tallies(counted, PRESENT),
         absent=_tallies(counted, ABSENT),
+        rules=_rules(plan, by_control.get(ABSENT)),
+        cost=_cost(by_control.get(ABSENT)),
     )
+
+
+def _rules(plan: Plan, comparison: Comparison | None) -> dict[str, RuleSummary]:
+    rules = {}
+    for found in comparison.obedience if comparison else ():
+        rules[found.rule] = RuleSummary(
+            version=plan.rules[found.rule].version,
+            finding=found.finding,
+            present=Tally(found.treatment.obeyed, found.treatment.applied),
+            absent=Tally(found.control.obeyed, found.control.applied),
+        )
+    return rules
+
+
+def _cost(comparison: Comparison | None) -> CostSummary | None:
+    if not (comparison and (cost := comparison.cost)):
+        return None
+    return CostSummary(ratio=cost.ratio, interval=cost.interval, measure=cost.measure)
 
 
 def _tallies(graded: Sequence[Graded], arm: str) -> dict[str, Tally]:

@@ -21,7 +21,7 @@ def test_the_same_instructions_are_paid_for_once_and_stays_red(hosted, github):
     assert first.ran_trials
     assert first.commands == []
     report = github.comments[0]["body"].partition("report -->")[2]
-    assert "To reproduce it" in report
+    assert "To repeat this run" in report
 
     hosted.on_main({"app.txt": "the base has moved on\n"})
     hosted.pull_request({**HARMFUL, "other.txt": "more work\n"}, draft=True)

@@ -8,7 +8,7 @@ from scipy.stats import fisher_exact
 from headwater_gate.base.git import Repo
 from headwater_gate.compare.fisher import fisher_tails
 from headwater_gate.probe_files.load import load_shelf
-from headwater_gate.report.history import trend
+from headwater_gate.report.history import describe, trend
 from headwater_gate.store.ledger import BRANCH, RunSummary, Tally
 from tests.support.actions import KEY, PROBE
 
@@ -98,6 +98,35 @@ def test_few_trials_give_a_suspect_and_a_campaign_without_a_verdict_is_passed_ov
     after = campaign((0, 3, 3), of=3, result={"models": ["newer"]})
     row = last(probe_set, campaign((3, 3, 3), of=3), lost, after)
     assert (row.broken, row.suspect) == ([], ["one"])
+
+
+WORKS, ANYWAY = ("works", 23, 2), ("not_needed", 24, 23)
+
+
+def with_rule(finding, present, absent, *, model="made-up-1", version=1, **changes):
+    rule = {"version": version, "finding": finding}
+    rule |= {"present": (present, 24), "absent": (absent, 24)}
+    return campaign((8, 8, 8), result={"models": [model], "rules": {"uv": rule}}, **changes)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changes", "said"),
+    [
+        (WORKS, ANYWAY, {}, "no longer needs the rule uv (obeyed without it: 23/24, before 2/24)"),
+        (WORKS, ANYWAY, {"corpus": "other"}, "no longer needs the rule uv"),
+        (ANYWAY, WORKS, {}, "needs the rule uv (obeyed without it: 2/24, before 23/24)"),
+        (WORKS, ("ignored", 3, 2), {}, "obeys the rule uv less (3/24, before 23/24)"),
+        (WORKS, ("works", 20, 2), {}, None),
+        (WORKS, ("ignored", 3, 2), {"corpus": "other"}, None),
+        (WORKS, ANYWAY, {"version": 2}, None),
+        (WORKS, ANYWAY, {"model": "made-up-1"}, None),
+    ],
+)
+def test_what_a_new_model_changes_about_a_rule(probe_set, before, after, changes, said):
+    row = last(probe_set, with_rule(*before), with_rule(*after, **{"model": "new", **changes}))
+    assert len(row.rule_changes) == bool(said)
+    assert not said or f"  the new model {said}" in "\n".join(describe(row))
+    assert "rules" in row.stale
 
 
 def test_the_test_is_fishers_and_calls_noise_a_move_at_most_one_time_in_twenty():

@@ -82,7 +82,7 @@ def test_an_empty_ledger_syncs_to_nothing(origin):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"format": 2, "new": 1}', "upgrade"), ("{", "restore or remove"), ("[]", "restore")],
+    [('{"format": 3, "new": 1}', "upgrade"), ("{", "restore or remove"), ("[]", "restore")],
 )
 def test_a_newer_or_damaged_entry_is_named(project, content, message):
     project.commit({"ff.json": content, "README.md": "Not an entry."})

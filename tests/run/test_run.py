@@ -170,7 +170,7 @@ def test_the_budget_holds_when_trials_cost_more_than_planned(project, tmp_path):
 def test_a_higher_budget_finishes_a_run_without_paying_twice(project, tmp_path):
     calc = Calc(project, probes=4)
     costly_agent(calc, tmp_path, 12)
-    assert "raise budget_usd and give the same run" in calc.run("--jobs", "1", code=3).stdout
+    assert "Raise budget_usd and give the same run" in calc.run("--jobs", "1", code=3).stdout
     costly_agent(calc, tmp_path, 16)
     assert "$15.00 of the $16.00 budget" in calc.run("--jobs", "1", code=3).stdout
     costly_agent(calc, tmp_path, 12)
@@ -261,7 +261,7 @@ def test_a_new_title_resumes_and_a_moved_start_is_named(calc):
 def test_the_only_shard_confirms_its_suspects_and_exits_as_its_decision_does(project):
     calc = Calc(project, probes=2)
     calc.configure(BREAKS_P1)
-    assert "it breaks p1" in calc.run("--shard", "1/1", code=1).stdout
+    assert "fails the task p1" in calc.run("--shard", "1/1", code=1).stdout
 
 
 def test_a_run_inside_the_checkout_is_no_instruction_file_and_resumes(calc):
