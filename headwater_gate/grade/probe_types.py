@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations
 
+from headwater_gate.base.text import pluralize
 from headwater_gate.grade.verdicts import abbreviate, failed, passed, refused
 from headwater_gate.models.probe import Answered, Cited, Located, NotOpened, Opened, Patched
 from headwater_gate.models.transcript import Call, Transcript, Verdict, WiderRun, identifiers_in
@@ -127,7 +128,7 @@ def cited(transcript: Transcript, expect: Cited) -> Verdict:
         for name in expect.identifiers:
             if _is_among(name, words):
                 return passed(f"a line added to {path} cites {name}", path=path, identifier=name)
-    searched = f"the lines added to {len(transcript.produced)} files"
+    searched = f"the lines added to {pluralize(len(transcript.produced), 'file')}"
     return failed("not-cited", f"{searched} do not cite {abbreviate(expect.identifiers)}")
 
 
@@ -166,9 +167,8 @@ def located(transcript: Transcript, expect: Located) -> Verdict:
     if answer is None:
         return failed("no-answer", "the final message is not a list of paths")
     score = f1(answer, expect.paths)
-    reason = (
-        f"{len(set(answer))} files given and {len(expect.paths)} expected: F1 {float(score):.3f}"
-    )
+    given = pluralize(len(set(answer)), "file")
+    reason = f"{given} given and {len(expect.paths)} expected: F1 {float(score):.3f}"
     if score >= Fraction(str(expect.min_f1)):
         return passed(reason, f1=float(score), answered=len(set(answer)), key=len(expect.paths))
     return failed("low-f1", f"{reason}, below {expect.min_f1}")
