@@ -13,7 +13,8 @@ from headwater_gate.draft.scope import LANGUAGES, Project, Scope, under
 from headwater_gate.draft.statements import Statement, without_comment
 from headwater_gate.draft.wording import AND_OR, CODES, MUST, NEVER, code_in, reduce_to_words
 
-Moment = Literal["commit", "push", "end"]
+Moment = Literal["commit", "push", "end", "change"]
+"""When a duty is due. `change` means that a change to the files in scope makes it due."""
 
 _EACH = r"(?:you(?: are| have|'re|'ve)? |each |every |any |all |an? |the |your )*"
 _WORK = (
@@ -29,7 +30,8 @@ _MOMENTS: dict[Moment, str] = {
     "end": rf"{_BEFORE}(?:{_FINISH}(?:e|t?ing|ting)?\b|prs?\b|pull requests?){_WORK}"
     rf"|\b(?:after|for|with) (?:making |you make )?{_EACH}(?:code )?"
     r"(?:changes?|edits?|editing|modifications?)(?= ?[,:(]|$)"
-    rf"|\b(?:when|once) {_EACH}(?:done|finished)(?: making(?: code)? changes)?",
+    rf"|\b(?:when|once) {_EACH}(?:done|finished)(?: making(?: code)? changes)?"
+    r"|(?<=\d )last|\bas (?:the|your) (?:last|final) step",
 }
 
 _LANGUAGE = rf"(?:{'|'.join(map(re.escape, LANGUAGES))})(?![\w+#])"
@@ -66,6 +68,7 @@ _MAKES_EXCEPTION = re.compile(
 _PARTICULAR_TASK = re.compile(
     r"\b(?:releas|deploy|publish|migrat|upgrad|troubleshoot|debug|benchmark|install|first.time"
     r"|set ?up|getting started|bug ?fix|adding|creating|updating|reviewing|how to)"
+    r"|\b(?:windows|macos|linux)\b"
     r"|^(?:\d+\W* )?(?:when|if|for|to|before|after|while|during)\b|\b(?:optional|examples?)\b"
 )
 _NEGATIVE_TITLE = re.compile(
@@ -73,7 +76,17 @@ _NEGATIVE_TITLE = re.compile(
     r"|common mistakes|forbidden|prohibited)\b"
 )
 _FORBIDS_WHAT_FOLLOWS = re.compile(rf"{NEVER}(?:use |run )?|(?:forbidden|prohibited|banned) ")
-_PROHIBITION = re.compile(f"{NEVER}|no ")
+_PROHIBITION = re.compile(f"(?:{NEVER}|no )(?!forget )")
+_USUAL_WORD_ORDER = {
+    rf"{NEVER}commit without (?:first )?running ({CODES})": r"run \1 before committing",
+    r"(before (?:you )?(?:start|begin|mak)[\w ]*), ((?:always )?read .*)": r"\2 \1",
+    r"(?:every|each) (?:change|pr|pull request) (?:needs|must (?:have|include)) a changeset": (
+        "add a changeset"
+    ),
+    r"(?:every|each|any) change (?:to|in|under) (.*) (?:needs|must have) a changeset": (
+        r"add a changeset when you change \1"
+    ),
+}
 _ALTERNATIVE = re.compile(r"[,;] prefer .*")
 _LIST_OF_THINGS = re.compile(
     rf"(?P<start>{NEVER}(?:use |using )?|no )"
@@ -152,11 +165,18 @@ def clauses(statement: Statement, reach: Reach, project: Project) -> list[Clause
     parts += [_with_modifiers(parts[0], other) for other in others]
     if _OPENS_WITH_CONDITION.match(parts[0].words) or any(_is_hedged(p.words) for p in parts):
         return []
-    return [replace(p, words=one) for p in parts for one in _each_thing(_ASIDE.sub("", p.words))]
+    found = []
+    for part in parts:
+        # "Do not run `make test` before committing" allows it at any other time.
+        if part.moment in (None, "change") or not _PROHIBITION.match(part.words):
+            found += [replace(part, words=one) for one in _each_thing(_ASIDE.sub("", part.words))]
+    return found
 
 
 def _as_plain_order(words: str, title: str) -> str:
     """Drop the reasons that a sentence gives, and spell out a "never" that its title implies."""
+    for wording, usual in _USUAL_WORD_ORDER.items():
+        words = re.sub(f"^{wording}$", usual, words)
     if not _PROHIBITION.match(words):
         if _FORBIDS_WHAT_FOLLOWS.fullmatch(f"{title} "):
             words = f"never {words}"
@@ -241,7 +261,7 @@ def _with_modifiers(clause: Clause, words: str) -> Clause:
             words = words[: found.start()] + words[found.end() :]
             clause = replace(clause, scope=clause.scope.narrowed_to(scope))
             if re.match(r"\W*(?:when|if|after|any|for)", found[0]):
-                clause = replace(clause, moment=clause.moment or "end")
+                clause = replace(clause, moment=clause.moment or "change")
     return replace(clause, words=words.strip(" ,"))
 
 

@@ -17,6 +17,7 @@ _INSTEAD_OF = r"(?:,? (?:and |but )?(?:not|never)(?: use)?|,? instead of|,? rath
 # These words are common in prose and in names, so each needs the syntax that makes it code.
 _KEYWORDS = {
     "any": (r"(:\s*|\bas\s+|<)any\b(?!\s+\w)", "let value: any;"),
+    "as any": (r"\bas\s+any\b(?!\s+\w)", "const user = value as any;"),
     "Any": (r"(:\s*|->\s*|\[|,\s*)Any\b(?!\s+\w)", "value: Any = None"),
     "var": (r"\bvar\s+\w", "var count = 0"),
     "enum": (r"\benum\s+\w+\s*\{", "enum Color {"),
@@ -24,13 +25,16 @@ _KEYWORDS = {
     "unsafe": (r"\bunsafe\s*(\{|fn\b|impl\b|\.)", "unsafe {"),
     "unwrap": (r"\.unwrap\(", "value.unwrap()"),
     "panic": (r"\bpanic!?\(", 'panic("no")'),
+    "print": (r"(?<![\w.])print\(", 'print("done")'),
     "else": (r"\belse\s*(\{|:|if\b)", "} else {"),
     "let": (r"\blet\s+\w+\s*[=:;]", "let count = 0;"),
     "assert": (r"\bassert[ (]", "assert ready"),
 }
-_OTHER_KEYWORDS = re.compile(
+# No expression can tell a use of these keywords, branches and naming styles from other text.
+_NOT_SEARCHABLE = re.compile(
     "as|async|await|catch|class|const|default|except|export|for|function|global|if|import|new|null"
     "|None|nil|return|static|switch|this|throw|try|type|undefined|unknown|while|object|string"
+    r"|main|master|latest|\w+[_-]?(?i:case)|from \w+ import \*"
 )
 _NEW_TEST = r"^\s*(func Test\w*\(\w+ \*testing\.T\)|(async )?def test_|(it|test)\(|#\[test\])"
 
@@ -115,12 +119,12 @@ def source_patterns(clause: Clause, narrower: Scope | None = None) -> tuple[str,
 
 def _search_for(code: str) -> tuple[str, str] | None:
     """Return an expression that finds a use of the code, and a line that holds one."""
-    if code in _KEYWORDS:
-        expression, example = _KEYWORDS[code]
+    if keyword := _KEYWORDS.get(code.removesuffix("()")):
+        expression, example = keyword
         return OUTSIDE_COMMENTS + expression, example
-    if _OTHER_KEYWORDS.fullmatch(code) or re.search(r"\.\.\.|…|<\w+>|^-|^\W*$|^.$", code):
+    if _NOT_SEARCHABLE.fullmatch(code) or re.search(r"\.\.\.|…|<\w+>|^-|^\W*$|^.$", code):
         return None
-    if re.match(r"#|//|@ts-|eslint-|noqa|nolint|type: ignore", code):
+    if re.match(r"#|//|@ts-|eslint-|noqa|nolint|type: ignore|TODO|FIXME", code):
         return _literal(code), code
     if re.fullmatch(r"[a-z][\w-]*", code):
         # A lower-case name is a function or a module.

@@ -23,8 +23,8 @@ _ALSO_CODE = {"find", "go", "make", "task", "node"}
 _WORDS = re.compile(r"[\w./-]+(?: [\w./:=@,+*-]+)*")
 _NOT_A_DUTY = re.compile(r"(?:cd|export|source|echo|git (?:add|commit|push|checkout|status))\b")
 _CHECK = re.compile(r"test|lint|fmt|format|check|clippy|vet|mypy|pyright|tsc|prettier|ruff")
-# A run without these options does the same job.
-_OUTPUT_OR_SPEED = re.compile(r" (?:-v+|-q|--verbose|--quiet|-[nj] ?(?:auto|\d+))(?= |$)")
+# A run without these arguments does the same job.
+_NEEDLESS_ARGUMENTS = re.compile(r" (?:-v+|-q|--verbose|--quiet|-[nj] ?(?:auto|\d+))(?= |$)| \.$")
 _WORKFLOW = re.compile(r"workflow|checklist|making changes|definition of done", re.IGNORECASE)
 _SOME_CHECKS = (
     r"(?:(?:the|all|full|whole|unit|and|code|tests?|suite|linters?|lint|linting|formatter"
@@ -111,7 +111,7 @@ def require_command(clause: Clause, name: str, choices: list[str]) -> Proposal:
 
 def _command_groups(clause: Clause, listed: str, *, is_run: bool) -> list[list[str]]:
     """Return one group for each command that is due. Any command of a group will do."""
-    written = [_OUTPUT_OR_SPEED.sub("", code) for code in clause.code_in(listed)]
+    written = [_NEEDLESS_ARGUMENTS.sub("", code) for code in clause.code_in(listed)]
     if re.search(r"or |/", listed):
         groups = [written]
     else:
@@ -166,7 +166,7 @@ def forbid_commands(
         exceptions += [form for form in forms if _runs(form, commands)]
     exceptions = [form for form in exceptions if not any(_runs(one, [form]) for one in commands)]
     # "Never run `pytest` directly" allows some other way to run it, which we have to know.
-    if needs_other_way and not others:
+    if needs_other_way and not others and not commands[0].startswith("pip"):
         return
     allowed = exceptions or [other for other in others if not _runs(other, commands)]
     yield Proposal(

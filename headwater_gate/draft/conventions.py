@@ -56,14 +56,6 @@ _CONVENTIONS = (
         "export { add };",
     ),
     _Convention(
-        "no-any",
-        rf"{_NO}(?:the )?(?:type any|any types?)",
-        TYPESCRIPT,
-        OUTSIDE_COMMENTS + r"(:\s*|\bas\s+|<)any\b(?!\s+\w)",
-        "let value: any;",
-        "let value: unknown;",
-    ),
-    _Convention(
         "no-non-null-assertions",
         rf"{_NO}non-null assertions?",
         TYPESCRIPT,
@@ -81,7 +73,7 @@ _CONVENTIONS = (
     ),
     _Convention(
         "no-wildcard-imports",
-        rf"{_NO}(?:wildcard|star) imports",
+        rf"{_NO}(?:(?:wildcard|star) imports|from \w+ import \*)",
         (),
         r"^\s*(from \S+ import \*|import \S+\.\*|use \S+::\*)",
         "from math import *",

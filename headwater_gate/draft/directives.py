@@ -14,7 +14,7 @@ _VERBS = (
     "(?= (?:the|an?|all|any|every|with|your)\\b)"
 )
 _CLAUSE_START = (
-    r"(?:^|[:;] |[\u2014\u2013] ?| - |^(?:if|when\w*|for|before|after|in|any ?time)\b.*?, )"
+    r"(?:^|[:;] |[\u2014\u2013] ?| - |^(?:if|when\w*|for|before|after|in|on|any ?time)\b.*?, )"
 )
 _DIRECTIVE = re.compile(
     rf"{_CLAUSE_START}(?:please |only |then |also )?(?:(?:always|never|do not) (?!\w+[^s\W]s\b)"

@@ -61,7 +61,9 @@ def must_change(clause: Clause) -> Iterator[Proposal]:
     if paths:
         examples = Examples(breaks=_other_path(paths), obeys=(example_path(paths[0]),))
         name = name_from("update", paths[0]) if found["path"] else "changeset"
-        yield Proposal(name, examples, when_in_scope(clause), condition(changed=paths))
+        # "Add a changeset in `.changeset/`" says where it goes, not when it is due.
+        when = None if clause.scope.paths == (".changeset/",) else when_in_scope(clause)
+        yield Proposal(name, examples, when, condition(changed=paths))
 
 
 def must_open(clause: Clause) -> Iterator[Proposal]:

@@ -9,6 +9,7 @@ from markdown_it.token import Token
 from headwater_gate.base.markdown import parse, with_plain_line_ends
 from headwater_gate.base.sentences import split_paragraph
 
+_MOST_NEIGHBOURS = 8
 _SHELL_LANGUAGES = ("", "bash", "sh", "shell", "zsh", "console")
 _INTRODUCTION = re.compile(r":[*_]*$|^\*\*[^*.]+\*\*$|\b(?:run these|the following)\b", re.I)
 _COMMENT = re.compile(r"(?:^|\s)#+\s*")
@@ -77,7 +78,8 @@ class _Reader:
         texts = [sentence.text for sentence in sentences]
         for index, (text, line) in enumerate(sentences):
             kind = "prose" if index else self._kind
-            earlier, later = " ".join(texts[:index]), " ".join(texts[index + 1 :])
+            earlier = " ".join(texts[: min(index, _MOST_NEIGHBOURS)])
+            later = " ".join(texts[index + 1 : index + 1 + _MOST_NEIGHBOURS])
             self.found.append(
                 Statement(text, line, kind, *self._context(self._latest[:-1]), earlier, later)
             )

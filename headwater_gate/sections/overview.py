@@ -78,11 +78,11 @@ class Overview:
         file, section, rules = listed
         cost = f"${1000 * self.price.usd_per_task(section.tokens):,.2f}"
         cells = [
-            f"{section.line:>4}",
+            str(section.line),
             textwrap.shorten(section.name, _LONGEST_HEADING, placeholder="..."),
-            f"{section.tokens:>6,}",
-            f"{listed.share:>5.0%}",
-            f"{cost:>15}" if file.always_loaded_by else "",
+            f"{section.tokens:,}",
+            f"{listed.share:.0%}",
+            cost if file.always_loaded_by else "",
         ]
         for described in [self._described(name) for name in rules] or [""]:
             yield [*cells, described]

@@ -42,7 +42,7 @@ def carrying_price(gate: GateConfig | None, runs: Sequence[Run]) -> CarryingPric
             break
     explanation = (
         f"Costs are for {turns} turns a task ({'your median' if counts else 'a typical number'}),"
-        f" at ${price.input:g} for a million tokens and ${price.cached:g} once they are cached"
+        f" at ${price.input:.2f} for a million tokens and ${price.cached:.2f} once they are cached"
         f" ({price_source})."
     )
     return CarryingPrice(turns, price, explanation)

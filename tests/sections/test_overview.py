@@ -11,7 +11,7 @@ from headwater_gate.probe_files.load import load_rules
 from headwater_gate.sections.overview import build_overview
 from headwater_gate.sections.price import carrying_price
 from headwater_gate.shell.ran import shell_commands
-from tests.support.stored_runs import made_trial, store
+from tests.support.stored_runs import made_trial, patched_probe, store
 from tests.support.trials import make_plan
 
 FILES = {
@@ -51,12 +51,13 @@ def test_the_price_is_one_cache_write_and_a_read_on_each_later_turn():
 
 def test_runs_add_their_findings_for_today_s_version_of_a_rule_and_their_turns(project, tmp_path):
     project.write(FILES)
-    plan = make_plan(12, 2, rules={"no-pip": load_rules(project.root)["no-pip"]})
+    probes = [patched_probe(f"pr-{number}") for number in range(12)]
+    plan = make_plan(probes, 2, rules={"no-pip": load_rules(project.root)["no-pip"]})
     trials = []
     for key in planned_trials(plan):
         line = "uv add a" if key.arm == "present" else "pip install a"
         call = Call(line=1, tool="Bash", commands=shell_commands(line))
-        trial = made_trial(plan, key, False, (call,), usage=Usage(turns=10))
+        trial = made_trial(plan, key, True, (call,), usage=Usage(turns=10))
         transcript = trial.transcript.model_copy(update={"has_commands": True})
         trials.append(trial.model_copy(update={"transcript": transcript}))
     folder = store(tmp_path / "run", plan, trials)
