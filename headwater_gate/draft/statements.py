@@ -72,8 +72,9 @@ class _Reader:
 
     def _read_paragraph(self, paragraph: str) -> None:
         if re.match(r"\W*exceptions?\b", paragraph, re.IGNORECASE):
-            for index, earlier in enumerate(self.found[self._section_start :], self._section_start):
-                self.found[index] = earlier._replace(later=f"{earlier.later} {paragraph}")
+            for index in range(self._section_start, len(self.found)):
+                statement = self.found[index]
+                self.found[index] = statement._replace(later=f"{statement.later} {paragraph}")
         sentences = list(split_paragraph(paragraph, self._line))
         texts = [sentence.text for sentence in sentences]
         for index, (text, line) in enumerate(sentences):
