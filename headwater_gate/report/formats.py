@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from headwater_gate.report.html import page
+from headwater_gate.report.html.page import page
 from headwater_gate.report.junit import junit
 from headwater_gate.report.results import Results
 from headwater_gate.report.text import markdown, text

@@ -1,0 +1,69 @@
+"""Put the page together from the templates, which inline the styles and the scripts."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from headwater_gate.base.text import pluralize
+from headwater_gate.report import diagnosis, rules, tables
+from headwater_gate.report.commands import next_command
+from headwater_gate.report.html import addresses, figures
+from headwater_gate.report.html.arms import describe_arm
+from headwater_gate.report.html.causes import cause_table
+from headwater_gate.report.html.details import trial_details
+from headwater_gate.report.html.instruction_files import marked_files
+from headwater_gate.report.html.packing import as_shown, pack
+from headwater_gate.report.html.reads import reads_by_agent
+from headwater_gate.report.html.trial_list import list_rows, probe_title
+from headwater_gate.report.results import Results
+
+
+def page(results: Results) -> str:
+    further = (cause_table(results), diagnosis.checks(results), diagnosis.consistency(results))
+    template = _templates().get_template("report.html")
+    return template.render(
+        results=results,
+        summary=results.summary,
+        plan=results.run.plan,
+        command=next_command(results),
+        questions=_questions(results),
+        files=marked_files(results),
+        planned=tables.planned(results),
+        reads=reads_by_agent(results),
+        further_tables=[table for table in further if table.rows],
+        index=pack(list_rows(results)),
+        details=pack(trial_details(results)),
+    )
+
+
+def _questions(results: Results) -> list[figures.Question]:
+    summary = results.summary
+    if not summary.comparison:
+        return []
+    return [
+        figures.obeys(summary.comparison, results.rule_tables, summary.obeys),
+        figures.solves(summary.comparison, summary.solves),
+        figures.costs(summary.comparison, summary.costs),
+    ]
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("headwater_gate.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else as_shown(str(value)),
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.globals.update(
+        address=addresses.address,
+        trial_address=addresses.trial_address,
+        describe_arm=describe_arm,
+        figures=figures,
+        pluralize=pluralize,
+        probe_title=probe_title,
+        rules=rules,
+        tables=tables,
+    )
+    return templates
