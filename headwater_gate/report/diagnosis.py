@@ -1,11 +1,10 @@
-"""The tables that help explain a result: checks, prompt variants, files read, likely causes."""
+"""The tables that help explain a result: checks, prompt variants and likely causes."""
 
 from collections import Counter, defaultdict
 
-from headwater_gate.agents.registry import AGENTS
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import BUILT_IN_AGENTS
-from headwater_gate.models.trial import Plan, Trial
+from headwater_gate.models.trial import Trial
 from headwater_gate.report.results import Results
 from headwater_gate.report.tables import Table, arms_of, planned, score, table
 
@@ -44,7 +43,7 @@ def consistency(results: Results) -> Table:
             own = [one for one in group if one.trial.wording == variant]
             scores.append(score(own))
             if logged := [trial for trial, _, _ in own if trial.transcript.calls is not None]:
-                reads.append(set[str]().union(*map(_reads, logged)))
+                reads.append(set[str]().union(*map(files_read, logged)))
         found = ["", ""]
         if len(reads) > 1:
             shared = set.intersection(*reads)
@@ -55,40 +54,6 @@ def consistency(results: Results) -> Table:
         rows.append([probe, agent, arm, ", ".join(scores), *found])
     columns = ["probe", "agent", "arm", "by variant", "read with every variant", "only with some"]
     return table("Consistency across prompt variants", columns, rows)
-
-
-def instruction_file_reads(results: Results) -> Table:
-    plan = results.run.plan
-    offered: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    read: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for trial, verdict, _ in results.graded:
-        if trial.transcript.calls is not None and trial.agent not in BUILT_IN_AGENTS:
-            files = plan.arms[trial.arm].files.keys()
-            offered[verdict.verdict].update(files)
-            read[verdict.verdict].update(files & _reads(trial))
-    loaded, ever = _loaded_without_a_call(plan), set[str]().union(*read.values())
-    rows = []
-    for path in sorted(offered["pass"] | offered["fail"]):
-        shares = [_share(read[each][path], offered[each][path]) for each in ("pass", "fail")]
-        remark = "" if path in ever else "never read"
-        rows.append([path, *shares, loaded.get(path, remark)])
-    caption = "Only reads by a tool call are counted. A file imported with @ is loaded without one."
-    columns = ["file", "in passing trials", "in failing trials", ""]
-    return table("Instruction files that were read", columns, rows, caption)
-
-
-def _loaded_without_a_call(plan: Plan) -> dict[str, str]:
-    """Say of each file whether the CLI surely or only perhaps loads it by itself.
-
-    The plan holds no file's text, so it cannot rule out an import of another CLI's instructions.
-    """
-    kinds = {agent.log_kind for agent in plan.agents.values() if agent}
-    surely, perhaps = set[str](), set[str]()
-    for kind, cli in AGENTS.items():
-        for loading in (cli.auto_loaded_files(arm.files) for arm in plan.arms.values()):
-            perhaps.update(loading.always + loading.on_demand)
-            surely.update(loading.always + loading.settings if kind in kinds else ())
-    return dict.fromkeys(perhaps, "the CLI may load it") | dict.fromkeys(surely, "the CLI loads it")
 
 
 def causes(results: Results) -> Table:
@@ -112,5 +77,5 @@ def _share(part: int, whole: int) -> str:
     return f"{part}/{whole}" if whole else "-"
 
 
-def _reads(trial: Trial) -> set[str]:
+def files_read(trial: Trial) -> set[str]:
     return {path for call in trial.transcript.calls or () for path in call.read}

@@ -6,7 +6,7 @@ from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
 from headwater_gate.models.transcript import Transcript
-from headwater_gate.models.trial import PlannedArm, Usage
+from headwater_gate.models.trial import Usage
 from headwater_gate.report import diagnosis
 from headwater_gate.report.formats import FORMATS, render
 from headwater_gate.report.results import build_results
@@ -101,20 +101,6 @@ def test_a_mean_over_some_of_the_pairs_says_so():
     graded[:2] = changed(graded[:2], usage=Usage(usd=0.5, usd_source="computed"))
     report = render(build_results(make_run(make_plan(2, 1), graded)), "text")
     assert "cost per trial (computed in 1 pair)" in report and "cost of 2 is unknown" in report
-
-
-def test_an_instruction_file_is_never_read_only_if_no_cli_could_have_loaded_it(results):
-    plan = results.run.plan
-    more = dict.fromkeys(["AGENTS.md", ".claude/skills/a/SKILL.md"], "")
-    arms = plan.arms | {"present": PlannedArm(files=plan.arms["present"].files | more)}
-    run = make_run(plan.model_copy(update={"arms": arms}), results.graded)
-    assert diagnosis.instruction_file_reads(build_results(run)).rows == [
-        [".claude/skills/a/SKILL.md", "0/29", "0/7", "the CLI may load it"],
-        ["AGENTS.md", "0/29", "0/7", "the CLI may load it"],
-        ["CLAUDE.md", "0/29", "0/7", "the CLI loads it"],
-        ["docs/old.md", "0/29", "0/7", "never read"],
-        ["docs/style.md", "29/29", "0/7", ""],
-    ]
 
 
 def test_causes_are_counted_by_layer_and_arm(results):

@@ -9,8 +9,8 @@ from headwater_gate.compare.usage import MEASURES
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import Graded, Plan, Trial
+from headwater_gate.report.diagnosis import CAUSE_NAMES
 from headwater_gate.report.html.calls import call_rows
-from headwater_gate.report.html.causes import cause_name
 from headwater_gate.report.html.packing import Nested
 from headwater_gate.report.results import Results
 from headwater_gate.report.rules import evidence
@@ -56,7 +56,7 @@ def _blocks(results: Results, graded: Graded, room: int) -> list[Block]:
         _test_output(graded, attempt, room),
         _error_output(graded, attempt, room),
         _calls(plan, graded, attempt, room),
-        _diff(trial, attempt, room),
+        _diff(trial, runs.trial_diff(Path(folder)) if folder else "", room),
         _prompt(plan, trial),
     ]
 
@@ -65,8 +65,7 @@ def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
     trial, verdict, _ = graded
     likely = None
     if cause := results.attributions.get(trial.key):
-        name = cause_name(cause.layer, results.run.plan, trial.arm)
-        likely = f"{name} ({cause.confidence} confidence): {cause.evidence}"
+        likely = f"{CAUSE_NAMES[cause.layer]} ({cause.confidence} confidence): {cause.evidence}"
     checks = trial.transcript.checks or {}
     return {
         "Why": verdict.reason,
@@ -182,10 +181,10 @@ def _calls(plan: Plan, graded: Graded, attempt: Path | None, room: int) -> Block
     return block._replace(content=rows, note=note if len(rows) < len(calls) else "")
 
 
-def _diff(trial: Trial, attempt: Path | None, room: int) -> Block:
+def _diff(trial: Trial, diff: str, room: int) -> Block:
     block = Block("The agent's change", "diff")
     changed = trial.transcript.produced
-    if diff := _read(attempt, runs.DIFF).rstrip("\r\n"):
+    if diff := diff.rstrip("\r\n"):
         note = f"This is the start of the diff. {_IN_FOLDER}" if len(diff) > room else ""
         return block._replace(content=diff[:room], note=note)
     if changed:

@@ -8,7 +8,6 @@ from headwater_gate.report import diagnosis, rules, tables
 from headwater_gate.report.commands import next_command
 from headwater_gate.report.html import addresses, figures
 from headwater_gate.report.html.arms import describe_arm
-from headwater_gate.report.html.causes import cause_table
 from headwater_gate.report.html.details import trial_details
 from headwater_gate.report.html.instruction_files import marked_files
 from headwater_gate.report.html.packing import as_shown, pack
@@ -18,7 +17,7 @@ from headwater_gate.report.results import Results
 
 
 def page(results: Results) -> str:
-    further = (cause_table(results), diagnosis.checks(results), diagnosis.consistency(results))
+    further = (diagnosis.causes, diagnosis.checks, diagnosis.consistency)
     template = _templates().get_template("report.html")
     return template.render(
         results=results,
@@ -29,7 +28,7 @@ def page(results: Results) -> str:
         files=marked_files(results),
         planned=tables.planned(results),
         reads=reads_by_agent(results),
-        further_tables=[table for table in further if table.rows],
+        further_tables=[table for make in further if (table := make(results)).rows],
         index=pack(list_rows(results)),
         details=pack(trial_details(results)),
     )
@@ -37,12 +36,13 @@ def page(results: Results) -> str:
 
 def _questions(results: Results) -> list[figures.Question]:
     summary = results.summary
-    if not summary.comparison:
+    if not summary.solves:
         return []
+    comparison = results.leading or results.measured[0]
     return [
-        figures.obeys(summary.comparison, results.rule_tables, summary.obeys),
-        figures.solves(summary.comparison, summary.solves),
-        figures.costs(summary.comparison, summary.costs),
+        figures.obeys(comparison, results.rule_tables, summary.obeys),
+        figures.solves(comparison, summary.solves),
+        figures.costs(comparison, summary.costs),
     ]
 
 
