@@ -23,7 +23,6 @@ ROOM_FOR_ALL, ROOM_FOR_ONE = 5_000_000, 100_000
 _FEWEST_TEST_NAMES = 20
 _CHARACTERS_PER_TEST_NAME = 100
 _IN_FOLDER = "The trial's folder has the rest."
-_RESULT_ORDER = ("broken", "obeyed", "unknown", "not_applicable")
 
 
 class Block(NamedTuple):
@@ -50,9 +49,9 @@ def _blocks(results: Results, graded: Graded, room: int) -> list[Block]:
     facts = [[label, text] for label, text in _facts(results, graded).items() if text]
     return [
         Block("Result", "facts", facts),
-        Block("Rules", "rules", _rule_rows(plan, graded)),
         Block("Answer", "facts", _answer_rows(probe, trial.transcript)),
         _failed_tests(probe, trial.transcript, room),
+        Block("Rules", "rules", _rule_rows(plan, graded)),
         _test_output(graded, attempt, room),
         _error_output(graded, attempt, room),
         _calls(plan, graded, attempt, room),
@@ -69,7 +68,6 @@ def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
     checks = trial.transcript.checks or {}
     return {
         "Why": verdict.reason,
-        "Evidence": ", ".join(f"{key}: {value}" for key, value in (verdict.witness or {}).items()),
         "Likely cause": likely,
         "Required checks": ", ".join(
             f"{name} {'passed' if held else 'failed'}" for name, held in checks.items()
@@ -101,7 +99,7 @@ def _rule_rows(plan: Plan, graded: Graded) -> list[list[str]]:
     rows = []
     for rule, found in graded.obedience.items():
         rows.append([rule, found.result, plan.rules[rule].says or rule, evidence(graded, rule)])
-    return sorted(rows, key=lambda row: _RESULT_ORDER.index(row[1]))
+    return rows
 
 
 def _answer_rows(probe: Probe, transcript: Transcript) -> list[list[str]]:

@@ -8,7 +8,14 @@ function diffLineClass(line) {
 function drawRule([rule, result, says, evidence], wantedRule) {
   return make("li", rule === wantedRule ? "wanted" : "",
     resultTag(result), " ",
-    make("span", "", says, " ", make("small", "", evidence)));
+    make("span", "", ...withCode(says), " ", make("small", "", ...withCode(evidence))));
+}
+
+// Both trials of a pair list the rules in one order: the wanted one, then those that either broke.
+function drawRules(rows, { pair, wantedRule }) {
+  const rank = ([rule]) => 2 * (rule === wantedRule) + pair.some((trial) => trial.broke.includes(rule));
+  const sorted = rows.toSorted((one, other) => rank(other) - rank(one));
+  return make("ul", "rule-results", ...sorted.map((row) => drawRule(row, wantedRule)));
 }
 
 function drawCall([line, tool, request, effects, broke]) {
@@ -16,13 +23,13 @@ function drawCall([line, tool, request, effects, broke]) {
     make("span", "line-number", line), " ",
     make("span", "",
       make("b", "", tool), " ", request && make("code", "", request), " ",
-      effects && make("small", "", effects), " ",
+      effects && make(request ? "small" : "span", "quiet", effects), " ",
       broke && make("small", "bad", `Broke ${broke}`)));
 }
 
 const DRAW = {
   facts: (rows) => make("dl", "facts", ...rows.flatMap(([label, value]) => [make("dt", "", label), make("dd", "", value)])),
-  rules: (rows, view) => make("ul", "rule-results", ...rows.map((row) => drawRule(row, view.rule ?? view.broke))),
+  rules: drawRules,
   calls: (rows) => make("ol", "calls", ...rows.map(drawCall)),
   names: (names) => make("ul", "names", ...names.map((name) => make("li", "", name))),
   text: (text) => make("pre", "", text),
@@ -33,6 +40,6 @@ const DRAW = {
   },
 };
 
-function drawBlock({ kind, content, note }, view) {
-  return [content.length > 0 && DRAW[kind](content, view), note && make("p", "note", note)];
+function drawBlock({ kind, content, note }, context) {
+  return [content.length > 0 && DRAW[kind](content, context), note && make("p", "note", note)];
 }

@@ -15,6 +15,13 @@ function link(className, address, ...children) {
   return element;
 }
 
+// Text in which `backticks` mark code, as they do in an instruction file.
+function withCode(text) {
+  const parts = text.split("`");
+  if (parts.length % 2 === 0) return [text];
+  return parts.map((part, at) => (at % 2 ? make("code", "", part) : part));
+}
+
 const WORDS = { refused: "not scored", not_applicable: "did not apply" };
 const TONES = { pass: "good", obeyed: "good", fail: "bad", broken: "bad", refused: "warning", unknown: "warning" };
 

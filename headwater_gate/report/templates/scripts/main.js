@@ -16,6 +16,7 @@ function revealView() {
   let target;
   if (view.trial || addressOf(filtersOf(view))) target = byId("trials-title");
   else if (view.rule) target = document.querySelector(`[data-rule="${CSS.escape(view.rule)}"]`);
+  target?.closest("details")?.setAttribute("open", "");
   target?.scrollIntoView();
   target?.focus({ preventScroll: true });
 }

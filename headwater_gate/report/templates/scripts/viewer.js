@@ -21,12 +21,13 @@ function columnHead(trial, view) {
 function blockRows(pair, view) {
   const blocks = pair.map(blocksOf);
   const isEmpty = (block) => !block.content.length && !block.note;
+  const context = { pair, wantedRule: view.rule ?? view.broke };
   const rows = [];
   for (const [at, { title }] of blocks[0].entries()) {
     const sides = blocks.map((own) => own[at]);
     if (sides.every(isEmpty)) continue;
     const cells = sides.map((block, side) => {
-      const content = isEmpty(block) ? [make("p", "note", "None.")] : drawBlock(block, view);
+      const content = isEmpty(block) ? [make("p", "note", "None.")] : drawBlock(block, context);
       const cell = make("div", pair[side] === openTrial ? "chosen" : "partner", ...content);
       return Object.assign(cell, { role: "group", ariaLabel: `${title}, ${pair[side].arm}` });
     });
@@ -71,6 +72,7 @@ function showTrial(trial, view) {
   if (!viewer.open) viewer.showModal();
   if (headHadFocus) byId("heads").querySelector("[aria-current=true]").focus();
   byId("blocks").scrollTop = 0;
+  byId("blocks").querySelector(".chosen .wanted")?.scrollIntoView({ block: "nearest" });
 }
 
 function hideTrial() {
