@@ -166,7 +166,7 @@ def test_a_run_with_a_missing_shard_and_damaged_files_is_marked_as_partial(opene
         "The agent changed src/a.py, but the diff is missing from its folder."
     )
     page.goto(page.url.replace("pr-1/claude", "pr-2/codex"))
-    expect(block(page, "The agent's change", "absent")).to_contain_text("It is not known")
+    expect(block(page, "Result", "absent")).to_contain_text("resume the run to restore it")
 
 
 def test_an_interrupted_run_gives_one_rate_for_each_arm(opened):
