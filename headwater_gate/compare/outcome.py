@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from headwater_gate.base.errors import CannotJudge, CheckFailed
+from headwater_gate.base.errors import BadInput, CannotJudge, CheckFailed
 from headwater_gate.compare.decide import Comparison, Decision, compare_arms
 from headwater_gate.compare.limits import Limit, count_limits, keeps_crashing, too_many_at_a_limit
 from headwater_gate.compare.schedule import next_trials
@@ -57,6 +57,12 @@ class RunOutcome:
 
 def decide_run(run: Run, graded: Sequence[Graded]) -> RunOutcome:
     """Take the most urgent decision among the comparisons, unless the run lacks evidence."""
+    if run.plan.search:
+        raise BadInput(
+            "this folder holds the trials of `trim` or `culprit`, which give no decision",
+            "give that command again to see its result. No finished trial is paid for again",
+            code="not-a-run",
+        )
     comparisons = compare_arms(run.plan, graded, hit_ceiling=run.hit_ceiling)
     if run.missing_shards:
         return RunOutcome("no_verdict", "missing-shard", comparisons)

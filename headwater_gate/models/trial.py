@@ -66,6 +66,8 @@ class Plan(Record):
     """Those that arrive with the change under test. They are graded, but do not judge it."""
     inapplicable_rules: dict[str, dict[str, str]] = Field(default_factory=dict)
     """For each probe, the rules that name something which its starting commit lacks, and what."""
+    search: str | None = None
+    """For `trim` and `culprit`, which make their arms as they go: a digest of what they search."""
 
     @property
     def digest(self) -> str:

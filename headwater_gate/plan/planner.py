@@ -24,14 +24,19 @@ from headwater_gate.workspace.instruction_files import commit_source
 from headwater_gate.workspace.trees import Change, excluded_paths_check
 
 
-def make_plan(repo: Repo, tier: str, base: str | None = None) -> PreparedRun:
-    """Plan a tier's trials. `base` is the commit that a change is compared with, if any."""
+def make_plan(
+    repo: Repo, tier: str, base: str | None = None, arms: dict[str, ArmFiles] | None = None
+) -> PreparedRun:
+    """Plan a tier's trials. `base` is the commit that a change is compared with, if any.
+
+    `arms` takes the place of the tier's own arms.
+    """
     if base:
         base = repo.require_commit(base)
     probe_set, warnings = _probe_set_for(repo, tier, base)
     gate, settings = probe_set.gate, probe_set.gate.tiers[tier]
     agents = {name: gate.agents.get(name) for name in settings.agents}
-    arm_files = _read_arms(repo, gate, settings, base)
+    arm_files = arms or _read_arms(repo, gate, settings, base)
     draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
 
     for probe in _candidates(probe_set, tier, paid=any(agents.values())):

@@ -12,13 +12,14 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
+from typing import Protocol
 
 from headwater_gate.base.debug_log import debug
 from headwater_gate.base.errors import CannotJudge, CheckFailed, GateError
 from headwater_gate.base.progress import SILENT, ProgressDisplay
 from headwater_gate.compare.schedule import next_trials, planned_trials
 from headwater_gate.grade.grader import grade_trials
-from headwater_gate.models.trial import Graded, Halt, Plan, Trial, TrialKey
+from headwater_gate.models.trial import Graded, Halt, Plan, Run, Trial, TrialKey
 from headwater_gate.plan.prepared_run import PAID_JOBS, PreparedRun
 from headwater_gate.run import faults
 from headwater_gate.run.budget import Budget, accept_higher_budget
@@ -35,6 +36,18 @@ class OutOfTime(CannotJudge):
     code = "out-of-time"
 
 
+class Search(Protocol):
+    """Chooses a run's trials in place of the plan's comparisons, in arms of its own making."""
+
+    @property
+    def likely_trials(self) -> int: ...
+
+    def trials_due(self, graded: Sequence[Graded]) -> list[TrialKey]: ...
+
+    def trials_to_keep(self, stored: Run, *, halted: bool) -> list[Graded]:
+        """Return the stored trials that a resumed run does not run again."""
+
+
 def run_plan(
     prepared: PreparedRun,
     out: Path,
@@ -42,6 +55,7 @@ def run_plan(
     progress: ProgressDisplay = SILENT,
     jobs: int | None = None,
     deadline: float = math.inf,
+    search: Search | None = None,
 ) -> None:
     """Run the plan into the folder `out`, or resume the run that is stored there.
 
@@ -58,7 +72,7 @@ def run_plan(
         recorder = stack.enter_context(recording(out, plan, shard))
         accept_higher_budget(plan, recorder)
         shard_trials = _trials_of_shard(plan, shard) if shard else None
-        scheduler = Scheduler(resources, recorder, shard_trials, progress, deadline)
+        scheduler = Scheduler(resources, recorder, shard_trials, progress, deadline, search)
         scheduler.run(stack.enter_context(workers(jobs)), jobs)
 
 
@@ -91,14 +105,17 @@ class Scheduler:
         shard_trials: list[TrialKey] | None,
         progress: ProgressDisplay,
         deadline: float,
+        search: Search | None = None,
     ) -> None:
         self._resources = resources
         self._recorder = recorder
         self._shard_trials = shard_trials
         self._progress = progress
         self._deadline = deadline
+        self._search = search
         stored = load_run([recorder.folder])
-        kept = faults.trials_to_keep(stored, halted=recorder.was_halted)
+        trials_to_keep = search.trials_to_keep if search else faults.trials_to_keep
+        kept = trials_to_keep(stored, halted=recorder.was_halted)
         debug(f"{recorder.folder} holds {len(stored.trials)} trials, of which {len(kept)} are kept")
         self._plan = stored.plan
         self._graded = {graded.trial.key: graded for graded in kept}
@@ -133,6 +150,8 @@ class Scheduler:
         self._recorder.save_status(hit_ceiling=bool(due))
 
     def _trials_due(self) -> list[TrialKey]:
+        if self._search:
+            return self._search.trials_due(list(self._graded.values()))
         if self._shard_trials is None:
             return next_trials(self._plan, list(self._graded.values()))
         return [key for key in self._shard_trials if key not in self._graded]
@@ -140,7 +159,8 @@ class Scheduler:
     def _skip_invalid_probes(self, keys: Sequence[TrialKey]) -> None:
         """Store the trials of probes that are not valid on this machine as not scored."""
         invalid = self._resources.invalid_probes
-        faults.require_confirmable(self._plan, keys, invalid)
+        if not self._search:
+            faults.require_confirmable(self._plan, keys, invalid)
         for key in keys:
             if key.probe in invalid:
                 charges = self._recorder.charges(key)
@@ -216,6 +236,8 @@ class Scheduler:
         return excluded
 
     def _group_of(self, key: TrialKey) -> list[TrialKey]:
+        if self._search:
+            return [member for member in self._due if member._replace(arm=key.arm) == key]
         keys = []
         for assignment in self._plan.cells:
             if (assignment.probe, assignment.agent) == (key.probe, key.agent):
@@ -237,7 +259,8 @@ class Scheduler:
         if self._shard_trials is None:
             finished = len(self._graded)
             # Trials that confirm a suspected regression come on top of the planned ones.
-            total = max(self._plan.trials, len(self._graded.keys() | self._due))
+            planned = self._search.likely_trials if self._search else self._plan.trials
+            total = max(planned, len(self._graded.keys() | self._due))
         else:
             finished = len(self._graded.keys() & self._shard_trials)
             total = len(self._shard_trials)

@@ -243,8 +243,10 @@ def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[ShardStatus]]:
 
 def _trial_folders(folder: Path, plan: Plan) -> Iterator[tuple[TrialKey, str]]:
     for assignment in plan.cells:
-        for arm in assignment.arms:
-            parent = folder / TRIALS / assignment.probe / assignment.agent / arm
+        place = folder / TRIALS / assignment.probe / assignment.agent
+        arms = sorted(path.name for path in place.glob("*")) if plan.search else assignment.arms
+        for arm in arms:
+            parent = place / arm
             if not parent.is_dir():
                 continue
             for entry in os.scandir(parent):

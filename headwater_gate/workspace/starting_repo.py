@@ -141,15 +141,19 @@ class StartingRepo:
 
     def diff(self, change: Change, scratch: Path) -> bytes:
         """Render a change as a diff for people to read. Nothing is ever replayed from it."""
-        if not change:
-            return b""
-        with subfolder(scratch) as folder:
-            sides = {"a": {path: self.original(path) for path in change}, "b": change}
-            for side, files in sides.items():
-                (folder / side).mkdir()
-                write_files(files, folder / side)
-            arguments = ("diff", "--no-index", "--no-prefix", "--no-ext-diff", "a", "b")
-            return Repo.scratch(folder).run(*arguments, ok=(0, 1))
+        return diff_files({path: self.original(path) for path in change}, change, scratch)
+
+
+def diff_files(before: Change, after: Change, scratch: Path) -> bytes:
+    """Return git's diff of two versions of some files."""
+    if not after:
+        return b""
+    with subfolder(scratch) as folder:
+        for side, files in (("a", before), ("b", after)):
+            (folder / side).mkdir()
+            write_files(files, folder / side)
+        arguments = ("diff", "--no-index", "--no-prefix", "--no-ext-diff", "a", "b")
+        return Repo.scratch(folder).run(*arguments, ok=(0, 1))
 
 
 def _files_in(tree: Path) -> set[str]:
