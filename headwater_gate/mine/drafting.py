@@ -7,9 +7,10 @@ from functools import cached_property
 from headwater_gate.base.git import Repo
 from headwater_gate.base.paths import inside
 from headwater_gate.environments.commit_files import CommitFiles
-from headwater_gate.environments.detect import detect_tests
+from headwater_gate.environments.detect import complete, detect_tests
 from headwater_gate.environments.runner_options import with_project_options
 from headwater_gate.environments.runners.registry import RUNNERS
+from headwater_gate.environments.toolchains.python_installs import DJANGO_SETTINGS
 from headwater_gate.github.pulls import PullRequest
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.mine.fairness.flags import Fairness, instruction_texts
@@ -44,6 +45,23 @@ class ProbeDrafter:
             expect=Patched(form="patched"),
             prompts=(change.name,),
         )
+
+    def without_found_options(self, draft: Probe) -> Probe | None:
+        """The draft less the options that came from the project's CI, or None if it has none.
+
+        They may need a service, a plugin or a compiler that only CI has.
+        """
+        settings = self.gate.tests_with(draft.tests)
+        # Django's tests cannot run at all without their settings.
+        kept = {name: value for name, value in settings.env.items() if name == DJANGO_SETTINGS}
+        plain = {}
+        for key, value in (("args", ()), ("env", kept)):
+            if getattr(settings, key) != value and not self._is_set_by_user(key):
+                plain[key] = value
+        if not plain:
+            return None
+        tests = (draft.tests or TestSettings()).model_copy(update=plain)
+        return draft.model_copy(update={"tests": tests})
 
     def finish(
         self,
@@ -134,10 +152,12 @@ class ProbeDrafter:
         shared = self.gate.tests
         if key not in shared.model_fields_set:
             return False
-        today = with_project_options(
-            shared, CommitFiles(self.repo, self.repo.require_commit("HEAD"))
-        )
-        return bool(getattr(shared, key) != getattr(today, key))
+        return bool(getattr(shared, key) != getattr(self._options_at_head, key))
+
+    @cached_property
+    def _options_at_head(self) -> TestSettings:
+        head = CommitFiles(self.repo, self.repo.require_commit("HEAD"))
+        return with_project_options(complete(self.gate.tests, head, ()) or self.gate.tests, head)
 
 
 def _notes(red_green: RedGreenResult) -> str:

@@ -68,7 +68,7 @@ def mine(
         results = [candidate_filter.split_by_own_commit(result) for result in results]
         asked_for = [change for change in history if not prs or change.pr in prs]
         results = builder.upgrade_prompts(results, asked_for, by_real_fix)
-        return builder.build(results)
+        return builder.build(results, stop_early=not prs)
 
 
 def _with_existing_probe(

@@ -7,6 +7,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.mine.derived import DerivedTests
+from headwater_gate.mine.edited_tests import edited_tests
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import ProbeSettings
 from headwater_gate.workspace.classify_paths import is_code, is_manifest, is_test
@@ -48,6 +49,19 @@ class RealFix:
         """Hidden files that the product loads. Each trial would get them from the real fix."""
         present = filter(self._fixed.has, self._probe.hidden)
         return list(filter(self._loaders.product_loads, present))
+
+    @property
+    def edited_tests(self) -> set[str]:
+        """The names of the tests that the pull request adds or edits."""
+        repo = self._fixed.repo
+        start = CommitFiles(repo, repo.require_commit(str(self._probe.base)))
+        runners = RUNNERS.values()
+        tests = [
+            path
+            for path in self._probe.hidden
+            if any(runner.test_target(self._fixed, path) for runner in runners)
+        ]
+        return edited_tests(start, self._fixed, tests)
 
     def derived_tests(
         self, before: Collection[str], after: Collection[str], function_of: Callable[[str], str]

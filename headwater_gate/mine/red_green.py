@@ -16,7 +16,9 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
+from headwater_gate.environments.errors import INSTALL_MISSING_TOOLS, InstallFailed
 from headwater_gate.grade.verdicts import abbreviate
+from headwater_gate.mine.edited_tests import never_ran
 from headwater_gate.mine.real_fix import RealFix
 from headwater_gate.mine.result import Reason, ReasonCode
 from headwater_gate.models.config import GateConfig
@@ -67,6 +69,8 @@ class Rejected(Exception):
     def __init__(self, code: ReasonCode, text: str) -> None:
         self.reason = Reason(code, text)
         self.environment: str | None = None
+        self.failed_install: str | None = None
+        """The install step, if that is what failed."""
         super().__init__(str(self.reason))
 
 
@@ -83,26 +87,37 @@ class RedGreenCheck:
         probes: Sequence[Probe],
         is_acceptable: Callable[[Probe, RedGreenResult], bool],
         on_finished: Callable[[Probe, RedGreenResult | Rejected], None],
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
-        """Check probes in parallel. A failure that CPU load could cause is tried again alone."""
+        """Check probes in parallel. A failure that CPU load could cause is tried again alone.
+
+        Once `should_stop` holds, no further probe is started, and those left are not reported.
+        """
         worker_count = max(1, min(len(probes), os.cpu_count() or 1, MOST_WORKERS))
         to_retry = []
         with workers(worker_count) as pool:
             running = {pool.submit(self._check, probe, 1): probe for probe in probes}
             for future in as_completed(running):
-                probe, outcome = running.pop(future), future.result()
+                probe = running.pop(future)
+                if future.cancelled():
+                    continue
+                outcome = future.result()
                 if isinstance(outcome, Rejected):
                     doubtful = outcome.reason.code in _POSSIBLY_CAUSED_BY_LOAD
                 else:
                     doubtful = not is_acceptable(probe, outcome)
                 if doubtful and worker_count > 1:
+                    why = outcome.reason if isinstance(outcome, Rejected) else "its results differ"
                     self.note(
-                        f"{probe.id}: failed while other tests ran. "
+                        f"{probe.id}: failed while other tests ran ({why}). "
                         "It will be tried again alone at the end."
                     )
                     to_retry.append(probe)
                 else:
                     on_finished(probe, outcome)
+                if should_stop():
+                    for waiting in running:
+                        waiting.cancel()
         for probe in to_retry:
             # Without twice the repeats, a second try would be a second chance for a flaky test.
             on_finished(probe, self._check(probe, 2))
@@ -125,6 +140,7 @@ class RedGreenCheck:
                 )
             else:
                 rejected = Rejected("broken-environment", str(error))
+                rejected.failed_install = error.step if isinstance(error, InstallFailed) else None
         rejected.environment = environment
         return rejected
 
@@ -146,14 +162,15 @@ def _run_red_green(verifier: Verifier, fix: RealFix, repeat_factor: int) -> RedG
     after, output = _run_in_time(verifier, verifier.real_fix, "with the fix")
     before, _ = _run_in_time(verifier, {}, "without the fix")
     if not after.ids and not before.ids:
-        raise CannotJudge(f"no test ran, with or without the fix:\n{_output_tail(output)}")
+        missing_tools = verifier.environment.context.missing_tools
+        raise no_test_ran("no test ran, with or without the fix", output, missing_tools)
 
     dated = set(map(verifier.function_of, filter(_holds_todays_date, after.ids)))
     turn_green = {
         test for test in after.passed - before.passed if verifier.function_of(test) not in dated
     }
     if not turn_green:
-        raise _nothing_turns_green(before, after)
+        raise _nothing_turns_green(before, after, fix.edited_tests, output)
 
     only_for_real_fix = fix.derived_tests(before.ids, after.ids, verifier.function_of)
     if turn_green <= only_for_real_fix:
@@ -221,16 +238,26 @@ def _holds_todays_date(test: str) -> bool:
     return any({str(day.year), str(day.month), str(day.day)} <= numbers for day in days)
 
 
-def _nothing_turns_green(before: TestResults, after: TestResults) -> Rejected:
+def _nothing_turns_green(
+    before: TestResults, after: TestResults, edited: set[str], output: str
+) -> Rejected:
     """Explain why no test fails without the fix and passes with it."""
     files_that_ran = {test.partition("::")[0] for test in after.ids}
     if empty := {*before.files, *after.files} - files_that_ran:
-        return Rejected("fails-with-fix", f"with the fix, no test runs in {abbreviate(empty)}")
+        text = f"with the fix, no test runs in {abbreviate(empty)}:\n{_output_tail(output)}"
+        return Rejected("fails-with-fix", text)
     skipped = {test for test, status in before.not_passed.items() if status == "skipped"}
     if failing := after.not_passed.keys() - skipped:
         return Rejected(
             "fails-with-fix",
             f"the fix makes no failing test pass. These do not pass with it: {abbreviate(failing)}",
+        )
+    if not_run := never_ran(edited, after):
+        return Rejected(
+            "tests-not-run",
+            f"its own tests are skipped or left out here: {abbreviate(not_run)}. "
+            "If they need an option or a variable, set `tests.args` or `tests.env` in "
+            "probes/gate.yml",
         )
     text = f"no test fails without the fix ({len(before.passed):,} passed"
     text += f", {len(skipped):,} skipped)" if skipped else ")"
@@ -270,6 +297,16 @@ def _unstable_functions(
         differing = (repeat.first_results.passed ^ results.passed).intersection(repeat.tests)
         unstable.update(map(verifier.function_of, differing))
     return unstable
+
+
+def no_test_ran(what: str, output: str, missing_tools: Sequence[str]) -> CannotJudge:
+    """The error for a runner that could not do its work, with the end of its output."""
+    cause = f"{what}:\n{_output_tail(output)}"
+    if missing_tools:
+        cause += f"\nThe likely cause: {'; '.join(missing_tools)}."
+        return CannotJudge(cause, INSTALL_MISSING_TOOLS, code="toolchain-missing")
+    fix = "see what the output asks for, and adjust `tests` in probes/gate.yml"
+    return CannotJudge(cause, fix, code="broken-environment")
 
 
 def _output_tail(output: str) -> str:

@@ -22,6 +22,7 @@ FilterCode = Literal[
 RedGreenCode = Literal[
     "no-runner",
     "passes-without-fix",
+    "tests-not-run",
     "fails-with-fix",
     "fails-check",
     "tests-from-source",

@@ -16,9 +16,11 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
 from headwater_gate.environments.detect import describe_setup
 from headwater_gate.environments.environment import environment_for
+from headwater_gate.environments.errors import INSTALL_MISSING_TOOLS
 from headwater_gate.github.client import connect
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.changes import git_path
+from headwater_gate.mine.preview import preview_mining
 from headwater_gate.models.config import AgentSettings, GateConfig
 from headwater_gate.models.probe import Patched, ProbeSettings
 from headwater_gate.probe_files.check_rules import check_rules
@@ -182,14 +184,24 @@ def _environment(
     head = repo.commit("HEAD")
     if not (sandbox and head):
         return DoctorCheck("environment", "warn", "not built", "fix the failures above first")
+    if not repo.is_shallow() and (preview := preview_mining(repo, gate, sandbox, scratch)):
+        passing = pluralize(preview.passed, "test")
+        return _working_environment(f"{passing} passed for {preview.name}", preview.missing_tools)
+    # There is nothing to mine yet, but probes of other types get the environment of HEAD.
     probe = ProbeSettings.model_construct(version=1, base=head, expect=Patched(form="patched"))
     if not (environment := environment_for(repo, gate, probe, sandbox, scratch)):
         fix = "set `tests` in probes/gate.yml; see docs/reference/settings.md"
         return DoctorCheck("environment", "warn", "no project with tests was detected", fix)
     environment.close()
-    return DoctorCheck(
-        "environment", "ok", f"built for HEAD: {describe_setup(repo, head, gate.tests)}"
-    )
+    message = f"built for HEAD: {describe_setup(repo, head, gate.tests)}"
+    return _working_environment(message, environment.context.missing_tools)
+
+
+def _working_environment(message: str, missing_tools: list[str]) -> DoctorCheck:
+    if not missing_tools:
+        return DoctorCheck("environment", "ok", message)
+    message += f". However, {'; '.join(missing_tools)}"
+    return DoctorCheck("environment", "warn", message, INSTALL_MISSING_TOOLS)
 
 
 def _github(repo: Repo) -> DoctorCheck:

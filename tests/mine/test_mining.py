@@ -62,7 +62,8 @@ def test_a_fix_becomes_a_probe_with_two_fixtures_that_the_guard_accepts(shop, tm
     ("tests", "name"),
     [
         ("def test_it(): pass", "passes-without-fix"),
-        ("def test_it(): return 'skip'", "passes-without-fix"),
+        ("def test_it(): return 'skip'", "tests-not-run"),
+        ("def test_it(): pass\ndel test_it\ntest_other = lambda: None", "tests-not-run"),
         ("def test_it(): assert False", "fails-with-fix"),
         ("def test_it(): assert shop.total; return 'skip'", "fails-with-fix"),
     ],
@@ -267,10 +268,9 @@ def test_a_test_file_that_cannot_load_with_the_fix_is_named(project):
     project.commit({"probes/gate.yml": "format: 1\nversion: 1\ncorpus: []\n", "shop.py": ""})
     tests = {"tests/test_old.py": "def test_old(): pass", "tests/test_new.py": "import nowhere"}
     project.merge_pr(1, "Add a rate", {"shop.py": "rate = 1", **tests})
-    assert (
-        mined(project)[1].reason
-        == "fails-with-fix: with the fix, no test runs in tests/test_new.py"
-    )
+    reason = mined(project)[1].reason
+    assert reason.startswith("fails-with-fix: with the fix, no test runs in tests/test_new.py:")
+    assert "nowhere" in reason
 
 
 def test_an_id_that_holds_todays_date_is_never_named(shop):
