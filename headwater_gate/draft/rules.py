@@ -13,6 +13,7 @@ from headwater_gate.draft.directives import is_directive
 from headwater_gate.draft.proposal import Proposal
 from headwater_gate.draft.scope import Project
 from headwater_gate.draft.statements import Statement, statements
+from headwater_gate.models.config import GateConfig
 from headwater_gate.models.rules import Rule
 from headwater_gate.obedience.examples import wrong_examples
 from headwater_gate.obedience.matching import wanted_command
@@ -58,7 +59,22 @@ class Draft:
 def draft_rules(repo: Repo, existing: Mapping[str, Rule] | None = None) -> Draft:
     """Draft rules from the working tree, leaving out any that `existing` already has."""
     checkout = Checkout(repo)
-    return draft_from(instruction_texts(checkout, checkout.gate()), checkout.files, existing or {})
+    gate = checkout.gate()
+    texts = instruction_texts(checkout, gate)
+    unseen = _meant_for_other_clis(texts, gate) if gate else set()
+    texts = [file._replace(reach=None) if file.path in unseen else file for file in texts]
+    return draft_from(texts, checkout.files, existing or {})
+
+
+def _meant_for_other_clis(texts: Sequence[InstructionText], gate: GateConfig) -> set[str]:
+    """Return the files that other CLIs load in place of the ones that gate.yml's agents load.
+
+    A rule from such a file would be reported as ignored by an agent that never saw it.
+    """
+    measured = {agent.log_kind for agent in gate.agents.values()}
+    seen = [file for file in texts if measured.intersection(file.always_loaded_by)]
+    others = {file.path for file in texts if seen and file.always_loaded_by and file not in seen}
+    return {path for path in others if not any(path in file.text for file in seen)}
 
 
 def draft_from(

@@ -58,3 +58,17 @@ def test_init_drafts_rules_once_and_accepts_earlier_ones(project):
     project.write({"probes/gate.yml": None, "probes/rules.yml": OWN_RULES})
     project.gate("init")
     assert (project.root / "probes/rules.yml").read_text() == OWN_RULES
+
+
+def test_a_file_that_no_measured_agent_sees_gives_no_rule(project):
+    gate = "format: 1\nversion: 1\ncorpus: []\nagents: {own: {kind: claude}}\n"
+    project.write(
+        {
+            "CLAUDE.md": "Never run `curl`. See AGENTS.md.",
+            "AGENTS.md": "Never run `wget`.",
+            "GEMINI.md": "Never run `npx`.",
+        }
+    )
+    assert set(draft_rules(Repo.find(project.root)).rules) == {"no-curl", "no-wget", "no-npx"}
+    project.write({"probes/gate.yml": gate})
+    assert set(draft_rules(Repo.find(project.root)).rules) == {"no-curl", "no-wget"}
