@@ -1,23 +1,22 @@
 """Grade one saved conversation by the rules, with the engine that also grades trials."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from headwater_gate.agents.saved.change import Change
 from headwater_gate.agents.saved.folders import RepositoryFolders, WorktreePaths
 from headwater_gate.agents.saved.interface import SavedCall
 from headwater_gate.agents.saved.transcript import calls_of, change_of, with_change
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.models.rules import Obedience, Rule, RuleResult
-from headwater_gate.models.transcript import Call, ShellCommand, Transcript
+from headwater_gate.models.transcript import Call, Transcript
 from headwater_gate.obedience.grader import RuleGrader
 from headwater_gate.obedience.inner_commands import InnerCommands
-from headwater_gate.obedience.paths import could_be_named
 from headwater_gate.observe.conversations import Saved
+from headwater_gate.observe.doubts import Doubts
 from headwater_gate.observe.interest import interest_of
 from headwater_gate.observe.privacy import CommandCleaner, shown
-from headwater_gate.shell.paths import UNKNOWN
 
 
 class Result(NamedTuple):
@@ -32,6 +31,11 @@ class Result(NamedTuple):
     line: int | None
 
 
+class _Occasion(NamedTuple):
+    result: Result
+    due_at: SavedCall | None
+
+
 class ConversationGrader:
     def __init__(
         self,
@@ -42,6 +46,7 @@ class ConversationGrader:
     ) -> None:
         self._checkout, self._folders = checkout, folders
         self._grader = RuleGrader(rules)
+        self._doubts = Doubts(rules.values())
         self._interest = interest_of(rules.values(), documents)
         self._cleaner = CommandCleaner(rules.values())
         self._inner = InnerCommands(self._read_file, hooks_installed=True)
@@ -50,15 +55,14 @@ class ConversationGrader:
     def grade(self, saved: Saved) -> tuple[list[Result], Sequence[Call]]:
         """Return the results, and the conversation's own calls."""
         all_calls, own_calls = saved.conversation.calls, saved.own_calls
-        own = self._transcript(saved, own_calls)
-        results = self._results(saved, own, own_calls)
+        results, read = self._results(saved, own_calls)
         if own_calls and len(own_calls) < len(all_calls):
-            whole = self._results(saved, self._transcript(saved, all_calls), all_calls)
+            whole, _ = self._results(saved, all_calls)
             for name, rule in self._grader.rules.items():
                 results[name] = _in_a_fork(rule, results[name], whole[name], own_calls)
-        return [one.result for found in results.values() for one in found], own.calls or ()
+        return [one.result for found in results.values() for one in found], read
 
-    def _transcript(self, saved: Saved, calls: list[SavedCall]) -> Transcript:
+    def _transcript(self, saved: Saved, calls: list[SavedCall]) -> tuple[Transcript, Change]:
         start = saved.log.folder
         paths = WorktreePaths(self._folders, start)
         read = calls_of(calls, paths, start, self._interest)
@@ -68,19 +72,18 @@ class ConversationGrader:
             calls=tuple(map(self._cleaner.clean, self._inner.add_to(read))),
             has_commands=True,
         )
-        return with_change(transcript, change_of(calls, read, paths, start), self._not_ignored)
+        change = change_of(calls, read, paths, start)
+        return with_change(transcript, change, self._not_ignored), change
 
     def _results(
-        self, saved: Saved, transcript: Transcript, calls: list[SavedCall]
-    ) -> dict[str, list["_Occasion"]]:
+        self, saved: Saved, calls: list[SavedCall]
+    ) -> tuple[dict[str, list[_Occasion]], Sequence[Call]]:
+        transcript, change = self._transcript(saved, calls)
         results: dict[str, list[_Occasion]] = {}
-        for name, occasions in self._grader.grade_occasions(transcript).items():
-            results[name] = []
-            for found in occasions:
-                if _rests_on_unseen_files(self._grader.rules[name], found, transcript):
-                    found = RuleResult("unknown", "")
-                results[name].append(_occasion(name, found, saved, calls))
-        return results
+        for name, found in self._grader.grade_occasions(transcript).items():
+            sure = self._doubts.apply(self._grader.rules[name], found, transcript, change)
+            results[name] = [_occasion(name, one, saved, calls) for one in sure]
+        return results, transcript.calls or ()
 
     def _not_ignored(self, paths: Collection[str]) -> list[str]:
         if new := [path for path in paths if path not in self._is_ignored]:
@@ -90,11 +93,6 @@ class ConversationGrader:
 
     def _read_file(self, path: str) -> str | None:
         return self._checkout.text(path) if path in self._checkout.files else None
-
-
-class _Occasion(NamedTuple):
-    result: Result
-    due_at: SavedCall | None
 
 
 def _occasion(rule: str, found: RuleResult, saved: Saved, calls: list[SavedCall]) -> _Occasion:
@@ -118,34 +116,3 @@ def _in_a_fork(
         occasions = [one for one in whole if one.due_at and one.due_at.key in own_keys]
         return occasions or [one for one in own if not one.due_at]
     return whole if rule.must and own[0].result.obedience == "broken" else own
-
-
-def _rests_on_unseen_files(rule: Rule, found: RuleResult, transcript: Transcript) -> bool:
-    """Say whether a result claims that a file was left alone, which the log cannot show.
-
-    A trial has a diff. A saved log shows only the edits that a call names.
-    """
-    claims_absence = found.result == ("broken" if rule.must else "obeyed")
-    condition = rule.condition
-    if not claims_absence or condition.kind not in ("changed", "added"):
-        return False
-    patterns = condition.changed or condition.files
-    commands = [command for call in transcript.calls or () for command in call.commands]
-    if any(command.words == (UNKNOWN,) for command in commands):
-        return True
-    return bool(condition.changed) and any(_may_write(one, patterns) for one in commands)
-
-
-def _may_write(command: ShellCommand, patterns: tuple[str, ...]) -> bool:
-    if command.read_only:
-        return False
-    if any(place != "*" and could_be_named(place, patterns, ()) for place in command.maybe_edited):
-        return True
-    # A tool is usually named like what it writes: `pnpm changeset`, `uv add` and uv.lock.
-    return not set(_names(patterns)).isdisjoint(_names(command.words[:3]))
-
-
-def _names(texts: Sequence[str]) -> Iterator[str]:
-    for text in texts:
-        without_ending = re.sub(r"(?<=[\w*])\.\w+$", "", text.lower())
-        yield from (word.removesuffix("s") for word in re.findall(r"[a-z]{2,}", without_ending))

@@ -4,16 +4,19 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable
 
-from headwater_gate.agents.saved.transcript import EVERYTHING, Interest
+from headwater_gate.agents.saved.transcript import Interest
 from headwater_gate.models.rules import Condition, Rule
 from headwater_gate.obedience.matching import wanted_command
 
-_GIT_QUERIES = ("status", "diff", "log", "show", "branch", "blame", "rev-parse", "ls-tree", "add")
-# Unless their output is redirected, these write no file and start no other program.
+_GIT_QUERIES = ("status", "diff", "log", "show", "branch", "blame", "rev-parse", "ls-tree", "fetch")
+# Unless their output is redirected, these edit no source file and run no script of the project.
 _ONLY_LOOK = (
+    *("go build", "go doc", "go test", "go vet", "cargo build", "cargo check", "cargo test"),
+    *("gh api", "gh pr view", "gh pr diff", "gh run", "jq", "pytest", "sleep", "uniq", "which"),
     *("cat", "cd", "echo", "grep", "head", "ls", "nl", "pwd", "rg", "sed -n", "tail", "true", "wc"),
     *(f"git {query}" for query in _GIT_QUERIES),
 )
+_HAVE_SUBCOMMANDS = ("git", "go")
 _QUOTED_TEXT = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
 _HARMLESS_REDIRECT = re.compile(r"2>&1|2> ?/dev/null")
 _MAY_DO_MORE = re.compile(r"""[<>$`'"\\(){}]| -i| --in-place""")
@@ -24,7 +27,7 @@ def interest_of(rules: Iterable[Rule], documents: Collection[str]) -> Interest:
     conditions = [one for rule in rules for one in (rule.when, rule.condition) if one]
     in_commands = _command_filter(conditions)
     if any(condition.opened for condition in conditions):
-        return Interest(EVERYTHING.in_reads, in_commands)
+        return Interest(in_commands=in_commands)
     names = {posixpath.basename(path) for path in documents}
     return Interest(lambda text: any(name in text for name in names), in_commands)
 
@@ -44,9 +47,9 @@ def _command_filter(conditions: list[Condition]) -> Callable[[str], bool]:
 
 def _is_named(start: str, commands: list[str]) -> bool:
     """Say whether one of the rules' commands could match a command that starts like this."""
-    program, _, subcommand = start.partition(" ")
+    program, subcommand, *_ = [*start.split(), ""]
     for wanted in map(wanted_command, commands):
         first = wanted.operands[0].text if wanted.operands else subcommand
-        if wanted.program == program and (program != "git" or first == subcommand):
+        if wanted.program == program and (program not in _HAVE_SUBCOMMANDS or first == subcommand):
             return True
     return False

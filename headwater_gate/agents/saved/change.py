@@ -21,6 +21,11 @@ class _File:
     existed: bool = False
     """An edit shows that the file was there before the conversation."""
     created: bool = False
+    staged: bool = False
+    replaced: list[str] = field(default_factory=list)
+    """The lines of the original file that were taken out."""
+    kept: list[str] = field(default_factory=list)
+    """The lines that stood in and around the edits which replaced some."""
     surely_changed: bool = True
 
 
@@ -62,6 +67,8 @@ class Change:
     def take_command(self, command: ShellCommand) -> None:
         program = posixpath.basename(command.words[0])
         removes = program in ("rm", "unlink") or command.words[:2] == ("git", "rm")
+        if program == "git" and "add" in command.words[:4]:
+            self._stage(command)
         for path in command.edited:
             if removes:
                 self._delete(path)
@@ -77,12 +84,19 @@ class Change:
             for path in paths:
                 self.take_unrecorded_edit(path, sure=False)
 
+    def _stage(self, command: ShellCommand) -> None:
+        words = command.words[command.words.index("add") + 1 :]
+        places = [posixpath.normpath(posixpath.join(command.folder, word)) for word in words]
+        takes_all = "-A" in words or "--all" in words
+        for path, file in self._files.items():
+            file.staged |= takes_all or any(could_hold(place, path) for place in places)
+
     def _delete(self, path: str) -> None:
         written = [one for one in self._files if one == path or one.startswith(f"{path}/")]
         for one in written or [path]:
             file = self._files.pop(one, None)
-            # What the agent both wrote and removed was a scratch file.
-            if not file or file.existed or not file.surely_changed:
+            # What the agent both wrote and removed was a scratch file, unless git got it.
+            if not file or file.existed or file.staged or not file.surely_changed:
                 self._files[one] = _File(existed=True)
 
     def _replace_lines(self, file: _File, edit: TextEdit) -> None:
@@ -92,7 +106,10 @@ class Change:
         for text in +removed:
             if edit.kind == "fragments" and text:
                 file.lines = [line for line in file.lines if text not in line]
-        self._taken_out.update(+removed)
+        if replaced := +removed:
+            self._taken_out.update(replaced)
+            file.replaced += replaced
+            file.kept += [*edit.added, *edit.context]
         file.lines += added
 
     def paths(self) -> list[str]:
@@ -107,6 +124,14 @@ class Change:
             if lines or not file.complete:
                 added[path] = AddedLines(text="\n".join(lines), complete=file.complete)
         return added
+
+    def rewritten(self) -> tuple[dict[str, AddedLines], dict[str, AddedLines]]:
+        """Return the original lines that edits replaced, and all lines in and around new ones."""
+        replaced, kept = {}, {}
+        for path, file in self._files.items():
+            replaced[path] = AddedLines(text="\n".join(file.replaced))
+            kept[path] = AddedLines(text="\n".join(file.kept + file.lines))
+        return replaced, kept
 
 
 def _without(lines: Iterable[str], counts: Counter[str]) -> Iterable[str]:

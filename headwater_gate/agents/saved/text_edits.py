@@ -1,6 +1,7 @@
 """The lines that one edit took out of a file and put into it, from each way of recording that."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,8 @@ class TextEdit(NamedTuple):
     removed: Sequence[str] = ()
     added: Sequence[str] = ()
     moved_to: str = ""
+    context: Sequence[str] = ()
+    """The unchanged lines around the edit."""
 
 
 def from_strings(path: str, old: str, new: str) -> TextEdit:
@@ -30,13 +33,10 @@ def from_content(path: str, content: str, *, is_new: bool) -> TextEdit:
 
 
 def from_hunks(path: str, lines: Iterable[str]) -> TextEdit:
-    removed, added = [], []
+    by_mark: dict[str, list[str]] = defaultdict(list)
     for line in lines:
-        if line.startswith("-"):
-            removed.append(line[1:])
-        elif line.startswith("+"):
-            added.append(line[1:])
-    return TextEdit(path, "lines", removed, added)
+        by_mark[line[:1]].append(line[1:])
+    return TextEdit(path, "lines", by_mark["-"], by_mark["+"], context=by_mark[" "])
 
 
 def from_unified_diff(path: str, diff: str) -> TextEdit:

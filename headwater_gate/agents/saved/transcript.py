@@ -17,15 +17,20 @@ _FOLDER_OPTION = re.compile(rf"({'|'.join(_FOLDER_OPTIONS)})(?:=(.+))?")
 _PROGRAMS_WITH_A_FOLDER = ("git", "make", "go", "mise", "npm", "pnpm", "yarn", "uv")
 
 
-def _always(_text: str) -> bool:
-    return True
-
-
 class Interest(NamedTuple):
-    """Which shell lines to follow. That is the slowest part of reading, and most do not matter."""
+    """Which calls to follow. That is the slowest part of reading, and most do not matter."""
 
-    in_reads: Callable[[str], bool] = _always
-    in_commands: Callable[[str], bool] = _always
+    in_reads: Callable[[str], bool] | None = None
+    """Takes a shell line or a path. None means that every read matters."""
+    in_commands: Callable[[str], bool] | None = None
+
+    def follows_reads(self, action: ToolAction) -> bool:
+        return not self.in_reads or any(self.in_reads(str(one)) for one in action.subjects)
+
+    def follows_commands(self, action: ToolAction) -> bool:
+        if action.kind == "shell" and self.in_commands:
+            return self.in_commands(str(action.subjects[0]))
+        return action.kind in ("shell", "other", "unseen")
 
 
 EVERYTHING = Interest()
@@ -35,10 +40,17 @@ def calls_of(
     saved: Sequence[SavedCall], paths: PathResolver, start: str, interest: Interest = EVERYTHING
 ) -> tuple[Call, ...]:
     """Return the calls. Since they come from several files, `line` is a position in `saved`."""
-    reader = _Reader(paths, interest)
+    reader = _Reader(paths)
     for position, call in enumerate(saved, 1):
-        reader.folder = paths.name(call.folder or start)
         action = call.action
+        reader.follows_reads = action.kind in ("edit", "unseen") or interest.follows_reads(action)
+        reader.follows_commands = interest.follows_commands(action)
+        # The first call is kept in any case, to show that the agent did something.
+        if not (reader.follows_reads or reader.follows_commands or position == 1):
+            continue
+        if interest.in_reads:
+            action = action._replace(text=None)  # It only tells what a script may have read.
+        reader.folder = paths.name(call.folder or start)
         if isinstance(action.folder, str):
             action = action._replace(folder=paths.name(action.folder, reader.folder))
         reader.begin(position, "", call.tool, action, None)
@@ -80,14 +92,13 @@ def with_change(
 
 
 class _Reader(Reader):
-    def __init__(self, paths: PathResolver, interest: Interest) -> None:
+    def __init__(self, paths: PathResolver) -> None:
         super().__init__(paths.root)
         self.workspace, self.recognised = paths, True
-        self._interest = interest
+        self.follows_reads = self.follows_commands = True
 
     def files_accessed(self, action: ToolAction, result: CallResult) -> tuple[FileAccess, str]:
-        is_costly = action.kind in ("shell", "search", "other")
-        if is_costly and not any(map(self._interest.in_reads, action.subjects)):
+        if not self.follows_reads:
             return FileAccess(), self.folder
         return super().files_accessed(action, result)
 
@@ -95,7 +106,7 @@ class _Reader(Reader):
         self, tool: str, action: ToolAction, result: CallResult | None
     ) -> tuple[ShellCommand, ...]:
         """Unlike a trial, a conversation can also work on other repositories. Leave that out."""
-        if action.kind == "shell" and not self._interest.in_commands(action.subjects[0]):
+        if not self.follows_commands:
             return ()
         commands = []
         for command in super().commands_run(tool, action, result):
