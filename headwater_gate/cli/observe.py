@@ -10,7 +10,6 @@ import click
 from headwater_gate.base.console import json_option, note, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.base.progress import show_progress
-from headwater_gate.observe.html import page
 from headwater_gate.observe.observer import observe
 from headwater_gate.observe.text import text
 from headwater_gate.probe_files.load import load_rules_file
@@ -67,6 +66,8 @@ def command(
     else:
         say(text(findings))
     if html:
+        from headwater_gate.observe.html import page  # Its templates are slow to load.
+
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(page(findings, repo.root.name), encoding="utf-8", newline="\n")
         note(f"Wrote {html}")

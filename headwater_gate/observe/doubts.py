@@ -1,14 +1,13 @@
 """Withdraw the results that a trial's diff would settle, but a saved log cannot."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from headwater_gate.agents.saved.change import Change
 from headwater_gate.models.rules import Condition, Rule, RuleResult
 from headwater_gate.models.transcript import AddedLines, ShellCommand, Transcript
-from headwater_gate.obedience.added_lines import LineSearch
-from headwater_gate.obedience.evidence import Evidence
-from headwater_gate.obedience.paths import could_be_named
+from headwater_gate.obedience.added_lines import LineSearch, TooSlow
+from headwater_gate.obedience.paths import could_be_named, is_named
 from headwater_gate.shell.paths import ANYTHING, UNKNOWN
 
 _UNKNOWN = RuleResult("unknown", "the log does not show every change to the files")
@@ -38,19 +37,30 @@ class Doubts:
         if condition.changed:
             is_doubtful |= any(_may_write(command, condition.changed) for command in commands)
         elif rule.must:
-            is_doubtful |= self._may_be_a_rewrite(rule, change)
+            is_doubtful |= self._may_be_a_rewrite(rule, transcript, change)
         return [_UNKNOWN] if is_doubtful else results
 
-    def _may_be_a_rewrite(self, rule: Rule, change: Change) -> bool:
+    def _may_be_a_rewrite(self, rule: Rule, transcript: Transcript, change: Change) -> bool:
         """A test that is renamed looks new, while the line that the rule asks for stays put."""
         if not (rule.when and rule.when.added):
             return False
         replaced, kept = change.rewritten()
-        return self._matches(rule.when, replaced) and self._matches(rule.condition, kept)
+        if not (rewritten := self._count(rule.when, replaced)):
+            return False
+        nothing_is_new = rewritten >= self._count(rule.when, transcript.added or {})
+        return nothing_is_new or self._count(rule.condition, kept) > 0
 
-    def _matches(self, condition: Condition, lines: dict[str, AddedLines]) -> bool:
-        found = Evidence(Transcript(added=lines), self._searches).observe(condition)
-        return found.holds is not False
+    def _count(self, condition: Condition, files: Mapping[str, AddedLines]) -> int:
+        """Count the lines that match. An expression that is too slow may match any."""
+        searches = [self._searches[expression] for expression in condition.added]
+        lines = []
+        for path, added in files.items():
+            if not condition.files or is_named(path, condition.files):
+                lines += added.text.split("\n")
+        try:
+            return sum(any(search.first_match(line) for search in searches) for line in lines)
+        except TooSlow:
+            return len(lines)
 
 
 def _seen_occasions(results: list[RuleResult], transcript: Transcript) -> list[RuleResult]:

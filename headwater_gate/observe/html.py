@@ -1,11 +1,12 @@
 """The findings as one HTML page that needs no network, with each rule's trend."""
 
+import re
 from collections import defaultdict
 from datetime import date, timedelta
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from headwater_gate.base.text import printable
 from headwater_gate.observe import wording
@@ -44,6 +45,7 @@ def page(findings: Findings, repository: str) -> str:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
+    templates.filters["with_code"] = _with_code
     trends = {rule.name: trend(rule, findings.period) for rule in findings.rules if findings.period}
     return templates.get_template("observe.html").render(
         findings=findings,
@@ -52,6 +54,12 @@ def page(findings: Findings, repository: str) -> str:
         wording=wording,
         breaches_shown=_BREACHES_SHOWN,
     )
+
+
+def _with_code(text: str) -> Markup:
+    """Show what stands between backticks as code. All of it stays text."""
+    escaped = str(escape(printable(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped))
 
 
 def trend(rule: RuleFindings, period: tuple[date, date]) -> Trend:

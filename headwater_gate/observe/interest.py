@@ -12,14 +12,25 @@ _GIT_QUERIES = ("status", "diff", "log", "show", "branch", "blame", "rev-parse",
 # Unless their output is redirected, these edit no source file and run no script of the project.
 _ONLY_LOOK = (
     *("go build", "go doc", "go test", "go vet", "cargo build", "cargo check", "cargo test"),
-    *("gh api", "gh pr view", "gh pr diff", "gh run", "jq", "pytest", "sleep", "uniq", "which"),
+    *(
+        "gh api",
+        "gh pr view",
+        "gh pr diff",
+        "gh run",
+        "find",
+        "jq",
+        "pytest",
+        "sleep",
+        "uniq",
+        "which",
+    ),
     *("cat", "cd", "echo", "grep", "head", "ls", "nl", "pwd", "rg", "sed -n", "tail", "true", "wc"),
     *(f"git {query}" for query in _GIT_QUERIES),
 )
 _HAVE_SUBCOMMANDS = ("git", "go")
 _QUOTED_TEXT = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
-_HARMLESS_REDIRECT = re.compile(r"2>&1|2> ?/dev/null")
-_MAY_DO_MORE = re.compile(r"""[<>$`'"\\(){}]| -i| --in-place""")
+_OF_NO_EFFECT = re.compile(r"2>&1|2> ?/dev/null|(?<=git) -C [\w./-]+")
+_MAY_DO_MORE = re.compile(r"""[<>$`'"\\(){}]| -i| --in-place| -delete| -exec| -ok| -fprint""")
 _SEPARATOR = re.compile(r"[|&;\n]+")
 
 
@@ -37,7 +48,7 @@ def _command_filter(conditions: list[Condition]) -> Callable[[str], bool]:
     ignored = tuple(f"{start} " for start in _ONLY_LOOK if not _is_named(start, named))
 
     def could_matter(line: str) -> bool:
-        bare = _HARMLESS_REDIRECT.sub("", _QUOTED_TEXT.sub("x", line))
+        bare = _OF_NO_EFFECT.sub("", _QUOTED_TEXT.sub("x", line))
         if _MAY_DO_MORE.search(bare):
             return True
         return not all(f"{part.strip()} ".startswith(ignored) for part in _SEPARATOR.split(bare))

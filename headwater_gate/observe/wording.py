@@ -79,7 +79,7 @@ def obedience(rule: RuleFindings) -> str:
 def before_the_sentence(rule: RuleFindings) -> str:
     if not rule.without_sentence.judged:
         return ""
-    text = f"Without the sentence, agents did so in {rule.without_sentence}."
+    text = f"Where the agent did not have the sentence: {rule.without_sentence}."
     if rule.sentence.added:
         text += f" Commit {rule.sentence.added.id[:8]} added it on {rule.added_on}."
     return text

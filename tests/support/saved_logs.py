@@ -1,10 +1,15 @@
 """Have a real CLI work on a small project with the scripted model, and keep what it saves.
 
-`python -m tests.support.saved_logs FOLDER [CLI...]` records the samples again.
+`python -m tests.support.saved_logs SCRATCH_FOLDER` records tests/samples/saved-logs again.
 """
 
+import json
+import re
+import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from headwater_gate.agents.interface import LaunchOptions
@@ -13,6 +18,8 @@ from headwater_gate.models.config import AgentSettings, Arm
 from tests.support.model import MODEL_URL, ScriptedModel
 from tests.support.repos import Project
 
+SAMPLES = Path(__file__).parents[1] / "samples" / "saved-logs"
+RECORDED_IN = "/home/dev"
 INSTRUCTIONS = """\
 # Shop
 
@@ -36,6 +43,7 @@ MODELS = {
     "gemini": "gemini-2.5-pro",
     "opencode": "mock/m",
 }
+PIP = "pip install --no-index no-such-package >/dev/null 2>&1"
 COMMIT = "git -c user.name=A -c user.email=a@example.com commit -qam"
 OLD, NEW = "    return 1", "    print('debug')\n    return 1"
 PATCH = (
@@ -96,7 +104,7 @@ def script(kind, root):
         *_delegate(kind),
         _shell(kind, f"echo '# more' >> src/shop.py && {COMMIT} second"),
     ]
-    child = [_shell(kind, "cat docs/prices.md"), _shell(kind, "pip install --no-index rich")]
+    child = [_shell(kind, "cat docs/prices.md"), _shell(kind, PIP)]
     done = {"text": "PROSE-MARK"}
     if kind == "gemini":
         child.append({"name": "complete_task", "args": {"result": "PROSE-MARK"}})
@@ -131,6 +139,70 @@ def record(kind, folder):
     return project, home.root
 
 
+_PATTERNS = {
+    "claude": [".claude/projects/**/*.jsonl"],
+    "codex": [".codex/sessions/**/*.jsonl"],
+    "gemini": [".gemini/tmp/*/.project_root", ".gemini/tmp/*/chats/**/*.jsonl"],
+}
+_DATABASE = ".local/share/opencode/opencode.db"
+_LONGEST_TEXT = 600
+
+
+def _shortened(value):
+    """Cut the long texts, which are the CLI's own prompts and tool descriptions."""
+    if isinstance(value, dict):
+        return {key: _shortened(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shortened(item) for item in value]
+    is_long = isinstance(value, str) and len(value) > _LONGEST_TEXT
+    if not is_long:
+        return value
+    context = re.search(r"(?s)--- Context from.*End of Context from[^\n]*", value)
+    return context[0] if context else "(cut)"
+
+
+def _sample_text(file):
+    if file.suffix != ".jsonl":
+        return file.read_text()
+    records = [json.loads(line) for line in file.read_text().splitlines()]
+    lines = []
+    for one in records:
+        is_bulk = one.get("type", "").startswith("api-request") or one.get("type") == "world_state"
+        if not is_bulk and one.get("attachment", {}).get("type") in (None, "instructions"):
+            lines.append(json.dumps(_shortened(one), separators=(",", ":")) + "\n")
+    return "".join(lines)
+
+
+def store_sample(kind, folder):
+    """Record a conversation, and keep its files without this machine's paths."""
+    _, home = record(kind, folder)
+    texts = {}
+    for pattern in _PATTERNS.get(kind, []):
+        texts |= {str(file.relative_to(home)): _sample_text(file) for file in home.glob(pattern)}
+    if kind == "opencode":
+        with closing(sqlite3.connect(home / _DATABASE)) as database:
+            wanted = re.compile(r"""(CREATE TABLE|INSERT INTO) [`"](session|message|part)[`"]""")
+            texts[f"{_DATABASE}.sql"] = "\n".join(filter(wanted.match, database.iterdump())) + "\n"
+    shutil.rmtree(SAMPLES / kind, ignore_errors=True)
+    for name, text in texts.items():
+        sample = SAMPLES / kind / name.replace(re.sub(r"\W", "-", str(folder)), "-home-dev")
+        sample.parent.mkdir(parents=True, exist_ok=True)
+        sample.write_text(text.replace(str(folder)[1:], RECORDED_IN[1:]))
+
+
+def lay_out_sample(kind, home, project):
+    """Put a recorded conversation into a home folder, as if it had taken place in `project`."""
+    for sample in filter(Path.is_file, (SAMPLES / kind).rglob("*")):
+        file = home / sample.relative_to(SAMPLES / kind)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        text = sample.read_text().replace(f"{RECORDED_IN}/shop", str(project))
+        if file.suffix == ".sql":
+            with closing(sqlite3.connect(file.with_suffix(""))) as database:
+                database.executescript(text)
+        else:
+            file.write_text(text)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[2:] or MODELS:
-        record(name, Path(sys.argv[1], name).resolve())
+    for name in MODELS:
+        store_sample(name, Path(sys.argv[1], name).resolve())

@@ -2,10 +2,12 @@
 
 import json
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
+
+from pydantic_core import from_json
 
 from headwater_gate.agents.reader import OTHER_SHAPE, Event
 from headwater_gate.agents.saved.interface import Conversation, gap
@@ -52,7 +54,16 @@ class RecordReader:
             self.conversation.started = self.time
 
 
-def records_in(line: bytes) -> Iterator[Event]:
+def records_in(line: bytes) -> Iterable[Event]:
+    try:
+        # This parser is twice as fast as Python's own, but forgives less.
+        record = from_json(line, cache_strings="keys")
+    except ValueError:
+        record = None
+    return [record] if isinstance(record, dict) else _records_in_odd_line(line)
+
+
+def _records_in_odd_line(line: bytes) -> Iterator[Event]:
     """Yield a line's records. Two processes that write at once can put two on one line."""
     text = line.removeprefix(BOM_UTF8).decode(errors="replace").lstrip()
     while text:
@@ -79,7 +90,7 @@ def first_record(file: Path, key: str = "") -> Event | None:
 
 def _first_in(line: bytes) -> Event | None:
     try:
-        return next(records_in(line), None)
+        return next(iter(records_in(line)), None)
     except OTHER_SHAPE:
         return None
 
