@@ -33,6 +33,8 @@ COMMANDS = {
     "quarantine": "Take a probe out of use, or bring it back.",
     "fixture": "Save a trial with its verdict, as a test of the grading.",
     "sections": "Show each section of the instruction files, its cost and its rules.",
+    "trim": "Propose shorter instruction files, and test that they are no worse.",
+    "culprit": "Find which changed section made a pull request's check fail.",
     "audit": "Find problems in the instruction files, without an agent.",
     "history": "Show the results of past campaigns and their trend.",
     "export": "Write probes as SWE-bench JSONL or Harbor tasks.",

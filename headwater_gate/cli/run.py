@@ -13,6 +13,13 @@ from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
 from headwater_gate.run.execute import execute_plan, parse_shard
 
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    help=f"How many trials run at the same time. [default: {PAID_JOBS}, or one for each core if no "
+    "agent is paid]",
+)
+
 
 @click.command()
 @tier_option
@@ -23,12 +30,7 @@ from headwater_gate.run.execute import execute_plan, parse_shard
 @click.option(
     "--shard", metavar="I/N", help="Run only part I of N, to split the run over N machines."
 )
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, 256),
-    help=f"How many trials run at the same time. [default: {PAID_JOBS}, or one for each core if no "
-    "agent is paid]",
-)
+@jobs_option
 @json_option
 def command(
     tier: str,

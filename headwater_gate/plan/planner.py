@@ -193,6 +193,14 @@ def _control_arms(previews: PreviewsByArm) -> list[str]:
     return [arm for arm in previews if arm != PRESENT]
 
 
+def require_tier(gate: GateConfig, tier: str) -> None:
+    if tier not in gate.tiers:
+        known = ", ".join(gate.tiers) or "none yet; see docs/reference/settings.md"
+        raise BadInput(
+            f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
+        )
+
+
 def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, list[PlanProblem]]:
     """Load the base commit's probes if it has any, and otherwise the working tree's.
 
@@ -202,11 +210,7 @@ def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, l
     if at_base and tier in at_base.gate.tiers:
         return at_base, []
     working = load_shelf(repo.root)
-    if tier not in working.gate.tiers:
-        known = ", ".join(working.gate.tiers) or "none yet; see docs/reference/settings.md"
-        raise BadInput(
-            f"there is no tier `{tier}`", f"choose from `tiers`: {known}", file=GATE_FILE
-        )
+    require_tier(working.gate, tier)
     if not base:
         return working, []
     if not at_base:
