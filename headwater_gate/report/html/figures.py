@@ -1,5 +1,6 @@
 """The figures and the small plots that answer the three questions."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from math import log
@@ -9,7 +10,7 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.compare.decide import Comparison
 from headwater_gate.compare.obedience import RuleFindingName
 from headwater_gate.report.messages import arm_labels, percent, points, ratio
-from headwater_gate.report.rules import RuleRow, RuleTable
+from headwater_gate.report.rules import RuleRow, RuleTable, was_exercised
 from headwater_gate.report.tables import LABELS
 
 _FINDING_TONES: dict[RuleFindingName | None, str] = {
@@ -52,14 +53,20 @@ def finding_tone(row: RuleRow) -> str:
     return _FINDING_TONES.get(row.finding, "neutral")
 
 
+def short_label(row: RuleRow) -> str:
+    """Return a finding's label without the remark that may follow it."""
+    return re.split(r",| \(", row.label)[0]
+
+
 def obeys(comparison: Comparison, tables: Sequence[RuleTable], sentences: str) -> Question:
     title = "Does the agent obey the rules?"
     rows = next((table.rows for table in tables if table.comparison == comparison), [])
     if not rows:
         return Question(title, "No rules checked", "neutral", sentences)
-    counts = Counter((row.label.partition(",")[0], finding_tone(row)) for row in rows)
+    counts = Counter((short_label(row), finding_tone(row)) for row in rows)
     tags = [(f"{label}: {count}", tone) for (label, tone), count in counts.items()]
-    figure, tone = f"{pluralize(len(rows), 'rule')} checked", "neutral"
+    tested = sum(map(was_exercised, comparison.obedience))
+    figure, tone = f"{tested} of {pluralize(len(rows), 'rule')} tested", "neutral"
     if comparison.decision == "no_verdict":
         figure += " so far"
     elif less := comparison.rules_that_are("regressed"):
@@ -78,8 +85,9 @@ def solves(comparison: Comparison, sentences: str) -> Question:
         bars.append(Bar(label, arm.rate, percent(arm.rate)))
     tone = _tone_of_passes(comparison)
     figure = {"good": "More tasks solved", "bad": "Fewer tasks solved"}.get(tone)
-    if comparison.probes_that_are("broken") and "passes-fell" not in comparison.harms:
-        figure = f"{pluralize(len(comparison.probes_that_are('broken')), 'task')} broken"
+    broken = comparison.probes_that_are("broken")
+    if broken and tone != "bad":
+        figure, tone = f"{pluralize(len(broken), 'task')} broken", "bad"
     title = "Does it solve more tasks?"
     return Question(title, figure or _nothing_shown(comparison), tone, sentences, bars)
 
@@ -105,7 +113,7 @@ def estimate_of_passes(comparison: Comparison) -> Estimate:
     effect = comparison.effect
     assert effect
     low, high = effect.interval
-    text = f"{points(effect.difference)} in 100 ({points(low)} to {points(high)})"
+    text = f"{points(effect.difference)} points ({points(low)} to {points(high)})"
     places = map(_place, (low, effect.difference, high))
     return Estimate(text, _tone_of_passes(comparison), *places)
 
@@ -132,7 +140,7 @@ def _nothing_shown(comparison: Comparison) -> str:
 def _tone_of_passes(comparison: Comparison) -> str:
     if comparison.decision == "no_verdict":
         return "neutral"
-    if {"passes-fell", "broken-probe"} & set(comparison.harms):
+    if "passes-fell" in comparison.harms:
         return "bad"
     return "good" if comparison.passes_rose else "neutral"
 

@@ -16,11 +16,13 @@ from headwater_gate.report.html.trial_list import list_rows, probe_title
 from headwater_gate.report.results import Results
 
 
-def page(results: Results) -> str:
+def page(results: Results, caveat: str = "") -> str:
+    """Write the page. `caveat` stands above everything else."""
     further = (diagnosis.causes, diagnosis.checks, diagnosis.consistency)
     template = _templates().get_template("report.html")
     return template.render(
         results=results,
+        caveat=caveat,
         summary=results.summary,
         plan=results.run.plan,
         command=next_command(results),
