@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from headwater_gate.mine.parametrised import case_sources
-from headwater_gate.mine.symbols import definitions, identifiers
 from headwater_gate.workspace.mentions import strings
+from headwater_gate.workspace.symbols import definitions, identifiers
 
 _GO_FUNCTION = re.compile(r"^func (\w+)\(.*?^\}", re.MULTILINE | re.DOTALL)
 _GO_RANGE = re.compile(r"\brange (?:\w+\.)?(\w+)")

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater_gate.mine.lexing import lex
+from headwater_gate.workspace.lexing import lex
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from headwater_gate.mine.symbols import definitions, identifiers
+from headwater_gate.workspace.symbols import definitions, identifiers
 
 PYTHON = '''\
 LIMIT: int = 42

@@ -10,9 +10,9 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from headwater_gate.mine.lexing import Lexed, lex
-from headwater_gate.mine.symbols import Definition, definitions, identifiers, is_parsed
 from headwater_gate.models.transcript import identifiers_in
+from headwater_gate.workspace.lexing import Lexed, lex
+from headwater_gate.workspace.symbols import Definition, definitions, identifiers, is_parsed
 
 _INDEX_FILES = re.compile(r"(?:__init__\.py|index\.[cm]?[jt]s|lib\.rs)$")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}\n]*\}|%(?:\(\w+\))?[-+#.\d]*[a-zA-Z]")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from headwater_gate.mine.symbols import identifiers
+from headwater_gate.workspace.symbols import identifiers
 
 SYNTAX_TREE, TEXT_SEARCH, IMPORT_GRAPH = "syntax-tree", "text-search", "import-graph"
 MANIFESTS = ("go.mod", "package.json", "Cargo.toml")

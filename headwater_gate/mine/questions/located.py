@@ -17,11 +17,11 @@ from headwater_gate.mine.questions.finders import (
     Finders,
     Tree,
 )
-from headwater_gate.mine.symbols import SUFFIXES, definitions, is_parsed
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.probe import Located, Mined, Probe
 from headwater_gate.models.record import digest
 from headwater_gate.models.transcript import Answer, Fixture, Transcript, VerdictName
+from headwater_gate.workspace.symbols import SUFFIXES, definitions, is_parsed
 from headwater_gate.workspace.trees import excluded_paths_check, read_entries
 
 # With fewer files, one mistake fails the trial. With more, the probe only tests copying.

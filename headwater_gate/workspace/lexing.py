@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from headwater_gate.mine.symbols import is_parsed, nodes_of_kind
 from headwater_gate.workspace.mentions import strings, without_comments
+from headwater_gate.workspace.symbols import is_parsed, nodes_of_kind
 
 _COMMENTS = ("comment", "line_comment", "block_comment")
 _STRINGS = (
