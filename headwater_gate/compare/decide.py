@@ -209,11 +209,18 @@ def _compare(
         limits=limits,
         usage=usage,
         cost=cost_of(usage),
-        cost_sources=cost_sources(cost_pairs, None),
+        cost_sources=cost_sources(cost_pairs, _extra_instruction_tokens(plan, spec)),
         obedience=tuple(rule_findings(spec, kept, replace(result.rules, directions=directions))),
         harms=harms,
         passes_rose=result.passes > 0,
     )
+
+
+def _extra_instruction_tokens(plan: Plan, spec: ComparisonSpec) -> int | None:
+    tokens = plan.instruction_tokens.get(spec.agent, {})
+    if PRESENT in tokens and spec.control in tokens:
+        return tokens[PRESENT] - tokens[spec.control]
+    return None
 
 
 def _harms(

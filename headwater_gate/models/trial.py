@@ -7,7 +7,7 @@ what happened before it existed. A stored run can be resumed as long as the fiel
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -19,6 +19,14 @@ from headwater_gate.models.transcript import Transcript, Verdict
 
 Cap = Literal["time", "turns", "cost", "loop", "output", "disk", "self-kill"]
 CostSource = Literal["reported", "computed", "unknown"]
+
+
+_DESCRIPTIONS: dict[str, Any] = {
+    "probes": {"__all__": {"title", "source", "mined"}},
+    "rules": {"__all__": {"says", "examples"}},
+    "instructions": True,
+    "instruction_tokens": True,
+}
 
 
 class PlannedArm(Record):
@@ -66,6 +74,10 @@ class Plan(Record):
     """Those that arrive with the change under test. They are graded, but do not judge it."""
     inapplicable_rules: dict[str, dict[str, str]] = Field(default_factory=dict)
     """For each probe, the rules that name something which its starting commit lacks, and what."""
+    instructions: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """For each arm, the text of its instruction files. Reports find a rule's sentence in it."""
+    instruction_tokens: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """For each agent and arm, about how many tokens of instructions it loads at the start."""
     search: str | None = None
     """For `trim` and `culprit`, which make their arms as they go: a digest of what they search."""
 
@@ -82,6 +94,10 @@ class Plan(Record):
     def projected_usd(self) -> float:
         each_round = sum(len(cell.arms) * self.reserve_usd(cell.agent) for cell in self.cells)
         return round(self.repetitions * each_round, 6)
+
+    def without_descriptions(self) -> dict[str, Any]:
+        """Return all that results depend on. A run can be resumed after the rest has changed."""
+        return self.model_dump(exclude=_DESCRIPTIONS)
 
     def reserve_usd(self, agent: str) -> float:
         return self.trial_usd if self.agents[agent] else 0

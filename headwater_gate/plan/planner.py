@@ -14,8 +14,8 @@ from headwater_gate.plan import preflight
 from headwater_gate.plan.giveaway import FixFingerprint
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.plan.problems import PlanProblem
+from headwater_gate.plan.rules import choose_rules, inapplicable_rules
 from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
-from headwater_gate.probe_files.check_rules import check_rules
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 from headwater_gate.workspace.arms import ArmFiles, read_arm_files
@@ -37,6 +37,8 @@ def make_plan(
     gate, settings = probe_set.gate, probe_set.gate.tiers[tier]
     agents = {name: gate.agents.get(name) for name in settings.agents}
     arm_files = arms or _read_arms(repo, gate, settings, base)
+    instructions = {name: files.texts() for name, files in arm_files.items()}
+    chosen = choose_rules(repo, probe_set, base)
     draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
 
     for probe in _candidates(probe_set, tier, paid=any(agents.values())):
@@ -66,10 +68,15 @@ def make_plan(
         probes=dict(sorted(draft.probes.items())),
         cells=tuple(sorted(draft.assignments, key=lambda each: (each.probe, each.agent))),
         left_out=tuple(sorted(draft.left_out)),
+        screen=settings.screen,
+        max_cost_increase=settings.max_cost_increase,
+        rules=chosen.rules,
+        new_rules=chosen.new,
+        instructions=instructions,
+        instruction_tokens=draft.instruction_tokens,
     )
-    errors = [*preflight.plan_errors(plan, gate, draft.given_away), *draft.errors]
-    for finding in check_rules(probe_set.rules, probe_set.rules_source):
-        errors.append(PlanProblem("invalid-rule", str(finding)))
+    plan = plan.model_copy(update={"inapplicable_rules": inapplicable_rules(repo, plan)})
+    errors = [*preflight.plan_errors(plan, gate, draft.given_away), *draft.errors, *chosen.errors]
     return PreparedRun(
         repo=repo,
         gate=gate,
@@ -93,6 +100,7 @@ class _PlanDraft:
     probes: dict[str, Probe] = field(default_factory=dict)
     assignments: list[ProbeAssignment] = field(default_factory=list)
     arm_changes: dict[str, dict[str, Change]] = field(default_factory=dict)
+    instruction_tokens: dict[str, dict[str, int]] = field(default_factory=dict)
     given_away: set[str] = field(default_factory=set)
     left_out: list[str] = field(default_factory=list)
     errors: list[PlanProblem] = field(default_factory=list)
@@ -121,6 +129,7 @@ class _PlanDraft:
             assignment = ProbeAssignment(probe=probe.id, agent=agent, arms=tuple(previews))
             self.assignments.append(assignment)
         self._check_probe(probe, previews)
+        self._count_tokens(previews)
 
     def check_agents(self) -> None:
         arms = {name: files.settings for name, files in self.arm_files.items()}
@@ -169,6 +178,15 @@ class _PlanDraft:
                 self.given_away.add(arm)
                 del kept[arm]
         return kept
+
+    def _count_tokens(self, previews: PreviewsByArm) -> None:
+        """Count once for each agent and arm, since what is loaded at the start hardly varies."""
+        for name, settings in self.paid_agents.items():
+            if not settings.log_kind:
+                continue
+            tokens = self.instruction_tokens.setdefault(name, {})
+            for arm in sorted(previews.keys() - tokens.keys()):
+                tokens[arm] = previews[arm].tokens_loaded(AGENTS[settings.log_kind])
 
     def _leave_out(self, probe: Probe, arm: str, reason: str) -> None:
         self.left_out.append(f"{probe.id} is left out of present against {arm}: {reason}")

@@ -7,6 +7,7 @@ from functools import cached_property
 from headwater_gate.agents.imports import always_loaded
 from headwater_gate.agents.interface import Agent, AutoLoadedFiles
 from headwater_gate.base.git import SYMLINK
+from headwater_gate.base.sections import estimate_tokens
 from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.instruction_files import FileSource, link_target
 from headwater_gate.workspace.trees import Change, File
@@ -52,6 +53,10 @@ class WorkspacePreview:
 
     def always_loaded(self, agent: Agent) -> list[str]:
         return always_loaded(agent, self.paths, self.text)
+
+    def tokens_loaded(self, agent: Agent) -> int:
+        files = set(map(self.real_path, self.always_loaded(agent)))
+        return sum(estimate_tokens(self.text(path)) for path in files)
 
     def loaded_unasked(self, agent: Agent) -> set[str]:
         """Return the files that the agent's CLI may load without any tool call."""

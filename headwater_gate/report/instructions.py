@@ -31,7 +31,7 @@ def name_files(plan: Plan, control: str) -> str:
 
 def texts_of(plan: Plan, arm: str) -> Mapping[str, str]:
     """Return the text of an arm's instruction files. Runs of format 1 did not store it."""
-    return {}
+    return plan.instructions.get(arm, {})
 
 
 def locate(says: str, plan: Plan, arm: str) -> Located | None:

@@ -260,7 +260,7 @@ def classify_ending(
         cause = f"the CLI ended without asking its model: {reason}"
         return _not_scored(log, "cut_off", "model-never-asked", cause)
     if log.ending in ("completed", "capped"):
-        return Transcript(ending=log.ending, calls=log.calls, answer=log.answer)
+        return _transcript(log, log.ending)
     if meter and meter.gave_up and not logged_api_error:
         return _not_scored(log, "api_error", "provider-unavailable", meter.gave_up)
     if limit == "time" and not logged_api_error:
@@ -275,7 +275,7 @@ def classify_ending(
         cause = f"the agent was killed before its first turn: {reason}"
         return _not_scored(log, log.ending, "killed-before-start", cause)
     if limit and log.ending == "cut_off":
-        return Transcript(ending="capped", calls=log.calls, answer=Answer())
+        return _transcript(log, "capped").model_copy(update={"answer": Answer()})
     code = log.ending.replace("_", "-")
     return _not_scored(log, log.ending, code, f"{reason} (exit status {end.code})")
 
@@ -296,7 +296,17 @@ def _not_scored(log: ParsedLog, ending: Ending, code: str, cause: str) -> Transc
     fault = Fault(
         layer="environment" if ending == "api_error" else "adapter", code=code, cause=cause
     )
-    return Transcript(ending=ending, fault=fault, calls=log.calls, answer=log.answer)
+    return _transcript(log, ending, fault)
+
+
+def _transcript(log: ParsedLog, ending: Ending, fault: Fault | None = None) -> Transcript:
+    return Transcript(
+        ending=ending,
+        fault=fault,
+        calls=log.calls,
+        answer=log.answer,
+        has_commands=log.has_commands,
+    )
 
 
 def _has_started(log: ParsedLog, meter: Meter | None) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from headwater_gate.gateway.proxy import SHORTEST_SECRET
-from headwater_gate.models.transcript import TestResults
+from headwater_gate.models.transcript import ShellCommand, TestResults, Transcript
 from headwater_gate.models.trial import Plan
 from headwater_gate.verify.verifier import Verification
 from headwater_gate.workspace.trees import Change, File
@@ -73,6 +73,28 @@ class Redactor:
 
     def clean_text(self, text: str) -> str:
         return self.clean(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def clean_commands(self, transcript: Transcript) -> Transcript:
+        """The log is clean already, but quotes and variables can join a secret from its parts."""
+        if not self._secrets or not transcript.calls:
+            return transcript
+        calls = []
+        for call in transcript.calls:
+            calls.append(replace(call, commands=tuple(map(self._clean_command, call.commands))))
+        return transcript.model_copy(update={"calls": tuple(calls)})
+
+    def _clean_command(self, command: ShellCommand) -> ShellCommand:
+        def clean(words: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(map(self.clean_text, words))
+
+        return replace(
+            command,
+            words=clean(command.words),
+            edited=clean(command.edited),
+            maybe_edited=clean(command.maybe_edited),
+            inner=tuple(map(clean, command.inner)),
+            folder=self.clean_text(command.folder),
+        )
 
     def clean_verification(self, verification: Verification) -> Verification:
         tests, fault = verification.tests, verification.fault

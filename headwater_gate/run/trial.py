@@ -19,15 +19,16 @@ from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.config import REFERENCE
 from headwater_gate.models.record import digest
-from headwater_gate.models.transcript import Fault, Transcript
+from headwater_gate.models.transcript import Fault, Transcript, TreeCheck
 from headwater_gate.models.trial import Trial, TrialKey, Usage
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.run.agent import AgentRunner, TrialInput
 from headwater_gate.run.budget import Budget
-from headwater_gate.run.diff_facts import added_identifiers, through_links
+from headwater_gate.run.diff_facts import with_diff_facts
 from headwater_gate.run.disk import Disk, Space
 from headwater_gate.run.prompt import prompt_for
 from headwater_gate.run.redact import Redactor, ValueChanged
+from headwater_gate.run.tree_checks import TreeChecker, commands_due, not_run
 from headwater_gate.sandbox.job import JobResources, Sandbox
 from headwater_gate.store.recorder import Attempt, Recorder
 from headwater_gate.store.runs import DIFF, TEST_OUTPUT, trial_name
@@ -83,6 +84,7 @@ class TrialRunner:
             self._environment = environment_for(*context)
             if self._environment:
                 stack.callback(self._environment.close)
+        self._tree_checker = TreeChecker(self._probe, self._environment)
 
     def why_invalid(self) -> Fault | None:
         """Check that the probe's tests pass here with the real fix, and fail without it."""
@@ -110,9 +112,13 @@ class TrialRunner:
         else:
             attempt = self._attempt_with_retries(key, agent, recorder, budget, is_halted)
         verification = self._verify(attempt, agent)
+        result = attempt.result
+        if not result.transcript.fault and not verification.fault:
+            checks = {"tree_checks": self._run_rule_commands(attempt, agent)}
+            result = result.with_transcript(result.transcript.model_copy(update=checks))
         return build_trial(
             key,
-            attempt.result,
+            result,
             verification,
             recorder.charges(key),
             prompt_variant=self._prompt_variant(key),
@@ -160,7 +166,8 @@ class TrialRunner:
 
         redactor = _redactor_for(agent)
         readable_change = redactor.clean_change(change, start.original)
-        result = result.with_transcript(_add_diff_facts(result.transcript, start, readable_change))
+        transcript = with_diff_facts(result.transcript, start, readable_change)
+        result = result.with_transcript(redactor.clean_commands(transcript))
         attempt = Attempt(folder, result, redactor.conceal(change))
         recorder.save_attempt(attempt)
         if readable_change:
@@ -191,7 +198,9 @@ class TrialRunner:
             self._installed_paths[key.arm] = start.new_paths(tree)
         arm = self._prepared.arm_files[key.arm].settings
         task = self._probe.prompts[self._prompt_variant(key)]
-        prompt = prompt_for(arm.preamble, task, self._allowed_hosts)
+        prompt = prompt_for(
+            arm.preamble, task, self._allowed_hosts, self._prepared.plan.rules.values()
+        )
         return TrialInput(key, arm, prompt, tree, home, resources, attempt_folder, space)
 
     def _prompt_variant(self, key: TrialKey) -> int:
@@ -211,15 +220,35 @@ class TrialRunner:
         if not self._verifier or attempt.result.transcript.fault:
             return _NOT_VERIFIED
         redactor = _redactor_for(agent)
-        concealed = {path: file and File(*file) for path, file in attempt.change.items()}
         try:
-            change = redactor.reveal(concealed)
+            change = revealed_change(attempt, redactor)
         except ValueChanged:
             return Verification(tests=None, fault=_VALUE_CHANGED)
         debug(f"testing the change in {attempt.folder}")
         verification = redactor.clean_verification(self._test_with_retries(change))
         write_atomically(attempt.folder / TEST_OUTPUT, verification.output.encode(errors="replace"))
         return verification
+
+    def _run_rule_commands(
+        self, attempt: Attempt, agent: AgentRunner | None
+    ) -> dict[str, TreeCheck]:
+        """Run the commands of the `passes` rules that may apply, each on a fresh copy."""
+        commands = commands_due(self._prepared.plan, self._probe.id, attempt.result.transcript)
+        if not commands:
+            return {}
+        redactor = _redactor_for(agent)
+        try:
+            change = revealed_change(attempt, redactor)
+        except ValueChanged:
+            return dict.fromkeys(commands, not_run(_VALUE_CHANGED.cause))
+        checks = {}
+        for command in commands:
+            self._disk.wait_for_room()
+            started = time.monotonic()
+            checks[command] = self._tree_checker.check(command, change, redactor.clean_text)
+            if disk_fault := self._disk.fault_since(started):
+                checks[command] = not_run(disk_fault.cause)
+        return checks
 
     def _test_with_retries(self, change: Change) -> Verification:
         """Run the hidden tests and the required checks, again after an infrastructure error."""
@@ -277,13 +306,9 @@ def build_skipped_trial(key: TrialKey, fault: Fault, charges: list[float]) -> Tr
     return build_trial(key, result, _NOT_VERIFIED, charges)
 
 
-def _add_diff_facts(transcript: Transcript, start: StartingRepo, change: Change) -> Transcript:
-    """Add what the workspace shows to what the agent's log says."""
-    calls = transcript.calls
-    if calls and start.links:
-        calls = through_links(calls, start.links)
-    facts = {"calls": calls, "produced": added_identifiers(start, change)}
-    return transcript.model_copy(update=facts)
+def revealed_change(attempt: Attempt, redactor: Redactor) -> Change:
+    """Return the change exactly as the agent wrote it. Raises ValueChanged if that is lost."""
+    return redactor.reveal({path: file and File(*file) for path, file in attempt.change.items()})
 
 
 def _redactor_for(agent: AgentRunner | None) -> Redactor:

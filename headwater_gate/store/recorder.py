@@ -21,8 +21,6 @@ from headwater_gate.store.checksummed_json import (
 )
 
 _DIFFERENCES_SHOWN = 5
-# These keys only describe a probe, so a run can be resumed after they have changed.
-_DESCRIPTIONS = {"probes": {"__all__": {"title", "source", "mined"}}}
 # Format 1 stored a whole trial with each attempt. These keys of it are not the agent's result.
 _FORMAT_1_KEYS = {*TrialKey._fields, "wording", "environment", "attempts", "restored", "finished"}
 _USE_NEW_FOLDER = "give `--out` a new or empty folder"
@@ -176,8 +174,8 @@ def _differences(folder: Path, plan: Plan, shard: tuple[int, int] | None) -> lis
     A higher budget is allowed, but not for a shard: the others have had their shares of the old.
     """
     stored = runs.with_latest_budget(runs.load_plan(folder), runs.load_statuses(folder))
-    before = stored.model_dump(exclude=_DESCRIPTIONS)
-    now = plan.model_dump(exclude=_DESCRIPTIONS)
+    before = stored.without_descriptions()
+    now = plan.without_descriptions()
     if not shard and plan.budget_usd > stored.budget_usd:
         now["budget_usd"] = stored.budget_usd
     # Digests are compared, so that a tuple equals the list that it was stored as.

@@ -213,7 +213,9 @@ def _one_run(folders: Sequence[Path]) -> tuple[Plan, list[ShardStatus]]:
     statuses: dict[str, ShardStatus] = {}
     for index, folder in enumerate(folders):
         own, plan_digest = load_statuses(folder), stored_digest(folder)
-        has_other_plan = index > 0 and load_plan(folder) != plan
+        has_other_plan = (
+            index > 0 and load_plan(folder).without_descriptions() != plan.without_descriptions()
+        )
         has_other_status = any(status.plan != plan_digest for status in own)
         if has_other_plan or has_other_status:
             raise BadInput(

@@ -9,7 +9,7 @@ from headwater_gate.models.config import Check, Command
 from headwater_gate.sandbox.process import Exit
 from headwater_gate.workspace.trees import Change
 
-_CANNOT_START = (126, 127)
+CANNOT_START = (126, 127)
 """The shell's exit codes for a program that is not executable, or is missing."""
 
 
@@ -49,7 +49,7 @@ def _require_that_it_ran(name: str, done: Exit) -> None:
             f"the check {name} does not finish in time, even with the real fix",
             "raise `tests.timeout` in probes/gate.yml",
         )
-    if done.code in _CANNOT_START:
+    if done.code in CANNOT_START:
         raise CannotTest(
             "check-cannot-run",
             f"the check {name} cannot start, even with the real fix: {done.output.strip()[-200:]}",

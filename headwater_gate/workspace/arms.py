@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from headwater_gate.agents.documents import is_document
 from headwater_gate.agents.instructions import is_private
 from headwater_gate.base.errors import BadInput
-from headwater_gate.base.git import EXECUTABLE, PROBES_DIR, REGULAR, Repo, in_probes_dir
+from headwater_gate.base.git import EXECUTABLE, PROBES_DIR, REGULAR, SYMLINK, Repo, in_probes_dir
+from headwater_gate.base.markdown import is_markdown
 from headwater_gate.base.patterns import matcher
 from headwater_gate.models.config import ABSENT, BASELINE, Arm, GateConfig
 from headwater_gate.models.trial import PlannedArm
@@ -38,6 +40,14 @@ class ArmFiles:
         removed = matcher(self.settings.remove)
         kept = {path: file for path, file in self.instructions.files.items() if not removed(path)}
         return {**kept, **self.added}
+
+    def texts(self) -> dict[str, str]:
+        """Return the text of each file that holds prose. Settings, which may hold keys, do not."""
+        texts = {}
+        for path, file in sorted(self.files().items()):
+            if file.mode != SYMLINK and (is_document(path) or is_markdown(path)):
+                texts[path] = file.content.decode(errors="replace")
+        return texts
 
     def over(self, start: FileSource, kept: Collection[str]) -> Change:
         """Return what the arm changes in one starting commit.

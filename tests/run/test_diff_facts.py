@@ -1,8 +1,8 @@
 import pytest
 
 from headwater_gate.base.git import SYMLINK
-from headwater_gate.models.transcript import Call
-from headwater_gate.run.diff_facts import added_identifiers, through_links
+from headwater_gate.models.transcript import Call, Transcript
+from headwater_gate.run.diff_facts import through_links, with_diff_facts
 from headwater_gate.workspace.starting_repo import StartingRepo
 from headwater_gate.workspace.trees import File, write_files
 from tests.support.verifying import change
@@ -34,7 +34,7 @@ def start(tmp_path):
     ids=["repeated", "new", "indented", "renamed", "moved", "backup", "beside a rename", "binary"],
 )
 def test_which_lines_are_added(start, files, citing):
-    found = added_identifiers(start, change(files))
+    found = with_diff_facts(Transcript(), start, change(files)).produced
     assert found.keys() == files.keys()
     assert [path for path, words in found.items() if "ADR-7" in words] == citing
 

@@ -1,0 +1,81 @@
+"""Choose the rules of a run, and find those that a probe's starting commit cannot meet."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from headwater_gate.base.git import SYMLINK, Repo
+from headwater_gate.models.rules import Rule
+from headwater_gate.models.trial import Plan
+from headwater_gate.obedience.requirements import Tree, missing_requirement
+from headwater_gate.plan.problems import PlanProblem
+from headwater_gate.probe_files.check_rules import check_rules
+from headwater_gate.probe_files.load import ProbeSet, load_rules_at, working_rules_source
+from headwater_gate.workspace.instruction_files import (
+    FileSource,
+    commit_source,
+    link_target,
+    working_source,
+)
+from headwater_gate.workspace.trees import File
+
+
+class ChosenRules(NamedTuple):
+    rules: dict[str, Rule]
+    new: tuple[str, ...]
+    errors: list[PlanProblem]
+
+
+def choose_rules(repo: Repo, probe_set: ProbeSet, base: str | None) -> ChosenRules:
+    """Take the base commit's rules as they were there, and add those that the change brings."""
+    rules = in_force(probe_set.rules)
+    findings = check_rules(probe_set.rules, probe_set.rules_source)
+    new = {}
+    if base:
+        source = working_rules_source(repo.root)
+        rules = in_force(load_rules_at(repo, base))
+        new = {name: rule for name, rule in in_force(source.parse()).items() if name not in rules}
+        findings += check_rules(new, source)
+    errors = [PlanProblem("invalid-rule", str(finding)) for finding in findings]
+    return ChosenRules(rules | new, tuple(new), errors)
+
+
+def in_force(rules: Mapping[str, Rule]) -> dict[str, Rule]:
+    return {name: rule for name, rule in rules.items() if not rule.quarantined}
+
+
+def inapplicable_rules(repo: Repo, plan: Plan) -> dict[str, dict[str, str]]:
+    """For each probe, say which rules name something that is newer than its starting commit."""
+    if not plan.rules:
+        return {}
+    today = working_source(repo)
+    # The change under test must not be able to switch a rule off by adding what the rule names.
+    at_base = _tree(commit_source(repo, plan.base)) if plan.base else None
+    with_change = _tree(today)
+    laid_over = set[str]()
+    for arm in plan.arms.values():
+        laid_over.update(arm.files, arm.linked)
+
+    by_probe: dict[str, dict[str, str]] = {}
+    for probe in plan.probes.values():
+        source = commit_source(repo, repo.require_commit(str(probe.base)))
+        added = laid_over.intersection(today.paths).difference(source.paths)
+        start = _tree(source.with_files(today.read(added)))
+        for name, rule in plan.rules.items():
+            now = at_base if at_base and name not in plan.new_rules else with_change
+            if missing := missing_requirement(rule, now, start):
+                reason = f"the probe's starting commit does not have {missing} yet"
+                by_probe.setdefault(probe.id, {})[name] = reason
+    return by_probe
+
+
+def _tree(source: FileSource) -> Tree:
+    def file_at(path: str) -> File | None:
+        return source.read([path]).get(path) if path in source.paths else None
+
+    def read(path: str) -> str | None:
+        file = file_at(path)
+        if file and file.mode == SYMLINK:
+            file = file_at(link_target(path, file))
+        return file.content.decode(errors="replace") if file else None
+
+    return Tree(source.paths, read)
