@@ -9,11 +9,13 @@ import click
 from headwater_gate.agents.log import read_log
 from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
+from headwater_gate.cli.rules_option import load_results, rules_option
 from headwater_gate.models.config import CliKind
-from headwater_gate.probe_files.load import load_probe
-from headwater_gate.report.results import build_results, results_of_log
-from headwater_gate.report.text import findings, verdict_lines
-from headwater_gate.store.runs import load_run
+from headwater_gate.models.transcript import Transcript
+from headwater_gate.obedience.grader import grade_log_by_rules
+from headwater_gate.probe_files.load import load_probe, load_rules, load_rules_file
+from headwater_gate.report.results import results_of_log
+from headwater_gate.report.text import findings, one_line, verdict_lines
 
 
 @click.command()
@@ -29,6 +31,7 @@ from headwater_gate.store.runs import load_run
 @click.option(
     "--workspace", metavar="PATH", help="The folder that the agent ran in, if the log omits it."
 )
+@rules_option
 @json_option
 def command(
     folders: tuple[Path, ...],
@@ -36,6 +39,7 @@ def command(
     agent: CliKind | None,
     log: Path | None,
     workspace: str | None,
+    rules: Path | None,
     as_json: bool,
 ) -> None:
     """Print the verdict of each trial in a stored run, and the run's decision.
@@ -45,13 +49,27 @@ def command(
     """
     if folders and not (probe or agent or log or workspace):
         gc.disable()  # All trials stay alive, and scanning them over and over doubles the time.
-        results = build_results(load_run(folders))
+        results = load_results(folders, rules)
         _finish(results.as_json(), results.exit_code, as_json, findings(results))
     elif probe and agent and log and not folders:
-        found = load_probe(Repo.find().root, probe)
-        _finish(*results_of_log(found, agent, read_log(agent, log, workspace)), as_json)
+        _grade_log(probe, agent, read_log(agent, log, workspace), rules, as_json)
     else:
         raise click.UsageError("give either run folders, or all of --probe, --agent and --log")
+
+
+def _grade_log(
+    probe: str, agent: CliKind, transcript: Transcript, rules_file: Path | None, as_json: bool
+) -> None:
+    # Imported late, since grading a stored run has no use for them.
+    from headwater_gate.plan.rules import text_reader
+    from headwater_gate.workspace.instruction_files import working_source
+
+    repo = Repo.find()
+    found = load_probe(repo.root, probe)
+    rules = load_rules_file(rules_file) if rules_file else load_rules(repo.root)
+    obedience = grade_log_by_rules(transcript, rules, text_reader(working_source(repo)))
+    lines = [one_line(f"{name}  {one.result}  {one.evidence}") for name, one in obedience.items()]
+    _finish(*results_of_log(found, agent, transcript, obedience), as_json, "\n".join(lines))
 
 
 def _finish(result: dict[str, Any], exit_code: int, as_json: bool, closing: str = "") -> None:

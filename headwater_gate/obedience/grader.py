@@ -9,6 +9,8 @@ from headwater_gate.models.rules import Obedience, Rule, RuleResult
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.added_lines import LineSearch
 from headwater_gate.obedience.evidence import NO_CHANGE, Evidence, Observation
+from headwater_gate.obedience.inner_commands import with_inner_commands
+from headwater_gate.obedience.project import ReadFile
 from headwater_gate.obedience.timing import observe_in_time
 
 _WORST_FIRST: tuple[Obedience, ...] = ("broken", "unknown", "obeyed", "not_applicable")
@@ -36,6 +38,16 @@ class RuleGrader:
             return {name: [_NOT_SCORED] for name in self.rules}
         evidence = Evidence(transcript, self._searches)
         return {name: _grade(rule, evidence) for name, rule in self.rules.items()}
+
+
+def grade_log_by_rules(
+    transcript: Transcript, rules: Mapping[str, Rule], read: ReadFile
+) -> dict[str, RuleResult]:
+    """Grade a log from elsewhere. `read` gives the scripts that its commands may have run."""
+    if rules and transcript.calls:
+        calls = with_inner_commands(transcript.calls, read, hooks_installed=True)
+        transcript = transcript.model_copy(update={"calls": calls})
+    return RuleGrader(rules).grade(transcript)
 
 
 def _worst(results: list[RuleResult]) -> RuleResult:
@@ -72,6 +84,10 @@ def _applies(rule: Rule, evidence: Evidence) -> Observation:
     if transcript.produced or (rule.never and transcript.calls):
         return Observation(True, "the agent did some work")
     if transcript.produced is None:
+        # A log without a diff can show an edit, but not which edits are part of the final change.
+        edited = (path for step in evidence.steps for path in step.edited)
+        if not rule.condition.after and any(not path.startswith("/") for path in edited):
+            return Observation(True, "the agent edited a file")
         return NO_CHANGE
     if rule.never:
         return Observation(False, "the agent made no call and changed no file")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from headwater_gate.base.git import SYMLINK, Repo
 from headwater_gate.models.rules import Rule
 from headwater_gate.models.trial import Plan
+from headwater_gate.obedience.project import ReadFile
 from headwater_gate.obedience.requirements import Tree, missing_requirement
 from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.probe_files.check_rules import check_rules
@@ -69,6 +70,12 @@ def inapplicable_rules(repo: Repo, plan: Plan) -> dict[str, dict[str, str]]:
 
 
 def _tree(source: FileSource) -> Tree:
+    return Tree(source.paths, text_reader(source))
+
+
+def text_reader(source: FileSource) -> ReadFile:
+    """Return a function that reads a file's text, through a link too."""
+
     def file_at(path: str) -> File | None:
         return source.read([path]).get(path) if path in source.paths else None
 
@@ -78,4 +85,4 @@ def _tree(source: FileSource) -> Tree:
             file = file_at(link_target(path, file))
         return file.content.decode(errors="replace") if file else None
 
-    return Tree(source.paths, read)
+    return read

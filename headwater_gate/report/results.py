@@ -126,10 +126,12 @@ def with_later_rules(results: Results, plan: Plan, graded: list[Graded]) -> Resu
     )
 
 
-def results_of_log(probe: Probe, agent: str, transcript: Transcript) -> tuple[dict[str, Any], int]:
+def results_of_log(
+    probe: Probe, agent: str, transcript: Transcript, obedience: dict[str, RuleResult]
+) -> tuple[dict[str, Any], int]:
     """Grade a log from elsewhere, and return JSON shaped like a run's with an exit code."""
     trial = Trial(probe=probe.id, agent=agent, arm=PRESENT, repetition=1, transcript=transcript)
-    graded = [Graded(trial, grade_transcript(transcript, probe))]
+    graded = [Graded(trial, grade_transcript(transcript, probe), obedience)]
     row = _trial_json(graded[0], attribute({probe.id: probe}, graded).get(trial.key))
     exit_code = CannotJudge.exit_code if row["verdict"] == "refused" else 0
     return {"comparisons": [], "trials": [{**row, "arm": None}]}, exit_code

@@ -89,7 +89,7 @@ class Recorder:
         if not folders:
             return None
         try:
-            attempt = _read_attempt(folders[-1])
+            attempt = read_attempt(folders[-1])
         except (FileNotFoundError, Damaged):
             return None
         return None if attempt.result.transcript.fault else attempt
@@ -113,7 +113,7 @@ class Recorder:
         return self.folder / runs.TRIALS / runs.trial_name(key)
 
 
-def _read_attempt(folder: Path) -> Attempt:
+def read_attempt(folder: Path) -> Attempt:
     content = read_checksummed(folder / runs.AGENT)
     fields = {key: value for key, value in content["trial"].items() if key not in _FORMAT_1_KEYS}
     change = {}

@@ -1,0 +1,29 @@
+"""`--rules`, which `grade` and `report` share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from headwater_gate.probe_files.load import load_rules_file
+from headwater_gate.report.results import Results, build_results, with_later_rules
+from headwater_gate.store.runs import load_run
+
+rules_option = click.option(
+    "--rules",
+    metavar="FILE",
+    type=Path,
+    help="Check the trials against the rules in this file, at no cost. The run's decision and "
+    "exit code stay as they were.",
+)
+
+
+def load_results(folders: Sequence[Path], rules_file: Path | None) -> Results:
+    if not rules_file:
+        return build_results(load_run(folders))
+    # Imported late, since plain grading need not wait for the sandbox and the environments.
+    from headwater_gate.run.later_rules import apply_later_rules
+
+    rules = load_rules_file(rules_file)
+    results = build_results(load_run(folders))
+    return with_later_rules(results, *apply_later_rules(results.run, results.graded, rules))

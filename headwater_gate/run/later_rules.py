@@ -1,0 +1,191 @@
+"""Apply rules to a stored run that did not have them. No agent starts, and no file is changed."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from headwater_gate.agents.log import read_log
+from headwater_gate.agents.registry import secrets_of
+from headwater_gate.base.console import note
+from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.files import scratch_folder
+from headwater_gate.base.git import Repo
+from headwater_gate.environments.environment import environment_for
+from headwater_gate.grade.grader import grade_trials
+from headwater_gate.models.config import TestSettings
+from headwater_gate.models.probe import Probe
+from headwater_gate.models.rules import Rule
+from headwater_gate.models.transcript import Call, ShellCommand, Transcript, TreeCheck
+from headwater_gate.models.trial import Graded, Plan, Run, Trial
+from headwater_gate.obedience.command_line import command_lines
+from headwater_gate.obedience.inner_commands import with_inner_commands
+from headwater_gate.obedience.project import targets_named
+from headwater_gate.plan.rules import in_force, inapplicable_rules, text_reader
+from headwater_gate.probe_files.load import load_gate
+from headwater_gate.run.diff_facts import within_limits
+from headwater_gate.run.redact import Redactor, ValueChanged, private_values
+from headwater_gate.run.stored_diff import lines_added_by
+from headwater_gate.run.tree_checks import TreeChecker, commands_due, not_run
+from headwater_gate.run.trial import revealed_change
+from headwater_gate.sandbox.registry import open_sandbox
+from headwater_gate.shell.paths import UNKNOWN, looks_like_file
+from headwater_gate.store.checksummed_json import Damaged
+from headwater_gate.store.recorder import Attempt, read_attempt
+from headwater_gate.store.runs import LOG, attempts_of, trial_diff
+from headwater_gate.workspace.instruction_files import FileSource, commit_source
+from headwater_gate.workspace.trees import File
+
+_NO_REPOSITORY = "this folder is not in a repository that has the probe's commits"
+_NO_CHANGE = "the agent's stored change is missing, or holds a secret whose value has changed"
+
+
+def apply_later_rules(
+    run: Run, graded: list[Graded], rules: Mapping[str, Rule]
+) -> tuple[Plan, list[Graded]]:
+    """Return the plan with these rules, and the trials with their results. Verdicts stay."""
+    repo = _current_repository()
+    plan = run.plan.model_copy(update={"rules": in_force(rules), "new_rules": ()})
+    known = {name: probe for name, probe in plan.probes.items() if _has_commits(repo, probe)}
+    if len(known) < len(plan.probes):
+        note(
+            "Some probes' commits are not here, so a rule that is newer than its probe is not "
+            "noticed. For the best results, run this in a full clone of the project."
+        )
+    checkable = plan.model_copy(update={"probes": known, "base": None})
+    inapplicable = inapplicable_rules(repo, checkable) if repo else {}
+    plan = plan.model_copy(update={"inapplicable_rules": inapplicable})
+
+    completed = {}
+    for name, probe in plan.probes.items():
+        with ExitStack() as stack:
+            stored = _StoredProbe(run, plan, probe, repo if name in known else None, stack)
+            for one in graded:
+                if one.trial.probe == name:
+                    completed[one.trial.key] = stored.completed(one.trial)
+    again = grade_trials(plan, [completed[one.trial.key] for one in graded])
+    pairs = zip(graded, again, strict=True)
+    return plan, [before._replace(obedience=after.obedience) for before, after in pairs]
+
+
+class _StoredProbe:
+    """Recovers the evidence that one probe's trials did not store."""
+
+    def __init__(
+        self, run: Run, plan: Plan, probe: Probe, repo: Repo | None, stack: ExitStack
+    ) -> None:
+        self._run, self._plan, self._probe = run, plan, probe
+        self._repo, self._stack = repo, stack
+        self._start: FileSource | None = None
+        self._checker: TreeChecker | str | None = None
+
+    def completed(self, trial: Trial) -> Trial:
+        transcript, folder = trial.transcript, Path(self._run.folders[trial.key])
+        if transcript.fault:
+            return trial
+        if transcript.calls is not None and not transcript.has_commands:
+            transcript = self._with_commands(trial, folder)
+        if transcript.added is None and transcript.produced is not None:
+            diff = trial_diff(folder)
+            if diff or not transcript.produced:
+                added = within_limits(lines_added_by(diff))
+                transcript = transcript.model_copy(update={"added": added})
+        checks = dict(transcript.tree_checks)
+        for command in commands_due(self._plan, trial.probe, transcript):
+            if command not in checks or checks[command].status == "not-run":
+                checks[command] = self._check(command, trial, folder)
+        transcript = transcript.model_copy(update={"tree_checks": checks})
+        return trial.model_copy(update={"transcript": transcript})
+
+    def _with_commands(self, trial: Trial, folder: Path) -> Transcript:
+        """Read the log again. Stored calls keep their paths, since the run knew the workspace."""
+        transcript, agent = trial.transcript, self._plan.agents[trial.agent]
+        attempts = attempts_of(folder)
+        if not (agent and agent.log_kind and attempts and (attempts[-1] / LOG).is_file()):
+            return transcript
+        logged, stored = read_log(agent.log_kind, attempts[-1] / LOG), transcript.calls or ()
+        calls = logged.calls or ()
+        # A log that was cut or replaced since then must not make a command look as if it never ran.
+        if not logged.has_commands or not {c.line for c in stored} <= {c.line for c in calls}:
+            return transcript
+        if [call.line for call in calls] == [call.line for call in stored]:
+            pairs = zip(stored, calls, strict=True)
+            calls = tuple(replace(old, commands=new.commands) for old, new in pairs)
+        facts = {"calls": self._with_scripts(calls, folder), "has_commands": True}
+        return transcript.model_copy(update=facts)
+
+    def _with_scripts(self, calls: tuple[Call, ...], folder: Path) -> tuple[Call, ...]:
+        attempt = _last_attempt(folder)
+        if not self._repo or not attempt:
+            return tuple(
+                replace(call, commands=tuple(map(_with_unread_script, call.commands)))
+                for call in calls
+            )
+        if not self._start:
+            commit = self._repo.require_commit(str(self._probe.base))
+            self._start = commit_source(self._repo, commit)
+        written = {path: File(*file) for path, file in attempt.change.items() if file}
+        return with_inner_commands(calls, text_reader(self._start.with_files(written)))
+
+    def _check(self, command: str, trial: Trial, folder: Path) -> TreeCheck:
+        self._checker = self._checker or self._open_checker(folder)
+        if isinstance(self._checker, str):
+            return not_run(self._checker)
+        names = secrets_of(self._plan.agents[trial.agent], os.environ)
+        redactor = Redactor(private_values((os.environ.get(n, "") for n in names), self._plan))
+        if not (attempt := _last_attempt(folder)):
+            return not_run(_NO_CHANGE)
+        try:
+            change = revealed_change(attempt, redactor)
+        except ValueChanged:
+            return not_run(_NO_CHANGE)
+        return self._checker.check(command, change, redactor.clean_text)
+
+    def _open_checker(self, folder: Path) -> TreeChecker | str:
+        """Build the probe's environment, or say why that cannot be done."""
+        if not self._repo:
+            return _NO_REPOSITORY
+        note(f"Running the rules' commands on the trials of {self._probe.id}.")
+        plan = self._plan
+        as_planned = {"corpus": plan.corpus, "checks": plan.checks, "tests": TestSettings()}
+        try:
+            # The sandbox is the user's own choice. A downloaded run must not be able to drop it.
+            gate = load_gate(self._repo.root).model_copy(update=as_planned)
+            scratch = self._stack.enter_context(scratch_folder())
+            sandbox = open_sandbox(gate.sandbox, self._repo, folder, scratch)
+            environment = environment_for(self._repo, gate, self._probe, sandbox, scratch)
+        except (BadInput, CannotJudge) as error:
+            return str(error)
+        if environment:
+            self._stack.enter_context(closing(environment))
+        return TreeChecker(self._probe, environment)
+
+
+def _with_unread_script(command: ShellCommand) -> ShellCommand:
+    """Without the project's files, a script or a target may have run any command."""
+    names_target = any(any(targets_named(line)) for line in command_lines(command.words))
+    names_file = "/" in command.words[0] or any(map(looks_like_file, command.words))
+    if command.read_only or not (names_target or names_file):
+        return command
+    return replace(command, inner=((UNKNOWN,),))
+
+
+def _last_attempt(folder: Path) -> Attempt | None:
+    attempts = attempts_of(folder)
+    try:
+        return read_attempt(attempts[-1]) if attempts else None
+    except (FileNotFoundError, Damaged):
+        return None
+
+
+def _current_repository() -> Repo | None:
+    try:
+        return Repo.find()
+    except BadInput:
+        return None
+
+
+def _has_commits(repo: Repo | None, probe: Probe) -> bool:
+    commits = filter(None, (probe.base, probe.reference))
+    return repo is not None and all(map(repo.commit, commits))
