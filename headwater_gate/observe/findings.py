@@ -39,6 +39,8 @@ class Observed(NamedTuple):
     result: Result
     kind: CliKind
     conversation: str
+    folder: str | None
+    """Where the conversation started, unless that is the top of this clone."""
     was_told: bool
     """The rule's sentence was among the agent's instructions when the conversation started."""
 
@@ -53,7 +55,8 @@ class Observed(NamedTuple):
 
     @property
     def resume(self) -> str:
-        return FORMATS[self.kind].RESUME.format(shlex.quote(self.conversation))
+        command = FORMATS[self.kind].RESUME.format(shlex.quote(self.conversation))
+        return f"cd {shlex.quote(self.folder)} && {command}" if self.folder else command
 
     def as_json(self) -> dict[str, object]:
         return {

@@ -31,6 +31,7 @@ class _Graded(NamedTuple):
     """The little that is kept of a conversation, so that their number does not matter."""
 
     id: str
+    folder: str | None
     start: Start
     results: list[Result]
     opened: set[str]
@@ -66,13 +67,13 @@ def observe(
 class _Observer:
     def __init__(self, repo: Repo, rules: Mapping[str, Rule] | None) -> None:
         checkout = Checkout(repo)
+        self._root = str(repo.root)
         texts = instruction_texts(checkout, checkout.gate())
         self._is_drafted = rules is None and not find_rules(repo.root)
-        if self._is_drafted:
+        if rules is None and self._is_drafted:
             rules = draft_from(texts, checkout.files, {}).rules
         elif rules is None:
             rules = load_rules(repo.root)
-        assert rules is not None
         self._rules = {name: rule for name, rule in rules.items() if not rule.quarantined}
         self.folders = repository_folders(repo)
         self._documents = offered_documents(texts, checkout.files)
@@ -86,6 +87,7 @@ class _Observer:
         recorded = None if text is None else self._instructions.in_text(text)
         return _Graded(
             saved.log.id,
+            None if saved.log.folder == self._root else saved.log.folder,
             Start(saved.kind, saved.started, conversation.branch, conversation.commit, recorded),
             results,
             documents_opened(calls, self._documents),
@@ -101,7 +103,8 @@ class _Observer:
         for one, told in zip(graded, all_told, strict=True):
             carrying += min(told.tokens * one.spend.per_instruction_token, one.spend.total)
             for result in one.results:
-                observed = Observed(result, one.start.kind, one.id, result.rule in told.rules)
+                was_told = result.rule in told.rules
+                observed = Observed(result, one.start.kind, one.id, one.folder, was_told)
                 rules[result.rule].observed.append(observed)
         total = sum(one.spend.total for one in graded)
         days = [date.fromtimestamp(one.start.time) for one in graded]

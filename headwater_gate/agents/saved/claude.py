@@ -95,6 +95,8 @@ def read(log: SavedLog) -> Conversation:
         reader.mark_hidden_subagents(steps_seen)
     for child in children:
         add_subagent(conversation, child.conversation)
+        # A subagent in the background can outlast its parent's turn.
+        conversation.finished &= child.conversation.finished or child.time < parent.time
     if parent.results_without_call:
         conversation.finished = False
     return conversation
@@ -132,7 +134,7 @@ class _Reader(RecordReader):
             self._progress(line, record)
         else:
             self._message(line, record)
-            if not record.get("isSidechain"):
+            if not record.get("isSidechain") or self.file.name.startswith("agent-"):
                 self._follow_turn(line, record)
 
     def _attachment(self, line: int, record: Event) -> None:
@@ -142,6 +144,8 @@ class _Reader(RecordReader):
             self.conversation.instructions = "\n\n".join(texts)
         elif attachment.get("type") == "nested_memory" and "path" in attachment:
             self._add_read(line, record, attachment["path"])
+        elif attachment.get("type") == "file" and "filename" in attachment:
+            self._add_read(line, record, attachment["filename"])
 
     def _progress(self, line: int, record: Event) -> None:
         data = record.get("data", {})
