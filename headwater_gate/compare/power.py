@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import sqrt
+from math import exp, sqrt
 from statistics import NormalDist, fmean
 
 from headwater_gate.compare.boundary import Boundary
@@ -25,6 +25,10 @@ UNKNOWN_RATE = 0.5
 PAIRS_TO_CLEAR = 4.6
 # How often a screen suspects a rule that has not changed, in simulation.
 RULE_SUSPECT_CHANCE = 0.03
+# Most real tasks are always solved or never, so a pair of equal arms is seldom a loss.
+USUAL_LOSS_CHANCE = 0.05
+# In published runs, the standard deviations of log cost and of an arm's effect on it.
+COST_SD_IN_A_PROBE, COST_SD_BETWEEN_PROBES = 0.29, 0.2
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,10 @@ def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
             # A screen looks for broken probes, and has no test of the overall pass rate.
             effects.append(None)
             mean = float(spec.rounds)
-            expected_trials += 2 * _expected_screen_retests(spec, own_rates)
+            known = [rates[probe] for probe in spec.probes if probe in rates]
+            expected_trials += 2 * expected_screen_retests(
+                known, len(spec.probes), len(spec.judging_rules)
+            )
             most_retests += 2 * MOST_RETEST_PAIRS
         else:
             effects.append(detectable_effect(spec, spec.rounds, fmean(own_rates), noise))
@@ -110,10 +117,29 @@ def _expected_repetitions(spec: ComparisonSpec, noise: float) -> float:
     return mean
 
 
-def _expected_screen_retests(spec: ComparisonSpec, rates: list[float]) -> float:
+def detectable_cost_ratio(spec: ComparisonSpec) -> float | None:
+    """Return about the smallest ratio of costs that all the repetitions find with POWER."""
+    probes = len(spec.probes)
+    if probes < 2:
+        return None
+    error = sqrt((COST_SD_BETWEEN_PROBES**2 + 2 * COST_SD_IN_A_PROBE**2 / spec.rounds) / probes)
+    # The last term makes up for the wider interval that few probes give.
+    z = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(POWER) + 3 / (probes - 1)
+    return exp(z * error)
+
+
+def detectable_rule_effect(spec: ComparisonSpec) -> float | None:
+    """Return about the smallest change in obedience that is found, if a rule always applies."""
+    z = NormalDist().inv_cdf(1 - float(spec.alpha_of_a_rule) / 2) + NormalDist().inv_cdf(POWER)
+    effect = z / sqrt(2 * len(spec.probes) * spec.rounds)
+    return effect if effect < 1 else None
+
+
+def expected_screen_retests(known_rates: list[float], probes: int, rules: int) -> float:
     """Estimate the fresh pairs that a harmless change needs."""
-    lost_probes = sum(rate * (1 - rate) for rate in rates)
-    suspects = lost_probes + RULE_SUSPECT_CHANCE * len(spec.judging_rules)
+    lost_probes = sum(rate * (1 - rate) for rate in known_rates)
+    lost_probes += USUAL_LOSS_CHANCE * (probes - len(known_rates))
+    suspects = lost_probes + RULE_SUSPECT_CHANCE * rules
     return min(MOST_RETEST_PAIRS, PAIRS_TO_CLEAR * suspects)
 
 

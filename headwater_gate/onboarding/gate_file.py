@@ -10,6 +10,7 @@ from headwater_gate.agents.registry import AGENTS
 from headwater_gate.audit.discovery import SHIPPED, Discovery, literal
 from headwater_gate.base.text import printable
 from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
+from headwater_gate.compare.screen import MOST_RETEST_PAIRS
 from headwater_gate.grade.verdicts import GRADER_VERSION
 from headwater_gate.models.config import AgentSettings, CliKind, TestSettings
 from headwater_gate.probe_files.schema import GATE_MODELINE
@@ -41,6 +42,7 @@ def gate_text(found: Discovery, tests: TestSettings, about_tests: str, kind: Cli
         agent_settings=_agent_settings(kind),
         trial_usd=_TRIAL_USD,
         retests=2 * MOST_SUSPECTS * MOST_FRESH_PAIRS,
+        screen_retests=2 * MOST_RETEST_PAIRS,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.resources import files
+from typing import NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
@@ -16,6 +17,9 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import repository_at
 from headwater_gate.models.config import GateConfig
 from headwater_gate.onboarding.origin import own_origin
+from headwater_gate.plan.forecast import USUAL_TRIAL_USD, likely_tier_trials
+from headwater_gate.plan.rules import in_force
+from headwater_gate.probe_files.load import load_rules
 from headwater_gate.workspace.instruction_files import commit_source
 
 WORKFLOW = ".github/workflows/headwater-gate.yml"
@@ -27,13 +31,26 @@ _NO_ADDRESS = "FILL-IN/headwater-gate"
 _TO_FILL_IN = f"{_NO_ADDRESS}@{'0' * 40}"
 
 
+class _Price(NamedTuple):
+    trials: float | None
+    likely_usd: float
+    budget_usd: float
+
+    def __str__(self) -> str:
+        if self.trials is None:
+            return f"up to ${self.budget_usd:,.0f}"
+        likely = f"about ${self.likely_usd:,.0f} for {self.trials:.0f} trials"
+        return f"{likely}, and at most ${self.budget_usd:,.0f}"
+
+
 def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
     """Write the workflow unless it exists, and return the lines that tell the user about it."""
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
     changes, shallow = count_instruction_changes(repo, gate), repo.is_shallow()
-    each_run = _run_budget(gate, PR_TIER)
-    monthly = changes * each_run / _MONTHS
+    rules = len(in_force(load_rules(repo.root)))
+    each_run = _price(gate, PR_TIER, rules)
+    monthly = changes * each_run.likely_usd / _MONTHS
     # A shallow clone hides changes, so the real cost may be high.
     label = LABEL if monthly > HIGH_MONTHLY_USD or shallow else ""
     action = own_address() or _TO_FILL_IN
@@ -42,19 +59,25 @@ def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
 
     lines = [f"Wrote {WORKFLOW}.", *_steps_on_github(gate, action), "  What it costs:"]
     lines += [
-        f"  - Each version of the instruction files in a pull request: up to ${each_run:,.0f}.",
+        f"  - Each version of the instruction files in a pull request: {each_run}.",
         f"  - The last 90 days had {pluralize(changes, 'change')} to the instruction files: "
-        f"up to ${monthly:,.0f} a month, at one run each.",
+        f"about ${monthly:,.0f} a month, at one run each.",
     ]
     if shallow:
         lines.append("    This clone is shallow, so there may have been more.")
     if label:
         lines.append(f"    So a paid run starts only once a pull request has the label `{label}`.")
-    if campaign := _run_budget(gate, CAMPAIGN_TIER):
-        lines.append(
-            f'  - A campaign costs up to ${campaign:,.0f}. Start one with "Run workflow", or '
-            "uncomment `schedule` for one a month."
-        )
+    if (campaign := _price(gate, CAMPAIGN_TIER, rules)).budget_usd:
+        lines += [
+            f"  - A campaign costs {campaign}. Clear results end it sooner.",
+            '    Start one with "Run workflow", or uncomment `schedule` for one a month.',
+        ]
+    lines += [
+        f"  These prices assume ${USUAL_TRIAL_USD:.2f} a trial, as in published runs. Either run "
+        "can see a rule that is no",
+        "  longer obeyed, a task that broke or a large rise in cost, but not a few more or fewer",
+        "  solved tasks. Once you have probes, `headwater-gate plan` gives figures for them.",
+    ]
     return lines
 
 
@@ -115,10 +138,15 @@ def count_instruction_changes(repo: Repo, gate: GateConfig) -> int:
     return count
 
 
-def _run_budget(gate: GateConfig, tier: str) -> float:
-    if tier not in gate.tiers:
-        return 0
-    return gate.tiers[tier].budget_usd or 0
+def _price(gate: GateConfig, name: str, rules: int) -> _Price:
+    tier = gate.tiers.get(name)
+    if not tier or not tier.budget_usd:
+        return _Price(None, 0, 0)
+    trials = likely_tier_trials(tier, rules)
+    if trials is None:
+        return _Price(None, tier.budget_usd, tier.budget_usd)
+    likely_usd = trials * min(USUAL_TRIAL_USD, tier.trial_usd or USUAL_TRIAL_USD)
+    return _Price(trials, min(likely_usd, tier.budget_usd), tier.budget_usd)
 
 
 def _secret_names(gate: GateConfig, *tiers: str) -> list[str]:

@@ -8,8 +8,11 @@ from typing import Any
 
 from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.text import pluralize
-from headwater_gate.compare.power import estimate_power
+from headwater_gate.compare.power import estimate_power, expected_screen_retests
+from headwater_gate.models.config import ABSENT, PRESENT, Tier
 from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.plan.reach import unexercised_rules
+from headwater_gate.plan.sensitivity import what_it_can_see
 from headwater_gate.store.ledger import settings_digest
 from headwater_gate.store.summaries import recall
 
@@ -30,6 +33,17 @@ class Forecast:
     worst_usd: float
     always_pass: list[str]
     always_fail: list[str]
+    unexercised_rules: list[str]
+    can_see: dict[str, str]
+    """A sentence for each outcome: `solves`, `obeys` and `costs`."""
+
+    @property
+    def likely_usd(self) -> float | None:
+        """The expected price or, before any run here, what published runs suggest."""
+        plan = self.prepared.plan
+        if self.expected_usd is None and any(map(cli_of, plan.agents.values())):
+            return round(min(USUAL_TRIAL_USD, plan.trial_usd) * self.expected_trials, 2)
+        return self.expected_usd
 
     @property
     def expected_usd(self) -> float | None:
@@ -48,6 +62,12 @@ class Forecast:
             "probes": list(plan.probes),
             "budget_usd": plan.budget_usd,
             "expected_usd": self.expected_usd,
+            "expected_trials": round(self.expected_trials),
+            "likely_usd": self.likely_usd,
+            "can_see": self.can_see,
+            "rules": list(plan.rules),
+            "new_rules": list(plan.new_rules),
+            "unexercised_rules": self.unexercised_rules,
             "worst_usd": self.worst_usd,
             "detectable_effect": self.detectable_effect,
             "always_pass": self.always_pass,
@@ -74,40 +94,41 @@ class Forecast:
         return lines
 
     def _cost_lines(self) -> Iterator[str]:
-        plan = self.prepared.plan
-        yield (
-            f"If every trial reaches its limit of ${plan.trial_usd:.2f}, the run costs "
-            f"${plan.projected_usd:.2f}, or up to ${self.worst_usd:.2f} if probes that look "
-            f"broken are retested. The run budget is ${plan.budget_usd:.2f}."
-        )
+        """The likely price comes first, since the worst case is several times as much."""
+        plan, trials = self.prepared.plan, self.expected_trials
         if self.usd_per_trial is not None:
             yield (
-                f"Earlier runs cost ${self.usd_per_trial:.3f} a trial. Expect about "
-                f"{self.expected_trials:.0f} paid trials and ${self.expected_usd:.2f}."
+                f"Expect about {trials:.0f} paid trials and ${self.expected_usd:.2f}. "
+                f"Earlier runs cost ${self.usd_per_trial:.3f} a trial."
             )
-            return
-        # The worst case is several times the likely cost, so it must not be the only figure.
-        if any(map(cli_of, plan.agents.values())) and plan.trial_usd > USUAL_TRIAL_USD:
+        elif self.likely_usd is not None:
             yield (
-                f"Published runs of real agents cost about ${USUAL_TRIAL_USD:.2f} a trial. At that "
-                f"price, expect about {self.expected_trials:.0f} trials and "
-                f"${USUAL_TRIAL_USD * self.expected_trials:.0f}."
+                f"Expect about {trials:.0f} paid trials and ${self.likely_usd:.0f}, going by "
+                f"published runs of real agents, which cost about ${USUAL_TRIAL_USD:.2f} a trial."
             )
+        else:
+            yield f"Expect about {trials:.0f} paid trials."
+        if plan.screen:
+            yield "That is for a harmless change. Confirming harm takes about 10 to 15 trials more."
+        elif len(plan.arms) > 1 and plan.repetitions > 1:
+            yield "That is if the arms do not differ. A clear difference ends the run sooner."
         yield (
-            "No earlier run shows what this agent costs here. To find out, first run a pilot: a "
-            "tier with `max_probes: 3` and `repetitions: 1`."
+            f"If every trial reaches its limit of ${plan.trial_usd:.2f}, the run costs "
+            f"${plan.projected_usd:.2f}, or up to ${self.worst_usd:.2f} if what looks "
+            f"worse is retested. The run budget is ${plan.budget_usd:.2f}."
         )
+        if self.usd_per_trial is None:
+            yield (
+                "No earlier run shows what this agent costs here. To find out, first run a pilot: "
+                "a tier with `max_probes: 3` and `repetitions: 1`."
+            )
 
     def _sensitivity_lines(self) -> Iterator[str]:
-        if self.detectable_effect is not None:
+        yield from self.can_see.values()
+        if self.unexercised_rules:
             yield (
-                "The run can detect a difference in pass rate of about "
-                f"{self.detectable_effect * 100:.0f} percentage points."
-            )
-        elif len(self.prepared.plan.arms) > 1:
-            yield (
-                "The run is too small to detect anything but an overwhelming difference. "
-                "Add probes or repetitions."
+                "No chosen probe is likely to exercise these rules, so they will probably stay "
+                f"untested: {', '.join(self.unexercised_rules)}"
             )
         for probes, how in ((self.always_pass, "passed"), (self.always_fail, "failed")):
             if probes:
@@ -121,7 +142,8 @@ def forecast(prepared: PreparedRun) -> Forecast:
     plan = prepared.plan
     rates, costs = _recorded_rates_and_costs(prepared)
     paid = tuple(assignment for assignment in plan.cells if plan.agents[assignment.agent])
-    power = estimate_power(plan.model_copy(update={"cells": paid}), rates)
+    paid_plan = plan.model_copy(update={"cells": paid})
+    power = estimate_power(paid_plan, rates)
     with_retests = round(plan.projected_usd + power.confirmation_trials * plan.trial_usd, 2)
     return Forecast(
         prepared=prepared,
@@ -131,7 +153,18 @@ def forecast(prepared: PreparedRun) -> Forecast:
         worst_usd=max(min(with_retests, plan.budget_usd), plan.projected_usd),
         always_pass=[probe for probe, rate in rates.items() if rate == 1],
         always_fail=[probe for probe, rate in rates.items() if rate == 0],
+        unexercised_rules=unexercised_rules(prepared.repo, plan),
+        can_see=what_it_can_see(paid_plan, power.detectable_effect),
     )
+
+
+def likely_tier_trials(tier: Tier, rules: int) -> float | None:
+    """Estimate a tier's trials before it has probes. None if it does not limit their number."""
+    if not tier.max_probes:
+        return None
+    arms = len(tier.arms or (PRESENT, ABSENT))
+    retests = 2 * expected_screen_retests([], tier.max_probes, rules) if tier.screen else 0
+    return len(tier.agents) * (tier.max_probes * tier.repetitions * arms + retests)
 
 
 def _recorded_rates_and_costs(prepared: PreparedRun) -> tuple[dict[str, float], list[float]]:

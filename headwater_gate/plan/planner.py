@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
-from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings, GateConfig, Tier
+from headwater_gate.models.config import ABSENT, BASELINE, PRESENT, AgentSettings, GateConfig, Tier
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Plan, PlannedArm, ProbeAssignment
@@ -14,6 +14,7 @@ from headwater_gate.plan import preflight
 from headwater_gate.plan.giveaway import FixFingerprint
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.plan.problems import PlanProblem
+from headwater_gate.plan.reach import most_useful_first, rules_in_changed_sections, why_out_of_reach
 from headwater_gate.plan.rules import choose_rules, inapplicable_rules
 from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
 from headwater_gate.probe_files.layout import GATE_FILE
@@ -39,9 +40,15 @@ def make_plan(
     arm_files = arms or _read_arms(repo, gate, settings, base)
     instructions = {name: files.texts() for name, files in arm_files.items()}
     chosen = choose_rules(repo, probe_set, base)
+    candidates = _candidates(probe_set, tier, paid=any(agents.values()))
+    if BASELINE in instructions and PRESENT in instructions and settings.max_probes:
+        judging = {name: rule for name, rule in chosen.rules.items() if name not in chosen.new}
+        changed = rules_in_changed_sections(judging, instructions[BASELINE], instructions[PRESENT])
+        if changed or settings.screen:
+            candidates = most_useful_first(repo, candidates, changed)
     draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
 
-    for probe in _candidates(probe_set, tier, paid=any(agents.values())):
+    for probe in candidates:
         if len(draft.probes) == settings.max_probes:
             break
         check_probe_commits(repo, gate, probe)
@@ -76,7 +83,11 @@ def make_plan(
         instruction_tokens=draft.instruction_tokens,
     )
     plan = plan.model_copy(update={"inapplicable_rules": inapplicable_rules(repo, plan)})
-    errors = [*preflight.plan_errors(plan, gate, draft.given_away), *draft.errors, *chosen.errors]
+    errors = [
+        *preflight.plan_errors(plan, gate, draft.given_away, draft.out_of_reach),
+        *draft.errors,
+        *chosen.errors,
+    ]
     return PreparedRun(
         repo=repo,
         gate=gate,
@@ -102,6 +113,7 @@ class _PlanDraft:
     arm_changes: dict[str, dict[str, Change]] = field(default_factory=dict)
     instruction_tokens: dict[str, dict[str, int]] = field(default_factory=dict)
     given_away: set[str] = field(default_factory=set)
+    out_of_reach: set[str] = field(default_factory=set)
     left_out: list[str] = field(default_factory=list)
     errors: list[PlanProblem] = field(default_factory=list)
     warnings: list[PlanProblem] = field(default_factory=list)
@@ -154,7 +166,12 @@ class _PlanDraft:
     def _comparable_arms(self, probe: Probe, previews: PreviewsByArm) -> PreviewsByArm:
         kept = dict(previews)
         for arm in _control_arms(previews):
-            if reason := preflight.why_not_comparable(probe, previews, arm):
+            reason = preflight.why_not_comparable(probe, previews, arm)
+            if not reason and arm == BASELINE:
+                reason = why_out_of_reach(self.repo, probe, previews[PRESENT], previews[arm])
+                if reason:
+                    self.out_of_reach.add(arm)
+            if reason:
                 self._leave_out(probe, arm, reason)
                 del kept[arm]
         return kept

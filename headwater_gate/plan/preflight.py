@@ -32,15 +32,21 @@ _CLI_ONLY_KEYS = ("effort", "max_turns", "base_url", "web_search", "deny_tools",
 _REASONS_SHOWN = 3
 
 
-def plan_errors(plan: Plan, gate: GateConfig, given_away: set[str]) -> Iterator[PlanProblem]:
-    """Check the plan as a whole. `given_away` names the arms that lost a probe to a known fix."""
+def plan_errors(
+    plan: Plan, gate: GateConfig, given_away: set[str], out_of_reach: set[str]
+) -> Iterator[PlanProblem]:
+    """Check the plan as a whole.
+
+    `given_away` names the arms that lost a probe to a known fix, and `out_of_reach` those that lost
+    one because its task lies outside the folders that the change is about.
+    """
     if gate.grader != GRADER_VERSION:
         yield PlanProblem(
             "other-grader",
             f"{GATE_FILE} asks for version {gate.grader} of the grader, but this release has "
             f"version {GRADER_VERSION}. Run `headwater-gate guard --all` to see what to do.",
         )
-    yield from _arm_errors(plan, given_away)
+    yield from _arm_errors(plan, given_away, out_of_reach)
     if not plan.cells:
         reasons = "".join(f" {reason}." for reason in plan.left_out[:_REASONS_SHOWN])
         yield PlanProblem(
@@ -51,7 +57,7 @@ def plan_errors(plan: Plan, gate: GateConfig, given_away: set[str]) -> Iterator[
     yield from _budget_errors(plan, gate)
 
 
-def _arm_errors(plan: Plan, given_away: set[str]) -> Iterator[PlanProblem]:
+def _arm_errors(plan: Plan, given_away: set[str], out_of_reach: set[str]) -> Iterator[PlanProblem]:
     if PRESENT not in plan.arms:
         if len(plan.arms) > 1:
             yield PlanProblem(
@@ -70,6 +76,12 @@ def _arm_errors(plan: Plan, given_away: set[str]) -> Iterator[PlanProblem]:
                 f"No probe is left to compare present with {arm}, because the instruction files "
                 "give the real fixes away. Take the fixes out of those files, or mine probes from "
                 "changes that they do not describe.",
+            )
+        elif arm in out_of_reach and not has_probes:
+            yield PlanProblem(
+                "out-of-reach",
+                "The change is only to nested instruction files, and no probe works under their "
+                "folders. To measure it, mine or write a probe there.",
             )
         elif plan.arms[arm] == plan.arms[PRESENT] or (plan.left_out and not has_probes):
             files = pluralize(len(plan.arms[PRESENT].files), "instruction file")

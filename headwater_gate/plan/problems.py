@@ -15,6 +15,7 @@ ErrorCode = Literal[
     "no-treatment",
     "nothing-to-run",
     "other-grader",
+    "out-of-reach",
     "over-ceiling",
     "path-is-link",
 ]

@@ -132,7 +132,7 @@ def test_a_high_monthly_cost_picks_the_label(project, monkeypatch, changes, mont
     for number in range(changes):
         project.merge_pr(number, "Edit", {"AGENTS.md": f"{number}", f"{number}/AGENTS.md": ""})
     said, text = written(project)
-    assert f"{changes} changes to the instruction files: up to ${monthly} a month" in said
+    assert f"{changes} changes to the instruction files: about ${monthly} a month" in said
     assert yaml.safe_load(text)["env"]["LABEL"] == label
 
 
