@@ -151,6 +151,6 @@ def _sections_with(says: str, texts: Mapping[str, str]) -> set[tuple[str, str]]:
     for place in find_quotation(says, texts):
         text = texts[place.file]
         if section := section_at(text, place.line):
-            text = "\n".join(text.split("\n")[section.line - 1 : section.last_line])
+            text = text[section.start : section.end].strip()
         found.add((place.file, text))
     return found
