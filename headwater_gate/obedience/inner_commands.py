@@ -12,7 +12,13 @@ from headwater_gate.models.transcript import Call, ShellCommand
 from headwater_gate.obedience import programs
 from headwater_gate.obedience.command_line import CommandLine, Words, command_lines
 from headwater_gate.obedience.matching import is_command
-from headwater_gate.obedience.project import Project, ReadFile, folder_chosen, targets_named
+from headwater_gate.obedience.project import (
+    Project,
+    ReadFile,
+    folder_chosen,
+    runs_in_other_packages,
+    targets_named,
+)
 from headwater_gate.shell.paths import UNKNOWN, looks_like_file
 from headwater_gate.shell.scripts import MOST_INNER_COMMANDS, as_shell_script, commands_named
 from headwater_gate.shell.started import shell_text
@@ -88,6 +94,8 @@ class InnerCommands:
     def _named_by(self, words: Words, folder: str) -> Iterator[tuple[Words, str]]:
         for line in command_lines(words):
             folder = folder_chosen(line, folder)
+            if runs_in_other_packages(line):
+                yield (UNKNOWN,), folder
             for script in self._scripts(line, folder):
                 yield from ((command, folder) for command in commands_named(script))
 

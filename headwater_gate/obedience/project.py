@@ -53,6 +53,11 @@ _RUNNERS = {
     **dict.fromkeys(("pre-commit", "prek"), _PRE_COMMIT),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), _PACKAGE_SCRIPTS),
 }
+_WORKSPACE_OPTIONS = {
+    "bun": ("--filter", "-F"),
+    "npm": ("--workspace", "--workspaces", "-w"),
+    "pnpm": ("--recursive", "-r", "--filter", "-F"),
+}
 _FOLDER_OPTION = re.compile(r"(?:-C|--directory|--prefix|--dir|--cwd|--cd)=(.+)")
 _MAKE_INCLUDE = re.compile(r"(?m)^ *[-s]?include +([^#\n]*)")
 
@@ -67,6 +72,18 @@ def targets_named(line: CommandLine) -> list[str]:
     if runner is _PRE_COMMIT and any(option == "--files" for option in line.options):
         return [DEFAULT]
     return (names if runner.takes_several else names[:1]) or [DEFAULT]
+
+
+def runs_in_other_packages(line: CommandLine) -> bool:
+    """Tell whether a command runs a script in workspace packages, whose folders we do not know."""
+    if line.program in ("lerna", "nx", "turbo"):
+        return True
+    subcommand = line.operands[0].text if line.operands else ""
+    if line.program == "yarn":
+        return subcommand in ("workspace", "workspaces")
+    return subcommand == "run" and not line.options.isdisjoint(
+        _WORKSPACE_OPTIONS.get(line.program, ())
+    )
 
 
 def folder_chosen(line: CommandLine, folder: str) -> str:

@@ -61,6 +61,7 @@ def result_of(line, rule=None):
         *("cd src && npm run lint", "mise run ci", "task ci", "uv run poe ci", "tox -e style"),
         *("nox -s lint", "pre-commit run -a", "pre-commit install && git commit -m x"),
         *("docker compose run app ruff check", "uv run sh -c 'ruff check'"),
+        *("pnpm -r check", "npm run check --workspaces", "yarn workspace web check", "turbo check"),
         "python - <<END\nimport subprocess\nsubprocess.run(['make', 'lint'])\nEND",
     ],
 )
