@@ -1,11 +1,13 @@
 """The generated workflow, with the real action.yml."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 import yaml
+from playwright.sync_api import expect
 
 from headwater_gate.onboarding.workflow import WORKFLOW, render_workflow
 from headwater_gate.probe_files.load import load_gate
@@ -19,6 +21,8 @@ from tests.support.actions import (
     NODE_FIX,
     NODE_PROJECT,
     PROBE,
+    RULE,
+    RULE_FILES,
     WAIVER,
 )
 from tests.support.github import READ_ONLY_TOKEN, TOKEN
@@ -68,20 +72,41 @@ def test_a_check_that_never_ran_is_red_and_a_draft_leaves_no_green_behind(hosted
     assert ran.name_of("verdict") == "not ready to merge"
 
 
-def test_a_harmful_instructions_edit_is_red_with_a_comment(hosted):
+def test_deleting_a_rule_is_red_and_leads_to_the_trial_and_rewording_it_is_green(hosted, browser):
     need_bubblewrap()
-    hosted.on_main({"probes/gate.yml": GATE.replace("sandbox: none", "sandbox: bubblewrap")})
-    hosted.pull_request({"AGENTS.md": BAD})
+    gate = RULE_FILES["probes/gate.yml"].replace("sandbox: none", "sandbox: bubblewrap")
+    hosted.on_main({**RULE_FILES, "probes/gate.yml": gate})
+    before = RULE_FILES["AGENTS.md"]
+    hosted.pull_request({"AGENTS.md": before.replace(f"{RULE}\n\n", "")})
     ran = act(hosted, secrets=SECRETS)
     assert ran.results == RED, ran.log
-    assert_hurts_and_each_trial_is_paid_once(ran)
-    (comment,) = ran.comments
-    assert "hurts" in comment["body"].split("\n")[1]
-    assert f"--base {hosted.git('rev-parse', 'main')[:12]}" in comment["body"]
-    (artifact,) = ran.artifacts.iterdir()
-    assert (artifact / "report.html").is_file()
-    assert not ran.commands("error")
+    (annotation,) = [line for line in ran.commands("error") if line["kvPairs"].get("file")][:1]
+    assert annotation["kvPairs"] == {"file": "AGENTS.md", "line": "3", "title": "rule-regressed"}
+    assert "CHANGES" in annotation["arg"] and "quarantine rule:changelog" in annotation["arg"]
     assert "pwned" not in ran.summary
+
+    # Follow the comment as a reader would.
+    (comment,) = ran.comments
+    body = comment["body"].partition("-->")[2]
+    assert body.startswith("\n## headwater-gate: Hurts")
+    assert f"--base {hosted.git('rev-parse', 'main')[:12]}" in body
+    artifact, report, address = re.search(
+        r"download `(.+?)`.*open `(.+?)`.*add `(.+?)`", body
+    ).groups()
+    page = browser.new_page(offline=True)
+    page.goto((ran.artifacts / artifact / report).as_uri() + address)
+    answer = f'After this change to AGENTS.md, own obeys "{RULE[:-1]}" less often.'
+    assert f"**{answer}**" in body
+    assert answer in page.locator("h1").text_content()
+    evidence = re.search(r"In the trial \S+: (.*)", annotation["arg"])[1]
+    expect(page.get_by_role("dialog")).to_contain_text(evidence)
+    page.close()
+
+    hosted.pull_request({"AGENTS.md": before.replace(RULE, "Always update the changelog.")})
+    ran = act(hosted, secrets=SECRETS, comments=ran.comments)
+    assert ran.results == GREEN, ran.log
+    assert "the one tested rule did not get worse" in ran.comments[0]["body"]
+    assert not ran.commands("error")
 
 
 def test_a_sneaked_probe_edit_is_annotated(hosted):

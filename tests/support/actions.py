@@ -44,6 +44,19 @@ PROBE_FILES = {
     **{f"probes/{name}/probe.yml": PROBE for name in PROBES},
     **{f"probes/{name}/prompt.md": f"In part {name}: tabs or spaces?\n" for name in PROBES},
 }
+RULE = "Note each change in the changelog."
+RULE_AGENT = "echo 2 >app.txt; grep -qs changelog AGENTS.md && echo 2 >CHANGES; echo tabs"
+RULE_GATE = GATE.replace(json.dumps(AGENT), json.dumps(RULE_AGENT)).replace(
+    "present], repetitions: 3", "present], screen: true, repetitions: 1"
+)
+RULE_FILES = {
+    "AGENTS.md": f"{GOOD}\n{RULE}\n\nBe brief.\n",
+    "probes/gate.yml": RULE_GATE,
+    "probes/rules.yml": (
+        f"format: 1\nrules:\n  changelog:\n    version: 1\n    says: {RULE}\n"
+        "    must: {changed: [CHANGES]}\n"
+    ),
+}
 NODE_PROJECT = {
     "package.json": '{"name": "sums", "scripts": {"test": "node --test"}}\n',
     "sum.js": "exports.sum = (a, b) => a - b;\n",
