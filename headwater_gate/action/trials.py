@@ -3,11 +3,10 @@
 import json
 import os
 from pathlib import Path
-from urllib.parse import quote
 
 from headwater_gate.action.checkout import complete_checkout
 from headwater_gate.action.context import ActionContext
-from headwater_gate.action.harm import offending_trial
+from headwater_gate.action.harm import lost_rules, offending_trial
 from headwater_gate.action.install_agents import install_agents
 from headwater_gate.action.result import ActionResult, Blocker
 from headwater_gate.action.runner import RE_RUN, run_url, set_outputs
@@ -19,8 +18,9 @@ from headwater_gate.models.config import PRESENT
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
-from headwater_gate.report.commands import repeat_command
+from headwater_gate.report.commands import culprit_commands, repeat_command
 from headwater_gate.report.formats import render
+from headwater_gate.report.html.addresses import trial_address
 from headwater_gate.report.results import Results, build_results
 from headwater_gate.report.text import markdown_details, markdown_first_lines
 from headwater_gate.run.execute import execute_plan
@@ -77,12 +77,14 @@ def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, A
     (artifact / "report.md").write_text(render(results, "markdown"), encoding="utf-8")
     (artifact / "report.html").write_text(render(results, "html"), encoding="utf-8")
     set_outputs(report=artifact / "report.html")
+    # The runner's own paths mean nothing to a reader, who has the unzipped artifact.
+    commands = [*culprit_commands(results, f"{storage.artifact}/run"), repeat_command(results.run)]
     return results, ActionResult(
         title=results.summary.status,
         exit_code=results.exit_code,
         decision=results.decision,
         sections=[*markdown_first_lines(results.summary), _way_to_the_report(results, storage)],
-        report=markdown_details(results, repeat_command(results.run)),
+        report=markdown_details(results, commands),
     )
 
 
@@ -92,10 +94,13 @@ def _way_to_the_report(results: Results, storage: TrialStorage) -> str:
         f"({run_url()}#artifacts), unzip it, and open `report.html`."
     )
     if trial := offending_trial(results):
-        address = "/".join(quote(str(part), safe="") for part in trial.key)
-        said += (
-            f" To see a trial that shows the harm, add `#trial={address}` to the page's address."
+        lost = (
+            row.rule
+            for row in lost_rules(results)
+            if row.broken_in and row.broken_in.trial is trial
         )
+        address = trial_address(trial.key, rule=next(lost, ""))
+        said += f" To see a trial that shows the harm, add `{address}` to the page's address."
     return said
 
 

@@ -1,8 +1,9 @@
-"""The command that a report ends with: it finishes the run, or repeats it."""
+"""The commands that a report offers: to finish the run, repeat it, or look into it."""
 
 import shlex
 from typing import NamedTuple
 
+from headwater_gate.models.config import BASELINE
 from headwater_gate.models.trial import Plan, Run
 from headwater_gate.report.results import Results
 
@@ -32,6 +33,18 @@ def next_command(results: Results) -> Command:
 def repeat_command(run: Run) -> Command:
     line = _run_command(run.plan, _unused_folder(run))
     return Command("To repeat this run from the start, which costs as much again:", [line])
+
+
+def culprit_commands(results: Results, folder: str | None = None) -> list[Command]:
+    """Offer the search for the section at fault, if a change hurts and its run is in one folder."""
+    leading, folders = results.leading, {part.folder for part in results.run.parts}
+    if not (leading and leading.harms and leading.control == BASELINE and len(folders) == 1):
+        return []
+    purpose = (
+        "To find which changed section is at fault, run this in a checkout of the change."
+        " It pays for more trials:"
+    )
+    return [Command(purpose, [shlex.join(["headwater-gate", "culprit", folder or folders.pop()])])]
 
 
 def _unused_folder(run: Run) -> str:

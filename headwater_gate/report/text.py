@@ -7,7 +7,7 @@ from typing import Any
 
 from headwater_gate.base.text import printable
 from headwater_gate.report import diagnosis, tables
-from headwater_gate.report.commands import Command, next_command
+from headwater_gate.report.commands import Command, culprit_commands, next_command
 from headwater_gate.report.results import Results
 from headwater_gate.report.summary import Summary
 from headwater_gate.report.tables import Table
@@ -56,8 +56,8 @@ def findings(results: Results) -> str:
         *map(text_table, _rule_tables(results)),
         _wrapped([note.text for note in results.notes], "! "),
     ]
-    if results.summary.can_resume:
-        command = next_command(results)
+    commands = [next_command(results)] if results.summary.can_resume else []
+    for command in commands + culprit_commands(results):
         parts.append("\n  ".join(map(printable, [command.purpose, *command.lines])))
     return "\n\n".join(filter(None, parts))
 
@@ -73,7 +73,7 @@ def text(results: Results) -> str:
 
 def markdown(results: Results) -> str:
     title = f"## headwater-gate: {results.summary.status}"
-    details = markdown_details(results, next_command(results))
+    details = markdown_details(results, [*culprit_commands(results), next_command(results)])
     return "\n\n".join([title, *markdown_first_lines(results.summary), details])
 
 
@@ -83,17 +83,21 @@ def markdown_first_lines(summary: Summary) -> list[str]:
     return [f"**{markdown_text(summary.answer)}**", "\n".join(lines)]
 
 
-def markdown_details(results: Results, command: Command) -> str:
+def markdown_details(results: Results, commands: list[Command]) -> str:
     """Put the most important parts first, since a comment that is too long loses its end."""
-    lines = "\n".join(map(printable, command.lines))
     parts = [
         *map(_markdown_table, _rule_tables(results)),
         _listed([note.text for note in results.notes]),
         *map(_markdown_table, _probe_tables(results) + _further_tables(results)),
         _listed(results.facts),
-        f"{command.purpose}\n\n```sh\n{lines}\n```",
+        *map(_markdown_command, commands),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _markdown_command(command: Command) -> str:
+    lines = "\n".join(map(printable, command.lines))
+    return f"{command.purpose}\n\n```sh\n{lines}\n```"
 
 
 def _rule_tables(results: Results) -> list[Table]:

@@ -25,6 +25,7 @@ from tests.support.actions import (
     RULE_FILES,
     WAIVER,
 )
+from tests.support.browser import offline_tab
 from tests.support.github import READ_ONLY_TOKEN, TOKEN
 from tests.support.tools import need, need_bubblewrap
 
@@ -72,7 +73,7 @@ def test_a_check_that_never_ran_is_red_and_a_draft_leaves_no_green_behind(hosted
     assert ran.name_of("verdict") == "not ready to merge"
 
 
-def test_deleting_a_rule_is_red_and_leads_to_the_trial_and_rewording_it_is_green(hosted, browser):
+def test_deleting_a_rule_is_red_and_leads_to_the_trial_and_rewording_it_is_green(hosted):
     need_bubblewrap()
     gate = RULE_FILES["probes/gate.yml"].replace("sandbox: none", "sandbox: bubblewrap")
     hosted.on_main({**RULE_FILES, "probes/gate.yml": gate})
@@ -93,14 +94,14 @@ def test_deleting_a_rule_is_red_and_leads_to_the_trial_and_rewording_it_is_green
     artifact, report, address = re.search(
         r"download `(.+?)`.*open `(.+?)`.*add `(.+?)`", body
     ).groups()
-    page = browser.new_page(offline=True)
-    page.goto((ran.artifacts / artifact / report).as_uri() + address)
     answer = f'After this change to AGENTS.md, own obeys "{RULE[:-1]}" less often.'
     assert f"**{answer}**" in body
-    assert answer in page.locator("h1").text_content()
-    evidence = re.search(r"In the trial \S+: (.*)", annotation["arg"])[1]
-    expect(page.get_by_role("dialog")).to_contain_text(evidence)
-    page.close()
+    trial, evidence = re.search(r"In the trial (\S+): (.*)", annotation["arg"]).groups()
+    assert address == f"#trial={trial}&rule=changelog"
+    with offline_tab() as page:
+        page.goto((ran.artifacts / artifact / report).as_uri() + address)
+        expect(page.locator("h1")).to_have_text(answer)
+        expect(page.get_by_role("dialog")).to_contain_text(evidence.replace("`", ""))
 
     hosted.pull_request({"AGENTS.md": before.replace(RULE, "Always update the changelog.")})
     ran = act(hosted, secrets=SECRETS, comments=ran.comments)

@@ -3,13 +3,12 @@
 from functools import cache
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
 from headwater_gate.store.runs import load_run
+from tests.support.browser import offline_tab
 from tests.support.logged_runs import STATES
-from tests.support.tools import need
 
 
 @pytest.fixture(scope="package")
@@ -30,13 +29,8 @@ def report_of(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tab():
-    chromium = need("chromium")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-        yield browser.new_page(offline=True)
+    with offline_tab() as page:
+        yield page
 
 
 @pytest.fixture
