@@ -46,17 +46,15 @@ def result_key(plan: Plan) -> str:
     """Digest everything that a result depends on, except the base commit.
 
     The base moves with every merge, and that alone is no reason to pay again. Nor is a rule that
-    arrives with the change, which does not judge it, or a rule's `says` and `examples`.
+    arrives with the change, since it does not judge that change.
     """
-    content: dict[str, Any] = plan.as_json() | {"base": None, "left_out": None}
+    content: dict[str, Any] = plan.without_descriptions() | {"base": None, "left_out": None}
     for probe in content["probes"].values():
         if probe["base"] == plan.base:
             probe["base"] = None
     judging = [name for name in plan.rules if name not in plan.new_rules]
     content["new_rules"] = None
-    content["rules"] = {
-        name: plan.rules[name].model_dump(exclude={"says", "examples"}) for name in judging
-    }
+    content["rules"] = {name: content["rules"][name] for name in judging}
     content["inapplicable_rules"] = {
         probe: sorted(plan.inapplicable_rules.get(probe, {}).keys() & judging)
         for probe in plan.probes

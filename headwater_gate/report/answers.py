@@ -66,6 +66,8 @@ def unseen(comparison: Comparison, plan: Plan, untested: Sequence[UntestedSenten
         size = round(100 * comparison.detectable_effect)
         gap = f"A gap in solved tasks of under {size} percentage points"
         said = [f"{gap} could have been missed."]
+    if plan.max_cost_increase is not None and not (comparison.cost and comparison.cost.interval):
+        said.append("Too little is known of the cost to hold it to its limit.")
     if untested:
         named = [f"{quotation(one.text)} ({one.file}:{one.line})" for one in untested[:_MOST_NAMED]]
         if len(untested) > _MOST_NAMED:

@@ -132,6 +132,7 @@ def test_the_label_accepts_a_higher_cost_without_paying_again(hosted, github):
     def log(usd):
         said = {"role": "assistant", "content": [{"type": "text", "text": "tabs"}]}
         result = {"subtype": "success", "result": "tabs", "num_turns": 1, "total_cost_usd": usd}
+        result["modelUsage"] = {"made-up": {"inputTokens": 100, "outputTokens": 10}}
         lines = [
             {"type": "system", "subtype": "init"},
             {"type": "assistant", "message": said},

@@ -106,11 +106,14 @@ def test_a_change_counts_only_exercised_rules_and_names_the_sentences_that_were_
 
 def test_probes_that_always_fail_are_not_said_to_have_held():
     graded = graded_from(*"N" * 8, control="baseline")
-    plan = plan_of(8, {"baseline": TEXT, "present": TEXT + "More.\n"}, screen=True)
+    plan = plan_of(
+        8, {"baseline": TEXT, "present": TEXT + "More.\n"}, screen=True, max_cost_increase=0.5
+    )
     summary = judged(plan, graded).summary
     assert "told nothing about solving" in summary.solves
     assert "no task broke" not in summary.answer and "could hardly have shown" in summary.answer
     assert summary.tone == "neutral"
+    assert "Too little is known of the cost" in summary.unseen
 
 
 def test_later_rules_are_marked_and_leave_the_decision_alone():
