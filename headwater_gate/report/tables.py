@@ -205,8 +205,9 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
     )
     if effect := comparison.effect:
         caption += (
-            f": {PRESENT} won {effect.wins} and lost {effect.losses}"
-            f" of {pluralize(effect.pairs, 'pair')} ({_p(effect.p_value)} for a single check)."
+            f". Of {pluralize(effect.pairs, 'pair')} of trials, only {PRESENT} passed in"
+            f" {effect.wins}, and only {comparison.control} in {effect.losses}"
+            f" ({_p(effect.p_value)} for a single check)."
         )
     caption += " A point is one solved task in 100."
     if any(suspect.kind == "cost" and suspect.pairs for suspect in comparison.suspects):
