@@ -7,7 +7,17 @@ import argparse
 import importlib
 from pathlib import Path
 
-NAMES = ("trials", "guard", "grading", "logs", "observe", "mining", "decisions", "rules")
+NAMES = (
+    "trials",
+    "guard",
+    "grading",
+    "obedience",
+    "logs",
+    "observe",
+    "mining",
+    "decisions",
+    "rules",
+)
 SCALES = {1: "the usual size", 10: "ten times that"}
 
 parser = argparse.ArgumentParser(description=__doc__)
