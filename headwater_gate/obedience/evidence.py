@@ -51,7 +51,11 @@ class Evidence:
             return self._passes(condition)
         if missing := self.missing_for(condition):
             return missing
-        found = [one for _, one in self.occurrences(condition, required=required)]
+        found = []
+        for _, observation in self.occurrences(condition, required=required):
+            if observation.holds:
+                return observation
+            found.append(observation)
         return strongest(found) or Observation(False, f"the agent never {action_of(condition)}")
 
     def missing_for(self, condition: Condition) -> Observation | None:
