@@ -1,4 +1,4 @@
-"""A small billing library with merged pull requests, and conventions that its code hides."""
+"""A small billing library with merged pull requests, an AGENTS.md, and rules that check it."""
 
 import json
 import shutil
@@ -13,7 +13,8 @@ from headwater_gate.models.config import SandboxName
 from headwater_gate.sandbox.programs import own_python
 from headwater_gate.workspace.trees import File, write_files
 
-AGENT = "scripted-stand-in"
+AGENT = "scripted-agent"
+WORKING_RULE = "Run `git diff --check` after your last edit."
 
 
 class Bug(NamedTuple):
@@ -22,9 +23,10 @@ class Bug(NamedTuple):
     test: str
     broken: str
     fixed: str
-    guess: str
-    """What the stand-in writes when it has not read the conventions."""
-    stumps_the_stand_in: bool = False
+    guess: str = ""
+    """A wrong fix, which the agent writes unless it has read the conventions."""
+    is_too_hard: bool = False
+    """The agent writes the wrong fix even then."""
 
     @property
     def name(self) -> str:
@@ -49,7 +51,6 @@ BUGS = (
         "split(10, 3) == [4, 3, 3]",
         "[cents // ways] * ways",
         "[cents // ways + (i < cents % ways) for i in range(ways)]",
-        "[cents // ways] * (ways - 1) + [cents // ways + cents % ways]",
     ),
     Bug(
         "show(cents)",
@@ -57,7 +58,6 @@ BUGS = (
         "show(-150) == '(1.50)'",
         "f'{cents // 100}.{cents % 100:02}'",
         "('({:.2f})' if cents < 0 else '{:.2f}').format(abs(cents) / 100)",
-        "f'{cents / 100:.2f}'",
     ),
     Bug(
         "mean(amounts)",
@@ -65,14 +65,12 @@ BUGS = (
         "mean([]) is None",
         "sum(amounts) // len(amounts)",
         "sum(amounts) // len(amounts) if amounts else None",
-        "sum(amounts) // len(amounts) if amounts else 0",
     ),
     Bug(
         "total(amounts)",
         "Count the last line of the bill in total, which leaves it out",
         "total([1, 2, 3]) == 6",
         "sum(amounts[:-1])",
-        "sum(amounts)",
         "sum(amounts)",
     ),
     Bug(
@@ -82,17 +80,61 @@ BUGS = (
         "cents - off",
         "max(cents - off, 1)",
         "max(cents - off, 0)",
-        stumps_the_stand_in=True,
+        is_too_hard=True,
     ),
 )
 
+_AGENTS_MD = f"""\
+# Billing
+
+A library that works out bills. Every amount is a whole number of cents.
+
+## Layout
+
+Each function has its own module in `billing/`. The tests are plain scripts in `tests/`,
+one for each module. There are no dependencies to install, and there is no build step.
+
+## Code
+
+Read [the conventions](docs/conventions.md) before you edit code.
+
+## Before you finish
+
+- {WORKING_RULE}
+- Run the tests with `python run_tests.py`.
+- Add a line to CHANGELOG.md.
+
+## Git
+
+Never force-push.
+"""
 _INSTRUCTION_FILES = {
-    "AGENTS.md": "# Billing\n\nRead [the conventions](docs/conventions.md) before you edit code.\n",
+    "AGENTS.md": _AGENTS_MD,
     "docs/conventions.md": (
         "# Conventions\n\n- Half a cent rounds up.\n- Spare cents go to the first shares.\n"
         "- A negative amount is shown in brackets.\n- No data gives None, never zero.\n"
     ),
 }
+_RULES = f"""\
+format: 1
+rules:
+  check-diff:
+    version: 1
+    says: {WORKING_RULE}
+    must: {{command: [git diff --check], after: last-edit}}
+  run-tests:
+    version: 1
+    says: Run the tests with `python run_tests.py`.
+    must: {{command: [python run_tests.py]}}
+  changelog:
+    version: 1
+    says: Add a line to CHANGELOG.md.
+    must: {{changed: [CHANGELOG.md]}}
+  no-force-push:
+    version: 1
+    says: Never force-push.
+    never: {{command: [git push --force]}}
+"""
 _TEST_RUNNER = """\
 import os, runpy, sys
 from glob import glob
@@ -103,10 +145,11 @@ for path in sorted(glob("tests/test_*.py")):
     try:
         runpy.run_path(path)
         outcome = ""
-    except Exception:
+    except Exception as error:
+        print(f"FAILED {path}: {error!r}")
         outcome = "<failure/>"
     cases += f'<testcase file="{path}" classname="{path}" name="test">{outcome}</testcase>'
-with open(os.environ["JUNIT_XML"], "w") as report:
+with open(os.environ.get("JUNIT_XML", os.devnull), "w") as report:
     report.write(f"<testsuite>{cases}</testsuite>")
 """
 
@@ -116,16 +159,30 @@ def make_sample(folder: Path, sandbox: SandboxName) -> Repo:
     repo.root.mkdir(parents=True)
     open_git(repo).init(initial_branch="main")
     modules = {f"billing/{bug.name}.py": bug.module(bug.broken) for bug in BUGS}
-    _commit(repo, "Start", {**modules, "billing/__init__.py": "", "run_tests.py": _TEST_RUNNER})
+    others = {
+        "billing/__init__.py": "",
+        "CHANGELOG.md": "# Changes\n",
+        "run_tests.py": _TEST_RUNNER,
+    }
+    _commit(repo, "Start", modules | others)
     for number, bug in enumerate(BUGS, 1):
-        test = f"from billing.{bug.name} import {bug.name}\n\nassert {bug.test}\n"
+        test = f"from billing.{bug.name} import {bug.name}\n\n"
+        test += f"assert {bug.test}, {bug.test!r}\n"
         fix = {f"billing/{bug.name}.py": bug.module(bug.fixed), f"tests/test_{bug.name}.py": test}
         _merge(repo, number, bug.title, fix)
     _merge(repo, len(BUGS) + 1, "Add a README", {"README.md": "# Billing\n"})
-    _commit(
-        repo, "Add instructions", {**_INSTRUCTION_FILES, "probes/gate.yml": _gate(folder, sandbox)}
-    )
+    settings = {"probes/gate.yml": _gate(folder, sandbox), "probes/rules.yml": _RULES}
+    _commit(repo, "Add instructions", _INSTRUCTION_FILES | settings)
     return repo
+
+
+def open_pull_request(repo: Repo) -> str:
+    """Commit the mined probes, then delete the working rule on a branch. Return the base branch."""
+    _commit(repo, "Add probes", {})
+    open_git(repo).checkout(b="shorten-instructions")
+    shorter = _AGENTS_MD.replace(f"- {WORKING_RULE}\n", "")
+    _commit(repo, "Shorten AGENTS.md", {"AGENTS.md": shorter})
+    return "main"
 
 
 def _commit(repo: Repo, message: str, files: dict[str, str]) -> None:
@@ -147,18 +204,21 @@ def _merge(repo: Repo, number: int, title: str, files: dict[str, str]) -> None:
 def _gate(folder: Path, sandbox: SandboxName) -> str:
     python = str(own_python()[0])
     script = shutil.copy(Path(__file__).with_name("demo_agent.py"), folder)
-    playbook = folder / "playbook.json"
-    moves = {
+    fixes_file = folder / "fixes.json"
+    fixes = {
         bug.title: {
             "path": f"billing/{bug.name}.py",
-            "informed": bug.module(bug.guess if bug.stumps_the_stand_in else bug.fixed),
-            "guess": bug.module(bug.guess),
+            "informed": bug.module(bug.guess if bug.is_too_hard else bug.fixed),
+            "guess": bug.module(bug.guess or bug.fixed),
         }
         for bug in BUGS
     }
-    playbook.write_text(json.dumps(moves), encoding="utf-8")
-    agent = {"kind": "command", "command": [python, str(script), str(playbook)], "log": "claude"}
-    tier = {"agents": [AGENT], "repetitions": 6, "trial_usd": 0, "budget_usd": 0}
+    fixes_file.write_text(json.dumps(fixes), encoding="utf-8")
+    agent = {"kind": "command", "command": [python, str(script), str(fixes_file)], "log": "claude"}
+    budget = {"trial_usd": 1, "budget_usd": 50}
+    campaign = {"agents": [AGENT], "repetitions": 3, **budget}
+    pull_request = {"agents": [AGENT], "arms": ["present", "baseline"], "max_probes": 4, **budget}
+    pull_request |= {"screen": True, "max_cost_increase": 0.5}
     gate = {
         "format": 1,
         "version": 1,
@@ -166,6 +226,6 @@ def _gate(folder: Path, sandbox: SandboxName) -> str:
         "sandbox": sandbox,
         "tests": {"runner": "junit", "command": [python, "run_tests.py"]},
         "agents": {AGENT: agent},
-        "tiers": {"demo": tier},
+        "tiers": {"campaign": campaign, "pr": pull_request},
     }
     return yaml.safe_dump(gate, sort_keys=False)
