@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from headwater_gate.compare.schedule import planned_trials
 from headwater_gate.store.runs import load_run
-from tests.support.logged_runs import BAD_KEY, PREAMBLE, STATES, TEST_OUTPUT
+from tests.support.logged_runs import BAD_KEY, PREAMBLE, SEARCH, STATES, TEST_OUTPUT
 from tests.support.stored_runs import made_trial, reading, store, varied_run
 from tests.support.trials import make_plan, make_run, marked
 
@@ -72,6 +72,25 @@ def test_rules_come_first_with_their_counts_and_findings(opened):
         "works keep it See a trial that broke it : searches",
     ]
     expect(table.locator(".tag")).to_have_text(["works", "not needed", "ignored", "untested"])
+
+
+def test_the_instruction_file_is_marked_with_tokens_and_findings(opened):
+    page = opened("blocked")
+    before, after = page.locator(".file").all()
+    expect(before.locator("> summary")).to_contain_text("AGENTS.md, before this change")
+    expect(before.locator(".section > summary")).to_have_text(
+        ["Calc 9 tokens", "Before you edit obeyed less 26 tokens", "Before you finish 15 tokens"]
+    )
+    expect(after.locator(".marked a")).to_have_text(["obeyed either way", "ignored", "untested"])
+    lost = before.locator(".marked")
+    expect(lost.locator("> *")).to_have_text(["8", f"- {SEARCH}", "obeyed less"])
+    lost.locator("a").click()
+    expect(page.locator("[data-rule=searches]")).to_be_focused()
+    expect(page.locator("[data-rule=searches]")).to_contain_text("was AGENTS.md:8")
+
+
+def test_a_changed_sentence_that_nothing_tested_is_named(opened):
+    expect(opened("harmless").locator("#untested")).to_contain_text("A small calculator library.")
 
 
 def test_one_click_leads_from_a_lost_rule_to_a_trial_that_broke_it(opened):
@@ -255,13 +274,14 @@ def test_a_run_stored_by_the_first_release_opens(opened):
 
 def test_markup_from_a_run_stays_text(opened, tmp_path):
     plan, trials = varied_run(prompt=f"prompt {MARKUP}")
+    plan = plan.model_copy(update={"instructions": {"present": {"A.md": f"# {MARKUP}\n"}}})
     trials[0] = made_trial(plan, trials[0].key, False, reading(MARKUP), restored=(MARKUP,))
     run = load_run([store(tmp_path / "run", plan, trials[:2], diff=f"+diff {MARKUP}\r\n-b\n")])
     page = opened(run, "#trial=pr-101/sonnet/present/1")
     expect(block(page, "Prompt", "present").locator("pre")).to_have_text(f"prompt {MARKUP}")
     expect(page.locator(".chosen .calls")).to_contain_text(f"read {MARKUP}")
     expect(page.locator(".chosen .added")).to_have_text(f"+diff {MARKUP}")
-    for part in (".notes", "#reads"):
+    for part in (".notes", "#reads", ".section summary", ".source"):
         expect(page.locator(part)).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(0)
 

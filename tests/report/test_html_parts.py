@@ -1,5 +1,6 @@
 """What the HTML report is made from, checked without a browser."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,12 @@ from headwater_gate.obedience.grader import RuleGrader
 from headwater_gate.report.formats import render
 from headwater_gate.report.html import details
 from headwater_gate.report.html.calls import call_rows
+from headwater_gate.report.html.instruction_files import marked_files
 from headwater_gate.report.html.packing import pack
 from headwater_gate.report.html.reads import reads_by_agent
 from headwater_gate.report.results import build_results
 from headwater_gate.store.runs import load_run
-from tests.support.logged_runs import CLIS, LOGS
+from tests.support.logged_runs import AGENTS_MD, CLIS, LOGS
 from tests.support.stored_runs import store, varied_run
 from tests.support.trials import make_run
 
@@ -44,6 +46,23 @@ def test_the_call_that_broke_a_rule_is_kept_however_little_room_there_is():
         ("Read", "", ""),
         ("Bash", "seq 1 30000", "no-seq"),
     ]
+
+
+def test_a_long_file_keeps_its_line_numbers_and_unfolds_only_what_needs_action(report_of):
+    text = f"\ufeff---\nname: calc\n---\n{AGENTS_MD}\n## More\n" + "Words.\n" * 60
+    run = report_of("blocked")[0].run
+    texts = {"present": {"AGENTS.md": text.replace("\n", "\r\n"), "empty.md": ""}}
+    results = build_results(replace(run, plan=run.plan.model_copy(update={"instructions": texts})))
+    file, empty = marked_files(results)
+    assert [(one.heading, one.lines[0].number, one.is_unfolded) for one in file.sections] == [
+        ("Front matter", 1, False),
+        ("Calc", 4, False),
+        ("Before you edit", 8, True),
+        ("Before you finish", 13, True),
+        ("More", 18, False),
+    ]
+    assert [line.number for line in file.sections[2].lines if line.marks] == [10, 11]
+    assert empty.sections == [] and "empty.md" in render(results, "html")
 
 
 def test_what_trials_have_in_common_is_stored_once():

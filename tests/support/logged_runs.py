@@ -77,7 +77,9 @@ def arm_with(text, **settings):
 def plan_of(probes, repetitions, arms, agents=("claude",), **keys):
     plan = make_plan(probes, repetitions, tuple(arms), agents, **{"rules": RULES, **keys})
     settings = {name: AgentSettings(kind=name) if name in CLIS else None for name in agents}
-    return plan.model_copy(update={"arms": arms, "agents": settings})
+    # A file's text serves as its digest here.
+    texts = {name: arm.files for name, arm in arms.items()}
+    return plan.model_copy(update={"arms": arms, "agents": settings, "instructions": texts})
 
 
 @cache
