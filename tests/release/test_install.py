@@ -57,7 +57,7 @@ def test_a_fresh_install_is_small_completes_in_a_shell_and_runs_the_demo(install
         echo "${COMPREPLY[@]}"
     """
     assert output_of(need("bash"), "-c", script, env=env) == "guard --tier\n"
-    assert "helps" in output_of("headwater-gate", "demo", cwd=tmp_path, env=env)
+    assert "is blocked" in output_of("headwater-gate", "demo", cwd=tmp_path, env=env)
 
 
 def test_guard_audit_grade_and_report_need_nothing_of_unix(project):

@@ -32,7 +32,7 @@ def reader(tmp_path):
     """A repository as the manual imagines it: a remote, and a branch that edits AGENTS.md."""
     project = Project(make_sample(tmp_path, "none").root)
     gate = yaml.safe_load((project.root / "probes/gate.yml").read_text())
-    paid = {"agents": [AGENT], "trial_usd": 0, "budget_usd": 0, "max_probes": 2}
+    paid = {"agents": [AGENT], "trial_usd": 1, "budget_usd": 50, "max_probes": 2}
     gate["tiers"] = {
         "smoke": {"agents": ["reference", "noop"], "max_probes": 1},
         "campaign": paid,
