@@ -69,7 +69,7 @@ def test_rules_come_first_with_their_counts_and_findings(opened):
     assert found["searches"][1:] == [
         "16/16",
         "0/16",
-        "works keep it See a trial that broke it : searches",
+        "works keep it See a trial that broke it (without) : searches",
     ]
     expect(table.locator(".tag")).to_have_text(["works", "not needed", "ignored", "untested"])
 
@@ -79,7 +79,7 @@ def test_the_instruction_file_is_marked_with_tokens_and_findings(opened):
     before, after = page.locator(".file").all()
     expect(before.locator("> summary")).to_contain_text("AGENTS.md, before this change")
     expect(before.locator(".section > summary")).to_have_text(
-        ["Calc 9 tokens", "Before you edit obeyed less 26 tokens", "Before you finish 15 tokens"]
+        ["Calc 10 tokens", "Before you edit obeyed less 26 tokens", "Before you finish 16 tokens"]
     )
     expect(after.locator(".marked a")).to_have_text(["obeyed either way", "ignored", "untested"])
     lost = before.locator(".marked")
@@ -279,7 +279,7 @@ def test_markup_from_a_run_stays_text(opened, tmp_path):
     run = load_run([store(tmp_path / "run", plan, trials[:2], diff=f"+diff {MARKUP}\r\n-b\n")])
     page = opened(run, "#trial=pr-101/sonnet/present/1")
     expect(block(page, "Prompt", "present").locator("pre")).to_have_text(f"prompt {MARKUP}")
-    expect(page.locator(".chosen .calls")).to_contain_text(f"read {MARKUP}")
+    expect(page.locator(".chosen .calls")).to_contain_text(f"Read {MARKUP}")
     expect(page.locator(".chosen .added")).to_have_text(f"+diff {MARKUP}")
     for part in (".notes", "#reads", ".section summary", ".source"):
         expect(page.locator(part)).to_contain_text(MARKUP)

@@ -43,7 +43,7 @@ def test_the_call_that_broke_a_rule_is_kept_however_little_room_there_is():
     graded, _ = logged("claude")
     rows = call_rows(graded, Path("no-such-log"), room=60)
     assert [(row.tool, row.request, row.broke) for row in rows] == [
-        ("Read", "", ""),
+        ("Read", "docs/contract.md", ""),
         ("Bash", "seq 1 30000", "no-seq"),
     ]
 

@@ -38,11 +38,14 @@ def call_rows(graded: Graded, log: Path | None, room: int) -> list[CallRow]:
     longest = min(_LONGEST_REQUEST, max(_CHARACTERS_PER_CALL, room // max(1, len(kept))))
     rows = []
     for call, arguments in zip(kept, _logged_arguments(kept, log), strict=True):
-        request = _request(call, arguments)
+        request, effects = _request(call, arguments), _effects(call)
+        if not request and call.status == "ok" and not (call.read_failed or call.opaque):
+            # The tool's name already says whether it read or wrote these.
+            request, effects = ", ".join(call.read + call.edited), ""
         if len(request) > longest:
             request = f"{request[:longest]}..."
         broke = ", ".join(broke_at.get(call.line, ()))
-        rows.append(CallRow(str(call.line), call.tool, request, _effects(call), broke))
+        rows.append(CallRow(str(call.line), call.tool, request, effects, broke))
     return rows
 
 

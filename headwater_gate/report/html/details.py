@@ -63,7 +63,8 @@ def _blocks(results: Results, graded: Graded, room: int) -> list[Block]:
 def _facts(results: Results, graded: Graded) -> dict[str, str | None]:
     trial, verdict, _ = graded
     likely = None
-    if cause := results.attributions.get(trial.key):
+    cause = results.attributions.get(trial.key)
+    if cause and cause.layer != "unknown":
         likely = f"{CAUSE_NAMES[cause.layer]} ({cause.confidence} confidence): {cause.evidence}"
     checks = trial.transcript.checks or {}
     return {

@@ -69,7 +69,10 @@ function showTrial(trial, view) {
   viewer.style.setProperty("--sides", pair.length);
   byId("heads").replaceChildren(...pair.map((one) => columnHead(one, view)));
   byId("blocks").replaceChildren(...blockRows(pair, view));
-  if (!viewer.open) viewer.showModal();
+  if (!viewer.open) {
+    viewer.showModal();
+    byId("blocks").focus();
+  }
   if (headHadFocus) byId("heads").querySelector("[aria-current=true]").focus();
   byId("blocks").scrollTop = 0;
   byId("blocks").querySelector(".chosen .wanted")?.scrollIntoView({ block: "nearest" });
