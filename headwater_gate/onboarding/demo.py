@@ -1,6 +1,7 @@
 """The demo: a campaign and a blocked pull request, through the code that a real repository uses."""
 
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from headwater_gate.base.console import note, say
@@ -57,7 +58,9 @@ def run_demo(keep_in: Path | None) -> None:
 
 
 def _run(repo: Repo, tier: str, base: str | None, out: Path, report: Path) -> Results:
-    results = build_results(execute_plan(make_plan(repo, tier, base), out))
+    run = execute_plan(make_plan(repo, tier, base), out)
+    # The folder is usually deleted, so the reports must not offer commands that name it.
+    results = build_results(replace(run, parts=()))
     say(text.findings(results))
     write_atomically(report, page(results, CAVEAT).encode(errors="replace"))
     return results

@@ -27,5 +27,6 @@ def test_the_demo_shows_each_finding_the_cost_and_a_blocked_pull_request(project
         "headwater-gate-demo.html",
     ]
     for text in (said, *(path.read_text("utf-8") for path in reports)):
+        assert "culprit" not in text
         assert "scripted-agent is a script, not a model, and its costs are made up" in text
     assert not any((tmp_path / "tmp").iterdir())

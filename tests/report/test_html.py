@@ -102,6 +102,7 @@ def test_one_click_leads_from_a_lost_rule_to_a_trial_that_broke_it(opened):
     expect(block(page, "Rules", "baseline").locator(".wanted")).to_contain_text("obeyed")
     page.keyboard.press("Escape")
     expect(page.locator("[data-rule=searches]").get_by_text("See a trial")).to_be_focused()
+    expect(page.locator("#advice pre")).to_contain_text("headwater-gate culprit ")
 
 
 def test_filters_survive_a_reload_and_leaving_the_page(opened):

@@ -5,7 +5,7 @@ from markupsafe import Markup
 
 from headwater_gate.base.text import pluralize
 from headwater_gate.report import diagnosis, rules, tables
-from headwater_gate.report.commands import next_command
+from headwater_gate.report.commands import culprit_commands, next_command
 from headwater_gate.report.html import addresses, figures
 from headwater_gate.report.html.arms import describe_arm
 from headwater_gate.report.html.details import trial_details
@@ -26,6 +26,7 @@ def page(results: Results, caveat: str = "") -> str:
         summary=results.summary,
         plan=results.run.plan,
         command=next_command(results),
+        culprit_commands=culprit_commands(results),
         questions=_questions(results),
         files=marked_files(results),
         planned=tables.planned(results),
