@@ -12,12 +12,11 @@ from tests.support.trimming import (
     TWO_RULES_AND_A_PROBE,
     Files,
     keeps_what_is_needed,
+    simulate_culprit,
     simulate_trim,
 )
 
-RUNS = 500
-# Twelve arms made by hand, each on 8 probes in 6 repetitions, and the full files.
-ARM_BY_ARM = (SECTIONS + 1) * 8 * 6
+RUNS = 400
 OBEYED_ANYWAY = dict.fromkeys((3, 4, 5), NOT_NEEDED)
 CASES = {
     "Two rules work, and a probe needs a third section": (TWO_RULES_AND_A_PROBE, 10),
@@ -44,15 +43,31 @@ def case(name: str, files: Files, probes: int) -> list[Row]:
     matter = set().union(*files.needed)
     removed = fmean(len(trimmed.removed - matter) for trimmed, _ in runs)
     trials = fmean(count for _, count in runs)
+    arm_by_arm = (SECTIONS + 1) * probes * 6
     return [
         Row(f"{name}: keeps all that is needed", 100 * kept, 100, "always", "%"),
         Row(f"{name}: others removed", removed, SECTIONS - len(matter), "all", "sections"),
-        Row(f"{name}: mean trials", trials, ARM_BY_ARM, "an arm for each section", "trials"),
+        Row(f"{name}: mean trials", trials, arm_by_arm, "an arm for each section", "trials"),
+    ]
+
+
+def culprit() -> list[Row]:
+    chance, name = random.Random(1), "One of 12 deleted sections broke a probe"
+    guilty = [chance.randrange(SECTIONS) for _ in range(RUNS)]
+    runs = [simulate_culprit(Files(needs=[{section}]), chance) for section in guilty]
+    named = [[blame.edit for blame in bisection.blamed] for bisection, _ in runs]
+    right = fmean(edits == [section] for edits, section in zip(named, guilty, strict=True))
+    trials = fmean(count for _, count in runs)
+    return [
+        Row(f"{name}: names it alone", 100 * right, 100, "always", "%"),
+        Row(f"{name}: mean trials", trials, SECTIONS, "one for each section", "trials"),
     ]
 
 
 def measure(repository: Path | None, scale: int) -> list[Row]:
+    if scale != 1:
+        return []
     rows = []
-    for name, (files, probes) in CASES.items() if scale == 1 else ():
+    for name, (files, probes) in CASES.items():
         rows += case(name, files, probes)
-    return rows
+    return rows + culprit()

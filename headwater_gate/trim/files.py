@@ -7,11 +7,11 @@ from headwater_gate.agents.documents import is_project_document
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.texts import InstructionText, Reach, instruction_texts
 from headwater_gate.base.git import Repo
-from headwater_gate.base.sections import Section
+from headwater_gate.base.sections import Section, split_sections
 from headwater_gate.models.config import GateConfig
 from headwater_gate.models.rules import Rule
 from headwater_gate.sections.inventory import ListedSection, list_sections
-from headwater_gate.trim.outline import has_own_text, shortened
+from headwater_gate.trim.outline import has_own_text, headings_above, shortened
 from headwater_gate.trim.protected import Reason, why_protected
 from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.instruction_files import read_instruction_files, working_source
@@ -35,6 +35,7 @@ class TrimmableFiles:
         self.protected: dict[tuple[str, Section], Reason] = {}
         self.candidates: list[ListedSection] = []
         """A candidate's position is the number of the edit that removes it."""
+        self._bare_headings = defaultdict[InstructionText, set[Section]](set)
         for listed in self.sections:
             reason = self._why_left_alone(listed.file)
             reason = reason or why_protected(listed, rules, self.texts, checkout.files)
@@ -42,11 +43,18 @@ class TrimmableFiles:
                 self.protected[listed.file.path, listed.section] = reason
             elif has_own_text(listed.file.text, listed.section) or listed.rules:
                 self.candidates.append(listed)
+            else:
+                self._bare_headings[listed.file].add(listed.section)
 
     def removed_by_file(self, edits: Iterable[int]) -> dict[InstructionText, set[Section]]:
+        """Return the sections that go, with the bare headings under which nothing is left."""
         removed = defaultdict[InstructionText, set[Section]](set)
         for edit in sorted(edits):
             removed[self.candidates[edit].file].add(self.candidates[edit].section)
+        for file, sections in removed.items():
+            bare = self._bare_headings[file]
+            staying = set(split_sections(file.text)) - sections - bare
+            sections |= bare - headings_above(file.text, staying)
         return dict(removed)
 
     def before_and_after(self, edits: Iterable[int]) -> tuple[dict[str, File], dict[str, File]]:

@@ -1,7 +1,7 @@
 """How sections nest, and what a file looks like without some of them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from headwater_gate.base.markdown import BYTE_ORDER_MARK
 from headwater_gate.base.sections import Section, split_sections
@@ -41,38 +41,32 @@ def has_own_text(text: str, section: Section) -> bool:
     return not is_parent or bool(text[_end_of_heading(text, section) : section.end].strip())
 
 
-def emptied_headings(text: str, removed: Collection[Section]) -> set[Section]:
-    """Return the bare headings under which nothing is left."""
-    sections = split_sections(text)
-    bare = {section for section in sections if not has_own_text(text, section)}
-    for section in set(sections).difference(removed, bare):
-        bare.difference_update(ancestors(text, section))
-    return bare
+def headings_above(text: str, sections: Iterable[Section]) -> set[Section]:
+    """Return the sections that any of these stands under."""
+    return {parent for section in sections for parent in ancestors(text, section)}
 
 
 def shortened(text: str, removed: Collection[Section]) -> str:
     """Return the text without these sections.
 
     A heading stays for as long as a section below it does, which would otherwise come to stand
-    under the wrong heading. It goes with the last of them.
+    under the wrong heading.
     """
     if not removed:
         return text
     sections = split_sections(text)
-    gone = emptied_headings(text, removed).union(removed)
-    kept = [section for section in sections if section not in gone]
-    still_parents = {parent for section in kept for parent in ancestors(text, section)}
+    still_parents = headings_above(text, set(sections).difference(removed))
     result = text[: sections[0].start]
     for section in sections:
         own = text[section.start : section.end]
-        if section not in gone:
+        if section not in removed:
             result += own
         elif section in still_parents:
             result += text[section.start : _end_of_heading(text, section)]
         elif _ENDS_WITH_BLANK_LINE.search(own) and _lacks_blank_line(result):
             # The next section would otherwise become part of the last paragraph.
             result += "\r\n" if own.endswith("\r\n") else own[-1]
-    return _LAST_LINE_END.sub(r"\1", result) if sections[-1] in gone else result
+    return _LAST_LINE_END.sub(r"\1", result) if sections[-1] in removed else result
 
 
 def _lacks_blank_line(text: str) -> bool:

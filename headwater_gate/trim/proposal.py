@@ -22,7 +22,7 @@ from headwater_gate.sections.inventory import ListedSection
 from headwater_gate.trim.checks import cost_limit
 from headwater_gate.trim.execute import Spent
 from headwater_gate.trim.files import ON_DEMAND, TrimmableFiles
-from headwater_gate.trim.outline import emptied_headings, shortened
+from headwater_gate.trim.outline import shortened
 from headwater_gate.trim.protected import Reason
 from headwater_gate.trim.search import Need, Trimmed
 
@@ -56,17 +56,15 @@ class Proposal:
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        emptied = set()
-        for file, sections in self.files.removed_by_file(self.trimmed.removed).items():
-            emptied |= {(file.path, one) for one in emptied_headings(file.text, sections)}
+        removed = self.files.removed_by_file(self.trimmed.removed)
         edits = {(one.file.path, one.section): n for n, one in enumerate(self.files.candidates)}
         outcomes = []
         for listed in self.files.sections:
             place = listed.file.path, listed.section
-            if place in emptied:
-                outcomes.append(Outcome(listed, True, _HEADING_REMOVED))
-            elif place in edits:
+            if place in edits:
                 outcomes.append(self._outcome_of_candidate(listed, edits[place]))
+            elif listed.section in removed.get(listed.file, ()):
+                outcomes.append(Outcome(listed, True, _HEADING_REMOVED))
             else:
                 reason = self.files.protected.get(place, _HEADING_KEPT)
                 outcomes.append(Outcome(listed, False, reason))

@@ -21,9 +21,9 @@ WORK_THAT_PROBES_NEVER_DO = {
     "releases": r"releas\w*|publish\w*|deploy\w*|versioning|backport\w*|hotfix\w*",
     "pull requests": r"pull[ -]requests?|merge[ -]requests?|prs?|reviews?|reviewing|contribut\w*",
     "commits": r"commits?|committing|branch(?:es|ing)?|git",
-    "issues": r"issues?|triage|triaging",
-    "security": r"security|secrets?|credentials?|vulnerabilit\w*|safety|privacy",
-    "operations": r"incidents?|on-?call|production|migrations?",
+    "issues": r"triage|triaging|(?:filing|opening|creating|reporting|github) issues?",
+    "security": r"security|secrets?|credentials?|vulnerabilit\w*|privacy",
+    "operations": r"incidents?|on-?call|production",
     "licensing": r"licen[cs]\w*|legal|compliance",
 }
 _KEEP_MARK = r"<!--\s*headwater-gate:\s*keep\b[^>]*-->"

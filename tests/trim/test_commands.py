@@ -15,7 +15,7 @@ TREE = "## Layout\r\n\r\nsrc/ holds the code, and tests/ the tests.\r\n\r\n"
 LONG = "## Background\r\n\r\nFor historical reasons, the word to know is MAGIC.\r\n\r\n"
 SHORT = "## Word\r\n\r\nMAGIC\r\n\r\n"
 RELEASES = "## Releases\r\n\r\nTag the commit.\r\n"
-AGENTS = "# Guide\r\n\r\n" + TREE + LONG + SHORT + RELEASES
+AGENTS = "# Guide\r\n\r\n## Tour\r\n\r\n#" + TREE + LONG + SHORT + RELEASES
 
 
 def asking(project, script=KNOWS_IF_TOLD, **tier):
@@ -45,7 +45,7 @@ def test_a_trim_resumes_after_its_budget_keeps_one_of_two_copies_and_its_patch_a
     calc.configure(KNOWS_IF_TOLD)
     status = project.git("status", "--porcelain", "--ignored")
     result = json.loads(trim(calc, "--json").stdout)
-    assert [one["heading"] for one in result["removed"]] == ["Layout", "Background"]
+    assert [one["heading"] for one in result["removed"]] == ["Tour", "Layout", "Background"]
     assert {one["heading"]: one["code"] for one in result["kept"]} == {
         "Guide": "heading",
         "Word": "needed",

@@ -20,13 +20,13 @@ KEEP = "<!-- headwater-gate: keep -->"
     [
         (NESTED, ["A"], NESTED.replace("Intro.\n\n", "")),
         (NESTED, ["A", "A1"], "# T\n\n## B\n\n### B1\n\nTwo.\n"),
-        (NESTED, ["B1"], "# T\n\n## A\n\nIntro.\n\n### A1\n\nOne.\n"),
-        (NESTED, ["A", "A1", "B1"], ""),
+        (NESTED, ["B", "B1"], "# T\n\n## A\n\nIntro.\n\n### A1\n\nOne.\n"),
+        (NESTED, ["T", "A", "A1", "B", "B1"], ""),
         ("T\n===\n\nIntro.\n\nA\n---\nOne.\n", ["T"], "T\n===\n\nA\n---\nOne.\n"),
         ("## A\nOne.\n## B\nTwo.\n\nC\n---\nEnd.", ["B"], "## A\nOne.\n\nC\n---\nEnd."),
         ("\ufeff---\na: b\n---\n# A\nx\n# B\ny\n", ["A"], "\ufeff---\na: b\n---\n# B\ny\n"),
         ("Tips:\n\n- one\n- two\n\nEnd.\n", ["two"], "Tips:\n\n- one\n\nEnd.\n"),
-        ("Tips:\n\n- one\n- two\n\nEnd.\n", ["one", "two"], "End.\n"),
+        ("Tips:\n\n- one\n- two\n\nEnd.\n", ["Tips:", "one", "two"], "End.\n"),
     ],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
