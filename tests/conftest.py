@@ -18,6 +18,8 @@ FAST_FOLDERS = (
     "shell",
     "store",
 )
+OUTSIDE_PREFIXES = ("GIT_", "GITHUB_", "GH_", "ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_USE_")
+OUTSIDE_PREFIXES += ("AWS_", "GOOGLE_", "GCLOUD_", "CLOUD_ML_")
 
 
 def pytest_addoption(parser):
@@ -40,11 +42,21 @@ def own_surroundings(tmp_path_factory):
         shared = shared.parent
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            from_outside = name.startswith(("GIT_", "GITHUB_", "GH_", "ANTHROPIC_", "OPENAI_"))
+            from_outside = name.startswith(OUTSIDE_PREFIXES)
             if (from_outside and "SSL" not in name) or name.endswith(("_API_KEY", "_TOKEN")):
                 patch.delenv(name)
         patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
         patch.setenv("GH_CONFIG_DIR", str(shared / "gh"))
+        # The clouds' libraries must find no login in the home folder, and ask no metadata server.
+        for name in (
+            "AWS_CONFIG_FILE",
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "BOTO_CONFIG",
+            "CLOUDSDK_CONFIG",
+        ):
+            patch.setenv(name, str(shared / "no-cloud-login"))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("NO_GCE_CHECK", "true")
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         for role in ("AUTHOR", "COMMITTER"):

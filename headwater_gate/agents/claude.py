@@ -1,6 +1,7 @@
 """The adapter for Claude Code. `interface.Agent` explains its public names."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Mapping
 
@@ -8,6 +9,7 @@ from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     AgentCommand,
     AutoLoadedFiles,
+    CloudVariables,
     Endpoint,
     FileRules,
     LaunchOptions,
@@ -27,7 +29,7 @@ from headwater_gate.agents.reader import (
     skill_call,
     unknown_tool,
 )
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, CloudName
 from headwater_gate.shell.output import CallResult
 from headwater_gate.shell.paths import PathResolver
 
@@ -40,6 +42,17 @@ LOGIN_HELP = (
     "`claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN"
 )
 OWN_CAPS = frozenset({"turns", "cost"})
+CLOUDS: dict[CloudName, CloudVariables] = {
+    "bedrock": CloudVariables(
+        "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", ("AWS_REGION",)
+    ),
+    "vertex": CloudVariables(
+        "CLAUDE_CODE_USE_VERTEX",
+        "ANTHROPIC_VERTEX_BASE_URL",
+        ("CLOUD_ML_REGION",),
+        ("ANTHROPIC_VERTEX_PROJECT_ID",),
+    ),
+}
 SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = ("CLAUDE.md", "AGENTS.md", ".claude", "/.mcp.json")
 PRIVATE: tuple[str, ...] = (
@@ -62,6 +75,10 @@ FILE_RULES = FileRules(
     importing_file="CLAUDE.md",
 )
 
+# With these, an account says which of its models an alias such as `haiku` stands for.
+_CLOUD_MODEL_IDS = tuple(
+    f"ANTHROPIC_DEFAULT_{name}_MODEL" for name in ("FABLE", "OPUS", "SONNET", "HAIKU")
+)
 _HARMLESS = re.compile(r"Agent|Task\w*|Glob|LS|Todo\w+|ToolSearch|SendMessage|Web\w+|\w+PlanMode")
 _HARMLESS_EVENTS = ("tool_progress", "tool_use_summary", "command_lifecycle")
 _LIMIT_REACHED = re.compile(r"max_turns|budget|prompt_too_long|blocking_limit|rapid_refill")
@@ -102,13 +119,32 @@ def build_command(options: LaunchOptions) -> AgentCommand:
         *common.flag("--mcp-config", servers and json.dumps({"mcpServers": servers})),
     )
     env = {
-        "ANTHROPIC_BASE_URL": options.proxy_url,
-        options.endpoint.key_variable: options.placeholder,
+        **_connection(options),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         # Without it, the CLI refuses to skip permissions for root.
         "IS_SANDBOX": "1",
     }
     return AgentCommand(argv, env)
+
+
+def _connection(options: LaunchOptions) -> dict[str, str]:
+    """Return the variables that send the CLI's requests to the proxy."""
+    cloud = options.settings.provider
+    if not cloud:
+        key_variable = options.endpoint.key_variable
+        return {"ANTHROPIC_BASE_URL": options.proxy_url, key_variable: options.placeholder}
+    variables = CLOUDS[cloud]
+    return {
+        variables.switch: "1",
+        variables.base_url: options.proxy_url,
+        variables.region[0]: options.region,
+        # The proxy puts in the real project, and logs in.
+        **dict.fromkeys(variables.project, options.placeholder),
+        f"CLAUDE_CODE_SKIP_{cloud.upper()}_AUTH": "1",
+        # After a refusal the CLI would switch to an older model, and the trial would measure that.
+        "CLAUDE_CODE_DISABLE_MODEL_ACCESS_FALLBACK": "1",
+        **{name: os.environ[name] for name in _CLOUD_MODEL_IDS if os.environ.get(name)},
+    }
 
 
 def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:

@@ -10,6 +10,7 @@ from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     AgentCommand,
     AutoLoadedFiles,
+    CloudVariables,
     Endpoint,
     FileRules,
     LaunchOptions,
@@ -29,7 +30,7 @@ from headwater_gate.agents.reader import (
     unknown_tool,
 )
 from headwater_gate.base.paths import join
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, CloudName
 from headwater_gate.models.transcript import ShellCommand
 from headwater_gate.shell.output import CallResult, FileAccess
 
@@ -40,6 +41,7 @@ SUGGESTED_MODEL: str | None = "gpt-5.5"
 NEEDS_RIPGREP = False
 LOGIN_HELP = "set OPENAI_API_KEY to a key from the OpenAI platform; a ChatGPT login cannot be used"
 OWN_CAPS: frozenset[str] = frozenset()
+CLOUDS: dict[CloudName, CloudVariables] = {}
 SIGTERM_STATUS = 1  # It catches the signal, and exits without logging an error.
 LOADABLE: tuple[str, ...] = ("AGENTS.md", "AGENTS.override.md", ".agents", ".codex")
 PRIVATE: tuple[str, ...] = ("**/.codex/auth.json",)

@@ -9,6 +9,7 @@ from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     AgentCommand,
     AutoLoadedFiles,
+    CloudVariables,
     Endpoint,
     FileRules,
     LaunchOptions,
@@ -27,7 +28,7 @@ from headwater_gate.agents.reader import (
     skill_call,
     unknown_tool,
 )
-from headwater_gate.models.config import AgentSettings, Arm, McpServer
+from headwater_gate.models.config import AgentSettings, Arm, CloudName, McpServer
 from headwater_gate.models.trial import Usage
 from headwater_gate.shell.output import CallResult
 
@@ -40,6 +41,7 @@ LOGIN_HELP = (
     "or set `base_url` and COPILOT_PROVIDER_API_KEY for a provider of your own"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+CLOUDS: dict[CloudName, CloudVariables] = {}
 SIGTERM_STATUS = 143
 # It finds these three names in any letter case.
 _NAMES = (

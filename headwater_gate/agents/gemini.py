@@ -10,6 +10,7 @@ from headwater_gate.agents.answer import LONGEST_LIST
 from headwater_gate.agents.interface import (
     AgentCommand,
     AutoLoadedFiles,
+    CloudVariables,
     Endpoint,
     FileRules,
     LaunchOptions,
@@ -28,7 +29,7 @@ from headwater_gate.agents.reader import (
     skill_call,
     unknown_tool,
 )
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, CloudName
 from headwater_gate.shell.output import CallResult
 
 PROGRAM = "gemini"
@@ -38,6 +39,14 @@ NEEDS_RIPGREP = False
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
 # It has a cap on turns, but the repository under test could raise it.
 OWN_CAPS: frozenset[str] = frozenset()
+CLOUDS: dict[CloudName, CloudVariables] = {
+    "vertex": CloudVariables(
+        "GOOGLE_GENAI_USE_VERTEXAI",
+        "GOOGLE_VERTEX_BASE_URL",
+        ("GOOGLE_CLOUD_LOCATION",),
+        ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"),
+    ),
+}
 SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = ("GEMINI.md", ".agents", ".gemini", "/.geminiignore")
 PRIVATE: tuple[str, ...] = ("**/.gemini/.env",)
@@ -81,7 +90,9 @@ def build_command(options: LaunchOptions) -> AgentCommand:
     # Both run at the provider, out of the sandbox's reach.
     web = [] if settings.web_search else ["google_web_search", "web_fetch"]
     config = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "security": {
+            "auth": {"selectedType": "vertex-ai" if settings.provider else "gemini-api-key"}
+        },
         "general": {"enableAutoUpdate": False},
         "privacy": {"usageStatisticsEnabled": False},
         "tools": {"exclude": [*arm.deny_tools, *web]},
@@ -92,14 +103,21 @@ def build_command(options: LaunchOptions) -> AgentCommand:
     }
     argv = (PROGRAM, "--output-format=stream-json", "--approval-mode=yolo")
     env = {
-        "GOOGLE_GEMINI_BASE_URL": options.proxy_url,
-        "GEMINI_API_KEY": options.placeholder,
+        **_connection(options),
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         # Saves starting Node a second time.
         "GEMINI_CLI_NO_RELAUNCH": "true",
     }
     files = {_SETTINGS: json.dumps(config)}
     return AgentCommand((*argv, *common.flag("--model", settings.model)), env, files)
+
+
+def _connection(options: LaunchOptions) -> dict[str, str]:
+    """Return the variables that send the CLI's requests to the proxy."""
+    if cloud := options.settings.provider:
+        # Given a key, the CLI looks for no login. The proxy adds the project and the real login.
+        return {CLOUDS[cloud].base_url: options.proxy_url, "GOOGLE_API_KEY": options.placeholder}
+    return {"GOOGLE_GEMINI_BASE_URL": options.proxy_url, "GEMINI_API_KEY": options.placeholder}
 
 
 def auto_loaded_files(paths: Collection[str], read: ReadFile = no_text) -> AutoLoadedFiles:

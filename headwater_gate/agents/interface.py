@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.config import AgentSettings, Arm, CloudName
 from headwater_gate.models.transcript import Answer, Call, Ending
 from headwater_gate.models.trial import Usage
 
@@ -27,6 +27,25 @@ class Endpoint(NamedTuple):
     """For a login that the proxy cannot complete: the CLI gets the real token, and these hosts."""
 
 
+class CloudVariables(NamedTuple):
+    """The variables with which a CLI's own users point it at a cloud."""
+
+    switch: str
+    base_url: str
+    region: tuple[str, ...]
+    project: tuple[str, ...] = ()
+
+    def region_in(self, environ: Mapping[str, str]) -> str:
+        return _first_value(environ, self.region)
+
+    def project_in(self, environ: Mapping[str, str]) -> str:
+        return _first_value(environ, self.project)
+
+
+def _first_value(environ: Mapping[str, str], names: tuple[str, ...]) -> str:
+    return next((environ[name].strip() for name in names if environ.get(name)), "")
+
+
 @dataclass(frozen=True)
 class LaunchOptions:
     """All that an adapter needs to build the command for one trial."""
@@ -39,6 +58,8 @@ class LaunchOptions:
     """Stands for `endpoint.base_url`: the proxy appends the rest of each request's path."""
     placeholder: str
     """Stands for the key: the proxy swaps it in the header that carries one."""
+    region: str = ""
+    """The cloud's region, if the agent has a `provider`."""
 
 
 @dataclass(frozen=True)
@@ -169,9 +190,14 @@ class Agent(Protocol):
     PRIVATE: tuple[str, ...]
     """Patterns for the files that hold one person's settings, notes or secrets."""
     FILE_RULES: FileRules
+    CLOUDS: dict[CloudName, CloudVariables]
+    """The values of `provider` that it supports."""
 
     def endpoint(self, settings: AgentSettings, environ: Mapping[str, str]) -> Endpoint:
-        """Say where the model is served. If no key is set, name the usual variable for one."""
+        """Say where the model is served, for an agent that has no `provider`.
+
+        If no key is set, name the usual variable for one.
+        """
 
     def cannot_honour(self, settings: AgentSettings, arm: Arm) -> list[str]:
         """Return a sentence, with the fix, for each setting that the CLI would ignore."""

@@ -11,6 +11,7 @@ from headwater_gate.agents import common
 from headwater_gate.agents.interface import (
     AgentCommand,
     AutoLoadedFiles,
+    CloudVariables,
     Endpoint,
     FileRules,
     LaunchOptions,
@@ -33,7 +34,7 @@ from headwater_gate.agents.reader import (
     unknown_tool,
 )
 from headwater_gate.base.paths import join
-from headwater_gate.models.config import AgentSettings, Arm, McpServer
+from headwater_gate.models.config import AgentSettings, Arm, CloudName, McpServer
 from headwater_gate.shell.output import CallResult
 
 PROGRAM = "opencode"
@@ -46,6 +47,7 @@ LOGIN_HELP = (
     "OPENROUTER_API_KEY; a subscription login cannot be used"
 )
 OWN_CAPS: frozenset[str] = frozenset()
+CLOUDS: dict[CloudName, CloudVariables] = {}
 SIGTERM_STATUS = 143
 LOADABLE: tuple[str, ...] = (
     "AGENTS.md",

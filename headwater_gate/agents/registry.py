@@ -7,8 +7,8 @@ to `CliKind` in models/config.py.
 from collections.abc import Callable, Iterable, Mapping
 
 from headwater_gate.agents import claude, codex, copilot, gemini, opencode
-from headwater_gate.agents.interface import Agent, SettingsFormat
-from headwater_gate.models.config import AgentSettings, CliKind
+from headwater_gate.agents.interface import Agent, CloudVariables, SettingsFormat
+from headwater_gate.models.config import AgentSettings, CliKind, CloudName
 
 # Where several CLIs suit a repository equally well, `init` chooses the first.
 AGENTS: dict[CliKind, Agent] = {
@@ -51,13 +51,41 @@ def cli_of(settings: AgentSettings | None) -> Agent | None:
     return AGENTS[settings.kind] if settings and settings.kind != "command" else None
 
 
+def cloud_variables(settings: AgentSettings) -> CloudVariables:
+    """Return the CLI's variables for the agent's `provider`."""
+    cli = cli_of(settings)
+    assert cli and settings.provider
+    return cli.CLOUDS[settings.provider]
+
+
+def cloud_in_use(cli: Agent, environ: Mapping[str, str]) -> CloudName | None:
+    """Return the cloud that the CLI would use if it were started with these variables."""
+    for cloud, variables in cli.CLOUDS.items():
+        if environ.get(variables.switch, "").strip().lower() in ("1", "true", "yes", "on"):
+            return cloud
+    return None
+
+
+def cloud_advice(cli: Agent, environ: Mapping[str, str]) -> str | None:
+    """Say how to use the cloud that the CLI's own variables choose, if they choose one."""
+    if not (cloud := cloud_in_use(cli, environ)):
+        return None
+    switch = cli.CLOUDS[cloud].switch
+    return f"{switch} is set, so add `provider: {cloud}` to this agent in probes/gate.yml"
+
+
 def secrets_of(settings: AgentSettings | None, environ: Mapping[str, str]) -> dict[str, str]:
-    """Return each variable that the agent needs, with what to do if it is not set."""
+    """Return each variable that the agent needs, with what to do if it is not set.
+
+    A cloud's login is not among them, since it can come from a file or from the machine's role.
+    """
     if not settings:
         return {}
     advice = {}
-    if cli := cli_of(settings):
-        advice[cli.endpoint(settings, environ).key_variable] = cli.LOGIN_HELP
+    cli = cli_of(settings)
+    if cli and not settings.provider:
+        key_variable = cli.endpoint(settings, environ).key_variable
+        advice[key_variable] = cloud_advice(cli, environ) or cli.LOGIN_HELP
     for name in settings.env:
         advice.setdefault(name, "set it, or take it out of `env`")
     return advice

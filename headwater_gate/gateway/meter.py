@@ -32,6 +32,15 @@ class _Exchange:
         return self.offers_tools and not self.reply.failed and not self.reply.only_counts_tokens
 
 
+def _reply_for(content_type: str) -> Reply:
+    if not content_type.startswith("application/vnd.amazon.eventstream"):
+        return Reply()
+    # Imported here because it needs botocore, which is an extra.
+    from headwater_gate.gateway.bedrock import EventStreamReply
+
+    return EventStreamReply()
+
+
 class Meter:
     """Counts the turns and the cost of one trial.
 
@@ -107,9 +116,13 @@ class Meter:
     def _listening(self, is_turn: bool) -> AbstractContextManager[None]:
         return self._silence.listening() if is_turn else nullcontext()
 
-    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
+    def watch(
+        self, request: bytes, status: int, response: Iterator[bytes], content_type: str = ""
+    ) -> Iterator[bytes]:
         """Pass a response on, and count it."""
-        exchange = _Exchange(ModelRequest(request).offers_tools, len(request), Reply())
+        exchange = _Exchange(
+            ModelRequest(request).offers_tools, len(request), _reply_for(content_type)
+        )
         if status == HTTPStatus.OK and request:
             yield from self._count(exchange, response)
             return

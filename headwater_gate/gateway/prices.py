@@ -12,7 +12,7 @@ _CACHE_WRITE_FOR_AN_HOUR = 2
 # The models that are known to charge more for a request with more input tokens than this.
 _LONG_CONTEXTS = {
     r"gemini-.*pro": 200_000,
-    r"claude-sonnet-4(?:[-.]5)?(?:[-@]\d{8})?$": 200_000,
+    r"claude-sonnet-4(?:[-.]5)?(?:[-@]\d{8})?(?:-v\d+:\d+)?$": 200_000,
     r"gpt-(?:5\.[4-9]|6)(?!.*(?:mini|nano))": 272_000,
 }
 

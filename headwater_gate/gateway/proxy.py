@@ -6,7 +6,7 @@ import socket
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from headwater_gate.gateway.connections import LOOPBACK, Connections
+from headwater_gate.gateway.providers import LoginFailed, Provider
 from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.programs import own_python
 
@@ -63,14 +64,15 @@ class Watcher(Protocol):
     def ask(self, request: bytes, send: Callable[[], httpx.Response]) -> httpx.Response:
         """Call `send`, at a good time and as often as needed, and give its last response."""
 
-    def watch(self, request: bytes, status: int, response: Iterator[bytes]) -> Iterator[bytes]:
+    def watch(
+        self, request: bytes, status: int, response: Iterator[bytes], content_type: str
+    ) -> Iterator[bytes]:
         """Yield the chunks of the response unchanged."""
 
 
 @dataclass(frozen=True)
 class Model:
-    base_url: str
-    key: str = field(repr=False)
+    provider: Provider
     watcher: Watcher
 
 
@@ -198,7 +200,7 @@ class _Request(BaseHTTPRequestHandler):
         target = httpx.URL(self.path)
         if target.scheme != "http" or not self.server.allows(target.host, target.port or 80):
             return self._block(_not_allowed(target.host))
-        request = self._outgoing(self.path, self._body(), {})
+        request = self._outgoing(self.path, self._body())
         with ExitStack() as stack:
             try:
                 response = stack.enter_context(self.server.connections.send(request))
@@ -210,32 +212,36 @@ class _Request(BaseHTTPRequestHandler):
 
     def _ask_model(self, model: Model, path: str) -> None:
         body, placeholder = self._body(), self.server.placeholder
+        if not (url := model.provider.url_for(self.command, path)):
+            return self._block("the request is blocked, since it is not a call to the model")
         if reason := model.watcher.reject_reason(body):
             return self._block(reason)
-        key_headers = {}
-        for name, value in self.headers.items():
-            if placeholder in value and name.lower().endswith(("authorization", "api-key")):
-                key_headers[name.lower()] = value.replace(placeholder, model.key)
-        request = self._outgoing(model.base_url.rstrip("/") + path, body, key_headers)
+        request = self._outgoing(url, body)
         with ExitStack() as stack:
 
             def send() -> httpx.Response:
                 stack.close()  # The connection of the try before.
-                return stack.enter_context(self.server.connections.send(request))
+                headers = model.provider.headers_for(request, placeholder)
+                authorized = httpx.Request(self.command, url, headers=headers, content=body)
+                return stack.enter_context(self.server.connections.send(authorized))
 
             try:
                 response = model.watcher.ask(body, send)
             except _UNREACHABLE as error:
                 response = _unreachable(request, error)
+            except LoginFailed as error:
+                response = _error(HTTPStatus.UNAUTHORIZED, str(error))
             chunks = response.iter_bytes()
-            # Some servers quote the key that they reject.
-            if response.is_error and len(model.key) >= SHORTEST_SECRET:
-                chunks = iter([response.read().replace(model.key.encode(), placeholder.encode())])
-            return self._reply(response, model.watcher.watch(body, response.status_code, chunks))
+            # Some servers quote the credentials that they reject.
+            if response.is_error:
+                chunks = iter([_without(model.provider.secrets(), response.read(), placeholder)])
+            content_type = response.headers.get("content-type", "")
+            watched = model.watcher.watch(body, response.status_code, chunks, content_type)
+            return self._reply(response, watched)
 
-    def _outgoing(self, url: str, body: bytes, replaced: dict[str, str]) -> httpx.Request:
+    def _outgoing(self, url: str, body: bytes) -> httpx.Request:
         sent = {k.lower(): v for k, v in self.headers.items() if k.lower() not in _HOP_HEADERS}
-        return httpx.Request(self.command, url, headers=sent | replaced, content=body)
+        return httpx.Request(self.command, url, headers=sent, content=body)
 
     def _block(self, why: str) -> None:
         response = _error(HTTPStatus.FORBIDDEN, why)
@@ -271,6 +277,13 @@ class _Request(BaseHTTPRequestHandler):
         if not 0 <= size <= room:
             raise ValueError("the request is too large")
         return self.rfile.read(size)
+
+
+def _without(credentials: list[str], content: bytes, placeholder: str) -> bytes:
+    for secret in credentials:
+        if len(secret) >= SHORTEST_SECRET:
+            content = content.replace(secret.encode(), placeholder.encode())
+    return content
 
 
 def _not_allowed(host: str) -> str:

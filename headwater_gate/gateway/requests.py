@@ -6,7 +6,7 @@ from typing import Any
 
 _WEB_TOOL = re.compile(
     r"(?:\w+:)?(?:web_?(?:search|fetch)|x_search|browser_search|enterprise_?web_?search"
-    r"|google_?(?:search|maps)|url_?context|mcp)",
+    r"|google_?(?:search|maps)|url_?context|mcp|retrieval|(?:exa|parallel)_?ai_?search)",
     re.IGNORECASE,
 )
 _WEB_OPTIONS = ("web_search_options", "search_parameters")
@@ -31,7 +31,7 @@ class ModelRequest:
 
     def web_access(self) -> str | None:
         """Name the part that would let the provider reach the web, where the real fix may be."""
-        return self._web_tool() or self._web_option()
+        return self._web_tool() or self._web_option() or self._linked_file()
 
     def _web_tool(self) -> str | None:
         for tool in self._tools:
@@ -57,6 +57,14 @@ class ModelRequest:
         for key in ("model", "models"):
             if _WEB_MODEL.search(str(body.get(key))):
                 return str(body[key])
+        return None
+
+    def _linked_file(self) -> str | None:
+        """Vertex AI fetches a file that a message links to, from the web or from Cloud Storage."""
+        for message in _objects(self._body.get("contents")):
+            for part in _objects(message.get("parts")):
+                if part.get("fileData") or part.get("file_data"):
+                    return "fileData"
         return None
 
 

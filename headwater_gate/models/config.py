@@ -13,6 +13,7 @@ BUILT_IN_ARMS = (PRESENT, ABSENT, BASELINE)
 BUILT_IN_AGENTS = (REFERENCE, NOOP)
 
 CliKind = Literal["claude", "codex", "gemini", "copilot", "opencode"]
+CloudName = Literal["bedrock", "vertex"]
 RunnerName = Literal["pytest", "go", "vitest", "jest", "node", "cargo", "junit"]
 SandboxName = Literal["bubblewrap", "none"]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -100,6 +101,8 @@ class AgentSettings(Record):
     max_turns: Positive | None = None
     timeout: Positive = 1800
     """Seconds for one trial."""
+    provider: CloudName | None = None
+    """The cloud that serves the model: Amazon Bedrock, or Google's Vertex AI."""
     base_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
     """Where the model is served, if not by the CLI's usual provider."""
     price: Price | None = None
@@ -124,6 +127,14 @@ class AgentSettings(Record):
             raise ValueError("`kind: command` needs `command`")
         if self.kind != "command" and (self.command or self.log):
             raise ValueError("`command` and `log` belong to `kind: command`")
+        return self
+
+    @model_validator(mode="after")
+    def _provider_fits_kind(self) -> Self:
+        if self.provider == "bedrock" and self.kind != "claude":
+            raise ValueError("`provider: bedrock` needs `kind: claude`")
+        if self.provider == "vertex" and self.kind not in ("claude", "gemini"):
+            raise ValueError("`provider: vertex` needs `kind: claude` or `kind: gemini`")
         return self
 
 

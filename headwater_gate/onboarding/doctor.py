@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from headwater_gate.agents.registry import cli_of, install_advice, secrets_of
+from headwater_gate.agents.registry import cli_of, cloud_advice, install_advice, secrets_of
 from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.discovery import discover, uncovered
 from headwater_gate.base.errors import GateError
@@ -17,6 +17,7 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.environments.detect import describe_setup
 from headwater_gate.environments.environment import environment_for
 from headwater_gate.environments.errors import INSTALL_MISSING_TOOLS
+from headwater_gate.gateway.clouds import open_cloud
 from headwater_gate.github.client import connect
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.guard.changes import git_path
@@ -171,11 +172,23 @@ def _program(
 
 
 def _keys(name: str, settings: AgentSettings) -> Iterator[DoctorCheck]:
+    cli = cli_of(settings)
+    if settings.provider:
+        yield _attempt("key", partial(_cloud_login, name, settings))
+    elif cli and (fix := cloud_advice(cli, os.environ)):
+        message = f"{name}: {cli.PROGRAM} is set up for a cloud here, but trials would not use it"
+        yield DoctorCheck("key", "warn", message, fix)
     for variable, fix in secrets_of(settings, os.environ).items():
         if os.environ.get(variable, "").strip():
             yield DoctorCheck("key", "ok", f"{name}: {variable} is set (not tried)")
         else:
             yield DoctorCheck("key", "fail", f"{name}: {variable} is not set", fix)
+
+
+def _cloud_login(name: str, settings: AgentSettings) -> DoctorCheck:
+    region = open_cloud(name, settings).region
+    message = f"{name}: found credentials for {settings.provider} in {region} (no model was called)"
+    return DoctorCheck("key", "ok", message)
 
 
 def _environment(

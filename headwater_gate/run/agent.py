@@ -12,9 +12,11 @@ from typing import NamedTuple
 from headwater_gate.agents.interface import Agent, AgentCommand, LaunchOptions, ParsedLog
 from headwater_gate.agents.registry import cli_of, install_advice, secrets_of
 from headwater_gate.base.debug_log import debug
-from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.files import subfolder, write_atomically
+from headwater_gate.gateway.clouds import open_cloud
 from headwater_gate.gateway.meter import Meter
+from headwater_gate.gateway.providers import KeyProvider, Provider, require_base_url
 from headwater_gate.gateway.proxy import Model, Proxy
 from headwater_gate.gateway.waiting import Backoff
 from headwater_gate.models.agent_result import AgentResult
@@ -79,11 +81,18 @@ class AgentRunner:
         self._cli = cli = cli_of(settings)
         self._endpoint = cli.endpoint(settings, os.environ) if cli else None
         values = _required_variables(name, settings)
-        self._key = ""
-        if self._endpoint:
+        secrets = list(values.values())
+        self._key = self._region = ""
+        self._provider: Provider | None = None
+        if settings.provider:
+            self._provider = cloud = open_cloud(name, settings)
+            self._region = cloud.region
+            secrets += cloud.secrets()
+        elif self._endpoint:
             self._key = values[self._endpoint.key_variable]
-            _require_base_url(name, self._endpoint.base_url)
-        self.secrets = private_values(values.values(), plan)
+            require_base_url(name, self._endpoint.base_url)
+            self._provider = KeyProvider(self._endpoint.base_url, self._key)
+        self.secrets = private_values(secrets, plan)
         self._resources = resources_for_agent(name, settings, sandbox)
         self._version = ask_version(cli, sandbox, self._resources, scratch) if cli else None
         self._backoff = Backoff()
@@ -116,10 +125,10 @@ class AgentRunner:
         """Make the agent's only route to the network, with a meter if its model is behind it."""
         direct_hosts = self._endpoint.direct_hosts if self._endpoint else ()
         hosts = (*self._plan.network, *arm.mcp_hosts, *direct_hosts)
-        if not self._cli or not self._endpoint or direct_hosts:
+        if not self._cli or not self._provider or direct_hosts:
             return Proxy(hosts, None), None
         meter = Meter(self._settings, self._cli.OWN_CAPS, self._plan.trial_usd, self._backoff)
-        return Proxy(hosts, Model(self._endpoint.base_url, self._key, meter)), meter
+        return Proxy(hosts, Model(self._provider, meter)), meter
 
     def _command(self, trial_input: TrialInput, proxy: Proxy) -> AgentCommand:
         if self._cli and self._endpoint:
@@ -132,6 +141,7 @@ class AgentRunner:
                 self._endpoint,
                 proxy.url,
                 key,
+                self._region,
             )
             return self._cli.build_command(options)
         command = command_of(self._settings)
@@ -378,12 +388,3 @@ def _required_variables(name: str, settings: AgentSettings) -> dict[str, str]:
             cause = f"the agent `{name}` needs {variable}, which is not set"
             raise CannotJudge(cause, fix, code="variable-not-set")
     return values
-
-
-def _require_base_url(name: str, url: str) -> None:
-    if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
-        raise BadInput(
-            f"the base URL of the agent `{name}` is not a valid web address",
-            "write `base_url`, or the CLI's own variable for it, as http(s)://HOST[:PORT][/PATH]",
-            code="bad-base-url",
-        )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from headwater_gate.gateway.providers import KeyProvider
 from headwater_gate.gateway.proxy import Model, Proxy
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.process import execute
@@ -43,7 +44,7 @@ class Watcher:
     def ask(self, request, send):
         return send()
 
-    def watch(self, request, status, response):
+    def watch(self, request, status, response, content_type):
         return response
 
 
@@ -73,7 +74,7 @@ def curl(tmp_path):
 
 
 def to_model(server):
-    return Proxy([], Model(f"http://{server.host}/v1/", KEY, Watcher()))
+    return Proxy([], Model(KeyProvider(f"http://{server.host}/v1/", KEY), Watcher()))
 
 
 @pytest.mark.parametrize("kind", SANDBOXES)
@@ -103,7 +104,7 @@ def test_a_request_that_the_watcher_objects_to_is_not_sent(curl, server):
 
 @pytest.mark.parametrize("way", ["", "--noproxy ''", "--noproxy '' --proxytunnel"])
 def test_an_allowed_server_is_reached_without_the_key(curl, server, way):
-    proxy = Proxy([server.host], Model(f"http://{server.host}", KEY, Watcher()))
+    proxy = Proxy([server.host], Model(KeyProvider(f"http://{server.host}", KEY), Watcher()))
     arguments = f"{way} -H 'Authorization: {proxy.placeholder}' http://{server.host}/"
     assert curl(proxy, arguments) == "served"
     assert server.seen[0][1]["authorization"] == proxy.placeholder
@@ -135,7 +136,7 @@ def test_a_model_that_cannot_be_reached_is_named(curl):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{closed.getsockname()[1]}"
-        proxy = Proxy([], Model(f"http://{host}", KEY, Watcher()))
+        proxy = Proxy([], Model(KeyProvider(f"http://{host}", KEY), Watcher()))
         assert f"cannot reach {host}: " in curl(proxy, f"{proxy.url}/messages")
 
 
@@ -155,7 +156,7 @@ def test_no_thread_or_socket_outlives_a_trial_whose_servers_hang(server, tmp_pat
         return set(threading.enumerate()), len(list(Path("/proc/self/fd").iterdir()))
 
     before, sandbox = in_use(), SANDBOXES["bubblewrap"]([])
-    with Proxy([server.host], Model(f"http://{server.host}", KEY, Watcher())) as proxy:
+    with Proxy([server.host], Model(KeyProvider(f"http://{server.host}", KEY), Watcher())) as proxy:
         ways = ["", "--noproxy ''", "--noproxy '' --proxytunnel"]
         urls = [proxy.url, *(f"{way} http://{server.host}" for way in ways)]
         script = "".join(f"curl -s {url}/hang & " for url in urls) + "wait"

@@ -38,6 +38,11 @@ def _main(folder, command):
     script = json.loads((folder / "script.json").read_text())
     for name, port in (("model", MODEL_PORT), ("bystander", BYSTANDER_PORT)):
         server = serve(script, folder / f"{name}.jsonl", port)
+        if "cloud" in script:
+            # Imported here because its cryptography would slow down every other test's start.
+            from tests.support.cloud_servers import as_cloud
+
+            as_cloud(server)
         threading.Thread(target=server.serve_forever, daemon=True).start()
     return subprocess.call(command)
 
