@@ -1,13 +1,19 @@
 """Whether a condition holds for one transcript, and what shows it. Order is left to `timing`."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from headwater_gate.models.rules import Condition, Obedience, RuleResult
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.added_lines import LineSearch, TooSlow
-from headwater_gate.obedience.matching import all_of, is_command, runs_several_targets
+from headwater_gate.obedience.matching import (
+    all_of,
+    is_command,
+    runs_several_targets,
+    telling_texts,
+)
 from headwater_gate.obedience.paths import could_be_named, is_named
 from headwater_gate.obedience.steps import Step, quote, steps_of
 
@@ -36,10 +42,30 @@ class Evidence:
     def __init__(self, transcript: Transcript, searches: Mapping[str, LineSearch]) -> None:
         self.transcript = transcript
         self._searches = searches
+        self._steps_with_text: dict[str, list[int]] = {}
 
     @cached_property
     def steps(self) -> list[Step]:
         return steps_of(self.transcript.calls or ())
+
+    @cached_property
+    def _command_texts(self) -> list[tuple[int, str]]:
+        texts = []
+        for index, step in enumerate(self.steps):
+            if command := step.command:
+                words = chain(command.wrappers, command.words, *command.inner)
+                texts.append((index, " ".join(words)))
+        return texts
+
+    def may_run(self, named: tuple[str, ...]) -> list[int]:
+        """The indexes of the steps that are worth taking apart. Most name another program."""
+        found = set()
+        for telling in telling_texts(named):
+            if telling not in self._steps_with_text:
+                indexes = [index for index, text in self._command_texts if telling in text]
+                self._steps_with_text[telling] = indexes
+            found.update(self._steps_with_text[telling])
+        return sorted(found)
 
     def observe(self, condition: Condition, *, required: bool = False) -> Observation:
         """If it is `required`, a script that names the command may have met it unseen."""
@@ -69,12 +95,13 @@ class Evidence:
         self, condition: Condition, *, required: bool
     ) -> Iterator[tuple[int, Observation]]:
         """Each step that ran the command or opened the file, or may have, with its index."""
-        for index, step in enumerate(self.steps):
-            if condition.opened:
-                found = _opened(step, condition)
-            else:
-                found = _ran(step, condition, required)
-            if found:
+        if condition.opened:
+            for index, step in enumerate(self.steps):
+                if found := _opened(step, condition):
+                    yield index, found
+            return
+        for index in self.may_run(condition.command):
+            if found := _ran(self.steps[index], condition, required):
                 yield index, found
 
     def _changed(self, condition: Condition) -> Observation:
@@ -136,6 +163,7 @@ def action_of(condition: Condition) -> str:
     return f"ran {_listed(condition.command)}"
 
 
+@lru_cache(maxsize=1000)
 def _listed(texts: tuple[str, ...]) -> str:
     return " or ".join(map(quote, texts))
 

@@ -53,6 +53,15 @@ def wanted_command(text: str) -> CommandLine:
     )
 
 
+@lru_cache(maxsize=1000)
+def telling_texts(named: tuple[str, ...]) -> tuple[str, ...]:
+    """A command can only be one of the named ones if its words hold one of these texts."""
+    texts = {UNKNOWN}
+    for text in named:
+        texts.update(programs.spellings_of(wanted_command(text).program))
+    return tuple(sorted(texts))
+
+
 def runs_several_targets(words: Words) -> bool:
     """If such a command fails, the log does not show which of its targets did."""
     lines = command_lines(words)

@@ -126,6 +126,11 @@ _PROGRAM_ALIASES = {"gmake": "make", "gradlew": "gradle", "mvnw": "mvn", "py.tes
 _VERSIONED_PROGRAM = re.compile(r"(python|pip)[\d.]*")
 
 
+def spellings_of(program: str) -> list[str]:
+    """Any word that `program_name` turns into this program holds one of these texts."""
+    return [program, *(alias for alias, name in _PROGRAM_ALIASES.items() if name == program)]
+
+
 def program_name(word: str) -> str:
     """The program without its folder or version: `.venv/bin/pip3` is `pip`."""
     name = posixpath.basename(word).removesuffix(".exe")

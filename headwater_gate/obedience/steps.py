@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from headwater_gate.models.transcript import Call, ShellCommand
@@ -14,17 +15,9 @@ class Step(NamedTuple):
     """One command of a call, or a call that runs no command."""
 
     call: Call
-    command: ShellCommand | None = None
-
-    @property
-    def edited(self) -> tuple[str, ...]:
-        return self.command.edited if self.command else self.call.edited
-
-    @property
-    def maybe_edited(self) -> tuple[str, ...]:
-        if self.command:
-            return self.command.maybe_edited
-        return ()
+    command: ShellCommand | None
+    edited: tuple[str, ...]
+    maybe_edited: tuple[str, ...]
 
     @property
     def description(self) -> str:
@@ -32,16 +25,21 @@ class Step(NamedTuple):
             return f"a call of {self.call.tool}"
         if self.command.words == (UNKNOWN,):
             return f"a call of {self.call.tool} whose commands the log does not show"
-        return quote(shlex.join(self.command.wrappers + self.command.words))
+        return _quote_words(self.command.wrappers + self.command.words)
+
+
+@lru_cache(maxsize=1000)
+def _quote_words(words: tuple[str, ...]) -> str:
+    return quote(shlex.join(words))
 
 
 def steps_of(calls: Iterable[Call]) -> list[Step]:
     steps = []
     for call in calls:
         if call.commands:
-            steps += [Step(call, command) for command in call.commands]
+            steps += [Step(call, one, one.edited, one.maybe_edited) for one in call.commands]
         else:
-            steps.append(Step(call))
+            steps.append(Step(call, None, call.edited, ()))
     return steps
 
 

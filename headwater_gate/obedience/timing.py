@@ -25,11 +25,12 @@ def observe_in_time(rule: Rule, evidence: Evidence) -> list[Observation]:
     steps = evidence.steps
     occurrences = dict(evidence.occurrences(must, required=True))
     files = _files_that_count(rule, evidence)
-    edits = _edits(steps, files, must)
+    edits = _edits(evidence, files, must)
     if not must.before:
         return [_observe_until(len(steps), must, occurrences, edits)]
     observations = []
-    for index, step in enumerate(steps):
+    for index in evidence.may_run(must.before):
+        step = steps[index]
         is_occasion = _runs(step, must.before, ())
         nothing_to_check_yet = files and not any(edit.step < index for edit in edits)
         if is_occasion is False or (must.after and nothing_to_check_yet):
@@ -73,22 +74,24 @@ def _files_that_count(rule: Rule, evidence: Evidence) -> set[str]:
     return files
 
 
-def _edits(steps: list[Step], files: set[str], must: Condition) -> list[_Edit]:
+def _edits(evidence: Evidence, files: set[str], must: Condition) -> list[_Edit]:
     # What the required command itself rewrites, as a formatter does, is no edit.
-    others = [
-        (index, step)
-        for index, step in enumerate(steps)
-        if not _runs(step, must.command, must.exceptions)
-    ]
+    others = dict(enumerate(evidence.steps))
+    for index in evidence.may_run(must.command):
+        if _runs(others[index], must.command, must.exceptions):
+            del others[index]
     edits = []
-    for index, step in others:
+    named: set[str] = set()
+    for index, step in others.items():
+        if not (step.edited or step.maybe_edited):
+            continue
+        named.update(step.edited, step.maybe_edited)
         edits += [_Edit(index, path, sure=True) for path in step.edited if path in files]
         for place in step.maybe_edited:
             edits += [_Edit(index, path, sure=False) for path in files if could_hold(place, path)]
     # A file that changed with no edit on record may have been written by any other program.
-    named = {path for _, step in others for path in step.edited + step.maybe_edited}
     if unexplained := files - named:
-        for index, step in others:
+        for index, step in others.items():
             if step.command and not step.command.read_only:
                 edits.append(_Edit(index, min(unexplained), sure=False))
     return sorted(edits)
