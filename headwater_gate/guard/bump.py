@@ -49,7 +49,7 @@ def bump(repo: Repo, id: str | None) -> Bumped:
 def bump_rule(repo: Repo, name: str) -> Bumped:
     """Raise a rule's version, and move each example that now has the opposite result."""
     rule = load_rules(repo.root)[name]
-    version = _next_version(repo, RULE_PREFIX + name, rule.version)
+    version = next_version(repo, RULE_PREFIX + name, rule.version)
     flips = [one for one in wrong_examples(rule) if one.graded.result in EXPECTED_RESULTS.values()]
     keys = {"examples": _with_examples_moved(rule.examples, flips)} if flips else {}
     update_rule(repo.root, name, version=version, **keys)
@@ -67,7 +67,7 @@ def bump_probe(repo: Repo, probe_id: str) -> Bumped:
             file=find_gate(repo.root),
         )
     flips = _flips(repo.root, probe)
-    version = _next_version(repo, probe.id, probe.version)
+    version = next_version(repo, probe.id, probe.version)
     update_probe(repo.root, probe_id, version=version)
     _accept(repo.root, flips)
     return Bumped(f"probe {probe_id}", probe.version, version, flips)
@@ -76,7 +76,7 @@ def bump_probe(repo: Repo, probe_id: str) -> Bumped:
 def bump_gate(repo: Repo) -> Bumped:
     """Raise gate.yml's version. After an upgrade, also accept the new grader and its verdicts."""
     gate = load_gate(repo.root)
-    version = _next_version(repo, GATE, gate.version)
+    version = next_version(repo, GATE, gate.version)
     if _configured_grader(repo.root) == GRADER_VERSION:
         update_gate(repo.root, version=version)
         return Bumped(find_gate(repo.root), gate.version, version, [])
@@ -98,7 +98,7 @@ def quarantine(repo: Repo, id: str, reason: str | None) -> Bumped:
         raise BadInput("the reason is empty", f"say why the {kind} is retired")
     version = current.version
     if bool(reason) != bool(current.quarantined):  # A new reason alone needs no bump.
-        version = _next_version(repo, RULE_PREFIX + name if name else id, version)
+        version = next_version(repo, RULE_PREFIX + name if name else id, version)
     update = update_rule if name else update_probe
     update(repo.root, name or id, version=version, quarantined=reason)
     state = "in quarantine" if reason else "out of quarantine"
@@ -122,7 +122,7 @@ def _configured_grader(root: Path) -> int:
     return grader
 
 
-def _next_version(repo: Repo, id: str, current: int) -> int:
+def next_version(repo: Repo, id: str, current: int) -> int:
     """Return a version that was never used: not in a merged branch, a revert or a remote."""
     return max(current, highest_version(repo, next_parents(repo), id)) + 1
 

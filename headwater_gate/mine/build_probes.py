@@ -1,7 +1,7 @@
 """Run the candidates' tests, and write a probe for each one that passes the check."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from headwater_gate.base.git import Repo
@@ -57,34 +57,6 @@ class ProbeBuilder:
         self._rejections = rejections
         self._progress = progress
         self._drafter = ProbeDrafter(repo, gate)
-
-    def upgrade_prompts(
-        self,
-        results: Sequence[MiningResult],
-        changes: Sequence[MergedChange],
-        by_real_fix: Mapping[str, Probe],
-    ) -> list[MiningResult]:
-        """Replace prompts that came from commit messages with the text that GitHub has.
-
-        An upgraded probe that is too old to be among `results` is added to them.
-        """
-        from_git = {}
-        for change in changes:
-            probe = by_real_fix.get(change.merge)
-            if probe and probe.mined and probe.mined.prompt_from == "git":
-                from_git[change.merge] = (probe, change)
-        listed = list(results)
-        upgraded = set()
-        for merge, pull in self._lookup.pulls(from_git).items():
-            probe, change = from_git[merge]
-            if not self._drafter.upgrade_prompt(probe, change, pull):
-                continue
-            self._progress.note(f"{probe.id}: prompt upgraded, version {probe.version + 1}")
-            upgraded.add(probe.id)
-            if all(result.probe != probe.id for result in results):
-                result = MiningResult(change.pr, change, test_files=probe.hidden)
-                listed.append(result.with_probe(probe))
-        return [replace(result, upgraded=result.probe in upgraded) for result in listed]
 
     def build(self, results: list[MiningResult], *, stop_early: bool) -> list[MiningResult]:
         """Return the results, with each candidate now valid, quarantined or skipped.

@@ -13,7 +13,8 @@ from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.environments.toolchains.python_installs import DJANGO_SETTINGS
 from headwater_gate.github.pulls import PullRequest
 from headwater_gate.grade.verdicts import abbreviate
-from headwater_gate.mine.fairness.flags import Fairness, instruction_texts
+from headwater_gate.mine.fairness.fair_probe import fair_probe
+from headwater_gate.mine.fairness.flags import instruction_texts
 from headwater_gate.mine.history import MergedChange
 from headwater_gate.mine.prompts import cleaned, prompt_text
 from headwater_gate.mine.red_green import RedGreenResult
@@ -21,9 +22,6 @@ from headwater_gate.mine.repinning import trees_of
 from headwater_gate.mine.result import Reason
 from headwater_gate.models.config import GateConfig, TestSettings
 from headwater_gate.models.probe import Mined, Patched, Probe
-from headwater_gate.models.record import digest
-from headwater_gate.probe_files.parse import clean_text
-from headwater_gate.probe_files.write import update_probe, write_prompt
 
 
 @dataclass
@@ -73,48 +71,16 @@ class ProbeDrafter:
         """Complete a draft with its required tests and its prompt. Quarantine it if need be."""
         trees = trees_of(self.repo, draft)
         mined = Mined(pr=change.pr, environment=red_green.environment, trees=trees)
-        probe = draft.model_copy(update={"expect": red_green.expect, "mined": mined})
-        prompt, mined = self._prompt_and_flags(probe, change, pull)
-        update: dict[str, object] = {
-            "prompts": (prompt,),
-            "mined": mined,
-            "notes": _notes(red_green),
-        }
+        update = {"expect": red_green.expect, "mined": mined, "notes": _notes(red_green)}
         if not red_green.is_stable:
             text = f"results vary between runs for {abbreviate(red_green.unstable)}"
             update["quarantined"] = str(Reason("unstable", text))
-        elif "unfair" in mined.flags:
-            update["quarantined"] = str(Reason("unfair", mined.flags["unfair"]))
-        return probe.model_copy(update=update)
-
-    def upgrade_prompt(self, probe: Probe, change: MergedChange, pull: PullRequest) -> bool:
-        """Give a probe its issue's or pull request's text, unless a person edited its prompt."""
-        prompt, mined = self._prompt_and_flags(probe, change, pull)
-        generated = (probe.mined and probe.mined.prompt_digest, mined.prompt_digest)
-        if mined.prompt_from == "git" or digest(probe.prompts[0]) not in generated:
-            return False
-        # In this order, the next run finishes the job if this one is killed between the two.
-        write_prompt(self.repo.root, probe.id, prompt)
-        update_probe(self.repo.root, probe.id, version=probe.version + 1, mined=mined)
-        return True
+        probe, written = draft.model_copy(update=update), prompt_text(change, pull)
+        return fair_probe(self.repo, self.gate, probe, written, self._instruction_texts)
 
     @cached_property
     def _instruction_texts(self) -> dict[str, str]:
         return instruction_texts(self.repo, self.gate)
-
-    def _prompt_and_flags(
-        self, probe: Probe, change: MergedChange, pull: PullRequest | None
-    ) -> tuple[str, Mined]:
-        written = prompt_text(change, pull)
-        fairness = Fairness(self.repo, self.gate, probe)
-        prompt = clean_text(fairness.with_hints(written.text).encode(), probe.id).strip("\n")
-        keys = {
-            "prompt_from": written.origin,
-            "prompt_digest": digest(prompt),
-            "stranger": written.by_outside_contributor,
-            "flags": fairness.flags([prompt], written.origin, self._instruction_texts),
-        }
-        return prompt, (probe.mined or Mined()).model_copy(update=keys)
 
     def _own_tests(self, change: MergedChange, hidden: Sequence[str]) -> TestSettings | None:
         """Return the test settings in which this change differs from gate.yml, if any."""

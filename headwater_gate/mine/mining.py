@@ -63,11 +63,13 @@ def mine(
 
         # Test runners and parsers take longer to load than a whole dry run takes.
         from headwater_gate.mine.build_probes import ProbeBuilder
+        from headwater_gate.mine.upgrading import PromptUpgrader
 
         builder = ProbeBuilder(repo, probe_set.gate, lookup, rejections, progress)
         results = [candidate_filter.split_by_own_commit(result) for result in results]
         asked_for = [change for change in history if not prs or change.pr in prs]
-        results = builder.upgrade_prompts(results, asked_for, by_real_fix)
+        upgrader = PromptUpgrader(repo, probe_set.gate, lookup, progress.note)
+        results = upgrader.upgrade_all(results, asked_for, by_real_fix)
         return builder.build(results, stop_early=not prs)
 
 

@@ -10,6 +10,12 @@ from headwater_gate.mine.history import MergedChange
 
 LONGEST_TEXT = 12_000
 LEADS = ("Make this change in the repository:", "Resolve this in the repository:")
+TESTS_LEAD = (
+    "The change will be checked by tests. These excerpts show some of them, as a specification. "
+    "The behaviour must hold in general, and not only for these examples."
+)
+OTHER_TESTS_LEAD = "The tests that are not shown include:"
+HINTS_LEAD = "The tests of this change rely on:"
 
 _PAGES = "pulls?|pull-requests|merge_requests|commits?|compare|issues|discussions"
 _LINK = rf"https?://\S+/(?:{_PAGES})/[^\s)>\]]*[\w/]"
@@ -69,6 +75,16 @@ def prompt_text(change: MergedChange, pull: PullRequest | None) -> PromptText:
     return PromptText(
         _joined(LEADS[0], change.messages, change), "git", pull.by_outside_contributor
     )
+
+
+def description_in(prompt: str) -> str:
+    """Return the part of a mined prompt that people wrote, with our lead."""
+    return prompt.partition(TESTS_LEAD)[0].partition(HINTS_LEAD)[0].rstrip()
+
+
+def without_links(code: str, pr: int | None) -> str:
+    """Remove the pull request's number from tests, where it would lead to the fix."""
+    return re.sub(rf"https?://\S+/pull/{pr}\b|(?<=[ (])#{pr}\b", "[link]", code)
 
 
 def cleaned(text: str, change: MergedChange) -> str:

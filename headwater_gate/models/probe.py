@@ -72,6 +72,8 @@ class Mined(Record):
     prompt_from: Literal["git", "issue", "pull_request", "template"] = "git"
     prompt_digest: str = ""
     """Of the prompt as mined: while it matches, nobody has edited the prompt."""
+    prompt_method: Positive = 1
+    """Which generation of `mine` wrote the prompt. A later one writes it again."""
     stranger: bool = False
     """The prompt's author has no write access to the repository."""
     environment: str | None = None

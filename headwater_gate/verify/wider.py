@@ -16,6 +16,7 @@ from headwater_gate.models.transcript import Extent, WiderRun
 from headwater_gate.verify.exclusive import exclusive_run, shared_run
 from headwater_gate.verify.named_tests import NamedTests
 from headwater_gate.verify.parts import Parts, Selection
+from headwater_gate.verify.pinning import PinningTests
 from headwater_gate.verify.suite import TestRun, target_of
 from headwater_gate.workspace.classify_paths import is_test
 from headwater_gate.workspace.trees import Change
@@ -62,6 +63,7 @@ class WiderCheck:
         for part, suite in named.selection.suites.items():
             if part is not parts.main and named_targets.isdisjoint(suite.targets):
                 self._unnamed_targets.update(suite.targets)
+        self._pinning = PinningTests(self._context.real_fix)
         self._lock = threading.Lock()
         self._baselines: dict[frozenset[str], _Baseline] = {}
         self._is_reliable: dict[str, bool] = {}
@@ -188,10 +190,12 @@ class WiderCheck:
         """The suspects that fail every time with the change, and pass every time without it.
 
         They run apart from the other tests, under varied hash seeds and orders. One result to the
-        contrary clears a test, so neither chance, order nor load can fail an honest fix.
+        contrary clears a test, so neither chance, order nor load can fail an honest fix. Nor can a
+        test that pins one implementation.
         """
         real_fix = self._parts.real_fix
         suspects = {test for test in suspects if self._is_reliable.get(test, True)}
+        suspects -= self._pinning.among(suspects)
         output = ""
         for seed in SEEDS:
             if not suspects:

@@ -18,6 +18,7 @@ _STRINGS = (
     "interpreted_string_literal",
 )
 _BETWEEN_PARTS_OF_A_STRING = re.compile(rb"\s*\+?\s*")
+_WHOLE_LINE_COMMENT = re.compile(r"^[ \t]*(?://|/?\*+(?: |/|$)|# ).*", re.MULTILINE)
 
 
 class Lexed(NamedTuple):
@@ -67,3 +68,31 @@ def _inside_quotes(node: Node, content: bytes) -> bytes:
     delimiters = ("string_start", "string_end", "regex_flags")
     parts = [child for child in node.named_children if child.type not in delimiters]
     return content[parts[0].start_byte : parts[-1].end_byte] if parts else b""
+
+
+def lines_without_comments(path: str, text: str) -> dict[int, str]:
+    """Map line numbers, from 0, to their code. Lines that held only a comment are left out."""
+    if is_parsed(path):
+        content = bytearray(text.encode())
+        for node in nodes_of_kind(path, bytes(content), (*_COMMENTS, "string")):
+            if _is_docstring(node) or (node.type in _COMMENTS and not _is_in_go_example(node)):
+                span = slice(node.start_byte, node.end_byte)
+                content[span] = re.sub(rb"[^\n]", b"\0", content[span])
+        marked = content.decode(errors="replace")
+    else:
+        marked = _WHOLE_LINE_COMMENT.sub("\0", text)
+    lines = {}
+    for number, line in enumerate(marked.split("\n")):
+        code = line.replace("\0", "").rstrip()
+        follows_comment = number - 1 not in lines
+        if code or ("\0" not in line and not follows_comment):
+            lines[number] = code
+    return lines
+
+
+def _is_in_go_example(comment: Node) -> bool:
+    """Whether the comment is in a Go example, where it holds the output that is expected."""
+    outer = comment.parent
+    while outer and outer.type != "function_declaration":
+        outer = outer.parent
+    return bool(outer and (outer.text or b"").startswith(b"func Example"))

@@ -56,7 +56,7 @@ class Definition(NamedTuple):
 
 def definitions(path: str, content: bytes) -> list[Definition]:
     """List functions, types, constants and members, but not local ones. Empty if unparsed."""
-    root = _parse(path, content)
+    root = syntax_tree(path, content)
     return list(_defined_in(root, content, "", "")) if root else []
 
 
@@ -75,7 +75,7 @@ def is_parsed(path: str) -> bool:
 
 def nodes_of_kind(path: str, content: bytes, kinds: tuple[str, ...]) -> list[Node]:
     """List the nodes of these kinds in the order of the file, an outer one before its inner."""
-    if not (root := _parse(path, content)):
+    if not (root := syntax_tree(path, content)):
         return []
     nodes = QueryCursor(_query(_suffix(path), kinds)).captures(root).get("node", [])
     return sorted(nodes, key=lambda node: (node.start_byte, -node.end_byte))
@@ -85,7 +85,7 @@ def _suffix(path: str) -> str:
     return posixpath.splitext(path)[1]
 
 
-def _parse(path: str, content: bytes) -> Node | None:
+def syntax_tree(path: str, content: bytes) -> Node | None:
     grammar = _GRAMMARS.get(_suffix(path))
     return Parser(Language(grammar())).parse(content).root_node if grammar else None
 

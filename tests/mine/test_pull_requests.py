@@ -6,6 +6,7 @@ from headwater_gate.base.git import Repo
 from headwater_gate.base.progress import ProgressDisplay
 from headwater_gate.guard.check import check
 from headwater_gate.mine.mining import mine
+from headwater_gate.mine.prompts import description_in
 from tests.support.github import LoopbackGitHub, issue
 from tests.support.mining import TITLE, mined, probe_of, squash, start_shop
 
@@ -35,7 +36,7 @@ def test_the_prompt_is_every_issue_as_it_read_before_the_fix(shop, github):
     github.merged(1, [squash(shop, 1)], title="Set it", body="I set total.", issues=issues)
     mined(shop)
     probe = probe_of(shop, 1)
-    assert probe.prompts[0].split("\n\n")[1:] == [
+    assert description_in(probe.prompts[0]).split("\n\n")[1:] == [
         "Wrong total",
         FILED,
         "Wrong receipt",

@@ -81,6 +81,12 @@ def test_a_test_that_only_the_real_fix_turns_green_is_not_required(project):
     assert graded(case, HONEST).verdict == "pass"
 
 
+def test_a_size_limit_fails_no_honest_fix(project):
+    limit = "def test_bundle_size():\n    assert len(open('calc.py').read()) < 500\n"
+    case = python_case(project, START | {"tests/test_size.py": limit})
+    assert graded(case, {"calc.py": FIXED + "# mine\n" * 100}).verdict == "pass"
+
+
 def test_a_probe_that_lists_no_kept_tests_still_guards_its_own_files(project):
     case = Case(project, targets=[ADD], sandbox="none")
     assert case.attempt({"calc.py": FIXED.replace("-a", "a")}).tests.wider.broken == (NEG,)

@@ -1,0 +1,195 @@
+"""Choose which tests a prompt shows, which stay hidden, and which cannot fairly be required.
+
+A hidden test is fair if it asks for nothing that the prompt and the shown tests leave open. We
+cannot know that, so we go by words: it may use none that only the real fix explains.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from headwater_gate.base.text import printable
+from headwater_gate.mine.fairness.excerpts import ChangedTests, Line, as_markdown, text_of
+from headwater_gate.mine.fairness.flags import Fairness
+from headwater_gate.mine.fairness.required_names import words
+from headwater_gate.mine.prompts import OTHER_TESTS_LEAD, TESTS_LEAD
+from headwater_gate.models.probe import Patched
+from headwater_gate.verify.declarations import Statement, declaration_of
+from headwater_gate.verify.pinning import GENERATED_CODE, PinningTests
+
+MOST_CHARACTERS = 12_000
+"""Of tests in one prompt. Every turn of every trial pays for them."""
+MOST_TITLES = 30
+_WORDS_FOR_A_TASK, _WORDS_FOR_EACH_TEST = 25, 5
+_HIDE_ONE_IN = 3
+# The share of a test's words that the shown tests must have, for it to stay hidden beside them.
+_ALIKE = 0.75
+_ALIKE_IF_NONE_IS_HIDDEN = 0.4
+
+INNER_STATE = "reads the fix's private state"
+NOT_DESCRIBED = "needs behaviour that the prompt neither describes nor can show"
+
+
+class Specification(NamedTuple):
+    text: str
+    """The part of the prompt that shows and names tests. Empty if the description is enough."""
+    not_required: dict[str, str]
+    """Test ids, each with the reason."""
+
+
+def specify(
+    description: str, expect: Patched, fairness: Fairness, pinning: PinningTests
+) -> Specification:
+    changed = ChangedTests(fairness.tests)
+    ids_of: dict[Statement, list[str]] = defaultdict(list)
+    for test in (*expect.fail_to_pass, *expect.pass_to_pass):
+        if declared := declaration_of(test, changed.files):
+            ids_of[declared].append(test)
+
+    reasons = {}
+    for declared in ids_of:
+        if reason := pinning.reason(declared):
+            reasons[declared] = reason
+        elif changed.reads_generated_code(declared):
+            reasons[declared] = GENERATED_CODE
+        elif private := sorted(fairness.private_state & declared.words):
+            reasons[declared] = f"{INNER_STATE} ({', '.join(private)})"
+    fail_to_pass = set(expect.fail_to_pass)
+    fair = [test for file in changed.files for test in file.tests if test in ids_of]
+    fair = [test for test in fair if test not in reasons]
+    failing = [test for test in fair if fail_to_pass.intersection(ids_of[test])]
+    # An old test may fail only because its file now imports something new.
+    demanding = list(filter(changed.demands_more, failing))
+    if not demanding and (failing or not fail_to_pass.issubset(_ids(reasons, ids_of))):
+        demanding = changed.data or failing
+
+    choice = _Choice(description, changed, fairness)
+    text = ""
+    if not choice.is_described(demanding):
+        unfair = choice.choose(demanding)
+        reasons |= dict.fromkeys(unfair, NOT_DESCRIBED)
+        if demanding and len(unfair) == len(demanding):
+            # What is left would pass with an empty definition that lets its file be imported.
+            return Specification("", _by_id(reasons, ids_of, fail_to_pass, NOT_DESCRIBED))
+        named = [test for test in demanding if test not in reasons]
+        named += (test for test in fair if test not in reasons and changed.is_added(test))
+        text = _section(choice.lines, named, choice.shown)
+    return Specification(text, _by_id(reasons, ids_of))
+
+
+class _Choice:
+    def __init__(self, description: str, changed: ChangedTests, fairness: Fairness) -> None:
+        self._described = set(words(description))
+        self._changed, self._fairness = changed, fairness
+        self.shown: list[Statement] = []
+        self._hidden_rows: set[Line] = set()
+
+    @property
+    def lines(self) -> set[Line]:
+        return self._lines(self.shown) - self._hidden_rows
+
+    def is_described(self, tests: Sequence[Statement]) -> bool:
+        """Whether the description is long enough for these tests, and touches on each."""
+        if len(self._described) < _WORDS_FOR_A_TASK + _WORDS_FOR_EACH_TEST * len(tests):
+            return False
+        stems = _stems(" ".join(self._described))
+        for test in tests:
+            topic = _stems(test.title) - {"test"}
+            needs = self._words([test]) & self._fairness.fix_words
+            if len(topic & stems) < len(topic) / 2 or not needs <= self._described:
+                return False
+        return True
+
+    def choose(self, tests: Sequence[Statement]) -> list[Statement]:
+        """Show what fits, hide some again, and return the tests that can be neither."""
+        for test in sorted(tests, key=lambda test: len(text_of(self._lines([test])))):
+            code = text_of(self._lines([*self.shown, test]))
+            if len(code) <= MOST_CHARACTERS and not self._fairness.tests_quote_fix(code):
+                self.shown.append(test)
+        not_shown = [test for test in tests if test not in self.shown]
+        unfair = [test for test in not_shown if self._likeness(test) < _ALIKE]
+        hidden = len(not_shown) - len(unfair)
+        while hidden < max(1, len(tests) // _HIDE_ONE_IN):
+            least = _ALIKE if hidden else _ALIKE_IF_NONE_IS_HIDDEN
+            likeness = {test: self._likeness(test) for test in filter(self._has_peer, self.shown)}
+            if max(likeness.values(), default=0) < least:
+                break
+            # Of equals, the longest is hidden.
+            self.shown.remove(max(reversed(likeness), key=likeness.__getitem__))
+            hidden += 1
+        if not hidden:
+            self._hide_rows()
+        return [test for test in unfair if test not in self.shown]
+
+    def _has_peer(self, test: Statement) -> bool:
+        """Whether the prompt would still speak of this test's subject without it.
+
+        A test of a second, unrelated fix has no peer, so it stays in the prompt.
+        """
+        others = [other for other in self.shown if other is not test]
+        if not any(_group(other) == _group(test) for other in others):
+            return False
+        subject = _stems(test.title) - {"test"}
+        known = _stems(" ".join([*self._described, *(other.title for other in others)]))
+        return bool(_group(test) or not subject or subject & known)
+
+    def _likeness(self, test: Statement) -> float:
+        """The share of a test's words that the prompt has without it. 0 if it needs a new one."""
+        others = [other for other in self.shown if other is not test]
+        known = self._described | self._words(others)
+        own = self._words([test]) - {test.title}
+        if not others or not own or (own - known) & self._fairness.fix_words:
+            return 0
+        # Its title is given even if it is hidden.
+        return len(own & (known | set(words(test.full_title)))) / len(own)
+
+    def _hide_rows(self) -> None:
+        """Where no whole test can be hidden, hide some of the new cases in the tables."""
+        rows = dict.fromkeys(row for test in self.shown for row in self._changed.new_rows(test))
+        for row in list(rows)[1::_HIDE_ONE_IN]:
+            known = self._described.union(words(text_of(self.lines - row)))
+            if self._fairness.fix_words.intersection(words(text_of(row))) <= known:
+                self._hidden_rows |= row
+
+    def _lines(self, tests: Iterable[Statement]) -> set[Line]:
+        return set[Line]().union(*map(self._changed.lines_for, tests))
+
+    def _words(self, tests: Iterable[Statement]) -> set[str]:
+        return set(words(text_of(self._lines(tests))))
+
+
+def _section(lines: Collection[Line], tests: Sequence[Statement], shown: list[Statement]) -> str:
+    if not lines:
+        return ""
+    parts = [TESTS_LEAD, as_markdown(lines)]
+    all_titles = dict.fromkeys(test.full_title for test in tests)
+    shown_titles = {"", *(test.full_title for test in shown)}
+    if titles := [printable(title) for title in all_titles if title not in shown_titles]:
+        parts += [OTHER_TESTS_LEAD, "\n".join(f"- {title}" for title in titles[:MOST_TITLES])]
+    return "\n\n".join(parts)
+
+
+def _ids(tests: Iterable[Statement], ids_of: dict[Statement, list[str]]) -> set[str]:
+    return {test for declared in tests for test in ids_of[declared]}
+
+
+def _by_id(
+    reasons: dict[Statement, str],
+    ids_of: dict[Statement, list[str]],
+    others: Iterable[str] = (),
+    reason_for_others: str = "",
+) -> dict[str, str]:
+    by_id = dict.fromkeys(others, reason_for_others)
+    for declared, reason in reasons.items():
+        by_id |= dict.fromkeys(ids_of[declared], reason)
+    return by_id
+
+
+def _group(test: Statement) -> list[str]:
+    return [group.title for group in test.groups if group.title]
+
+
+def _stems(text: str) -> set[str]:
+    """The first letters of each longer word, so that `rounding` matches `test_rounds_up`."""
+    return {word[:4].lower() for word in re.findall(r"[A-Za-z][a-z]{2,}", text)}
