@@ -17,6 +17,7 @@ NAMES = (
     "mining",
     "decisions",
     "rules",
+    "trim",
 )
 SCALES = {1: "the usual size", 10: "ten times that"}
 
