@@ -9,7 +9,7 @@ does not send the search the wrong way for good.
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from headwater_gate.models.trial import TrialKey
 from headwater_gate.trim.harm import Harm
@@ -20,6 +20,7 @@ MOST_TRIALS = 30
 """For one edit. A search that is not sure by then gives its best guess."""
 _TRIALS_AT_ONCE = 2
 _UNLIKELY = 0.05
+_WORTH_A_GUESS = 0.5
 
 
 class Blame(NamedTuple):
@@ -29,8 +30,8 @@ class Blame(NamedTuple):
 
 class Bisection(NamedTuple):
     blamed: list[Blame]
-    is_harmed_unedited: bool = False
-    """The harm also shows without any edit, so the edits do not explain it."""
+    why_none: Literal["harmed-unedited", "unharmed", "unclear"] | None = None
+    """If no edit is blamed: the harm shows without them too, is gone, or cannot be placed."""
 
 
 def bisect(log: TrialLog, harm: Harm, edits: Sequence[int], *, is_established: bool) -> Bisection:
@@ -46,33 +47,33 @@ def bisect(log: TrialLog, harm: Harm, edits: Sequence[int], *, is_established: b
         if blamed:
             unedited, harmless = 0.0, 1.0
         prior = [unedited, *[1 / len(rest)] * len(rest), harmless]
-        position, is_sure = _where_harm_begins(log, harm, rest, prior)
+        position, chance = _where_harm_begins(log, harm, rest, prior)
+        if chance <= _WORTH_A_GUESS and not is_established:
+            return Bisection(blamed, None if blamed else "unclear")
         if position == 0:
-            return Bisection([], is_harmed_unedited=True)
+            return Bisection([], "harmed-unedited")
         if position > len(rest):
-            break
-        blamed.append(Blame(rest.pop(position - 1), is_sure))
-        if not is_sure:
+            return Bisection(blamed, None if blamed else "unharmed")
+        blamed.append(Blame(rest.pop(position - 1), chance >= SURE))
+        if chance < SURE:
             break
     return Bisection(blamed)
 
 
 def _where_harm_begins(
     log: TrialLog, harm: Harm, edits: list[int], prior: list[float]
-) -> tuple[int, bool]:
-    """Return how many edits it most likely takes to do the harm, and whether that is sure."""
+) -> tuple[int, float]:
+    """Return how many edits it most likely takes to do the harm, and how likely that is."""
     arms = [variant_arm(edits[:count]) for count in range(len(edits) + 1)]
     asked = 0
     while True:
         chances = _chances(log, harm, arms, prior)
         best = max(chances)
         if best >= SURE or asked >= MOST_TRIALS:
-            return chances.index(best), best >= SURE
+            return chances.index(best), best
         harmed_by_then = list(accumulate(chances))[: len(arms)]
         middle = min(range(len(arms)), key=lambda count: abs(harmed_by_then[count] - 0.5))
-        for_this_arm = _fresh_keys(log, harm, arms[middle])
-        log.ask(for_this_arm)
-        asked += len(for_this_arm)
+        asked += len(log.ask(_fresh_keys(log, harm, arms[middle])))
 
 
 def _chances(log: TrialLog, harm: Harm, arms: list[str], prior: list[float]) -> list[float]:

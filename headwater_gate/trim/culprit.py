@@ -11,6 +11,7 @@ from headwater_gate.base.text import pluralize
 from headwater_gate.models.config import BASELINE, PRESENT
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.probe_files.load import load_gate
 from headwater_gate.report.results import build_results
 from headwater_gate.store.runs import load_run
 from headwater_gate.trim.bisection import Bisection, Blame, bisect
@@ -22,6 +23,13 @@ from headwater_gate.workspace.arms import ArmFiles
 from headwater_gate.workspace.instruction_files import FileSource, read_instruction_files
 from headwater_gate.workspace.trees import Change
 
+_WHY_NONE = {
+    "harmed-unedited": "the harm also showed with every edit undone. Check whether the agent works"
+    " on this machine, and whether a linked document has changed.",
+    "unharmed": "the new trials did not show the harm, even with every edit made. The check may"
+    " have been unlucky, or this machine may differ from the one that ran it.",
+    "unclear": "the new trials were too noisy or were not scored. Read their logs.",
+}
 # These are rounded means from benchmarks/trim.py.
 _TRIALS_FOR_EACH_HALVING, _TRIALS_TO_MAKE_SURE = 2, 6
 
@@ -86,15 +94,8 @@ class Culprits:
 
 
 def _why_unexplained(bisection: Bisection) -> str:
-    if bisection.is_harmed_unedited:
-        return (
-            "No section is to blame: the harm also showed with every edit undone. Check whether the"
-            " agent works on this machine, and whether a linked document has changed."
-        )
-    return (
-        "No section is to blame: the new trials did not show the harm, even with every edit made."
-        " The check may have been unlucky, or this machine may differ from the one that ran it."
-    )
+    assert bisection.why_none
+    return f"No section is blamed, since {_WHY_NONE[bisection.why_none]}"
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,10 @@ def plan_culprit(repo: Repo, folder: Path) -> CulpritRun:
         return ArmFiles(read_instruction_files(source, blocked.corpus))
 
     plan = search_plan(prepared.plan, results.run.plan_digest, {harm.agent for harm in harms})
+    # The tier is that of the base commit, where nobody can raise its budget any more.
+    if tier_here := load_gate(repo.root).tiers.get(plan.tier):
+        budget_usd = max(plan.budget_usd, tier_here.budget_usd or 0)
+        plan = plan.model_copy(update={"budget_usd": budget_usd})
     search = CulpritSearch(harms, len(changed.edits))
     run = SearchRun(replace(prepared, plan=plan), search, variant, search.likely_trials)
     return CulpritRun(changed.edits, harms, run)

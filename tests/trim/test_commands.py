@@ -138,3 +138,27 @@ def test_the_culprit_of_a_blocked_change_is_named(project):
 
     project.git("checkout", "CLAUDE.md")
     assert "check out the pull request" in project.gate("culprit", calc.out, code=2).stderr
+
+
+def test_a_campaign_gives_the_findings_but_only_for_the_same_files(project, tmp_path):
+    script = "touch done.txt; if grep -q notes AGENTS.md; then touch notes.txt; fi; echo yes"
+    calc = asking(project, script, repetitions=9)
+    texts = {name: f"Write {name}.txt." for name in ("done", "notes")}
+    rules = {
+        name: {"version": 1, "says": says, "must": {"changed": f"{name}.txt"}}
+        for name, says in texts.items()
+    }
+    agents = "".join(f"## {name}\n\n{says}\n\n" for name, says in texts.items())
+    rules_file = json.dumps({"format": 1, "rules": rules})
+    project.commit({"AGENTS.md": agents, "probes/rules.yml": rules_file})
+    campaign = tmp_path / "campaign"
+    project.gate("run", "--tier", "t", "--out", campaign)
+    calc.configure(script)
+
+    result = json.loads(trim(calc, "--campaign", campaign, "--json").stdout)
+    assert [(one["heading"], one["code"]) for one in result["kept"]] == [("notes", "works")]
+    assert [(one["heading"], one["code"]) for one in result["removed"]] == [("done", "not-needed")]
+    assert result["trials"] == 2
+
+    project.write({"AGENTS.md": agents + TREE})
+    assert "have changed since" in trim(calc, "--campaign", campaign, code=2).stderr

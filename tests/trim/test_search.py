@@ -6,7 +6,9 @@ from statistics import fmean
 
 import pytest
 
+from headwater_gate.trim.culprit import CulpritSearch
 from headwater_gate.trim.findings import Findings
+from headwater_gate.trim.harm import Harm
 from headwater_gate.trim.trials import TrialLog, replay
 from tests.support.trials import marked
 from tests.support.trimming import (
@@ -93,14 +95,20 @@ def test_a_variant_that_keeps_going_unscored_is_not_confirmed():
 
 
 @pytest.mark.parametrize(
-    ("files", "blamed", "unedited"),
+    ("files", "blamed", "why_none"),
     [
-        (Files(needs=[{7}]), [7], False),
-        (Files(needs=[{7}], needed_rates=(0.97, 0.97)), [], False),
-        (Files(needs=[{7}], needed_rates=(0.03, 0.03)), [], True),
+        (Files(needs=[{7}]), [7], None),
+        (Files(needs=[{7}], needed_rates=(0.97, 0.97)), [], "unharmed"),
+        (Files(needs=[{7}], needed_rates=(0.03, 0.03)), [], "harmed-unedited"),
     ],
 )
-def test_a_culprit_is_named_only_if_new_trials_show_it(files, blamed, unedited):
+def test_a_culprit_is_named_only_if_new_trials_show_it(files, blamed, why_none):
     bisection, _ = simulate_culprit(files, random.Random(1))
     assert [one.edit for one in bisection.blamed] == blamed
-    assert bisection.is_harmed_unedited == unedited
+    assert bisection.why_none == why_none
+
+
+def test_trials_that_are_not_scored_blame_no_section():
+    log = TrialLog(lambda keys: [marked(key, "?") for key in keys])
+    harm = Harm("probe", "p00", "sonnet", ("p00",), 0.9, 0.1)
+    assert CulpritSearch([harm], edits=2)(log) == [([], "unclear")]
