@@ -10,7 +10,7 @@ from headwater_gate.compare.fisher import fisher_tails
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.report.history import describe, trend
 from headwater_gate.store.ledger import BRANCH, RunSummary, Tally
-from tests.support.actions import KEY, PROBE
+from tests.support.actions import KEY, PROBE, RULE_FILES
 
 FORMAT_1 = Path(__file__).with_name("ledger-format-1")
 NAMES = ("one", "two", "three")
@@ -144,9 +144,11 @@ def test_the_test_is_fishers_and_calls_noise_a_move_at_most_one_time_in_twenty()
 
 def test_a_local_run_is_added_once_and_shared(hosted, tmp_path):
     assert "has no campaign results" in hosted.gate("history").stderr
+    hosted.on_main(RULE_FILES)
     hosted.gate("run", "--tier", "campaign", "--out", tmp_path / "run", env=KEY)
     hosted.gate("history", "--add", tmp_path / "run")
     (row,) = hosted.gate_json("history", "--add", tmp_path / "run", "--sync")["campaigns"]
     assert (row["decision"], row["stale"]) == ("helps", [])
+    assert row["rules"] == {"changelog": "works"}
     assert hosted.in_origin("ls-tree", "--name-only", BRANCH) == f"{row['campaign']}.json"
     assert "not a run" in hosted.gate("history", "--add", tmp_path, code=2).stderr

@@ -265,7 +265,7 @@ def a_declared_arm_arrives(bench):
 def a_turn_cap_is_graded_on_what_was_left(bench):
     trial = bench.trials["armed"]
     assert (trial.transcript.ending, trial.attempts, trial.usage.turns) == ("capped", 1, MAX_TURNS)
-    assert "Raise max_turns" in " ".join(bench.done.stdout.lower().split())
+    assert "raise max_turns" in " ".join(bench.done.stdout.lower().split())
     assert bench.verdict("armed") == "pass"
 
 
