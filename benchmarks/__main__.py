@@ -14,6 +14,7 @@ NAMES = (
     "obedience",
     "logs",
     "observe",
+    "history",
     "mining",
     "decisions",
     "rules",

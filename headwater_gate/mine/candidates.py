@@ -1,8 +1,8 @@
 """Choose the merged changes whose tests are worth running, and say why the others are not."""
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
 
 from headwater_gate.base.git import Repo
 from headwater_gate.mine.diffs import Blobs, adding_rust_tests, changed_blobs
@@ -79,10 +79,14 @@ class CandidateFilter:
         changes = changes[: depth + _BATCH]
         pairs = [(change.base, change.merge) for change in changes if not change.joins_branches]
         merges = [merge for _, merge in pairs]
-        diffs = dict(zip(merges, changed_blobs(self._repo, pairs), strict=True))
+        with ThreadPoolExecutor(1) as pool:
+            # Git compares the commits while we read the code at HEAD.
+            comparing = pool.submit(changed_blobs, self._repo, pairs)
+            loaders = FileLoaders.of(self._repo, "HEAD", self._gate.tests) if pairs else None
+        diffs = dict(zip(merges, comparing.result(), strict=True))
         is_excluded = excluded_paths_check(self._repo, self._gate.corpus, *merges[:1])
         paths = [path for path in set().union(*diffs.values()) if not is_excluded(path)]
-        tests, sources = self._split_by_head(paths)
+        tests, sources = self._split_by_head(paths, loaders) if loaders else (set(), set())
         results = []
         for change in changes:
             diff = diffs.get(change.merge, {})
@@ -96,18 +100,14 @@ class CandidateFilter:
         results = self._mark_inline_tests(results)
         return skip_duplicates(self._repo, results, diffs, self._related)[: depth + 1]
 
-    def _split_by_head(self, paths: Sequence[str]) -> tuple[set[str], set[str]]:
+    def _split_by_head(
+        self, paths: Sequence[str], loaders: FileLoaders
+    ) -> tuple[set[str], set[str]]:
         """Guess tests and source from the code at HEAD. Reading every commit would be too slow."""
-        if not paths:
-            return set(), set()
         _, sources_by_name, _ = split_paths(paths, self._gate.tests)
-        split = self._loaders_at_head.split(paths)
+        split = loaders.split(paths)
         tests = set(split.tests)
         return tests, {*sources_by_name, *split.sources} - tests
-
-    @cached_property
-    def _loaders_at_head(self) -> FileLoaders:
-        return FileLoaders.of(self._repo, "HEAD", self._gate.tests)
 
     def _judge(self, result: MiningResult, change: MergedChange, diff: Blobs) -> MiningResult:
         if change.joins_branches:

@@ -1,5 +1,6 @@
 """Skip candidates that repeat an older one: a backport, or the same fix merged twice."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -8,17 +9,14 @@ from headwater_gate.mine.diffs import Blobs
 from headwater_gate.mine.result import MiningResult
 from headwater_gate.mine.reverts import RelatedChanges
 
+_TITLE_LABELS = re.compile(r"\[.*?\]|\(#\d+\)")
+
 
 def skip_duplicates(
     repo: Repo, results: list[MiningResult], diffs: Mapping[str, Blobs], related: RelatedChanges
 ) -> list[MiningResult]:
     """Of candidates that share a number or a fix, keep the oldest. `results` is newest first."""
-    fixes = {}
-    for result in results:
-        if result.change and result.status == "candidate":
-            diff = diffs[result.change.merge]
-            fixes[result.change.merge] = {path: diff[path] for path in result.source_files}
-    fingerprints = _fingerprints(repo, fixes)
+    fingerprints = _fingerprints(repo, _possibly_equal(repo, results, diffs))
     first_with: dict[object, str] = {}
     oldest_first = []
     for result in reversed(results):
@@ -34,28 +32,51 @@ def skip_duplicates(
     return oldest_first[::-1]
 
 
-def _fingerprints(repo: Repo, fixes: Mapping[str, Blobs]) -> dict[str, object]:
-    """Give equal edits equal values, by merge commit.
+def _possibly_equal(
+    repo: Repo, results: list[MiningResult], diffs: Mapping[str, Blobs]
+) -> dict[str, Blobs]:
+    """The fixes that are worth reading to compare them, by merge commit.
 
-    Only fixes that change the same files by the same number of bytes can be equal, so the others
-    are not read, and get no value.
+    A repeat changes the same files by the same number of bytes. In a long history hundreds do so
+    by chance, so it must also have the same title, or change its tests by the same number too.
     """
-    sizes = _sizes(repo, _objects(fixes.values()))
-    by_growth = defaultdict(list)
-    for merge, fix in fixes.items():
-        growth = tuple((path, sizes[new] - sizes[old]) for path, (old, new) in fix.items())
-        by_growth[growth].append(merge)
-    similar = {}
-    for merges in by_growth.values():
-        if len(merges) > 1:
-            similar.update({merge: fixes[merge] for merge in merges})
-    contents = repo.blobs(_objects(similar.values()))
+    by_paths = defaultdict(list)
+    for result in results:
+        if result.change and result.status == "candidate":
+            by_paths[result.source_files].append((result, result.change))
+    sharing_paths = []
+    for group in by_paths.values():
+        if len(group) > 1:
+            sharing_paths += group
+    sizes = repo.sizes(_objects(diffs[change.merge] for _, change in sharing_paths))
+
+    def growth(diff: Blobs, paths: tuple[str, ...]) -> tuple[object, ...]:
+        ends = (diff[path] for path in paths)
+        return paths, *(sizes.get(new or "", 0) - sizes.get(old or "", 0) for old, new in ends)
+
+    alike: dict[object, dict[str, Blobs]] = defaultdict(dict)
+    for result, change in sharing_paths:
+        diff = diffs[change.merge]
+        title = _TITLE_LABELS.sub("", change.title).strip().lower()
+        for sign in (title, growth(diff, result.test_files)):
+            key = (growth(diff, result.source_files), sign)
+            alike[key][change.merge] = {path: diff[path] for path in result.source_files}
+    fixes: dict[str, Blobs] = {}
+    for members in alike.values():
+        if len(members) > 1:
+            fixes |= members
+    return fixes
+
+
+def _fingerprints(repo: Repo, fixes: Mapping[str, Blobs]) -> dict[str, object]:
+    """Give equal edits equal values, by merge commit."""
+    contents = repo.blobs(_objects(fixes.values()))
 
     def lines(oid: str | None) -> Counter[bytes]:
         return Counter(contents.get(oid or "", b"").splitlines())
 
     fingerprints: dict[str, object] = {}
-    for merge, fix in similar.items():
+    for merge, fix in fixes.items():
         edits = []
         for path, (old, new) in fix.items():
             before, after = lines(old), lines(new)
@@ -71,11 +92,3 @@ def _objects(fixes: Iterable[Blobs]) -> set[str]:
         for pair in fix.values():
             oids.update(filter(None, pair))
     return oids
-
-
-def _sizes(repo: Repo, oids: set[str]) -> dict[str | None, int]:
-    listed = repo.text("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(oids).encode())
-    sizes: dict[str | None, int] = {None: 0}
-    for oid, size in zip(oids, listed.splitlines(), strict=True):
-        sizes[oid] = int(size) if size.isdigit() else 0
-    return sizes

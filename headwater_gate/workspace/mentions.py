@@ -13,19 +13,20 @@ JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vu
 _LONGEST_STRING = 200
 
 _HASH_COMMENTS = (".py", ".rb", ".sh", ".pl", ".toml")
-_QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*)"|'(?P<single>(?:[^'\\\n]|\\.)*)'"""
+_QUOTED = r""""(?P<double>(?:[^"\\\n]++|\\.)*+)"|'(?P<single>(?:[^'\\\n]++|\\.)*+)'"""
 # Comments and docstrings are matched too, so that the quotes inside them are passed over.
 _HASH_TOKENS = re.compile(rf'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|#.*|{_QUOTED}''')
 _SLASH_TOKENS = re.compile(rf"/\*[\s\S]*?\*/|//.*|{_QUOTED}|`(?P<backtick>[^`]*)`")
 _PLACEHOLDER = re.compile(r"\$?\{[^}]*\}|%[sdv]|\*+")
+# Prose and code, such as SQL, have more words than a file's name does, and no suffix.
+_NOT_A_NAME = re.compile(r"\A(?!.*\.\w{1,8}\Z)(?:[^ {]* ){3}")
 _PLUS = re.compile(r"\s*\+")
 _ABOUT_FILES = re.compile(
-    r"""path|dir|folder|root|join|open|glob|walk|read|load|file|resolve|/\s*f?["']""", re.I
+    r"""path|dir|folder|root|join|open|glob|walk|read|load|file|resolve|/\s*f?["']"""
 )
 
-_PYTHON_IMPORT = re.compile(
-    r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*|(?:[^\n;#\\]|\\\n)*)", re.M
-)
+_PYTHON_IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]\Z", re.M)
+_IMPORTED_NAMES = re.compile(r"[ \t]*(?:\([^)]*|(?:[^\n;#\\]|\\\n)*)")
 _DOTTED_NAME = re.compile(r"\.*\w+(?:\.\w+)*")
 _PYTHON_IMPORT_CALL = re.compile(r"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
 # The package in `import_module(f"shop.plugins.{name}")`, and in its `%s` and `+` spellings.
@@ -41,11 +42,17 @@ _RUST_MODULE = re.compile(r"((?:#\[[^]]*\]\s*)*)(?:pub(?:\([^)]*\))?\s+)?\bmod\s
 _RUST_PATH_ATTRIBUTE = re.compile(r'path\s*=\s*"([^"]+)\.rs"')
 _RUST_INLINE_TESTS = re.compile(r"#\[cfg\(test\)\]\s*mod \w+\s*\{[\s\S]*?^\}", re.M)
 
-_DECLARES_TESTS = re.compile(
-    r"^\s*(?:async\s+)?def test|^\s*class (?:Test|\w+\(.*Test)|\b(?:pytest|unittest)\b"
-    r"|(?<![\w.])(?:it|test|describe|suite)[.(]|\bassert\b|\bexpect\(",
-    re.M,
-)
+# Each of these starts with plain text, which is many times quicker to search for than alternatives.
+_DECLARES_TESTS = [
+    re.compile(pattern)
+    for pattern in (
+        r"def test",
+        r"class (?:Test|\w+\(.*Test)",
+        r"expect(?<!\wexpect)\(",
+        *(rf"{word}(?<!\w{word})\b" for word in ("assert", "pytest", "unittest")),
+        *(rf"{word}(?<![\w.]{word})[.(]" for word in ("it", "test", "describe", "suite")),
+    )
+]
 
 
 class Mention(NamedTuple):
@@ -72,7 +79,7 @@ def scan(path: str, text: str) -> ScannedFile:
     mentions = {*_modules(path, text), *_paths(path, text)}
     return ScannedFile(
         mentions={mention for mention in mentions if mention.parts},
-        declares_tests=bool(_DECLARES_TESTS.search(text)),
+        declares_tests=any(pattern.search(text) for pattern in _DECLARES_TESTS),
     )
 
 
@@ -93,14 +100,18 @@ def _tokens(path: str) -> re.Pattern[str]:
 
 def _paths(path: str, text: str) -> Iterator[Mention]:
     for literal, match in strings(path, text):
+        if "/" not in literal and _NOT_A_NAME.search(literal):
+            continue
         pattern = _PLACEHOLDER.sub("*", literal)
         if "/" in pattern and _PLUS.match(text, match.end()):
             pattern += "*"
-        is_path = "/" in pattern or _ABOUT_FILES.search(_rest_of_line(text, match))
-        # A command line holds paths among its words.
-        words = [word for word in pattern.split() if "/" in word]
-        for word in {pattern, *words}:
-            yield Mention("path" if is_path else "word", _parts(word))
+        if "/" in pattern:
+            # A command line holds paths among its words.
+            words = [word for word in pattern.split() if "/" in word]
+            yield from (Mention("path", _parts(word)) for word in {pattern, *words})
+        elif pattern not in (".", "..", "*"):
+            is_path = _ABOUT_FILES.search(_rest_of_line(text, match).lower())
+            yield Mention("path" if is_path else "word", (pattern,))
     if path.endswith(".go"):
         for pattern in " ".join(_GO_EMBED.findall(text)).split():
             embedded = join(folder_of(path), pattern.strip('"`').removeprefix("all:"))
@@ -134,8 +145,8 @@ def _modules(path: str, text: str) -> Iterator[Mention]:
 
 
 def _python_modules(path: str, text: str) -> Iterator[Mention]:
-    names = _PYTHON_IMPORT_CALL.findall(text)
-    for origin, imported in _PYTHON_IMPORT.findall(text):
+    names = _PYTHON_IMPORT_CALL.findall(text) if _imports_by_call(text) else []
+    for origin, imported in _python_imports(text):
         names.append(origin)
         prefix = f"{origin}." if origin and not origin.endswith(".") else origin
         for item in re.sub("#.*", "", imported).split(","):
@@ -148,7 +159,25 @@ def _python_modules(path: str, text: str) -> Iterator[Mention]:
             yield _python_module(path, name)
 
 
+def _imports_by_call(text: str) -> bool:
+    return "import_module(" in text or "__import__(" in text
+
+
+def _python_imports(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each import's origin and names. Only lines with the keyword are searched, for speed."""
+    end = 0
+    for keyword in re.finditer(r"import[ \t]", text):
+        start = max(end, text.rfind("\n", 0, keyword.start()) + 1)
+        if start <= keyword.start() and (head := _PYTHON_IMPORT.search(text, start, keyword.end())):
+            names = _IMPORTED_NAMES.match(text, head.end())
+            assert names, "the pattern matches the empty string"
+            yield head[1] or "", names[0]
+            end = names.end()
+
+
 def _python_plugins(path: str, text: str) -> Iterator[Mention]:
+    if not _imports_by_call(text) and "__path__" not in text:
+        return
     for own_package, package in _PYTHON_COMPUTED_IMPORT.findall(text):
         if own_package and not package.startswith("."):
             continue
