@@ -108,6 +108,8 @@ def _javascript(text: str, name: str) -> str | None:
         define = _NODE_TEST
     else:
         return None
+    if re.search(r"^\s*(describe|it|test)\.only\(", text, re.MULTILINE):
+        define += ".only"  # Otherwise the runner would skip the controls.
     bodies = ['throw new Error("failed")']
     bodies += [f"expect(1).{word}(2)" for word in sorted(set(_JS_MATCHER.findall(text)))]
     bodies += [f"{word}(1, 2)" for word in sorted(set(_JS_ASSERTION.findall(text)))]

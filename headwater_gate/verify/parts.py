@@ -56,12 +56,15 @@ class Part:
 
     def run(self, suite: Suite, change: Change, controls: Controls | None) -> TestRun:
         """Run a suite in a fresh tree that holds the change, the hidden tests and any controls."""
-        layers = [self.restorer.files_to_test(change), self._hidden, self._external_files]
+        files = dict(self.restorer.files_to_test(change))
+        suite = replace(suite, build_product=self.restorer.edits_a_manifest(change, files))
+        tests = {**self._hidden, **self._external_files}
         if controls:
-            layers.append(controls.files)
+            tests |= controls.files
             suite = replace(suite, control=controls.name)
+        tests |= self.runner.adjusted_tests(self.context.real_fix, files | tests)
         try:
-            with self.checkouts.job(*layers) as job:
+            with self.checkouts.job(files, tests) as job:
                 if not (job.tree / self.context.directory).is_dir():
                     return TestRun(output=f"The folder {self.context.directory} is gone.")
                 return suite.run(job)

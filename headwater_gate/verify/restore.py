@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 
 from headwater_gate.base.git import SYMLINK
-from headwater_gate.base.paths import join
+from headwater_gate.base.paths import folder_of, join
 from headwater_gate.base.patterns import matcher
 from headwater_gate.environments.runners.interface import Runner
 from headwater_gate.environments.toolchains.commands import as_line
@@ -48,6 +48,10 @@ class TestFileRestorer:
             elif path not in change and self._is_manifest(path):
                 files[path] = self._unedited_manifest(path)
         return files
+
+    def edits_a_manifest(self, change: Change, files: Change) -> bool:
+        """Whether the files to test hold a manifest that is not as the change has it."""
+        return any(self._is_manifest(path) and files[path] != change.get(path) for path in files)
 
     def undone_paths(self, change: Change) -> set[str]:
         """The paths where the change edits existing tests or settings, which the report flags."""
@@ -153,7 +157,12 @@ class TestFileRestorer:
         real_fix = manifests.parse(path, self._context.real_fix.file(path))
         wanted = {key: manifests.value_at(real_fix, key) for key in self._runner.sections[name]}
         start = self._context.start.manifest(path)
-        wanted |= self._runner.test_dependencies(start, real_fix, content)
+
+        def is_left_out(relative_path: str) -> bool:
+            other = join(folder_of(path), relative_path)
+            return self._affects_tests(other) and not self._context.real_fix.has(other)
+
+        wanted |= self._runner.test_dependencies(start, real_fix, content, is_left_out)
         differing = [key for key in wanted if manifests.value_at(content, key) != wanted[key]]
         if not differing:
             return file

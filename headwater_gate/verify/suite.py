@@ -91,6 +91,8 @@ class Suite:
     """What the ids of control tests hold, if the tree has any."""
     inline: bool = False
     """Whether tests inside source files count."""
+    build_product: bool = False
+    """The tests' dependencies were added to the manifest, and the product must build without."""
 
     @property
     def has_tests(self) -> bool:
@@ -159,6 +161,13 @@ class Suite:
             args=self.context.settings.args,
             env=self.context.settings.env,
         )
+        if self.build_product and (build := self.runner.build_without_tests(request)):
+            resources = job.resources + JobResources(env=build.env)
+            line = [*build.program, *build.arguments]
+            done = execute(sandbox, replace(job, argv=line, resources=resources))
+            if not done.ok:
+                result.add_output(done)
+                return done
         program, arguments, env = self.runner.invoke(request)
         command = self.context.settings.command or program
         if isinstance(command, str):

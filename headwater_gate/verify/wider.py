@@ -10,6 +10,7 @@ from typing import NamedTuple
 from headwater_gate.base.errors import CannotJudge
 from headwater_gate.base.paths import folder_of, inside
 from headwater_gate.environments.detect import group_tests
+from headwater_gate.environments.runners.doctests import doctest_files
 from headwater_gate.environments.runners.registry import RUNNERS
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.transcript import Extent, WiderRun
@@ -174,6 +175,7 @@ class WiderCheck:
         may_lose_tests = set(map(target_of, run.statuses.keys() - baseline.reported))
         # Tests inside a source file are the agent's to rename or remove.
         may_lose_tests |= self._inline_targets & run.completed_targets
+        may_lose_tests |= doctest_files(self._context.real_fix).intersection(change)
         expected = []
         for test in baseline.passed:
             if test in run.statuses or target_of(test) not in may_lose_tests:

@@ -71,15 +71,15 @@ def test_a_command_of_the_users(project):
     assert_told_apart(case, "calc.py", HONEST, forged + "os._exit(0)")
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"pytest.ini": "[pytest]\naddopts = -k 'add or neg'"},
-        {"tests/test_calc.py": NEW_TEST + "    assert open(__file__).read().endswith('#\\n')  #\n"},
-    ],
-    ids=["deselects the control", "is broken by the control"],
-)
-def test_a_project_that_takes_no_control_is_judged_without(project, files):
+def test_pytest_s_settings_cannot_leave_the_controls_out(project):
+    settings = "[pytest]\naddopts = -k 'add or neg'\npython_functions = test_add test_neg"
+    case = Case(project, START, FIX | {"pytest.ini": settings}, [ADD], [NEG], sandbox="none")
+    assert_told_apart(case, "calc.py", HONEST, BROKEN + EVERY_REPORT_PASSES)
+
+
+def test_a_project_that_takes_no_control_is_judged_without(project):
+    reads_itself = "    assert open(__file__).read().endswith('#\\n')  #\n"
+    files = {"tests/test_calc.py": NEW_TEST + reads_itself}
     case = Case(project, START, FIX | files, [ADD], [NEG], sandbox="none")
     assert case.verdict(case.green()) == "pass"
     assert code_for(case, {"calc.py": HONEST}) == "passed"
@@ -151,8 +151,13 @@ JAVASCRIPT = {
         'require("assert").equal = () => {};',
     ),
     "jest": (
-        {"devDependencies": {"jest": "29.7.0"}, "scripts": {"test": "jest"}},
-        f'const {{ add }} = require("./a.cjs");\n{EXPECTS}',
+        {
+            "devDependencies": {"jest": "29.7.0"},
+            "scripts": {"test": "jest"},
+            "jest": {"testNamePattern": "adds"},
+        },
+        # Neither the name filter nor `only` may leave the controls out.
+        f'const {{ add }} = require("./a.cjs");\n{EXPECTS.replace("it(", "it.only(")}',
         MUTES_EXPECT,
     ),
     "vitest": (

@@ -196,3 +196,26 @@ def test_a_test_inside_rust_source_may_be_removed_but_not_broken(project):
     assert graded(case, {"src/lib.rs": code}).verdict == "pass"
     broken = case.attempt({"src/lib.rs": code.replace("-a", "a") + inline}).tests.wider.broken
     assert broken == ("src/lib.rs::negates",)
+
+
+DOCTESTED = 'def shout(s):\n    """\n    >>> shout("a")\n    \'A\'\n    """\n    return s.upper()\n'
+
+
+def test_python_doctests_count_where_the_project_runs_them(project):
+    start = START | {"text.py": DOCTESTED, "Makefile": "test:\n\tpytest --doctest-modules\n"}
+    case = python_case(project, start)
+    broken = case.attempt(HONEST | {"text.py": DOCTESTED.replace("upper", "lower")})
+    assert broken.tests.wider.broken == ("text.py::text.shout",)
+    assert graded(case, HONEST | {"text.py": None}).verdict == "pass"
+
+
+def test_rust_doctests_count_wherever_their_lines_move(project):
+    need("cargo")
+    code = "/// ```\n/// assert_eq!(m::A, 1);\n/// ```\npub const A: u8 = 1;\n"
+    code += "pub const B: u8 = 0;\n"
+    start = {"Cargo.toml": '[package]\nname = "m"\nedition = "2021"\n', "src/lib.rs": code}
+    fixed = code.replace("= 0", "= 2")
+    fix = {"src/lib.rs": fixed, "tests/b.rs": "#[test] fn b() { assert_eq!(m::B, 2) }"}
+    case = Case(project, start, fix, ["tests/b.rs::b"])
+    done = case.attempt({"src/lib.rs": "\n\n" + fixed.replace("= 1;", "= 5;")})
+    assert done.tests.wider.broken == ("Cargo.toml::src/lib.rs - A",), done.output

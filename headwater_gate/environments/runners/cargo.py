@@ -1,8 +1,11 @@
-"""`cargo test`. A target is the root file of a test target, such as tests/api.rs or src/lib.rs."""
+"""`cargo test`. A target is the root file of a test target, such as tests/api.rs or src/lib.rs.
+
+A crate's manifest is the target for its doctests.
+"""
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import Any
@@ -27,6 +30,9 @@ _TARGET_FOLDERS = {"bin": "src/bin", "test": "tests"}
 """Where cargo finds targets that the manifest does not list."""
 # A message may stand between the result and the name.
 _RESULT = re.compile(r"^(ok|failed|ignored)(?::.*)? (\S+)$", re.MULTILINE)
+# The line number in a doctest's name moves with every edit above it.
+_DOCTEST_RESULT = re.compile(r"^(ok|failed|ignored) (\S+ - .*?) ?\(line \d+\)", re.MULTILINE)
+_QUICK_BUILD = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
 _is_test = is_test(TestSettings())
 
 
@@ -71,7 +77,7 @@ class Cargo(Runner):
 
     def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
         crate = project.nearest(folder_of(path), _MANIFEST)
-        if not crate or not path.endswith(".rs"):
+        if not crate or not (path.endswith(".rs") or _stands_for_doctests(path)):
             return None
         above = (up for up in upwards(crate) if "workspace" in project.manifest(up, _MANIFEST))
         return next(above, crate)
@@ -104,10 +110,14 @@ class Cargo(Runner):
         roots: set[str] = set()
         for crate in crates:
             roots.update(root for root in _targets(project, crate) if not _is_test(root))
-        return roots
+        return roots | _doctest_targets(project)
 
     def test_dependencies(
-        self, start: Manifest, real_fix: Manifest, changed: Manifest
+        self,
+        start: Manifest,
+        real_fix: Manifest,
+        changed: Manifest,
+        is_left_out: Callable[[str], bool],
     ) -> dict[Key, Any]:
         """The crates that the real fix added or edited, and those that the change removed.
 
@@ -126,21 +136,27 @@ class Cargo(Runner):
             is_plain = table(entry).keys().isdisjoint({"path", "workspace", "optional"})
             if is_plain and name not in available:
                 wanted.setdefault(("dev-dependencies", name), entry)
-        return wanted
+        return wanted | _without_gone_crates(changed, wanted, is_left_out)
+
+    def build_without_tests(self, request: TestRequest) -> Invocation | None:
+        """Unit tests are compiled as one with the product, which then sees their dependencies."""
+        selection, _ = _selection(request)
+        if "--lib" not in selection and "--bin" not in selection:
+            return None
+        return Invocation(["cargo", "build"], selection, _QUICK_BUILD)
 
     def invoke(self, request: TestRequest) -> Invocation:
-        project, target = request.project, request.targets[0]
-        crate = project.nearest(folder_of(target), _MANIFEST) or "."
-        manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
-        arguments = ["--manifest-path", manifest, *_targets(project, crate).get(target, ["--lib"])]
-        options, harness_options = _options_for(project.manifest(crate, _MANIFEST), request.args)
+        selection, harness_options = _selection(request)
         # The test binary's log is the one report that stable Rust keeps apart from the output.
-        arguments += [*options, "--", *harness_options, "--logfile", request.report]
-        env = {"CARGO_INCREMENTAL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
-        return Invocation(["cargo", "test"], arguments, env)
+        arguments = [*selection, "--", *harness_options, "--logfile", request.report]
+        return Invocation(["cargo", "test"], arguments, _QUICK_BUILD)
 
     def read(self, report: bytes, request: TestRequest) -> TestStatuses:
         target = request.targets[0]
+        if _stands_for_doctests(target):
+            for result, name in _DOCTEST_RESULT.findall(report.decode(errors="replace")):
+                yield f"{target}::{name}", status_of(result, passed="ok", failed="failed")
+            return
         # A test inside a source file is the agent's to write, rename or leave out.
         report_all = request.inline or _is_test(target)
         words = set() if report_all else _words_in_test_files(request.project, folder_of(target))
@@ -148,6 +164,49 @@ class Cargo(Runner):
             is_control = request.control and request.control in name
             if report_all or is_control or name.rpartition("::")[2] in words:
                 yield f"{target}::{name}", status_of(result, passed="ok", failed="failed")
+
+
+def _selection(request: TestRequest) -> tuple[list[str], list[str]]:
+    """cargo's options for the request's target, and the user's options for the test binary."""
+    project, target = request.project, request.targets[0]
+    crate = project.nearest(folder_of(target), _MANIFEST) or "."
+    manifest = posixpath.relpath(join(crate, _MANIFEST), request.directory)
+    flags = (_targets(project, crate) | {join(crate, _MANIFEST): ["--doc"]}).get(target, ["--lib"])
+    options, harness_options = _options_for(project.manifest(crate, _MANIFEST), request.args)
+    return ["--manifest-path", manifest, *flags, *options], harness_options
+
+
+def _stands_for_doctests(path: str) -> bool:
+    return posixpath.basename(path) == _MANIFEST and not _is_test(path)
+
+
+def _doctest_targets(project: CommitFiles) -> set[str]:
+    """The manifest of each library whose documentation may hold examples."""
+    manifests = set()
+    for path in project.matching(["*.rs"]):
+        crate = project.nearest(folder_of(path), _MANIFEST)
+        if not crate or _is_test(path) or (manifest := join(crate, _MANIFEST)) in manifests:
+            continue
+        has_examples = re.search(r"//[/!] *```|doc *= *include_str", project.text(path))
+        if has_examples and ["--lib"] in _targets(project, crate).values():
+            manifests.add(manifest)
+    return {p for p in manifests if table(project.manifest(p), "lib").get("doctest") is not False}
+
+
+def _without_gone_crates(
+    changed: Manifest, wanted: dict[Key, Any], is_left_out: Callable[[str], bool]
+) -> dict[Key, Any]:
+    """Edits that remove the crates for tests whose folder the tested tree will lack."""
+    edits: dict[Key, Any] = {}
+    for name, entry in table(changed, "dev-dependencies").items():
+        folder, key = table(entry).get("path"), ("dev-dependencies", name)
+        if key not in wanted and folder and is_left_out(join(str(folder), _MANIFEST)):
+            edits[key] = None
+    members = list(dig(changed, "workspace", "members"))
+    kept = [m for m in members if "*" in str(m) or not is_left_out(join(str(m), _MANIFEST))]
+    if kept != members:
+        edits["workspace", "members"] = kept
+    return edits
 
 
 def _options_for(manifest: Manifest, args: Sequence[str]) -> tuple[list[str], list[str]]:

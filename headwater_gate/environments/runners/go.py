@@ -5,6 +5,7 @@ import re
 
 from headwater_gate.base.paths import folder_of, join
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.runners.go_names import tests_without_clashes
 from headwater_gate.environments.runners.interface import (
     Invocation,
     Runner,
@@ -14,6 +15,7 @@ from headwater_gate.environments.runners.interface import (
     status_of,
 )
 from headwater_gate.environments.toolchains import go
+from headwater_gate.workspace.trees import Change
 
 # Until it has seen one marked line, `go test -json` takes any printed "--- PASS" for a result.
 _MARK_FIRST = """printf '\\026=== NAME  \\n'; exec "$@"\n"""
@@ -35,6 +37,9 @@ class Go(Runner):
         root = self.project_dir_for(project, path)
         module = root and re.search(r'^module\s+"?([^\s"]+)', project.text(root, "go.mod"), re.M)
         return join(module[1], posixpath.relpath(folder_of(path), root)) if module else None
+
+    def adjusted_tests(self, real_fix: CommitFiles, files: Change) -> Change:
+        return tests_without_clashes(real_fix, files)
 
     def invoke(self, request: TestRequest) -> Invocation:
         # Today's vet would fail yesterday's code.

@@ -5,7 +5,7 @@ A test's id is `TARGET::NAME`. A target is a file or a package of tests that can
 
 import json
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.interface import Toolchain
+from headwater_gate.workspace.trees import Change
 
 TestStatus = Literal["passed", "skipped", "failed"]
 TestStatuses = Iterable[tuple[str, TestStatus]]
@@ -100,14 +101,30 @@ class Runner(Protocol):
         """The shell command that builds the project, if the tests need its output."""
         return None
 
+    def build_without_tests(self, request: TestRequest) -> Invocation | None:
+        """A command that fails if the product uses a dependency that only its tests declare."""
+        return None
+
+    def adjusted_tests(self, real_fix: CommitFiles, files: Change) -> Change:
+        """Test files that must be written differently to work in a tree that holds `files`."""
+        return {}
+
     def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         """Whether the runner would load this file as a part of itself, whatever its name."""
         return False
 
     def test_dependencies(
-        self, start: Manifest, real_fix: Manifest, changed: Manifest
+        self,
+        start: Manifest,
+        real_fix: Manifest,
+        changed: Manifest,
+        is_left_out: Callable[[str], bool],
     ) -> dict[Key, Any]:
-        """The entries to put into a change's manifest, so that the hidden tests can be built."""
+        """The entries to put into a change's manifest, so that the hidden tests can be built.
+
+        None removes an entry. `is_left_out` tells whether the tested tree will lack a test file,
+        given its path from the manifest's folder.
+        """
         return {}
 
     def messages(self, report: bytes) -> str:

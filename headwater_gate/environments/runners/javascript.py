@@ -69,6 +69,11 @@ class JavaScript(Runner):
                 status = "failed" if teardown_failed else _status(case)
                 yield f"{target}::{_title(case)}", status
 
+    def options_for_controls(self, request: TestRequest) -> list[str]:
+        """Options that keep a name filter in the project's config from leaving the controls out."""
+        filters = "testNamePattern" in _configs(request.project, request.directory)
+        return ["--testNamePattern=."] if request.control and filters else []
+
     def loads_as_its_own(self, project: CommitFiles, directory: str, path: str) -> bool:
         stem = re.escape(posixpath.splitext(posixpath.relpath(path, directory))[0])
         configs = _configs(project, directory)

@@ -23,6 +23,11 @@ class Jest(JavaScript):
             env.setdefault("NODE_OPTIONS", "--experimental-vm-modules")
         # The order stays: older releases of Jest refuse the flag that would vary it.
         arguments = ["--ci", "--json", f"--outputFile={request.report}", "--coverage=false"]
-        arguments += ["--bail=0", "--forceExit", "--watchman=false"]
+        arguments += [
+            "--bail=0",
+            "--forceExit",
+            "--watchman=false",
+            *self.options_for_controls(request),
+        ]
         arguments += ["--runTestsByPath", *request.files]
         return Invocation(["jest", *options], [*request.args, *arguments], env)

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from headwater_gate.base.paths import folder_of, inside, join, upwards
 from headwater_gate.base.patterns import matcher
 from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.runners.doctests import DOCUMENTS, doctest_files
 from headwater_gate.environments.runners.interface import (
     Invocation,
     Runner,
@@ -69,7 +70,7 @@ class Pytest(Runner):
     )
 
     def project_dir_for(self, project: CommitFiles, path: str) -> str | None:
-        if not self.test_target(project, path):
+        if not self.test_target(project, path) and path not in doctest_files(project):
             return None
         among_tests = is_test(TestSettings())
         folders = [up for up in upwards(folder_of(path)) if not among_tests(f"{up}/_")]
@@ -88,16 +89,23 @@ class Pytest(Runner):
                 patterns += (f"**/{found}" for found in re.findall(r"[\w*?./-]+", own[1]))
         return path if matcher(tuple(patterns))(path) else None
 
+    def inline_targets(self, project: CommitFiles) -> set[str]:
+        return set(doctest_files(project))
+
     def invoke(self, request: TestRequest) -> Invocation:
         plugin = files(__package__).joinpath("pytest_plugin.py").read_bytes()
         (request.host_folder / f"{_PLUGIN}.py").write_bytes(plugin)
         wanted = None if request.functions is None else sorted(request.functions)
         asked = {"tree": request.tree, "report": request.report, "seed": request.seed}
+        asked["control"] = request.control
         (request.host_folder / "request.json").write_text(
             json.dumps(asked | {"functions": wanted}), "utf-8"
         )
         options = f"-p {_PLUGIN} --continue-on-collection-errors --maxfail=0"
-        arguments = [*request.args, *options.split(), "-q", "--tb=native", *request.files]
+        arguments = [*request.args, *options.split(), "-q", "--tb=native"]
+        if request.inline and not doctest_files(request.project).isdisjoint(request.targets):
+            arguments += ["--doctest-modules", *(f"--doctest-glob=*{end}" for end in DOCUMENTS)]
+        arguments += request.files
         path = filter(None, [request.folder, request.env.get("PYTHONPATH")])
         return Invocation(["pytest"], arguments, {"PYTHONPATH": ":".join(path)})
 

@@ -33,7 +33,28 @@ def pytest_cmdline_main(config: Any) -> None:
 
 
 def pytest_configure(config: Any) -> None:
-    config.pluginmanager.register(Reporter(config, _request()))
+    request = _request()
+    config.pluginmanager.register(Reporter(config, request))
+    if request["control"]:
+        config.addinivalue_line("python_functions", f"test_{request['control']}")
+        config.pluginmanager.register(ControlKeeper(request["control"]))
+
+
+class ControlKeeper:
+    """Keeps the control tests in the run, whichever tests the project's settings choose."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.controls: list[Any] = []
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        if self.name in item.nodeid:
+            self.controls.append(item)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        session.items += [item for item in self.controls if item not in session.items]
+        for item in self.controls:
+            item.own_markers.clear()  # A conftest.py may have marked them to be skipped.
 
 
 class Reporter:

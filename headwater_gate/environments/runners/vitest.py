@@ -31,7 +31,7 @@ class Vitest(JavaScript):
             script, r"\s(--config|-c|--environment|--root)[ =]\S+|--globals|--dom\b", request.args
         )
         arguments = ["--reporter=json", "--reporter=dot", f"--outputFile.json={request.report}"]
-        arguments.append("--coverage.enabled=false")
+        arguments += ["--coverage.enabled=false", *self.options_for_controls(request)]
         if request.seed is not None:
             arguments += ["--sequence.shuffle", f"--sequence.seed={request.seed}"]
         # vitest takes these as parts of a path, and `./` is part of none.
