@@ -93,7 +93,8 @@ class JavaScript(Runner):
         script = next((name for name in ("build", "compile") if name in scripts), None)
         if not script:
             return None
-        runs_before_tests = script in f"{scripts.get('pretest')} {scripts.get('test')}"
+        before_runner = str(scripts.get("test")).partition(self.program)[0]
+        runs_before_tests = script in f"{scripts.get('pretest')} {before_runner}"
         if runs_before_tests or _tests_import_output(project, directory, package, targets):
             where = shlex.quote(posixpath.relpath(package, directory))
             return f"cd {where} && {manager} run {script}"
