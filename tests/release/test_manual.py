@@ -58,7 +58,9 @@ def reader(tmp_path):
 
 def test_every_command_and_program_in_the_manual_runs(reader):
     lines = [line for block in fenced("sh") for line in block.splitlines()]
-    commands = [shlex.split(line)[1:] for line in lines if line.startswith("headwater-gate ")]
+    commands = [
+        shlex.split(line, comments=True)[1:] for line in lines if line.startswith("headwater-gate ")
+    ]
     assert len(commands) > 20
     for command in dict.fromkeys(map(tuple, commands)):
         reader.gate(*command)
