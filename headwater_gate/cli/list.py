@@ -12,6 +12,7 @@ from headwater_gate.mine.result import Reason
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.models.rules import Rule
 from headwater_gate.probe_files.load import load_shelf
+from headwater_gate.store.never_passed import never_passed
 
 
 @click.command()
@@ -22,7 +23,8 @@ def command(as_json: bool) -> None:
     probe_set = load_shelf(repo.root)
     probes = probe_set.probes.values()
     gone = gone_reasons(repo, probes)
-    rows = [_row(probe, gone.get(probe.id)) for probe in probes]
+    failed = never_passed(repo, probe_set.probes)
+    rows = [_row(probe, gone.get(probe.id), failed.get(probe.id, 0)) for probe in probes]
     rule_rows = [_rule_row(name, rule) for name, rule in probe_set.rules.items()]
     if as_json:
         say_json({"probes": rows, "rules": rule_rows})
@@ -62,7 +64,7 @@ def _rule_table(rows: list[dict[str, Any]]) -> str:
     return "\n".join(lines)
 
 
-def _row(probe: Probe, gone: Reason | None) -> dict[str, Any]:
+def _row(probe: Probe, gone: Reason | None, never_passed_in: int) -> dict[str, Any]:
     mined, expect = probe.mined or Mined(), probe.expect
     status, reason = "valid", None
     if gone:
@@ -83,6 +85,7 @@ def _row(probe: Probe, gone: Reason | None) -> dict[str, Any]:
         "prompt_from": mined.prompt_from if mined.prompt_digest else None,
         "stranger": mined.stranger,
         "flags": mined.flags,
+        "never_passed_in": never_passed_in,
         "tests": tests,
     }
 
@@ -94,7 +97,9 @@ def _table(rows: list[dict[str, Any]]) -> str:
         counts = row["tests"] and "{fail_to_pass}+{pass_to_pass} tests".format(**row["tests"])
         kind, title = counts or row["form"], " ".join(row["title"].split())
         lines.append(f"{row['probe']:{width}}  {row['status']:11}  {kind:14}  {title}".rstrip())
-        remarks = [row["reason"], *(f"{name}: {advice}" for name, advice in row["flags"].items())]
+        remarks = [row["reason"], *(f"{name}: {doubt}" for name, doubt in row["flags"].items())]
+        if trials := row["never_passed_in"]:
+            remarks.append(f"no arm has passed it in {trials} trials, so it is chosen last")
         if row["stranger"]:
             remarks.append("stranger: an outside contributor wrote the prompt, so read it first")
         lines += (f"    {remark}" for remark in dict.fromkeys(remarks) if remark)
@@ -106,9 +111,11 @@ def _table(rows: list[dict[str, Any]]) -> str:
     )
     if gone:
         lines.append(f"{pluralize(gone, 'probe')} cannot run, because of missing commits.")
+    if flagged:
+        lines.append("You need not act on a flag: `max_probes` takes probes without flags first.")
     if flagged or quarantined:
         lines.append(
-            "Each prompt is in probes/ID/prompt.md. After you edit one, run "
+            "Each prompt is in probes/ID/prompt.md. If you edit one, run "
             "`headwater-gate validate ID` to update its flags. If the probe is already committed, "
             "also run `headwater-gate bump ID`."
         )

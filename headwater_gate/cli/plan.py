@@ -28,7 +28,7 @@ def command(tier: str, base: str | None, as_json: bool) -> None:
 
     No agent is started and nothing is spent. Exits with 1 if the plan is rejected.
     """
-    estimate = forecast(make_plan(Repo.find(), tier, base))
+    estimate = forecast(make_plan(Repo.find(), tier, base, use_results=True))
     if as_json:
         say_json(estimate.as_json())
     else:

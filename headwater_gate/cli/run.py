@@ -12,6 +12,7 @@ from headwater_gate.plan.prepared_run import PAID_JOBS
 from headwater_gate.report.formats import render
 from headwater_gate.report.results import build_results
 from headwater_gate.run.execute import execute_plan, parse_shard
+from headwater_gate.store.runs import PLAN, load_plan
 
 jobs_option = click.option(
     "--jobs",
@@ -48,7 +49,8 @@ def command(
     if part == (1, 1):
         # Unlike a shard, a whole run can stop early and retest suspected regressions.
         part = None
-    prepared = make_plan(Repo.find(), tier, base)
+    started = load_plan(out) if (out / PLAN).exists() else None
+    prepared = make_plan(Repo.find(), tier, base, use_results=not part, resumes=started)
     plan_forecast = forecast(prepared)
     note("\n".join(plan_forecast.lines()))
     if prepared.errors:

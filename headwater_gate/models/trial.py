@@ -67,6 +67,8 @@ class Plan(Record):
     cells: tuple[ProbeAssignment, ...]
     left_out: tuple[str, ...] = ()
     """A sentence for each probe that is kept out of the run or out of one comparison."""
+    chosen_last: tuple[str, ...] = ()
+    """The probes that no arm had ever passed when the run started."""
     screen: bool = False
     max_cost_increase: float | None = None
     rules: dict[str, Rule] = Field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from math import inf
 
 from headwater_gate.agents.registry import AGENTS
 from headwater_gate.base.errors import BadInput
@@ -19,6 +20,7 @@ from headwater_gate.plan.rules import choose_rules, inapplicable_rules
 from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePreview
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
+from headwater_gate.store.never_passed import never_passed
 from headwater_gate.workspace.arms import ArmFiles, read_arm_files
 from headwater_gate.workspace.check_commits import check_probe_commits
 from headwater_gate.workspace.instruction_files import commit_source
@@ -26,11 +28,21 @@ from headwater_gate.workspace.trees import Change, excluded_paths_check
 
 
 def make_plan(
-    repo: Repo, tier: str, base: str | None = None, arms: dict[str, ArmFiles] | None = None
+    repo: Repo,
+    tier: str,
+    base: str | None = None,
+    arms: dict[str, ArmFiles] | None = None,
+    *,
+    use_results: bool = False,
+    resumes: Plan | None = None,
 ) -> PreparedRun:
     """Plan a tier's trials. `base` is the commit that a change is compared with, if any.
 
     `arms` takes the place of the tier's own arms.
+
+    With `use_results`, probes that no arm has ever passed are chosen last. A shard must not ask for
+    that, since the other shards may know of other runs. A plan that `resumes` another goes by what
+    was known when that one started.
     """
     if base:
         base = repo.require_commit(base)
@@ -46,6 +58,12 @@ def make_plan(
         changed = rules_in_changed_sections(judging, instructions[BASELINE], instructions[PRESENT])
         if changed or settings.screen:
             candidates = most_useful_first(repo, candidates, changed)
+    last: tuple[str, ...] = ()
+    if resumes:
+        last = resumes.chosen_last
+    elif use_results and any(agents.values()) and len(candidates) > (settings.max_probes or inf):
+        last = tuple(never_passed(repo, probe_set.probes))
+    candidates = sorted(candidates, key=lambda probe: probe.id in last)
     draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
 
     for probe in candidates:
@@ -74,6 +92,7 @@ def make_plan(
         arms={name: draft.planned_arm(name) for name in arm_files},
         probes=dict(sorted(draft.probes.items())),
         cells=tuple(sorted(draft.assignments, key=lambda each: (each.probe, each.agent))),
+        chosen_last=last,
         left_out=tuple(sorted(draft.left_out)),
         screen=settings.screen,
         max_cost_increase=settings.max_cost_increase,

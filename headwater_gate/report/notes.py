@@ -114,7 +114,7 @@ def _on_the_run(run: Run, graded: list[Graded], outcome: RunOutcome) -> Iterator
         yield Note("unsound-shelf", f"{as_sentence(faults)} {as_sentence(FIX_THE_PROBES)}")
     if flagged := [name for name, p in plan.probes.items() if p.mined and p.mined.flags]:
         names = abbreviate(flagged)
-        text = f"These probes may be unfair: {names}. Run headwater-gate list to see what to edit."
+        text = f"These probes may be unfair: {names}. Run headwater-gate list to see why."
         yield Note("flagged-probes", text)
     for text in plan.left_out:
         yield Note("left-out", text)

@@ -54,9 +54,11 @@ class AgentResult(Record):
     present: dict[str, Tally]
     absent: dict[str, Tally]
     """By probe, without the trials that were not scored."""
+    other: dict[str, Tally] = Field(default_factory=dict)
+    """The remaining trials: retests, excluded pairs, and those of other arms."""
     rules: dict[str, RuleSummary] = Field(default_factory=dict)
     cost: CostSummary | None = None
-    """Format 1 has neither rules nor cost."""
+    """Format 1 has no `other`, `rules` or `cost`."""
 
 
 class RunSummary(Record):

@@ -4,7 +4,7 @@ Together with the ledger, those tell a later plan what to expect.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -70,7 +70,7 @@ def remember(repo: Repo, summary: RunSummary) -> None:
 
 
 def recall(repo: Repo) -> list[RunSummary]:
-    """Return every summary known here. Unreadable ones are skipped: only a forecast uses them."""
+    """Return every summary known here. Unreadable ones are skipped: no result rests on them."""
     summaries = []
     with suppress(BadInput):
         summaries += read_ledger(repo)
@@ -105,14 +105,16 @@ def _agent_result(
     if not models and settings and settings.model:
         models = [settings.model]
     costs = [trial.usage.usd for trial, _, _ in counted if trial.usage.usd is not None]
+    tallied = {trial.key for trial, _, _ in counted if trial.arm in (PRESENT, ABSENT)}
     return AgentResult(
         settings=settings_digest(settings),
         models=tuple(models),
         cli_versions=tuple(sorted({trial.cli_version for trial, _, _ in own if trial.cli_version})),
         decision=by_control[ABSENT].decision if ABSENT in by_control else "no_verdict",
         usd_per_trial=round(fmean(costs), 6) if costs else None,
-        present=_tallies(counted, PRESENT),
-        absent=_tallies(counted, ABSENT),
+        present=_tallies(one for one in counted if one.trial.arm == PRESENT),
+        absent=_tallies(one for one in counted if one.trial.arm == ABSENT),
+        other=_tallies(one for one in own if one.trial.key not in tallied),
         rules=_rules(plan, by_control.get(ABSENT)),
         cost=_cost(by_control.get(ABSENT)),
     )
@@ -136,10 +138,10 @@ def _cost(comparison: Comparison | None) -> CostSummary | None:
     return CostSummary(ratio=cost.ratio, interval=cost.interval, measure=cost.measure)
 
 
-def _tallies(graded: Sequence[Graded], arm: str) -> dict[str, Tally]:
+def _tallies(graded: Iterable[Graded]) -> dict[str, Tally]:
     passes, scored = Counter[str](), Counter[str]()
     for one in graded:
-        if one.trial.arm == arm and one.verdict.verdict != "refused":
+        if one.verdict.verdict != "refused":
             scored[one.trial.probe] += 1
             passes[one.trial.probe] += passed(one)
     return {probe: Tally(passes[probe], scored[probe]) for probe in scored}
