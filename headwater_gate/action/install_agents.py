@@ -1,12 +1,16 @@
-"""Install the agent CLIs that a plan needs on the runner, at the versions that we have tested."""
+"""Install the agent CLIs and cloud libraries that a plan needs, at the versions that we tested."""
 
+import importlib
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.errors import CannotJudge
+from headwater_gate.gateway.clouds import has_library
 from headwater_gate.models.trial import Plan
 from headwater_gate.sandbox.job import Job
 from headwater_gate.sandbox.no_sandbox import NoSandbox
@@ -33,6 +37,23 @@ def install_agents(plan: Plan, folder: Path) -> None:
         cause = f"cannot install {', '.join(packages)}: {npm.output[-1000:].strip()}"
         raise CannotJudge(cause, "install it in an earlier step of the workflow")
     os.environ["PATH"] += f"{os.pathsep}{folder / 'node_modules/.bin'}"
+
+
+def install_cloud_libraries(plan: Plan) -> None:
+    """Add the extra of each agent's `provider` to our own environment, from the Action's lock."""
+    clouds = {agent.provider for agent in plan.agents.values() if agent and agent.provider}
+    for cloud in sorted(clouds):
+        if has_library(cloud):
+            continue
+        lock = Path(os.environ["GITHUB_ACTION_PATH"], "action", f"requirements-{cloud}.txt")
+        # Without -I, a pip/ in the checkout would be run. Wheels run no code as they install.
+        command = [sys.executable, "-I", "-m", "pip", "install", "--quiet", "--no-deps"]
+        command += ["--only-binary=:all:", f"--requirement={lock}"]
+        pip = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        if pip.returncode:
+            cause = f"cannot install the libraries for {cloud}: {pip.stderr[-1000:].strip()}"
+            raise CannotJudge(cause, "check that the runner can reach PyPI, and re-run the job")
+        importlib.invalidate_caches()
 
 
 def _missing_packages(plan: Plan) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from headwater_gate.action.checkout import complete_checkout
 from headwater_gate.action.context import ActionContext
 from headwater_gate.action.harm import lost_rules, offending_trial
-from headwater_gate.action.install_agents import install_agents
+from headwater_gate.action.install_agents import install_agents, install_cloud_libraries
 from headwater_gate.action.result import ActionResult, Blocker
 from headwater_gate.action.runner import RE_RUN, run_url, set_outputs
 from headwater_gate.action.trial_storage import TrialStorage, mark_finished
@@ -124,6 +124,7 @@ def _run(
     context: ActionContext, prepared: PreparedRun, out: Path, shard: tuple[int, int] | None
 ) -> Results:
     install_agents(prepared.plan, context.folder / "agents")
+    install_cloud_libraries(prepared.plan)
     commits: list[str] = []
     for probe in prepared.plan.probes.values():
         commits += filter(None, (probe.base, probe.reference))

@@ -44,13 +44,17 @@ LOGIN_HELP = (
 OWN_CAPS = frozenset({"turns", "cost"})
 CLOUDS: dict[CloudName, CloudVariables] = {
     "bedrock": CloudVariables(
-        "CLAUDE_CODE_USE_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL", ("AWS_REGION",)
+        switch="CLAUDE_CODE_USE_BEDROCK",
+        base_url="ANTHROPIC_BEDROCK_BASE_URL",
+        model="ANTHROPIC_MODEL",
+        region=("AWS_REGION",),
     ),
     "vertex": CloudVariables(
-        "CLAUDE_CODE_USE_VERTEX",
-        "ANTHROPIC_VERTEX_BASE_URL",
-        ("CLOUD_ML_REGION",),
-        ("ANTHROPIC_VERTEX_PROJECT_ID",),
+        switch="CLAUDE_CODE_USE_VERTEX",
+        base_url="ANTHROPIC_VERTEX_BASE_URL",
+        model="ANTHROPIC_MODEL",
+        region=("CLOUD_ML_REGION",),
+        project=("ANTHROPIC_VERTEX_PROJECT_ID",),
     ),
 }
 SIGTERM_STATUS = 143

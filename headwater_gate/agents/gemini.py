@@ -41,10 +41,11 @@ LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login 
 OWN_CAPS: frozenset[str] = frozenset()
 CLOUDS: dict[CloudName, CloudVariables] = {
     "vertex": CloudVariables(
-        "GOOGLE_GENAI_USE_VERTEXAI",
-        "GOOGLE_VERTEX_BASE_URL",
-        ("GOOGLE_CLOUD_LOCATION",),
-        ("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"),
+        switch="GOOGLE_GENAI_USE_VERTEXAI",
+        base_url="GOOGLE_VERTEX_BASE_URL",
+        model="GEMINI_MODEL",
+        region=("GOOGLE_CLOUD_LOCATION",),
+        project=("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID"),
     ),
 }
 SIGTERM_STATUS = 143

@@ -32,6 +32,7 @@ class CloudVariables(NamedTuple):
 
     switch: str
     base_url: str
+    model: str
     region: tuple[str, ...]
     project: tuple[str, ...] = ()
 

@@ -1,12 +1,13 @@
 """The gate.yml that `init` writes. Its text is in gate.yml.j2."""
 
 import json
+import os
 import re
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from headwater_gate.agents.registry import AGENTS
+from headwater_gate.agents.registry import AGENTS, cloud_in_use
 from headwater_gate.audit.discovery import SHIPPED, Discovery, literal
 from headwater_gate.base.text import printable
 from headwater_gate.compare.confirm import MOST_FRESH_PAIRS, MOST_SUSPECTS
@@ -58,8 +59,14 @@ def _yaml_scalar(text: str) -> str:
 def _agent_settings(kind: CliKind) -> str:
     cli = AGENTS[kind]
     settings = [f"kind: {kind}"]
-    if cli.SUGGESTED_MODEL:
-        settings.append(f"model: {cli.SUGGESTED_MODEL}")
+    model = cli.SUGGESTED_MODEL
+    if cloud := cloud_in_use(cli, os.environ):
+        settings.append(f"provider: {cloud}")
+        # An account may not have the model that an alias stands for.
+        if own_model := os.environ.get(cli.CLOUDS[cloud].model, "").strip():
+            model = json.dumps(own_model)
+    if model:
+        settings.append(f"model: {model}")
     # Turns can be counted only if the model's traffic passes through our gateway.
     if not cli.endpoint(AgentSettings(kind=kind), {}).direct_hosts:
         settings.append(f"max_turns: {_MAX_TURNS}")

@@ -1,11 +1,12 @@
 """Write what a repository lacks, and say what was found. Nothing of the user's is overwritten."""
 
+import os
 import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 
-from headwater_gate.agents.registry import AGENTS
+from headwater_gate.agents.registry import AGENTS, cloud_in_use
 from headwater_gate.audit.checkout import Checkout, gate_on_disk
 from headwater_gate.audit.checks import audit
 from headwater_gate.audit.discovery import Discovery, discover, once_held, uncovered
@@ -80,7 +81,10 @@ def _write_gate(checkout: Checkout, found: Discovery) -> Iterator[str]:
     if found.candidates:
         yield f"  linked documents that you may want to add: {_first_few(found.candidates)}"
     yield f"  tests: {about_tests}"
-    yield f"  agent: {kind}"
+    if cloud := cloud_in_use(AGENTS[kind], os.environ):
+        yield f"  agent: {kind} through {cloud}, since {AGENTS[kind].CLOUDS[cloud].switch} is set"
+    else:
+        yield f"  agent: {kind}"
 
 
 def _write_rules(repo: Repo) -> Iterator[str]:

@@ -88,6 +88,9 @@ def _steps_on_github(gate: GateConfig, action: str) -> Iterator[str]:
         yield "    headwater-gate on GitHub."
     for name in _secret_names(gate, PR_TIER, CAMPAIGN_TIER):
         yield f"  - Add the secret {name}. If it exists already, paid runs can start at once."
+    for cloud in sorted({agent.provider for agent in gate.agents.values() if agent.provider}):
+        yield f"  - Add a login step for {cloud} to the jobs that run trials. The manual shows it"
+        yield "    in docs/guide/bedrock-and-vertex.md."
     yield "  - Make `headwater-gate` a required check."
     yield f"  - Create the label `{WAIVER_LABEL}`. A change to the instruction files that is"
     yield "    not measured fails the check, unless someone with write access adds that label."
