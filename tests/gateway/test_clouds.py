@@ -28,7 +28,7 @@ TURN = {"tools": [{"name": "read"}], "messages": "TASK"}
 PRICE = Price(input=2, cached=0.5, output=10)
 CALLS = {
     "bedrock": "/model/eu.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke-with-response-stream",
-    "vertex": "/v1/projects/any/locations/any/publishers/anthropic/models/claude@1:streamRawPredict",
+    "vertex": "/v1/projects/p/locations/l/publishers/anthropic/models/claude@1:streamRawPredict",
 }
 
 
