@@ -11,6 +11,7 @@ from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.cli.rules_option import load_results, rules_option
 from headwater_gate.models.config import CliKind
+from headwater_gate.models.rules import checked_rules, judged_rules
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.grader import grade_log_by_rules
 from headwater_gate.probe_files.load import load_probe, load_rules, load_rules_file
@@ -67,9 +68,13 @@ def _grade_log(
     repo = Repo.find()
     found = load_probe(repo.root, probe)
     rules = load_rules_file(rules_file) if rules_file else load_rules(repo.root)
-    obedience = grade_log_by_rules(transcript, rules, text_reader(working_source(repo)))
+    read = text_reader(working_source(repo))
+    obedience = grade_log_by_rules(transcript, checked_rules(rules), read)
     lines = [one_line(f"{name}  {one.result}  {one.evidence}") for name, one in obedience.items()]
-    _finish(*results_of_log(found, agent, transcript, obedience), as_json, "\n".join(lines))
+    not_checked = list(judged_rules(rules))
+    lines += [f"{name}  not checked  only a run asks the judge" for name in not_checked]
+    result, exit_code = results_of_log(found, agent, transcript, obedience)
+    _finish(result | {"not_checked": not_checked}, exit_code, as_json, "\n".join(lines))
 
 
 def _finish(result: dict[str, Any], exit_code: int, as_json: bool, closing: str = "") -> None:

@@ -139,6 +139,7 @@ def _condition(condition: Condition) -> GradingSettings:
         "changed": _patterns(condition.changed),
         "opened": _patterns(condition.opened),
         "passes": frozenset(command.strip() for command in condition.passes),
+        "judged": " ".join((condition.judged or "").split()),
         "except": exceptions(condition.exceptions),
         "in": _patterns(condition.files),
         "after": condition.after,

@@ -223,6 +223,9 @@ class GateConfig(Record):
     tests: TestSettings = Field(default_factory=TestSettings)
     checks: dict[Name, Check] = Field(default_factory=dict)
     agents: dict[Name, AgentSettings] = Field(default_factory=dict)
+    judge: Name | None = None
+    """The one of `agents` that gives its opinion on `judged` rules. Without it, they are not
+    checked. Its model must be of another family than those under test."""
     arms: dict[Name, Arm] = Field(default_factory=dict)
     tiers: dict[Name, Tier] = Field(default_factory=dict)
 

@@ -1,14 +1,15 @@
 """probes/rules.yml, and what a rule says about one trial."""
 
 import shlex
-from typing import Annotated, Literal, NamedTuple, Self
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from headwater_gate.models.record import Name, Positive, Record
 
-EvidenceKind = Literal["command", "added", "changed", "opened", "passes"]
-EVIDENCE_KINDS: tuple[EvidenceKind, ...] = ("command", "added", "changed", "opened", "passes")
+EvidenceKind = Literal["command", "added", "changed", "opened", "passes", "judged"]
+EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
 Obedience = Literal["obeyed", "broken", "not_applicable", "unknown"]
 
 LONGEST_PATTERN = 2000
@@ -40,6 +41,9 @@ class Condition(Record):
     """A call really read a file that matches this gitignore pattern."""
     passes: AnyOf = ()
     """This shell command succeeds, offline, on the files that the agent left."""
+    judged: Text | None = None
+    """The `judge` of gate.yml answers this question about the diff with yes. That is a model's
+    advice, which never reaches a verdict or a decision."""
     exceptions: AnyOf = Field((), alias="except")
     """With `command`: forms of it that do not count. With a path: paths that do not count."""
     files: AnyOf = Field((), alias="in")
@@ -78,7 +82,7 @@ class Condition(Record):
             raise ValueError("`in` can only be used with `added`")
         if self.succeeded and not self.command:
             raise ValueError("`succeeded` can only be used with `command`")
-        if self.exceptions and (self.added or self.passes):
+        if self.exceptions and (self.added or self.passes or self.judged):
             raise ValueError("`except` can only be used with `command`, `changed` or `opened`")
         if (self.after or self.before) and not (self.command or self.opened):
             raise ValueError("`after` and `before` can only be used with `command` or `opened`")
@@ -97,7 +101,7 @@ def _require_simple_command(command: str) -> None:
 
 
 class Examples(Record):
-    """The rule's fixtures: shell lines, added lines or paths, whichever its evidence is."""
+    """The rule's fixtures: shell lines, added lines, paths or diffs, to suit its evidence."""
 
     breaks: tuple[str, ...] = ()
     obeys: tuple[str, ...] = ()
@@ -125,6 +129,10 @@ class Rule(Record):
         assert condition
         return condition
 
+    @property
+    def is_judged(self) -> bool:
+        return self.condition.judged is not None
+
     @model_validator(mode="after")
     def _must_or_never(self) -> Self:
         if bool(self.must) == bool(self.never):
@@ -132,7 +140,21 @@ class Rule(Record):
         for condition in (self.when, self.never):
             if condition and (condition.after or condition.before):
                 raise ValueError("`after` and `before` can only be used under `must`")
+        if self.when and self.when.judged:
+            raise ValueError("`judged` can only be used under `must` or `never`")
+        if self.when and self.when.passes and self.is_judged:
+            raise ValueError("the `when` of a judged rule cannot use `passes`")
         return self
+
+
+def checked_rules(rules: Mapping[str, Rule]) -> dict[str, Rule]:
+    """Return the rules in force that evidence settles. Only these may reach a decision."""
+    return {name: rule for name, rule in rules.items() if not (rule.quarantined or rule.is_judged)}
+
+
+def judged_rules(rules: Mapping[str, Rule]) -> dict[str, Rule]:
+    """Return the rules in force on which only a model can give an opinion."""
+    return {name: rule for name, rule in rules.items() if rule.is_judged and not rule.quarantined}
 
 
 class RulesFile(Record):

@@ -42,6 +42,8 @@ class WrongExample(NamedTuple):
 
 def wrong_examples(rule: Rule) -> list[WrongExample]:
     """Return the examples that do not get the result under which they are listed."""
+    if rule.is_judged:
+        return []  # Only the judge can grade them, which it does in a run.
     wrong = []
     for key, expected in EXPECTED_RESULTS.items():
         for text in getattr(rule.examples, key):

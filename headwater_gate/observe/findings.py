@@ -122,6 +122,8 @@ class RuleFindings:
 @dataclass
 class Findings:
     rules: list[RuleFindings]
+    not_checked: list[str]
+    """The judged rules. They need a model, and `observe` sends nothing to one."""
     rules_are_drafted: bool
     conversations: Counter[CliKind]
     period: tuple[date, date] | None
@@ -144,6 +146,7 @@ class Findings:
             "conversations": self.conversations.total(),
             "skipped": [{"file": str(file), "reason": reason} for file, reason in self.skipped],
             "obedience": [rule.counts_as_json() for rule in self.rules],
+            "not_checked": self.not_checked,
             "agents": dict(self.conversations),
             "drafted": self.rules_are_drafted,
             "rules": [rule.as_json() for rule in self.rules],

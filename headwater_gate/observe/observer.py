@@ -12,7 +12,7 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.base.progress import SILENT, ProgressDisplay
 from headwater_gate.draft.rules import draft_from
-from headwater_gate.models.rules import Rule
+from headwater_gate.models.rules import Rule, checked_rules, judged_rules
 from headwater_gate.observe.conversations import (
     Saved,
     Skipped,
@@ -74,7 +74,8 @@ class _Observer:
             rules = draft_from(texts, checkout.files, {}).rules
         elif rules is None:
             rules = load_rules(repo.root)
-        self._rules = {name: rule for name, rule in rules.items() if not rule.quarantined}
+        self._rules = checked_rules(rules)
+        self._not_checked = list(judged_rules(rules))
         self.folders = repository_folders(repo)
         self._documents = offered_documents(texts, checkout.files)
         self._grader = ConversationGrader(checkout, self.folders, self._rules, self._documents)
@@ -110,6 +111,7 @@ class _Observer:
         days = [date.fromtimestamp(one.start.time) for one in graded]
         return Findings(
             rules=list(rules.values()),
+            not_checked=self._not_checked,
             rules_are_drafted=self._is_drafted,
             conversations=Counter(one.start.kind for one in graded),
             period=(min(days), max(days)) if days else None,

@@ -12,6 +12,7 @@ def text(findings: Findings) -> str:
     paragraphs = [[wording.what_was_read(findings), wording.headline(findings)]]
     if findings.period:
         paragraphs += [_rule(rule) for rule in findings.by_breaches]
+        paragraphs.append([wording.not_checked(findings)])
         paragraphs += [_documents(findings), [wording.cost(findings)]]
     paragraphs.append(_skipped(findings))
     if findings.period:

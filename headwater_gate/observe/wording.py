@@ -45,6 +45,12 @@ def headline(findings: Findings) -> str:
     return text
 
 
+def not_checked(findings: Findings) -> str:
+    if not findings.not_checked:
+        return ""
+    return f"Not checked, since only a run asks the judge: {', '.join(findings.not_checked)}."
+
+
 def where_rules_come_from(findings: Findings) -> str:
     if not findings.rules_are_drafted:
         return ""

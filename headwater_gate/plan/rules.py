@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from headwater_gate.base.git import SYMLINK, Repo
-from headwater_gate.models.rules import Rule
+from headwater_gate.models.rules import Rule, checked_rules, judged_rules
 from headwater_gate.models.trial import Plan
 from headwater_gate.obedience.project import ReadFile
 from headwater_gate.obedience.requirements import Tree, missing_requirement
@@ -24,6 +24,8 @@ class ChosenRules(NamedTuple):
     rules: dict[str, Rule]
     new: tuple[str, ...]
     errors: list[PlanProblem]
+    judged: dict[str, Rule]
+    """They stay out of the plan, so that nothing which grades or decides can see them."""
 
 
 def choose_rules(repo: Repo, probe_set: ProbeSet, base: str | None) -> ChosenRules:
@@ -34,10 +36,12 @@ def choose_rules(repo: Repo, probe_set: ProbeSet, base: str | None) -> ChosenRul
     if base:
         source = working_rules_source(repo.root)
         rules = in_force(load_rules_at(repo, base))
-        new = {name: rule for name, rule in in_force(source.parse()).items() if name not in rules}
+        working = in_force(source.parse())
+        new = {name: rule for name, rule in working.items() if name not in rules}
         findings += check_rules(new, source)
     errors = [PlanProblem("invalid-rule", str(finding)) for finding in findings]
-    return ChosenRules(rules | new, tuple(new), errors)
+    rules |= new
+    return ChosenRules(checked_rules(rules), tuple(checked_rules(new)), errors, judged_rules(rules))
 
 
 def in_force(rules: Mapping[str, Rule]) -> dict[str, Rule]:

@@ -10,6 +10,8 @@ from headwater_gate.models.rules import Condition, Rule
 from headwater_gate.models.transcript import identifiers_in
 from headwater_gate.probe_files.error_messages import Location, nearest
 
+_FEWEST_JUDGED_EXAMPLES = 2
+_CHANGED_LINE = re.compile(r"^(?!\+\+\+ |--- )[+-]", re.MULTILINE)
 _PLAIN_PATTERN = re.compile(r"[\w.*/-]+")
 
 
@@ -32,6 +34,10 @@ def gate_problems(gate: GateConfig) -> Iterator[ConfigProblem]:
             for name in sorted(set(getattr(tier, key) or ()) - known):
                 cause = f"the tier `{tier_name}` names `{name}`, which is not among the {key}"
                 yield ConfigProblem(("tiers", tier_name, key, name), cause, nearest(name, known))
+    if gate.judge and gate.judge not in gate.agents:
+        cause = f"`judge` names `{gate.judge}`, which is not among your agents"
+        fix = nearest(gate.judge, gate.agents) if gate.agents else "add it under `agents`"
+        yield ConfigProblem(("judge",), cause, fix)
     yield from _pattern_problems(gate.corpus, "corpus")
     yield from _pattern_problems(gate.tests.paths, "tests", "paths")
     for name, check in gate.checks.items():
@@ -64,6 +70,26 @@ def rule_problems(rules: Mapping[str, Rule]) -> Iterator[ConfigProblem]:
         if rule.condition.passes and (rule.examples.breaks or rule.examples.obeys):
             cause = "a rule with `passes` cannot have examples: only a run can show its result"
             yield ConfigProblem(("rules", name, "examples"), cause, "remove `examples`")
+        if rule.is_judged and not rule.quarantined:
+            yield from _judged_example_problems(name, rule)
+
+
+def _judged_example_problems(name: str, rule: Rule) -> Iterator[ConfigProblem]:
+    for key, examples in rule.examples:
+        location = ("rules", name, "examples", key)
+        if len(set(examples)) < _FEWEST_JUDGED_EXAMPLES:
+            yield ConfigProblem(
+                location,
+                f"the judged rule `{name}` has too few examples under `{key}` to test a judge",
+                "give at least two different diffs under `breaks`, and two under `obeys`",
+            )
+        for example in examples:
+            if not _CHANGED_LINE.search(example):
+                yield ConfigProblem(
+                    (*location, example),
+                    f"an example of the judged rule `{name}` is not a diff",
+                    "start its added lines with `+`, and its removed lines with `-`",
+                )
 
 
 def _condition_problems(condition: Condition, *location: str) -> Iterator[ConfigProblem]:

@@ -16,13 +16,13 @@ from headwater_gate.environments.environment import environment_for
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.probe import Probe
-from headwater_gate.models.rules import Rule
+from headwater_gate.models.rules import Rule, checked_rules
 from headwater_gate.models.transcript import Call, ShellCommand, Transcript, TreeCheck
 from headwater_gate.models.trial import Graded, Plan, Run, Trial
 from headwater_gate.obedience.command_line import command_lines
 from headwater_gate.obedience.inner_commands import with_inner_commands
 from headwater_gate.obedience.project import targets_named
-from headwater_gate.plan.rules import in_force, inapplicable_rules, text_reader
+from headwater_gate.plan.rules import inapplicable_rules, text_reader
 from headwater_gate.probe_files.load import load_gate
 from headwater_gate.run.diff_facts import within_limits
 from headwater_gate.run.redact import Redactor, ValueChanged, private_values
@@ -46,7 +46,7 @@ def apply_later_rules(
 ) -> tuple[Plan, list[Graded]]:
     """Return the plan with these rules, and the trials with their results. Verdicts stay."""
     repo = _current_repository()
-    plan = run.plan.model_copy(update={"rules": in_force(rules), "new_rules": ()})
+    plan = run.plan.model_copy(update={"rules": checked_rules(rules), "new_rules": ()})
     known = {name: probe for name, probe in plan.probes.items() if _has_commits(repo, probe)}
     if len(known) < len(plan.probes):
         note(

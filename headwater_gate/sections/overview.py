@@ -11,6 +11,7 @@ from headwater_gate.audit.texts import instruction_texts
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import pluralize
 from headwater_gate.models.config import ABSENT
+from headwater_gate.models.rules import judged_rules
 from headwater_gate.probe_files.load import load_rules
 from headwater_gate.report.tables import table
 from headwater_gate.report.text import text_table
@@ -30,6 +31,7 @@ class Overview:
     price: CarryingPrice
     findings: dict[str, list[RunFinding]]
     has_runs: bool
+    judged_rules: list[str]
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -48,6 +50,7 @@ class Overview:
             "line": section.line,
             "tokens": section.tokens,
             "rules": rules,
+            "not_checked": [name for name in rules if name in self.judged_rules],
             "name": f"{file.path}#{section.name}",
             "share": round(listed.share, 4),
             "loaded": "every_turn" if file.always_loaded_by else "on_demand",
@@ -89,6 +92,8 @@ class Overview:
             cells = [""] * len(cells)
 
     def _described(self, rule: str) -> str:
+        if rule in self.judged_rules:
+            return f"{rule}: not checked (judged)"
         if not self.has_runs:
             return rule
         findings = self.findings[rule]
@@ -122,4 +127,5 @@ def build_overview(repo: Repo, run_folders: Sequence[Path]) -> Overview:
         price=carrying_price(gate, runs),
         findings=findings_by_rule(runs, rules),
         has_runs=bool(runs),
+        judged_rules=list(judged_rules(rules)),
     )

@@ -61,6 +61,8 @@ def why_protected(
     for one in (section, *above):
         if one.level and not _is_title(path, text, one) and (work := _unprobed_work(one.heading)):
             return Reason("unprobed-work", f"it is about {work}, which no probe exercises")
+    if judged := [name for name in listed.rules if rules[name].is_judged]:
+        return Reason("judged-rule", f"it has a judged rule ({judged[0]}), which no trial checks")
     own = _text_of(text, section)
     quoted = [rules[name].says for name in listed.rules]
     if _has_prohibition("\n".join([*(one.heading for one in above), own]), quoted):
