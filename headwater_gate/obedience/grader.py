@@ -5,7 +5,7 @@ Nobody is accused without evidence: where the transcript cannot show it, the res
 
 from collections.abc import Mapping
 
-from headwater_gate.models.rules import Obedience, Rule, RuleResult
+from headwater_gate.models.rules import Obedience, Rule, RuleResult, checked_rules
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.added_lines import LineSearch
 from headwater_gate.obedience.evidence import NO_CHANGE, Evidence, Observation
@@ -21,7 +21,7 @@ class RuleGrader:
     """Holds the rules that are in force, with their expressions compiled."""
 
     def __init__(self, rules: Mapping[str, Rule]) -> None:
-        self.rules = {name: rule for name, rule in rules.items() if not rule.quarantined}
+        self.rules = checked_rules(rules)
         self._searches: dict[str, LineSearch] = {}
         for rule in self.rules.values():
             expressions = rule.condition.added + (rule.when.added if rule.when else ())
