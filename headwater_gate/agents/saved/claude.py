@@ -231,7 +231,7 @@ class _Reader(RecordReader):
     def mark_hidden_subagents(self, steps_seen: Mapping[str, int]) -> None:
         for key, details in self._subagents.items():
             counts = [
-                steps_seen[name] for name in (key, details.get("agentId")) if name in steps_seen
+                steps_seen[name] for name in (key, details.get("agentId", "")) if name in steps_seen
             ]
             expected = details.get("totalToolUseCount")
             is_seen = expected == 0 or (counts and max(counts) >= (expected or 0))
