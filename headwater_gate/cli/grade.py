@@ -9,6 +9,7 @@ import click
 from headwater_gate.agents.log import read_log
 from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
+from headwater_gate.base.text import one_line
 from headwater_gate.cli.rules_option import load_results, rules_option
 from headwater_gate.models.config import CliKind
 from headwater_gate.models.rules import checked_rules, judged_rules
@@ -16,7 +17,7 @@ from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.grader import grade_log_by_rules
 from headwater_gate.probe_files.load import load_probe, load_rules, load_rules_file
 from headwater_gate.report.results import results_of_log
-from headwater_gate.report.text import findings, one_line, verdict_lines
+from headwater_gate.report.text import findings, verdict_lines
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Grade one saved conversation by the rules, with the engine that also grades trials."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,8 @@ class ConversationGrader:
         rules: Mapping[str, Rule],
         documents: Collection[str],
     ) -> None:
-        self._checkout, self._folders = checkout, folders
+        self._checkout = checkout
+        self._paths_from = lru_cache(maxsize=8)(partial(WorktreePaths, folders))
         self._grader = RuleGrader(rules)
         self._doubts = Doubts(rules.values())
         self._interest = interest_of(rules.values(), documents)
@@ -64,7 +66,7 @@ class ConversationGrader:
 
     def _transcript(self, saved: Saved, calls: list[SavedCall]) -> tuple[Transcript, Change]:
         start = saved.log.folder
-        paths = WorktreePaths(self._folders, start)
+        paths = self._paths_from(start)
         read = calls_of(calls, paths, start, self._interest)
         transcript = Transcript(
             # An agent that was stopped early might still have done what a rule asks.

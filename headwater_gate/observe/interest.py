@@ -40,7 +40,8 @@ def interest_of(rules: Iterable[Rule], documents: Collection[str]) -> Interest:
     if any(condition.opened for condition in conditions):
         return Interest(in_commands=in_commands)
     names = {posixpath.basename(path) for path in documents}
-    return Interest(lambda text: any(name in text for name in names), in_commands)
+    any_name = re.compile("|".join(map(re.escape, names)) or "(?!)")
+    return Interest(lambda text: bool(any_name.search(text)), in_commands)
 
 
 def _command_filter(conditions: list[Condition]) -> Callable[[str], bool]:

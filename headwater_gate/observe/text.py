@@ -1,9 +1,8 @@
 """The findings as text for a terminal."""
 
-from headwater_gate.base.text import pluralize
+from headwater_gate.base.text import one_line, pluralize
 from headwater_gate.observe import wording
 from headwater_gate.observe.findings import BREACHES_SHOWN, Findings, RuleFindings
-from headwater_gate.report.text import one_line
 
 _MOST_DOCUMENTS = 20
 

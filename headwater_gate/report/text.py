@@ -5,7 +5,7 @@ import re
 import textwrap
 from typing import Any
 
-from headwater_gate.base.text import printable
+from headwater_gate.base.text import one_line, printable
 from headwater_gate.report import diagnosis, tables
 from headwater_gate.report.commands import Command, culprit_commands, next_command
 from headwater_gate.report.results import Results
@@ -22,10 +22,6 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 _LIVE = re.compile(
     r"(?<=[@#])(?=\w)|(?<=:)(?=[^\s\d])|(?<=www)(?=\.)|(?<=GH-)(?=\d)", re.IGNORECASE
 )
-
-
-def one_line(text: str) -> str:
-    return printable(" ".join(text.split()))
 
 
 def markdown_text(text: str) -> str:

@@ -90,6 +90,8 @@ class CommandOutput:
         self.echoed: set[str] = set()
         """Lines that the command wrote out itself."""
         self._hits: dict[str, set[str]] = {}
+        self.missing: set[str] | None = set()
+        """What was sought in the output in vain. None once its content has made a difference."""
 
     @cached_property
     def _errors(self) -> list[str]:
@@ -107,16 +109,20 @@ class CommandOutput:
         return "sh: " in self._text and bool(_SHELL_ERROR.search(self._text))
 
     def mentions(self, *texts: str) -> bool:
-        return any(text in self._text for text in texts)
+        found = any(text in self._text for text in texts)
+        self.missing = None if found or self.missing is None else self.missing.union(texts)
+        return found
 
     def may_hold(self, expression: str) -> bool:
         """Say whether the output has a match, or may have had one that the log leaves out."""
+        self.missing = None
         if self._partial or not 0 < len(self._text) < _SURELY_WHOLE or "truncated" in self._text:
             return True
         # A terminal may have wrapped a long line.
         return len(expression) > 80 or bool(re.search(expression, self._text))
 
     def could_not_open(self, operand: str, *, in_any_folder: bool = False) -> bool:
+        self.missing = None
         if in_any_folder:
             return any(is_pattern(operand) or operand in line for line in self._errors)
         named = re.compile(rf"(?<![\w./-]){re.escape(operand)}(?![\w./-])")

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from headwater_gate.models.transcript import ShellCommand
 from headwater_gate.shell.control_flow import ControlFlow
@@ -25,6 +25,7 @@ from headwater_gate.shell.syntax import UnsupportedShell
 HIDDEN_COMMANDS = ShellCommand((UNKNOWN,), ran=None, maybe_edited=(".",))
 """Stands for any commands that the log does not show."""
 
+_LONGEST_REMEMBERED_LINE = 300
 _LONGEST_VALUE = 7
 _MOST_PATHS = 100
 _SUCCEEDED = CallResult(ok=True)
@@ -48,6 +49,33 @@ def shell_commands(
     started = result is not None and not (result.ok is False and result.text is None)
     result = result if result and started else CallResult()
     output = CommandOutput(result, workspace)
+    if output.has_shell_error or len(line) > _LONGEST_REMEMBERED_LINE:
+        return _follow(line, result, output, workspace, folder, started)
+    # Agents run the same few lines over and over, and their output seldom makes a difference.
+    answers = _answers(line, result._replace(text=result.text and "?"), workspace, folder, started)
+    for missing, commands in answers:
+        if not any(text in (result.text or "") for text in missing):
+            return commands
+    commands = _follow(line, result, output, workspace, folder, started)
+    if output.missing is not None:
+        answers[:] = [(output.missing, commands)]
+    return commands
+
+
+@lru_cache(maxsize=1000)
+def _answers(*_question: object) -> list[tuple[set[str], tuple[ShellCommand, ...]]]:
+    """Hold the commands of a line, with the texts that its output must lack for them to hold."""
+    return []
+
+
+def _follow(
+    line: str,
+    result: CallResult,
+    output: CommandOutput,
+    workspace: PathResolver,
+    folder: str,
+    started: bool,
+) -> tuple[ShellCommand, ...]:
     flow = ControlFlow(line, result, output, workspace)
     try:
         outcomes = flow.script(line, [Outcome(State(Scope(folder)))])

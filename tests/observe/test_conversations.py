@@ -276,3 +276,10 @@ def test_older_codex_versions_log_commands_only_as_calls(items, expected, develo
     file.parent.mkdir(parents=True)
     file.write_text("".join(json.dumps(record) + "\n" for record in records))
     assert developer.results({"must": {"command": "make test", "succeeded": True}}) == [expected]
+
+
+def test_a_repeated_line_is_judged_by_its_own_output(developer):
+    outputs = ("ok", "cd: src: No such file or directory", "ok")
+    for name, output in zip("abc", outputs, strict=True):
+        developer.conversation(name).edit().run("cd src && make test; true", output).finish()
+    assert developer.results(RUNS_TESTS) == ["obeyed", "broken", "obeyed"]

@@ -102,11 +102,13 @@ class Change:
     def _replace_lines(self, file: _File, edit: TextEdit) -> None:
         removed = Counter(line.strip() for line in edit.removed)
         added = list(_without(edit.added, removed))
-        file.lines = list(_without(file.lines, removed))
-        for text in +removed:
+        if any(removed.values()):
+            file.lines = list(_without(file.lines, removed))
+        replaced = list(removed.elements())
+        for text in replaced:
             if edit.kind == "fragments" and text:
                 file.lines = [line for line in file.lines if text not in line]
-        if replaced := +removed:
+        if replaced:
             self._taken_out.update(replaced)
             file.replaced += replaced
             file.kept += [*edit.added, *edit.context]

@@ -52,12 +52,10 @@ class WorktreePaths(PathResolver):
         found = folders.locate(start)
         super().__init__(found[0] if found else start)
         self._folders = folders
-        self._names: dict[tuple[str, str], str] = {}
+        self._remembered_name = lru_cache(maxsize=5000)(self._name)
 
     def name(self, path: str, folder: str = ".") -> str:
-        if (path, folder) not in self._names:
-            self._names[path, folder] = self._name(path, folder)
-        return self._names[path, folder]
+        return self._remembered_name(path, folder)
 
     def _name(self, path: str, folder: str) -> str:
         name = super().name(path, folder)

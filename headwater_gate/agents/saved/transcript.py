@@ -48,7 +48,7 @@ def calls_of(
         # The first call is kept in any case, to show that the agent did something.
         if not (reader.follows_reads or reader.follows_commands or position == 1):
             continue
-        if interest.in_reads:
+        if interest.in_reads and action.text:
             action = action._replace(text=None)  # It only tells what a script may have read.
         reader.folder = paths.name(call.folder or start)
         if isinstance(action.folder, str):
