@@ -25,6 +25,7 @@ from headwater_gate.report.results import Results, build_results
 from headwater_gate.report.text import markdown_details, markdown_first_lines
 from headwater_gate.run.execute import execute_plan
 from headwater_gate.run.scheduler import OutOfTime
+from headwater_gate.store.never_passed import never_passed
 from headwater_gate.store.runs import PLAN, load_plan, load_run
 
 NO_PROBE = Blocker("no probe can compare the two arms", "mine or write probes")
@@ -70,7 +71,7 @@ def run_whole(context: ActionContext, prepared: PreparedRun) -> tuple[Results, A
     storage = TrialStorage(context, None)
     out = storage.open_run()
     if not context.inputs.shards:
-        prepared = _on_the_base_it_started_with(prepared, out)
+        prepared = _plan_of_whole_run(prepared, out)
     results = _run(context, prepared, out, None)
 
     artifact = out.parent
@@ -104,20 +105,26 @@ def _way_to_the_report(results: Results, storage: TrialStorage) -> str:
     return said
 
 
-def _on_the_base_it_started_with(prepared: PreparedRun, out: Path) -> PreparedRun:
-    """Return the plan of the interrupted run in `out`, if only the base has moved since then."""
-    if not (out / PLAN).exists():
+def _plan_of_whole_run(prepared: PreparedRun, out: Path) -> PreparedRun:
+    """Return the plan of the interrupted run in `out`, even if the base has moved since then.
+
+    A new run, which has no shards to agree with, can go by the results of earlier ones.
+    """
+    repo, plan = prepared.repo, prepared.plan
+    if (out / PLAN).exists():
+        stored = load_plan(out)
+        if stored.digest == plan.digest:
+            return prepared
+        for base in dict.fromkeys((plan.base, stored.base)):
+            if not base or repo.commit(base):
+                earlier = make_plan(repo, plan.tier, base, resumes=stored)
+                if earlier.plan.digest == stored.digest:
+                    return earlier
+        # That run cannot be continued, as after a force-push to the base branch.
+        remove_tree(out)
+    if not never_passed(repo, plan.probes):
         return prepared
-    stored = load_plan(out)
-    if stored.digest == prepared.plan.digest:
-        return prepared
-    if stored.base and prepared.repo.commit(stored.base):
-        earlier = make_plan(prepared.repo, stored.tier, stored.base)
-        if earlier.plan.digest == stored.digest:
-            return earlier
-    # That run cannot be continued, as after a force-push to the base branch.
-    remove_tree(out)
-    return prepared
+    return make_plan(repo, plan.tier, plan.base, use_results=True)
 
 
 def _run(
