@@ -8,8 +8,9 @@ import pytest
 
 from headwater_gate.trim.culprit import CulpritSearch
 from headwater_gate.trim.findings import Findings
-from headwater_gate.trim.harm import Harm
+from headwater_gate.trim.harm import Harm, harms_of
 from headwater_gate.trim.trials import TrialLog, replay
+from tests.support.simulation import PULL_REQUESTS, pull_request_plan, simulate_run
 from tests.support.trials import marked
 from tests.support.trimming import (
     IGNORED,
@@ -112,3 +113,19 @@ def test_trials_that_are_not_scored_blame_no_section():
     log = TrialLog(lambda keys: [marked(key, "?") for key in keys])
     harm = Harm("probe", "p00", "sonnet", ("p00",), 0.9, 0.1)
     assert CulpritSearch([harm], edits=2)(log) == [([], "unclear")]
+
+
+@pytest.mark.parametrize("screen", [True, False])
+@pytest.mark.parametrize(
+    ("change", "harm"),
+    [
+        ("takes one rule from 0.9 to 0.1", ("rule", "r00")),
+        ("takes one probe from 0.97 to 0.03", ("probe", "p07")),
+        ("doubles the cost", ("cost", "usd")),
+    ],
+)
+def test_each_way_of_being_blocked_gives_a_harm_to_search_for(change, harm, screen):
+    plan = pull_request_plan(screen=screen).model_copy(update={"repetitions": 1 if screen else 6})
+    comparison, graded = simulate_run(plan, PULL_REQUESTS[change], random.Random(1))
+    [found] = harms_of(plan, comparison, graded)
+    assert (found.kind, found.name) == harm and found.usual_rate - found.harmed_rate > 0.4
