@@ -36,6 +36,7 @@ _ASIDE = re.compile(
     rf"|(?:^|{_NO_PREPOSITION} ){_REFERENCES}$",
     re.IGNORECASE | re.MULTILINE,
 )
+_TEST_TITLE = re.compile(r"""^(?:- .*|\s*(?:describe|it|test)\((["'`]).*?\1)""", re.MULTILINE)
 _CODE = re.compile(r"(```.*?```|`[^`\n]+`)", re.DOTALL)
 _BOILERPLATE = re.compile(
     r"(?s:<!--.*?-->)|^[ \t]*(?:[\w-]+-(?:by|id|on|to|session|url): .*|cc:? .*@.*|-{3,}"
@@ -82,9 +83,10 @@ def description_in(prompt: str) -> str:
     return prompt.partition(TESTS_LEAD)[0].partition(HINTS_LEAD)[0].rstrip()
 
 
-def without_links(code: str, pr: int | None) -> str:
-    """Remove the pull request's number from tests, where it would lead to the fix."""
-    return re.sub(rf"https?://\S+/pull/{pr}\b|(?<=[ (])#{pr}\b", "[link]", code)
+def without_links(tests: str, pr: int | None) -> str:
+    """Remove the numbers in tests' titles, and the pull request's own wherever it stands."""
+    tests = _TEST_TITLE.sub(lambda title: re.sub(_NUMBER, "[link]", title[0]), tests)
+    return re.sub(rf"https?://\S+/pull/{pr}\b|(?<=[ (])#{pr}\b", "[link]", tests)
 
 
 def cleaned(text: str, change: MergedChange) -> str:

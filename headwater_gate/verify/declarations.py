@@ -154,7 +154,8 @@ class TestFile:
             if self.path.endswith(".rs"):
                 statement.is_test = is_function and "test" in attributes
             else:
-                is_named_so = re.match(r"test|Test(?!Main$)|Example|Fuzz", statement.title)
+                prefix = "Test(?!Main$)|Example|Fuzz" if self.path.endswith(".go") else "test"
+                is_named_so = re.match(prefix, statement.title)
                 is_fixture = bool(re.search(r"\bfixture\b", _decorators(node)))
                 statement.is_test = is_function and bool(is_named_so) and not is_fixture
             body = None if is_function else inner.child_by_field_name("body")

@@ -39,16 +39,18 @@ class PinningTests:
     """Reads tests as the real fix's commit has them."""
 
     def __init__(self, files: CommitFiles) -> None:
-        self._files = files
+        self.files = files
         self._parsed = cache(lambda path: TestFile(path, files.text(path)))
+        self._in_go_package = cache(self._find_in_go_package)
+        self._naming = cache(self._find_naming)
 
-    def among(self, tests: Iterable[str]) -> set[str]:
-        """Return those of these test ids that pin one implementation."""
-        pinning = set()
+    def among(self, tests: Iterable[str]) -> dict[str, str]:
+        """Return those of these test ids that pin one implementation, each with how."""
+        pinning = {}
         for test in tests:
             declared = declaration_of(test, list(map(self._parsed, self._paths_for(test))))
-            if declared and self.reason(declared):
-                pinning.add(test)
+            if declared and (reason := self.reason(declared)):
+                pinning[test] = reason
         return pinning
 
     def reason(self, test: Statement) -> str | None:
@@ -62,11 +64,21 @@ class PinningTests:
         return None
 
     def _paths_for(self, test: str) -> list[str]:
+        """The files that may declare a test: its own, its Go package's, or any that name it."""
         target, _, name = test.partition("::")
-        if self._files.has(target):
+        if self.files.has(target):
             return [target]
-        function = name.partition("/")[0].partition("[")[0].rpartition("::")[2]
-        return list(filter(is_code, self._files.mentioning({function})))
+        if re.match("Test|Example|Fuzz", name) and (paths := self._in_go_package(target)):
+            return paths
+        return self._naming(name.partition("[")[0].rpartition("::")[2])
+
+    def _find_in_go_package(self, package: str) -> list[str]:
+        tests = [path for path in self.files.entries if path.endswith("_test.go")]
+        in_folder = [path for path in tests if package.endswith(f"/{folder_of(path)}")]
+        return in_folder or tests
+
+    def _find_naming(self, function: str) -> list[str]:
+        return list(filter(is_code, self.files.mentioning({function.partition("/")[0]})))
 
     def _snapshots(self, test: Statement) -> Iterator[str]:
         """Yield the texts that a test compares with: inline, in a file, or in its runner's file."""
@@ -74,7 +86,7 @@ class PinningTests:
             yield "".join(inline)
         folder, file_name = folder_of(test.file.path), posixpath.basename(test.file.path)
         if "toMatchSnapshot" in test.text:
-            stored = self._files.text(folder, "__snapshots__", f"{file_name}.snap")
+            stored = self.files.text(folder, "__snapshots__", f"{file_name}.snap")
             for title, text in re.findall(r"(?ms)^exports\[`(.*?)`\] = `(.*?)`;$", stored):
                 if test.title in title:
                     yield text
@@ -82,10 +94,10 @@ class PinningTests:
         if _FILE_SNAPSHOT.search(test.text):
             names = set(map(posixpath.basename, test.strings))
         insta_suffix = f"__{test.title.removeprefix('test_')}.snap"
-        for path in self._files.entries:
+        for path in self.files.entries:
             is_named = posixpath.basename(path) in names or path.endswith(insta_suffix)
             if is_named and inside(path, folder) and _SNAPSHOT_FILE.search(path):
-                yield self._files.text(path)
+                yield self.files.text(path)
 
 
 def is_generated_code(path: str, text: str) -> bool:

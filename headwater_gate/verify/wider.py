@@ -197,7 +197,7 @@ class WiderCheck:
         """
         real_fix = self._parts.real_fix
         suspects = {test for test in suspects if self._is_reliable.get(test, True)}
-        suspects -= self._pinning.among(suspects)
+        suspects -= self._pinning.among(suspects).keys()
         output = ""
         for seed in SEEDS:
             if not suspects:

@@ -55,9 +55,9 @@ LANGUAGES = {
     ),
     "TypeScript": (
         "test/shop.test.ts",
-        'describe("net #71", () => {{\n{}}});\n',
+        'describe("net #70", () => {{\n{}}});\n',
         '  it("net_{name}", () => {{\n    // secret\n    expect(net({n})).toBe({m});\n  }});\n',
-        "test/shop.test.ts::net #71 > net_{name}",
+        "test/shop.test.ts::net #70 > net_{name}",
     ),
     "Go": (
         "shop/shop_test.go",
@@ -94,18 +94,19 @@ def test_a_thin_prompt_shows_some_new_tests_and_names_the_rest(project, language
     shown, _, named = probe.prompts[0].partition(OTHER_TESTS_LEAD)
     assert ("(100)" in shown, "(200)" in shown, "(3000)" in shown) == (True, True, False)
     assert named.strip().endswith("et_large")
-    assert not any(word in probe.prompts[0] for word in ("secret", "zero", "#71", "2310"))
+    assert not any(word in probe.prompts[0] for word in ("secret", "zero", "#70", "2310"))
     assert (set(probe.expect.fail_to_pass), probe.mined.flags) == (set(failing), {})
 
 
-def test_one_test_with_many_cases_keeps_some_of_them_hidden(project):
+@pytest.mark.parametrize("failing", [(1, 2, 3, 4), (2,)])
+def test_one_test_with_many_cases_hides_some_but_never_all_that_fail(project, failing):
     rows = "".join(f"    ({n}00, {n * 77}),\n" for n in range(1, 5))
     test = f'@pytest.mark.parametrize("a, b", [\n{rows}])\ndef test_net(a, b):\n'
     test += "    assert net(a) == b\n"
     prompt = made_fair(
-        project, {"tests/test_a.py": test}, ["tests/test_a.py::test_net[1]"]
+        project, {"tests/test_a.py": test}, [f"tests/test_a.py::test_net[{n}]" for n in failing]
     ).prompts[0]
-    assert [f"({n}00, " in prompt for n in range(1, 5)] == [True, False, True, True]
+    assert [f"({n}00, " in prompt for n in range(1, 5)] == [True, len(failing) == 1, True, True]
 
 
 def test_a_test_comes_with_its_new_helpers_and_data_and_no_others(project):
@@ -204,6 +205,23 @@ def test_a_snapshot_of_generated_code_is_neither_required_nor_shown(project):
     assert "p === 1" not in probe.prompts[0]
 
 
+def test_a_snapshot_is_not_required_even_if_its_test_did_not_change(project):
+    start = {
+        "test/old.test.ts": 'it("code", () => expect(f()).toMatchFileSnapshot("./golden/f.js"))'
+    }
+    tests = {
+        "test/a.test.ts": 'it("runs", () => expect(f(1)).toBe(1))',
+        "test/golden/f.js": PROGRAM,
+    }
+    failing = ["test/old.test.ts::code", "test/a.test.ts::runs"]
+    assert made_fair(project, tests, failing, start=start).expect.fail_to_pass == (failing[1],)
+
+
+def test_a_go_helper_whose_name_starts_with_test_is_shown(project):
+    code = "package a\nfunc testNet(t *T) { is(Net(100), 77) }\nfunc TestNet(t *T) { testNet(t) }"
+    assert "77" in made_fair(project, {"a_test.go": code}, ["m::TestNet"]).prompts[0]
+
+
 def test_which_tests_pin_one_implementation(project):
     bodies = {
         "inline code": f"expect(compile()).toMatchInlineSnapshot(`{PROGRAM}`)",
@@ -236,4 +254,4 @@ def test_which_tests_pin_one_implementation(project):
     }
     others = {"m/gen::TestHelp", *(f"a.test.js::{name}" for name in list(bodies)[3:])}
     tests = PinningTests(CommitFiles(Repo.find(project.root), commit))
-    assert tests.among(pinning | others) == pinning
+    assert tests.among(pinning | others).keys() == pinning

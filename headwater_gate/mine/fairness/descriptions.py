@@ -25,7 +25,7 @@ _CHORE = re.compile(
     r"|^(?:[*-] )?(?:docs?|tests?|chore|style|ci|build|refactor)(?:\(.*?\))?: "
     r"|\bchangelog\b|\b(?:ruff|mypy|pyright|eslint|prettier|clippy|gofmt|pre-commit)\b"
     r"|\b(?:add|updat|fix|includ)\w* (?:\w+ ){0,3}(?:tests?|docs?|documentation|coverage)\b"
-    r"|\bin the docs\b",
+    r"|\bin the docs\b|\bCI\b|\btest_\w|(?-i:\bTest[A-Z]\w*)\W*$|[_.]test\.\w",
     re.IGNORECASE,
 )
 _CHORE_AT_END = re.compile(
@@ -55,7 +55,7 @@ def _cut_title(title: str, fairness: Fairness) -> str:
     title = _CHORE_AT_END.sub("", _MEANS.sub("", title))
     is_backport = re.match(r"backport\b", title, re.IGNORECASE)
     # "Use less memory" is what was wanted. "Use `lru_cache`" is how, unless a test needs it.
-    tells_how = _HOW.search(title) and fairness.internal_names(title)
+    tells_how = _HOW.search(title) and fairness.names_that_new_tests_lack(title)
     return "" if is_backport or tells_how or fairness.added_internal_names(title) else title
 
 

@@ -55,6 +55,18 @@ class ChangedTests:
         """Whether the test, or a table or helper of its, differs from the starting commit's."""
         return any(self.is_new(each) for each in self.used(test) if not each.is_import)
 
+    def explaining(self, failing: Sequence[Statement]) -> list[Statement]:
+        """The tests and the files of data that say why these tests fail without the fix.
+
+        An old test in a changed file may fail only because that file now imports something new.
+        """
+        found = list(filter(self.demands_more, failing))
+        others = [test for test in failing if test not in found]
+        if not found or not all(self.is_new(test.file.whole) for test in others):
+            explained = {each.file for test in found for each in self.used(test)}
+            found += (data for data in self.data if data.file not in explained)
+        return found or others
+
     def new_rows(self, test: Statement) -> list[frozenset[Line]]:
         """The cases that the change adds to the test's tables."""
         rows = []
@@ -95,6 +107,9 @@ class ChangedTests:
             near = set()
         for line in self._changed_lines(statement):
             near.update(range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1))
+        for row in statement.rows:
+            if len(row) <= _LONGEST_SHOWN_WHOLE and not near.isdisjoint(row):
+                near.update(row)
         return [line for line in lines if line in near]
 
     def _changed_lines(self, statement: Statement) -> set[int]:

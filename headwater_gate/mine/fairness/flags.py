@@ -83,6 +83,8 @@ class Fairness:
         test_code = "\n".join(test.after for test in tests)
         in_tests = identifiers_in(test_code) | set(words(test_code))
         self._internal_names = identifiers_in(source_code) - in_tests
+        new_test_code = "\n".join(line for test in tests for line in test.added_code)
+        self._names_that_new_tests_lack = _names_in(source_code) - _names_in(new_test_code)
         self._added_names = identifiers_in("\n".join(self.fix_words))
         self._old_tests = _squeezed("".join(test.before for test in self.tests))
 
@@ -134,10 +136,10 @@ class Fairness:
 
     def internal_names(self, text: str) -> set[str]:
         """Return the names in the text that the changed code uses, but no test."""
-        names = set()
-        for dotted in identifiers_in(text):
-            names.update([dotted, *dotted.split(".")])
-        return names & self._internal_names
+        return _names_in(text) & self._internal_names
+
+    def names_that_new_tests_lack(self, text: str) -> set[str]:
+        return _names_in(text) & self._names_that_new_tests_lack
 
     def added_internal_names(self, text: str) -> set[str]:
         return self.internal_names(text) & self._added_names
@@ -179,6 +181,13 @@ class Fairness:
     def _reveals_fix(self, text: str) -> bool:
         names = {required.key for required in self._required if required.key.isidentifier()}
         return self.quotes_fix(text) or bool(names and names & identifiers_in(text))
+
+
+def _names_in(text: str) -> set[str]:
+    names = set()
+    for dotted in identifiers_in(text):
+        names.update([dotted, *dotted.split(".")])
+    return names
 
 
 def _files_of(tests: Iterable[str]) -> set[str]:

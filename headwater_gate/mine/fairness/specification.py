@@ -6,17 +6,19 @@ cannot know that, so we go by words: it may use none that only the real fix expl
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from headwater_gate.base.text import printable
+from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.mine.fairness.excerpts import ChangedTests, Line, as_markdown, text_of
 from headwater_gate.mine.fairness.flags import Fairness
-from headwater_gate.mine.fairness.required_names import words
+from headwater_gate.mine.fairness.required_names import Edit, words
 from headwater_gate.mine.prompts import OTHER_TESTS_LEAD, TESTS_LEAD
 from headwater_gate.models.probe import Patched
 from headwater_gate.verify.declarations import Statement, declaration_of
 from headwater_gate.verify.pinning import GENERATED_CODE, PinningTests
+from headwater_gate.verify.suite import target_of
 
 MOST_CHARACTERS = 12_000
 """Of tests in one prompt. Every turn of every trial pays for them."""
@@ -41,41 +43,62 @@ class Specification(NamedTuple):
 def specify(
     description: str, expect: Patched, fairness: Fairness, pinning: PinningTests
 ) -> Specification:
-    changed = ChangedTests(fairness.tests)
+    changed = _tests_behind(expect, fairness, pinning.files)
     ids_of: dict[Statement, list[str]] = defaultdict(list)
-    for test in (*expect.fail_to_pass, *expect.pass_to_pass):
-        if declared := declaration_of(test, changed.files):
-            ids_of[declared].append(test)
+    elsewhere = []
+    for test_id in (*expect.fail_to_pass, *expect.pass_to_pass):
+        if declared := declaration_of(test_id, changed.files):
+            ids_of[declared].append(test_id)
+        else:
+            elsewhere.append(test_id)
 
-    reasons = {}
-    for declared in ids_of:
-        if reason := pinning.reason(declared):
-            reasons[declared] = reason
-        elif changed.reads_generated_code(declared):
-            reasons[declared] = GENERATED_CODE
-        elif private := sorted(fairness.private_state & declared.words):
-            reasons[declared] = f"{INNER_STATE} ({', '.join(private)})"
-    fail_to_pass = set(expect.fail_to_pass)
-    fair = [test for file in changed.files for test in file.tests if test in ids_of]
-    fair = [test for test in fair if test not in reasons]
-    failing = [test for test in fair if fail_to_pass.intersection(ids_of[test])]
-    # An old test may fail only because its file now imports something new.
-    demanding = list(filter(changed.demands_more, failing))
-    if not demanding and (failing or not fail_to_pass.issubset(_ids(reasons, ids_of))):
-        demanding = changed.data or failing
+    not_required = pinning.among(elsewhere)
+    fair = []
+    for test in sorted(ids_of, key=lambda test: (test.file.path, test.span.start)):
+        if reason := _why_it_pins(test, changed, fairness, pinning):
+            not_required |= dict.fromkeys(ids_of[test], reason)
+        else:
+            fair.append(test)
+    still_failing = set(expect.fail_to_pass) - not_required.keys()
+    if not still_failing:
+        return Specification("", not_required)
 
+    cases = {test: _count_cases(still_failing.intersection(ids_of[test])) for test in fair}
+    demanding = changed.explaining([test for test in fair if cases[test]])
     choice = _Choice(description, changed, fairness)
-    text = ""
-    if not choice.is_described(demanding):
-        unfair = choice.choose(demanding)
-        reasons |= dict.fromkeys(unfair, NOT_DESCRIBED)
-        if demanding and len(unfair) == len(demanding):
-            # What is left would pass with an empty definition that lets its file be imported.
-            return Specification("", _by_id(reasons, ids_of, fail_to_pass, NOT_DESCRIBED))
-        named = [test for test in demanding if test not in reasons]
-        named += (test for test in fair if test not in reasons and changed.is_added(test))
-        text = _section(choice.lines, named, choice.shown)
-    return Specification(text, _by_id(reasons, ids_of))
+    if choice.is_described(demanding):
+        return Specification("", not_required)
+    unfair = choice.choose(demanding, cases)
+    if demanding and not choice.shown:
+        # Any test that is left would pass with an empty definition that lets its file load.
+        return Specification("", not_required | dict.fromkeys(still_failing, NOT_DESCRIBED))
+    for test in unfair:
+        not_required |= dict.fromkeys(ids_of[test], NOT_DESCRIBED)
+    named = [test for test in (*demanding, *filter(changed.is_added, fair)) if test not in unfair]
+    return Specification(_section(choice.lines, named, choice.shown), not_required)
+
+
+def _tests_behind(expect: Patched, fairness: Fairness, fixed: CommitFiles) -> ChangedTests:
+    """The changed test files, and unchanged ones whose tests fail because their data changed."""
+    paths = {target_of(test) for test in expect.fail_to_pass}
+    paths -= {edit.path for edit in fairness.tests}
+    unchanged = [Edit(path, fixed.text(path), fixed.text(path)) for path in sorted(paths)]
+    return ChangedTests([*fairness.tests, *unchanged])
+
+
+def _why_it_pins(
+    test: Statement, changed: ChangedTests, fairness: Fairness, pinning: PinningTests
+) -> str | None:
+    if changed.reads_generated_code(test):
+        return GENERATED_CODE
+    if private := sorted(fairness.private_state & test.words):
+        return f"{INNER_STATE}: {', '.join(private)}"
+    return pinning.reason(test)
+
+
+def _count_cases(ids: set[str]) -> int:
+    """Count a test's ids. In Go, the test itself has one beside those of its cases."""
+    return len(ids - {test_id.rpartition("/")[0] for test_id in ids})
 
 
 class _Choice:
@@ -101,7 +124,7 @@ class _Choice:
                 return False
         return True
 
-    def choose(self, tests: Sequence[Statement]) -> list[Statement]:
+    def choose(self, tests: Sequence[Statement], cases: Mapping[Statement, int]) -> list[Statement]:
         """Show what fits, hide some again, and return the tests that can be neither."""
         for test in sorted(tests, key=lambda test: len(text_of(self._lines([test])))):
             code = text_of(self._lines([*self.shown, test]))
@@ -119,7 +142,8 @@ class _Choice:
             self.shown.remove(max(reversed(likeness), key=likeness.__getitem__))
             hidden += 1
         if not hidden:
-            self._hide_rows()
+            for test in self.shown:
+                self._hide_rows(test, cases.get(test, 0))
         return [test for test in unfair if test not in self.shown]
 
     def _has_peer(self, test: Statement) -> bool:
@@ -144,10 +168,12 @@ class _Choice:
         # Its title is given even if it is hidden.
         return len(own & (known | set(words(test.full_title)))) / len(own)
 
-    def _hide_rows(self) -> None:
-        """Where no whole test can be hidden, hide some of the new cases in the tables."""
-        rows = dict.fromkeys(row for test in self.shown for row in self._changed.new_rows(test))
-        for row in list(rows)[1::_HIDE_ONE_IN]:
+    def _hide_rows(self, test: Statement, failing_cases: int) -> None:
+        """Where no whole test can be hidden, hide some of the new cases in its tables.
+
+        We do not know which of them fail, so fewer are hidden than fail.
+        """
+        for row in self._changed.new_rows(test)[1::_HIDE_ONE_IN][: failing_cases // 2]:
             known = self._described.union(words(text_of(self.lines - row)))
             if self._fairness.fix_words.intersection(words(text_of(row))) <= known:
                 self._hidden_rows |= row
@@ -168,22 +194,6 @@ def _section(lines: Collection[Line], tests: Sequence[Statement], shown: list[St
     if titles := [printable(title) for title in all_titles if title not in shown_titles]:
         parts += [OTHER_TESTS_LEAD, "\n".join(f"- {title}" for title in titles[:MOST_TITLES])]
     return "\n\n".join(parts)
-
-
-def _ids(tests: Iterable[Statement], ids_of: dict[Statement, list[str]]) -> set[str]:
-    return {test for declared in tests for test in ids_of[declared]}
-
-
-def _by_id(
-    reasons: dict[Statement, str],
-    ids_of: dict[Statement, list[str]],
-    others: Iterable[str] = (),
-    reason_for_others: str = "",
-) -> dict[str, str]:
-    by_id = dict.fromkeys(others, reason_for_others)
-    for declared, reason in reasons.items():
-        by_id |= dict.fromkeys(ids_of[declared], reason)
-    return by_id
 
 
 def _group(test: Statement) -> list[str]:
