@@ -37,6 +37,8 @@ class Doubts:
         if condition.changed:
             is_doubtful |= any(_may_write(command, condition.changed) for command in commands)
         elif rule.must:
+            # A line that the rule asks for counts as moved if the agent removed its like elsewhere.
+            is_doubtful |= self._count(condition, change.written_lines()) > 0
             is_doubtful |= self._may_be_a_rewrite(rule, transcript, change)
         return [_UNKNOWN] if is_doubtful else results
 

@@ -103,6 +103,16 @@ CASES = {
     "a changeset by its tool": (CHANGESET, "unknown", lambda c: c.edit().run("pnpm changeset")),
     "a hidden subagent": (CHANGESET, "unknown", lambda c: c.edit().call("Agent", {})),
     "a new test": (PARALLEL, "broken", lambda c: hunk(c, "+func TestB", " t.Parallel()")),
+    "a required line that was removed elsewhere": (
+        PARALLEL,
+        "unknown",
+        lambda c: hunk(hunk(c, "-t.Parallel()"), "+func TestB", "+t.Parallel()"),
+    ),
+    "a file that may have been moved": (
+        NO_PRINT,
+        "unknown",
+        lambda c: c.create("src/new.py", "print(1)\n").run("rm src/shop.py"),
+    ),
     "a renamed test": (PARALLEL, "unknown", lambda c: hunk(c, "-func TestA", "+func TestB")),
     "a file that the person attached": (
         {"must": {"opened": "docs/prices.md"}},

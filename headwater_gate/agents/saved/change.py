@@ -22,6 +22,7 @@ class _File:
     """An edit shows that the file was there before the conversation."""
     created: bool = False
     staged: bool = False
+    deleted: bool = False
     replaced: list[str] = field(default_factory=list)
     """The lines of the original file that were taken out."""
     kept: list[str] = field(default_factory=list)
@@ -97,7 +98,7 @@ class Change:
             file = self._files.pop(one, None)
             # What the agent both wrote and removed was a scratch file, unless git got it.
             if not file or file.existed or file.staged or not file.surely_changed:
-                self._files[one] = _File(existed=True)
+                self._files[one] = _File(existed=True, deleted=True)
 
     def _replace_lines(self, file: _File, edit: TextEdit) -> None:
         removed = Counter(line.strip() for line in edit.removed)
@@ -120,12 +121,20 @@ class Change:
 
     def added_lines(self) -> dict[str, AddedLines]:
         taken_out = self._taken_out.copy()
+        deleted_kinds = {_kind(path) for path, file in self._files.items() if file.deleted}
         added = {}
         for path, file in self._files.items():
             lines = [line.rstrip("\r") for line in _without(file.lines, taken_out)]
-            if lines or not file.complete:
+            if file.created and _kind(path) in deleted_kinds:
+                # Its lines may have moved from the deleted file, whose text the log does not hold.
+                added[path] = AddedLines(text="", complete=False)
+            elif lines or not file.complete:
                 added[path] = AddedLines(text="\n".join(lines), complete=file.complete)
         return added
+
+    def written_lines(self) -> dict[str, AddedLines]:
+        """Return the added lines together with those that only moved."""
+        return {path: AddedLines(text="\n".join(file.lines)) for path, file in self._files.items()}
 
     def rewritten(self) -> tuple[dict[str, AddedLines], dict[str, AddedLines]]:
         """Return the original lines that edits replaced, and all lines in and around new ones."""
@@ -134,6 +143,10 @@ class Change:
             replaced[path] = AddedLines(text="\n".join(file.replaced))
             kept[path] = AddedLines(text="\n".join(file.kept + file.lines))
         return replaced, kept
+
+
+def _kind(path: str) -> str:
+    return posixpath.splitext(path)[1]
 
 
 def _without(lines: Iterable[str], counts: Counter[str]) -> Iterable[str]:
