@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 from pathlib import Path
 
 from headwater_gate.action.checkout import complete_checkout
@@ -15,6 +16,7 @@ from headwater_gate.agents.registry import secrets_of
 from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import remove_tree
 from headwater_gate.models.config import PRESENT
+from headwater_gate.models.trial import Plan
 from headwater_gate.plan.planner import make_plan
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.probe_files.layout import GATE_FILE
@@ -26,6 +28,7 @@ from headwater_gate.report.text import markdown_details, markdown_first_lines
 from headwater_gate.run.execute import execute_plan
 from headwater_gate.run.scheduler import OutOfTime
 from headwater_gate.store.never_passed import never_passed
+from headwater_gate.store.opinions import judge_charges
 from headwater_gate.store.runs import PLAN, load_plan, load_run
 
 NO_PROBE = Blocker("no probe can compare the two arms", "mine or write probes")
@@ -127,21 +130,29 @@ def _plan_of_whole_run(prepared: PreparedRun, out: Path) -> PreparedRun:
     return make_plan(repo, plan.tier, plan.base, use_results=True)
 
 
+def _install(folder: Path, plan: Plan) -> None:
+    install_agents(plan, folder)
+    install_cloud_libraries(plan)
+
+
 def _run(
     context: ActionContext, prepared: PreparedRun, out: Path, shard: tuple[int, int] | None
 ) -> Results:
-    install_agents(prepared.plan, context.folder / "agents")
-    install_cloud_libraries(prepared.plan)
+    _install(context.folder / "agents", prepared.plan)
     commits: list[str] = []
     for probe in prepared.plan.probes.values():
         commits += filter(None, (probe.base, probe.reference))
     complete_checkout(context.repo, commits, context.login)
+    install_judge = partial(_install, context.folder / "judge")
     try:
-        return build_results(execute_plan(prepared, out, shard, deadline=context.deadline))
+        run = execute_plan(
+            prepared, out, shard, deadline=context.deadline, install_judge=install_judge
+        )
+        return build_results(run)
     except OutOfTime:
         minutes = context.inputs.max_minutes
         cause = f"the run stopped at its time limit (`max-minutes: {minutes:g}`)"
         raise CannotJudge(cause, RE_RUN) from None
     finally:
         if (out / PLAN).exists():
-            set_outputs(spend=f"{load_run([out]).charged_usd:.2f}")
+            set_outputs(spend=f"{load_run([out]).charged_usd + judge_charges(out):.2f}")

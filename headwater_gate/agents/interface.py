@@ -154,6 +154,8 @@ class ParsedLog:
     has_commands: bool = False
     """Whether `calls` hold the commands that they ran."""
     """The CLI's words for an `api_error`, or ours for an `unreadable` log."""
+    message: str = ""
+    """The final message. Only the judge's is ever read: a transcript keeps no prose."""
 
 
 class LogReader(Protocol):

@@ -85,6 +85,15 @@ def _is_json(line: bytearray) -> bool:
     return True
 
 
+def final_message(kind: CliKind | None, log: Path) -> str:
+    """Return the last thing that a CLI said, or all the output of a command without a log."""
+    if not kind:
+        return log.read_text(encoding="utf-8", errors="replace")
+    stream = LogStream(kind, None)
+    stream.feed(log.read_bytes())
+    return stream.finish().message
+
+
 def read_log(kind: CliKind, log: Path, workspace: str | None = None) -> Transcript:
     """Return the transcript of what a CLI printed, or of a conversation that it saved.
 

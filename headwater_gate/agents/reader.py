@@ -329,6 +329,7 @@ class Reader:
             _name(self.model),
             error=self.error if self.ending == "api_error" else "",
             has_commands=True,
+            message=self.message,
         )
 
 

@@ -3,6 +3,7 @@
 The commit hook imports this module: keep its imports light.
 """
 
+import codecs
 from functools import cache
 
 from headwater_gate.base.errors import CannotJudge
@@ -38,3 +39,13 @@ def all_entries(repo: Repo, commit: str | None, *pathspecs: str) -> dict[str, En
 def empty_tree(repo: Repo) -> str:
     """Return the hash of the tree with no files, which depends on the repository's hash format."""
     return repo.text("hash-object", "-t", "tree", "--stdin")
+
+
+def path_in_header(header: str) -> str:
+    """Return the path in a diff's `--- a/PATH` or `+++ b/PATH`."""
+    name = header[len("+++ ") :].removesuffix("\t")
+    if name.startswith('"'):
+        # git quotes an unusual name as C does, with an escape for each byte beyond ASCII.
+        escaped = codecs.decode(name[1:-1].encode(), "unicode_escape")
+        name = escaped.encode("latin-1").decode(errors="replace")
+    return name[len("b/") :] if name.startswith(("a/", "b/")) else name

@@ -1,11 +1,14 @@
 """`--rules`, which `grade` and `report` share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from headwater_gate.models.rules import judged_rules
 from headwater_gate.probe_files.load import load_rules_file
+from headwater_gate.report.opinions import as_not_checked
 from headwater_gate.report.results import Results, build_results, with_later_rules
 from headwater_gate.store.runs import load_run
 
@@ -26,4 +29,5 @@ def load_results(folders: Sequence[Path], rules_file: Path | None) -> Results:
 
     rules = load_rules_file(rules_file)
     results = build_results(load_run(folders))
+    results = replace(results, opinions=as_not_checked(results.opinions, judged_rules(rules)))
     return with_later_rules(results, *apply_later_rules(results.run, results.graded, rules))

@@ -17,6 +17,7 @@ import httpx
 
 from headwater_gate.gateway.connections import LOOPBACK, Connections
 from headwater_gate.gateway.providers import LoginFailed, Provider
+from headwater_gate.gateway.requests import without_tools
 from headwater_gate.sandbox.job import Job, JobResources, Sandbox
 from headwater_gate.sandbox.programs import own_python
 
@@ -74,6 +75,8 @@ class Watcher(Protocol):
 class Model:
     provider: Provider
     watcher: Watcher
+    has_tools: bool = True
+    """Without it, the model is offered no tool, whatever the CLI asks for."""
 
 
 class Proxy:
@@ -216,13 +219,14 @@ class _Request(BaseHTTPRequestHandler):
             return self._block("the request is blocked, since it is not a call to the model")
         if reason := model.watcher.reject_reason(body):
             return self._block(reason)
-        request = self._outgoing(url, body)
+        content = body if model.has_tools else without_tools(body)
+        request = self._outgoing(url, content)
         with ExitStack() as stack:
 
             def send() -> httpx.Response:
                 stack.close()  # The connection of the try before.
                 headers = model.provider.headers_for(request, placeholder)
-                authorized = httpx.Request(self.command, url, headers=headers, content=body)
+                authorized = httpx.Request(self.command, url, headers=headers, content=content)
                 return stack.enter_context(self.server.connections.send(authorized))
 
             try:

@@ -10,6 +10,7 @@ _WEB_TOOL = re.compile(
     re.IGNORECASE,
 )
 _WEB_OPTIONS = ("web_search_options", "search_parameters")
+_TOOL_KEYS = ("tools", "tool_choice", "toolConfig", "parallel_tool_calls")
 _WEB_MODEL = re.compile(r":online\b|-search-(?:preview|api)|(?:^|/)sonar\b")
 
 
@@ -66,6 +67,20 @@ class ModelRequest:
                 if part.get("fileData") or part.get("file_data"):
                     return "fileData"
         return None
+
+
+def without_tools(raw: bytes) -> bytes:
+    """Take the tools out of a request. Raises ValueError if it is not a JSON object."""
+    if not raw:
+        return raw
+    body = json.loads(raw)
+    if not isinstance(body, dict):
+        raise ValueError("the request is not an object")
+    for key in _TOOL_KEYS:
+        body.pop(key, None)
+    if isinstance(body.get("input"), list):
+        body["input"] = [item for item in _objects(body["input"]) if "tools" not in item]
+    return json.dumps(body).encode()
 
 
 def _has_network(container: object) -> bool:

@@ -116,7 +116,9 @@ class TrialMaterial:
         """A word may hold a path behind an option, a commit, or the workspace's own path."""
         parts = posixpath.normpath(re.split("[=:]", word)[-1]).split("/")
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        is_path = any(self._is_instruction_file(one) or self._is_listed(f"{one}/") for one in endings)
+        is_path = any(
+            self._is_instruction_file(one) or self._is_listed(f"{one}/") for one in endings
+        )
         return is_path or bool(self._names.search(word))
 
     def _is_instruction_file(self, path: str) -> bool:

@@ -16,9 +16,9 @@ from headwater_gate.base.patterns import matcher
 from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import repository_at
 from headwater_gate.models.config import GateConfig
+from headwater_gate.models.rules import checked_rules
 from headwater_gate.onboarding.origin import own_origin
 from headwater_gate.plan.forecast import USUAL_TRIAL_USD, likely_tier_trials
-from headwater_gate.plan.rules import in_force
 from headwater_gate.probe_files.load import load_rules
 from headwater_gate.workspace.instruction_files import commit_source
 
@@ -48,7 +48,7 @@ def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
     if (repo.root / WORKFLOW).exists():
         return [f"Kept {WORKFLOW}."]
     changes, shallow = count_instruction_changes(repo, gate), repo.is_shallow()
-    rules = len(in_force(load_rules(repo.root)))
+    rules = len(checked_rules(load_rules(repo.root)))
     each_run = _price(gate, PR_TIER, rules)
     monthly = changes * each_run.likely_usd / _MONTHS
     # A shallow clone hides changes, so the real cost may be high.
@@ -157,6 +157,8 @@ def _secret_names(gate: GateConfig, *tiers: str) -> list[str]:
     for tier in gate.tiers.keys() & tiers:
         for agent in gate.tiers[tier].agents:
             names.update(secrets_of(gate.agents.get(agent), {}))
+    if gate.judge:
+        names.update(secrets_of(gate.agents[gate.judge], {}))
     return sorted(names)
 
 

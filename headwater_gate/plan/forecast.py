@@ -46,12 +46,18 @@ class Forecast:
         return self.expected_usd
 
     @property
+    def worst_usd_with_judge(self) -> float:
+        """The judge gets only what the trials leave of the run budget."""
+        left = max(self.prepared.plan.budget_usd - self.worst_usd, 0)
+        return round(self.worst_usd + min(self.prepared.judge.reserved_usd, left), 6)
+
+    @property
     def expected_usd(self) -> float | None:
         known = self.usd_per_trial
         return None if known is None else round(known * self.expected_trials, 2)
 
     def as_json(self) -> dict[str, Any]:
-        prepared, plan = self.prepared, self.prepared.plan
+        prepared, plan, judge = self.prepared, self.prepared.plan, self.prepared.judge
         return {
             "trials": plan.trials,
             "projected_usd": plan.projected_usd,
@@ -68,7 +74,11 @@ class Forecast:
             "rules": list(plan.rules),
             "new_rules": list(plan.new_rules),
             "unexercised_rules": self.unexercised_rules,
-            "worst_usd": self.worst_usd,
+            "judged_rules": list(judge.rules),
+            "judge": judge.name if judge.settings else None,
+            "judge_questions": judge.questions,
+            "judge_usd": judge.reserved_usd,
+            "worst_usd": self.worst_usd_with_judge,
             "detectable_effect": self.detectable_effect,
             "always_pass": self.always_pass,
             "always_fail": self.always_fail,
@@ -85,7 +95,7 @@ class Forecast:
             f"Agents: {', '.join(plan.agents)}. Arms: {', '.join(plan.arms)}."
         ]
         if any(plan.agents.values()):
-            lines += [*self._cost_lines(), *self._sensitivity_lines()]
+            lines += [*self._cost_lines(), *self._judge_lines(), *self._sensitivity_lines()]
         else:
             lines.append("It costs nothing.")
         lines += [f"note: {reason}" for reason in plan.left_out]
@@ -122,6 +132,19 @@ class Forecast:
                 "No earlier run shows what this agent costs here. To find out, first run a pilot: "
                 "a tier with `max_probes: 3` and `repetitions: 1`."
             )
+
+    def _judge_lines(self) -> Iterator[str]:
+        judge = self.prepared.judge
+        names = ", ".join(judge.rules)
+        if judge.settings:
+            yield (
+                f"After the trials, {judge.name} gives its opinion on {names}. That takes up to "
+                f"{judge.questions:,} questions. At their limit of ${judge.question_usd:.2f} they "
+                f"cost ${judge.reserved_usd:.2f}, which brings the worst case to "
+                f"${self.worst_usd_with_judge:.2f}."
+            )
+        elif judge.rules and not judge.name:
+            yield f"These judged rules are not checked, since gate.yml names no `judge`: {names}"
 
     def _sensitivity_lines(self) -> Iterator[str]:
         yield from self.can_see.values()

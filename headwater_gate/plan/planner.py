@@ -13,6 +13,7 @@ from headwater_gate.models.record import digest
 from headwater_gate.models.trial import Plan, PlannedArm, ProbeAssignment
 from headwater_gate.plan import preflight
 from headwater_gate.plan.giveaway import FixFingerprint
+from headwater_gate.plan.judge import judge_errors, judge_warnings, plan_judge
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.plan.reach import most_useful_first, rules_in_changed_sections, why_out_of_reach
@@ -35,10 +36,11 @@ def make_plan(
     *,
     use_results: bool = False,
     resumes: Plan | None = None,
+    asks_judge: bool = True,
 ) -> PreparedRun:
     """Plan a tier's trials. `base` is the commit that a change is compared with, if any.
 
-    `arms` takes the place of the tier's own arms.
+    `arms` takes the place of the tier's own arms. Without `asks_judge`, judged rules are ignored.
 
     With `use_results`, probes that no arm has ever passed are chosen last. A shard must not ask for
     that, since the other shards may know of other runs. A plan that `resumes` another goes by what
@@ -102,10 +104,12 @@ def make_plan(
         instruction_tokens=draft.instruction_tokens,
     )
     plan = plan.model_copy(update={"inapplicable_rules": inapplicable_rules(repo, plan)})
+    judge = plan_judge(gate, plan, chosen.judged if asks_judge else {})
     errors = [
         *preflight.plan_errors(plan, gate, draft.given_away, draft.out_of_reach),
         *draft.errors,
         *chosen.errors,
+        *judge_errors(judge, plan),
     ]
     return PreparedRun(
         repo=repo,
@@ -114,8 +118,9 @@ def make_plan(
         arm_files=arm_files,
         arm_changes=draft.arm_changes,
         errors=_without_repeats(errors),
-        warnings=_without_repeats(draft.warnings),
+        warnings=_without_repeats([*draft.warnings, *judge_warnings(judge, plan)]),
         given_away=frozenset(draft.given_away),
+        judge=judge,
     )
 
 
@@ -270,7 +275,7 @@ def _probe_set_for(repo: Repo, tier: str, base: str | None) -> tuple[ProbeSet, l
     if not at_base:
         text = f"The base commit has no {GATE_FILE}, so this run uses your working tree's probes."
         return working, [PlanProblem("own-shelf", text)]
-    choices = {key: getattr(working.gate, key) for key in ("agents", "arms", "tiers")}
+    choices = {key: getattr(working.gate, key) for key in ("agents", "judge", "arms", "tiers")}
     text = (
         f"The base commit has no tier `{tier}`, so this run takes the tier from your working "
         "tree and the probes from the base commit."

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from headwater_gate.base.git import Repo
 from headwater_gate.models.config import GateConfig
+from headwater_gate.models.judge_plan import JudgePlan
 from headwater_gate.models.trial import Plan
 from headwater_gate.plan.problems import PlanProblem
 from headwater_gate.workspace.arms import ArmFiles
@@ -30,6 +31,7 @@ class PreparedRun:
     warnings: list[PlanProblem]
     given_away: frozenset[str] = frozenset()
     """The arms whose comparison lost a probe because instructions give its fix away."""
+    judge: JudgePlan = field(default_factory=JudgePlan)
 
     @property
     def paid_trials(self) -> int:

@@ -18,10 +18,13 @@ ErrorCode = Literal[
     "out-of-reach",
     "over-ceiling",
     "path-is-link",
+    "same-family",
+    "unknown-family",
 ]
 WarningCode = Literal[
     "cut-short",
     "finder-in-arm",
+    "judge-over-budget",
     "never-graded",
     "no-log",
     "no-price",

@@ -30,13 +30,13 @@ class ChosenRules(NamedTuple):
 
 def choose_rules(repo: Repo, probe_set: ProbeSet, base: str | None) -> ChosenRules:
     """Take the base commit's rules as they were there, and add those that the change brings."""
-    rules = in_force(probe_set.rules)
+    rules = _in_force(probe_set.rules)
     findings = check_rules(probe_set.rules, probe_set.rules_source)
     new = {}
     if base:
         source = working_rules_source(repo.root)
-        rules = in_force(load_rules_at(repo, base))
-        working = in_force(source.parse())
+        rules = _in_force(load_rules_at(repo, base))
+        working = _in_force(source.parse())
         new = {name: rule for name, rule in working.items() if name not in rules}
         findings += check_rules(new, source)
     errors = [PlanProblem("invalid-rule", str(finding)) for finding in findings]
@@ -44,7 +44,7 @@ def choose_rules(repo: Repo, probe_set: ProbeSet, base: str | None) -> ChosenRul
     return ChosenRules(checked_rules(rules), tuple(checked_rules(new)), errors, judged_rules(rules))
 
 
-def in_force(rules: Mapping[str, Rule]) -> dict[str, Rule]:
+def _in_force(rules: Mapping[str, Rule]) -> dict[str, Rule]:
     return {name: rule for name, rule in rules.items() if not rule.quarantined}
 
 

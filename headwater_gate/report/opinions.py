@@ -85,5 +85,7 @@ def _remark(rule: JudgedRule, opinions: Mapping[TrialKey, Opinion]) -> str:
     for key, one in in_order:
         if one.result == "broken":
             return f"broken in {trial_name(key)}: {shortened(one.quote or '', _LONGEST_QUOTE)}"
-    unknown = (f"{trial_name(key)}: {one.reason}" for key, one in in_order if one.result == "unknown")
+    unknown = (
+        f"{trial_name(key)}: {one.reason}" for key, one in in_order if one.result == "unknown"
+    )
     return next(unknown, "")

@@ -10,12 +10,15 @@ from headwater_gate.compare.outcome import decide_run
 from headwater_gate.grade.attribution import Attribution, attribute
 from headwater_gate.grade.grader import grade_transcript, grade_trials
 from headwater_gate.models.config import BUILT_IN_AGENTS, PRESENT
+from headwater_gate.models.opinions import Opinions
 from headwater_gate.models.probe import Probe
 from headwater_gate.models.rules import RuleResult
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.models.trial import Graded, Plan, Run, Trial, TrialKey
 from headwater_gate.report import outcomes
+from headwater_gate.report.messages import dollars
 from headwater_gate.report.notes import Note, facts, notes_on
+from headwater_gate.report.opinions import opinions_json
 from headwater_gate.report.rules import (
     AFTER_THE_FACT,
     RuleTable,
@@ -24,6 +27,7 @@ from headwater_gate.report.rules import (
     untested_sentences,
 )
 from headwater_gate.report.summary import Summary, summarise_outcome
+from headwater_gate.store.opinions import load_opinions
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class Results:
     """The comparison that decided, if one did."""
     after_the_fact: bool = False
     """The rules were applied after the run, so the decision does not rest on them."""
+    opinions: Opinions | None = None
+    """What the judge said. It is added after everything else has been decided."""
+
+    @property
+    def charged_usd(self) -> float:
+        return round(self.run.charged_usd + (self.opinions.charged_usd if self.opinions else 0), 6)
 
     @property
     def headline(self) -> str:
@@ -66,11 +76,12 @@ class Results:
             "headline": self.headline,
             "summary": asdict(self.summary),
             "sandbox": self.run.plan.sandbox,
-            "charged_usd": self.run.charged_usd,
+            "charged_usd": self.charged_usd,
             "notes": [note._asdict() for note in self.notes],
             "rules_after_the_fact": self.after_the_fact,
             "untested_sentences": [sentence._asdict() for sentence in self.untested_sentences],
             "comparisons": [asdict(comparison) for comparison in self.comparisons],
+            "opinions": opinions_json(self.opinions) if self.opinions else None,
             "trials": [
                 _trial_json(one, self.attributions.get(one.trial.key)) for one in self.graded
             ],
@@ -79,7 +90,12 @@ class Results:
 
 def build_results(run: Run) -> Results:
     graded = grade_trials(run.plan, run.trials)
-    return results_of_graded(run, graded)
+    results = replace(results_of_graded(run, graded), opinions=load_opinions(run))
+    if not (results.opinions and results.opinions.charged_usd):
+        return results
+    judging = f"The judge was charged another {dollars(results.opinions.charged_usd)}."
+    summary = replace(results.summary, spent=f"{results.summary.spent} {judging}")
+    return replace(results, summary=summary)
 
 
 def results_of_graded(run: Run, graded: list[Graded]) -> Results:

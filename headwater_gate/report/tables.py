@@ -10,6 +10,7 @@ from headwater_gate.compare.decide import Comparison, Effect, Rate
 from headwater_gate.compare.pairs import passed
 from headwater_gate.models.config import PRESENT
 from headwater_gate.models.trial import Graded, Plan
+from headwater_gate.report import opinions
 from headwater_gate.report.messages import dollars, percent, points, ratio, shortened
 from headwater_gate.report.results import Results
 from headwater_gate.report.rules import RuleTable, evidence, obeyed_of_applied
@@ -58,6 +59,13 @@ def table(title: str, columns: list[str], rows: list[list[str]], caption: str = 
     kept = [at for at in range(len(columns)) if any(row[at] for row in rows)]
     columns, *rows = ([row[at] for at in kept] for row in (columns, *rows))
     return Table(title, columns, rows, caption)
+
+
+def opinion_table(results: Results) -> Table:
+    if not results.opinions:
+        return Table(opinions.TITLE, [], [])
+    columns, rows = opinions.columns_and_rows(results.opinions)
+    return table(opinions.TITLE, columns, rows, opinions.caption(results.opinions))
 
 
 def arms_of(plan: Plan, agent: str | None = None) -> list[str]:

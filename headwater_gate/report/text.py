@@ -100,7 +100,7 @@ def _rule_tables(results: Results) -> list[Table]:
     found = []
     for rules in results.rule_tables:
         found += [tables.rule_table(rules), tables.evidence_table(rules)]
-    found.append(tables.untested_table(results))
+    found += [tables.untested_table(results), tables.opinion_table(results)]
     return [table for table in found if table.rows]
 
 

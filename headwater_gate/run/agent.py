@@ -71,13 +71,16 @@ class AgentRunner:
     Creating it checks that the agent has its key and can start, before any money is spent.
     """
 
-    def __init__(self, name: str, plan: Plan, sandbox: Sandbox, scratch: Path) -> None:
+    def __init__(
+        self, name: str, plan: Plan, sandbox: Sandbox, scratch: Path, *, has_tools: bool = True
+    ) -> None:
         settings = plan.agents[name]
         assert settings
         self._name = name
         self._settings = settings
         self._plan = plan
         self._sandbox = sandbox
+        self._has_tools = has_tools
         self._cli = cli = cli_of(settings)
         self._endpoint = cli.endpoint(settings, os.environ) if cli else None
         values = _required_variables(name, settings)
@@ -128,7 +131,7 @@ class AgentRunner:
         if not self._cli or not self._provider or direct_hosts:
             return Proxy(hosts, None), None
         meter = Meter(self._settings, self._cli.OWN_CAPS, self._plan.trial_usd, self._backoff)
-        return Proxy(hosts, Model(self._provider, meter)), meter
+        return Proxy(hosts, Model(self._provider, meter, self._has_tools)), meter
 
     def _command(self, trial_input: TrialInput, proxy: Proxy) -> AgentCommand:
         if self._cli and self._endpoint:

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.progress import show_progress
-from headwater_gate.models.trial import Run
+from headwater_gate.models.trial import Plan, Run
 from headwater_gate.plan.prepared_run import PreparedRun
+from headwater_gate.run.judging import ask_judge
 from headwater_gate.run.scheduler import run_plan
 from headwater_gate.store.runs import load_run
 from headwater_gate.store.summaries import remember, summarise
@@ -30,11 +32,17 @@ def execute_plan(
     shard: tuple[int, int] | None = None,
     jobs: int | None = None,
     deadline: float = math.inf,
+    install_judge: Callable[[Plan], None] | None = None,
 ) -> Run:
-    """Run the trials, then load them from disk, so that `run` and `report` always agree."""
+    """Run the trials, then load them from disk, so that `run` and `report` always agree.
+
+    The judge comes last, so that it takes no money or time from a trial. So does `install_judge`,
+    which is given a plan whose only agent is the judge.
+    """
     with show_progress("building environments") as progress:
         run_plan(prepared, out, shard, progress, jobs, deadline)
     run = load_run([out])
     if any(prepared.plan.agents.values()) and not shard:
         remember(prepared.repo, summarise(run))
+    ask_judge(prepared, run, out, jobs, deadline, install_judge)
     return run

@@ -1,17 +1,20 @@
 """Start the judge once a run's trials have ended. Whatever it does, the run's result stands."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from headwater_gate.agents.log import final_message
+from headwater_gate.base.console import note
 from headwater_gate.base.debug_log import debug
 from headwater_gate.base.files import locked, scratch_folder
 from headwater_gate.judge.asking import Allowance, Asker
 from headwater_gate.judge.opinions import gather_opinions
 from headwater_gate.models.config import AgentSettings, Arm
+from headwater_gate.models.judge_plan import JudgePlan
 from headwater_gate.models.opinions import JudgedRule, JudgeStatus, Reply
-from headwater_gate.models.trial import Run, TrialKey
+from headwater_gate.models.trial import Plan, Run, TrialKey
 from headwater_gate.plan.prepared_run import PAID_JOBS, PreparedRun
 from headwater_gate.run.agent import AgentRunner, TrialInput
 from headwater_gate.run.disk import Disk
@@ -26,7 +29,12 @@ _LONGEST_REPLY = 20_000
 
 
 def ask_judge(
-    prepared: PreparedRun, run: Run, out: Path, jobs: int | None, deadline: float
+    prepared: PreparedRun,
+    run: Run,
+    out: Path,
+    jobs: int | None,
+    deadline: float,
+    install: Callable[[Plan], None] | None,
 ) -> None:
     """Store the judge's opinions in the run's folder, or why there are none. It never raises."""
     judge = prepared.judge
@@ -35,9 +43,15 @@ def ask_judge(
     with suppress(OSError), locked(out, wait=False):
         rules: dict[str, JudgedRule] = {}
         if not (reason := _why_not_ask(prepared, run)):
-            allowance = Allowance(run.plan.budget_usd - run.charged_usd, deadline, jobs or PAID_JOBS)
+            allowance = Allowance(
+                run.plan.budget_usd - run.charged_usd, deadline, jobs or PAID_JOBS
+            )
             try:
-                rules = _gather(prepared, run, out, allowance)
+                plan = _plan_of_judge(prepared.judge, run.plan)
+                if install:
+                    install(plan)
+                note(f"The trials have ended. Asking {judge.name} for its opinions.")
+                rules = _gather(prepared, plan, run, out, allowance)
             except Exception as error:
                 # An error that left this function would change the run's exit code.
                 debug(f"the judge stopped: {error!r}")
@@ -63,21 +77,26 @@ def _why_not_ask(prepared: PreparedRun, run: Run) -> str | None:
     return None
 
 
-def _gather(
-    prepared: PreparedRun, run: Run, out: Path, allowance: Allowance
-) -> dict[str, JudgedRule]:
-    judge = prepared.judge
-    assert judge.name and judge.settings
+def _plan_of_judge(judge: JudgePlan, plan: Plan) -> Plan:
+    """Make the judge the plan's only agent, so that it is started like any other."""
+    assert judge.settings
     own = {
         "agents": {judge.name: judge.settings},
         "trial_usd": judge.question_usd,
         # A CLI reaches its model through the gateway. A command has only the allowed hosts.
-        "network": run.plan.network if judge.settings.kind == "command" else (),
+        "network": plan.network if judge.settings.kind == "command" else (),
     }
+    return plan.model_copy(update=own)
+
+
+def _gather(
+    prepared: PreparedRun, plan: Plan, run: Run, out: Path, allowance: Allowance
+) -> dict[str, JudgedRule]:
+    judge = prepared.judge
+    assert judge.name and judge.settings
     with ExitStack() as stack:
         disk = Disk(stack.enter_context(scratch_folder()))
         sandbox = open_sandbox(run.plan.sandbox, prepared.repo, out, disk.scratch)
-        plan = run.plan.model_copy(update=own)
         runner = AgentRunner(judge.name, plan, sandbox, disk.scratch, has_tools=False)
         launch = partial(_launch, runner, judge.name, judge.settings, disk)
         asker = Asker(judge, out, launch, allowance, stack.enter_context(workers(allowance.jobs)))

@@ -1,9 +1,9 @@
 """Read the added lines from a trial's diff.patch. Trials of format 1 keep them nowhere else."""
 
-import codecs
 import re
 from collections import Counter
 
+from headwater_gate.base.git_diff import path_in_header
 from headwater_gate.run.diff_facts import NumberedLine
 
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
@@ -22,7 +22,7 @@ def lines_added_by(diff: str) -> dict[str, list[NumberedLine]]:
             number = int(hunk[1])
         elif number is None:
             if line.startswith("+++ "):
-                path = _path_in(line)
+                path = path_in_header(line)
         elif line.startswith("-"):
             removed[text.strip()] += 1
         elif line.startswith(("+", " ")):
@@ -40,12 +40,3 @@ def _without_moved(lines: list[NumberedLine], removed: Counter[str]) -> list[Num
         else:
             kept.append((number, text))
     return kept
-
-
-def _path_in(header: str) -> str:
-    name = header.removeprefix("+++ ").removesuffix("\t")
-    if name.startswith('"'):
-        # git quotes an unusual name as C does, with an escape for each byte beyond ASCII.
-        escaped = codecs.decode(name[1:-1].encode(), "unicode_escape")
-        name = escaped.encode("latin-1").decode(errors="replace")
-    return name.removeprefix("b/")

@@ -130,7 +130,7 @@ def plan_culprit(repo: Repo, folder: Path) -> CulpritRun:
             file=folder,
         )
 
-    prepared = make_plan(repo, blocked.tier, blocked.base, resumes=blocked)
+    prepared = make_plan(repo, blocked.tier, blocked.base, resumes=blocked, asks_judge=False)
     probes = {probe for harm in harms for probe in harm.probes}
     is_same = prepared.plan.arms[PRESENT].files == blocked.arms[PRESENT].files
     if (

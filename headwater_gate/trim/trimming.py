@@ -78,7 +78,7 @@ def plan_trim(repo: Repo, tier: str, campaign: Sequence[Path] = ()) -> Trim:
     arms = {PRESENT: files.variant(())}
     if can_shrink:
         arms["trimmed"] = files.variant(range(len(candidates)))
-    prepared = make_plan(repo, tier, arms=arms)
+    prepared = make_plan(repo, tier, arms=arms, asks_judge=False)
 
     known = load_findings(campaign, search_plan(prepared.plan, None)) if campaign else None
     places = [(one.file.path, one.section.start, one.rules) for one in files.candidates]

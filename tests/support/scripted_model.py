@@ -3,8 +3,10 @@
 A script is {"threads": [{"match": "text in the request", "turns": [TURN, ...]}, ...]}, and may name
 the one "key" that it accepts. A request that offers tools is served the next turn of the first
 thread whose `match` it holds; the last turn repeats. Any other request, such as one for a title,
-gets a throwaway answer. A turn has `text` and `calls` [{name, args | input}], or an HTTP `status`;
-`sleep` delays it. Each request is added to a file as a line of JSON, with its headers.
+gets a throwaway answer, unless the script has "judge": true.
+
+A turn has `text` and `calls` [{name, args | input}], or an HTTP `status`; `sleep` delays it. Each
+request is added to a file as a line of JSON, with its headers.
 """
 
 import json
@@ -157,7 +159,8 @@ class Server(ThreadingHTTPServer):
 
     def next_turn(self, request, body, offers_tools):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        text = json.dumps(body) if offers_tools and body.get("tools") != [] else ""
+        is_turn = self.script.get("judge") or (offers_tools and body.get("tools") != [])
+        text = json.dumps(body) if is_turn else ""
         thread = next((t for t in self.script["threads"] if text and t["match"] in text), None)
         name = thread and thread["match"]
         record = {"path": request.path, "headers": headers, "thread": name, "body": body}
