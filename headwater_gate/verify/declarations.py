@@ -198,7 +198,10 @@ def declaration_of(test: str, files: Sequence[TestFile]) -> Statement | None:
     """Find the test with this id. Its target is a file, a Go package, or another unit."""
     target, _, name = test.partition("::")
     own = [file for file in files if file.path == target]
-    if not own and not is_code(target):
+    if target.endswith(".rs"):
+        # A target's tests may lie in any of its modules.
+        own += [file for file in files if file.path.endswith(".rs") and file not in own]
+    elif not own and not is_code(target):
         own = [file for file in files if target.endswith(folder_of(file.path))] or list(files)
     fits = {declared: _fit(declared, name) for file in own for declared in file.tests}
     best = max(fits, key=fits.__getitem__, default=None)

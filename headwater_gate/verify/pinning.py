@@ -66,7 +66,7 @@ class PinningTests:
     def _paths_for(self, test: str) -> list[str]:
         """The files that may declare a test: its own, its Go package's, or any that name it."""
         target, _, name = test.partition("::")
-        if self.files.has(target):
+        if is_code(target) and self.files.has(target) and not target.endswith(".rs"):
             return [target]
         if re.match("Test|Example|Fuzz", name) and (paths := self._in_go_package(target)):
             return paths

@@ -152,7 +152,9 @@ class _Choice:
         A test of a second, unrelated fix has no peer, so it stays in the prompt.
         """
         others = [other for other in self.shown if other is not test]
-        if not any(_group(other) == _group(test) for other in others):
+        peers = [other.title for other in others if _group(other) == _group(test)]
+        # A title that a shown test has too would say nothing about the hidden one.
+        if not peers or (test.title.isidentifier() and test.title in peers):
             return False
         subject = _stems(test.title) - {"test"}
         known = _stems(" ".join([*self._described, *(other.title for other in others)]))
