@@ -16,6 +16,7 @@ from headwater_gate.base.progress import show_progress
 from headwater_gate.base.text import pluralize
 from headwater_gate.github.client import GitHub, GitHubError, connect
 from headwater_gate.mine.mining import mine, nothing_judged
+from headwater_gate.mine.prompts import TESTS_LEAD, description_in
 from headwater_gate.mine.result import MiningResult
 from headwater_gate.models.probe import Mined, Probe
 from headwater_gate.probe_files.layout import GATE_FILE
@@ -135,12 +136,18 @@ def _describe_probe(probe: Probe, *, is_new: bool) -> str:
     summary += f" The prompt is from {_PROMPT_SOURCES[mined.prompt_from]}."
     if mined.stranger:
         summary += " **An outside contributor wrote it.**"
-    paragraphs = [f"### `{probe.id}`", summary, *map(quoted, probe.prompts)]
+    paragraphs = [f"### `{probe.id}`", summary]
+    for prompt in probe.prompts:
+        # With their tests, a few prompts would fill the page. An outsider's is never shortened.
+        if TESTS_LEAD in prompt and not mined.stranger:
+            paragraphs += [quoted(description_in(prompt)), "Its prompt.md also shows some tests."]
+        else:
+            paragraphs.append(quoted(prompt))
 
     doubts = [f"quarantined: {probe.quarantined}"] if probe.quarantined else []
     doubts += [f"{name}: {text}" for name, text in mined.flags.items()]
     if doubts:
-        paragraphs += ["Check these before you merge:", quoted(*doubts)]
+        paragraphs += ["Doubts about this probe:", quoted(*doubts)]
     return "\n\n".join(paragraphs)
 
 

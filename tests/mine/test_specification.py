@@ -66,11 +66,11 @@ LANGUAGES = {
         "example.com/m/shop::TestNet_{name}/sub",
     ),
     "Rust": (
-        "tests/shop.rs",
+        "tests/shop/net.rs",
         "mod prices {{\n{}}}\n",
         "    /// secret\n    #[test]\n    fn net_{name}() {{\n"
         "        assert_eq!(net({n}), {m});\n    }}\n",
-        "tests/shop.rs::prices::net_{name}",
+        "tests/shop/main.rs::net::prices::net_{name}",
     ),
     "Java": (
         "src/test/java/ShopTest.java",
