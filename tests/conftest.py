@@ -45,6 +45,8 @@ def own_surroundings(tmp_path_factory):
             from_outside = name.startswith(OUTSIDE_PREFIXES)
             if (from_outside and "SSL" not in name) or name.endswith(("_API_KEY", "_TOKEN")):
                 patch.delenv(name)
+        # Otherwise every command that a test starts would compile the whole package again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
         patch.setenv("GH_CONFIG_DIR", str(shared / "gh"))
         # The clouds' libraries must find no login in the home folder, and ask no metadata server.
