@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from headwater_gate.audit.texts import Reach
-from headwater_gate.draft.scope import LANGUAGES, Project, Scope, under
+from headwater_gate.draft.scope import LANGUAGES, LOCK_FILES, Project, Scope, under
 from headwater_gate.draft.statements import Statement, without_comment
-from headwater_gate.draft.wording import AND_OR, CODES, MUST, NEVER, code_in, reduce_to_words
+from headwater_gate.draft.wording import AND_OR, CODE, CODES, MUST, NEVER, code_in, reduce_to_words
 
 Moment = Literal["commit", "push", "end", "change"]
 """When a duty is due. `change` means that a change to the files in scope makes it due."""
@@ -39,7 +39,8 @@ FILES = (
     rf"(?:any |all |the |new |an? )*(?:(?:(?:files?|code|anything) (?:in|under|inside) (?:the )?)?"
     rf"{CODES}(?: files?| director(?:y|ies)| folders?| code)?"
     rf"|{_LANGUAGE}(?:{AND_OR}{_LANGUAGE})*(?: source)?(?: files?| code)?"
-    r"|tests|test (?:files?|code)|(?:source )?code|source files?)(?: you (?:write|change|touch))?"
+    r"|(?:production|library|non-test) code|tests|test (?:files?|code)|(?:source )?code"
+    r"|source files?)(?: you (?:write|change|touch))?"
     r"(?: anywhere)?(?: in (?:this|the) (?:repo|repository|project|codebase))?"
 )
 _CHANGE = r"(?:chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
@@ -49,7 +50,33 @@ _WHERE = (
     r"|(?:making |make )?changes (?:to|in))(?: or \w+ing)?"
     rf"|for {_EACH}changes? (?:to|in)|in|inside|under|within) (?P<files>{FILES})"
 )
-_WHERE_AT_AN_END = (re.compile(rf"^{_WHERE}(?:[,:] |$)"), re.compile(rf",? {_WHERE}(?=:|$)"))
+_WHEN = rf"(?:when(?:ever)?|if|after|any ?time) {_EACH}"
+_PART = r"(?P<part>[a-z]+(?: [a-z]+)??)(?: code| logic| files| package| module)?"
+# A rule may check one of two occasions, since the duty holds on each.
+_OR_ANOTHER_OCCASION = r"(?: or (?:you|when|if) [a-z ]+)?"
+_PLACES = (
+    _WHERE,
+    rf"{_WHEN}(?P<files>{FILES}) (?:changes?|(?:is |are |has |have )?(?:changed|modified))",
+    rf"{_WHEN}(?:(?:adding|add) or )?(?:{_CHANGE}|work(?:ing)? (?:in|on)) (?:the |any )?{_PART}",
+    rf"{_WHEN}{_PART} (?:changes?|changed){_OR_ANOTHER_OCCASION}",
+    rf"in the (?P<package>{CODE}) package",
+    r"in (?:the )?(?P<again>[a-z]+)(?: code)?",
+)
+_PLACES_AT_AN_END = [
+    re.compile(pattern)
+    for place in _PLACES
+    for pattern in (rf"^{place}(?:[,:] |$)", rf",? {place}(?=:|$)")
+]
+_CODE_IN_FOLDER = re.compile(rf"(?:all )?(?:code|files) (?:in|under) ({CODES}) (?:must|should) .*")
+# A duty under one of these titles is not due for a change to another part of the project.
+_COMPONENT = re.compile(
+    r"\b(?:front-?end|back-?end|server|client|web ?(?:app|site)|mobile|ios|android|desktop"
+    r"|database|infrastructure|docs|documentation|ui)\b"
+)
+_ABOUT_MESSAGES = re.compile(
+    r"\b(?:commit (?:messages?|style|format|conventions?)|pr (?:titles?|descriptions?)"
+    r"|communicat|tone\b|responses\b|writing style|prose\b)|^commits?$"
+)
 
 _HEDGE = re.compile(
     r"\b(?:if|unless|except|when(?:ever)?|where(?:ver)?|while|until|without|only|but|otherwise"
@@ -61,8 +88,11 @@ _OPENS_WITH_CONDITION = re.compile(
     r"(?:for|in|on|inside|within|during|to|before|after|once|or|as|with|any ?time)\b"
 )
 _MAKES_EXCEPTION = re.compile(
-    r"\b(?:unless|except(?:ions?)?\b(?! handling)|(?:can|may) (?:be )?skip|does not apply"
-    r"|(?:is|are) (?:fine|ok|okay|acceptable|allowed))"
+    r"\b(?:unless|except(?:ions?)?\b(?! handling| types?| class)|(?:can|may) (?:be )?skip|does not apply"
+    r"|(?:is|are|it's) (?:still |only )?(?:fine|ok|okay|acceptable|allowed|permitted|optional)"
+    r"|exempt|(?:can|may) (?:still )?(?:use|call|run|be used) (?:it|them|this)|only appl[yi]"
+    r"|appl(?:y|ies) only|(?:not|only) (?:needed|required|necessary)|skip (?:this|these|it|them)"
+    r"|(?:do (?:this|so) only|only do (?:this|so))|if you (?:must|have to|really))"
 )
 # A heading like these is about one kind of task, and its duties are not those of every change.
 _PARTICULAR_TASK = re.compile(
@@ -78,6 +108,9 @@ _NEGATIVE_TITLE = re.compile(
 _FORBIDS_WHAT_FOLLOWS = re.compile(rf"{NEVER}(?:use |run )?|(?:forbidden|prohibited|banned) ")
 _PROHIBITION = re.compile(f"(?:{NEVER}|no )(?!forget )")
 _USUAL_WORD_ORDER = {
+    rf"for ({CODE} imports), ((?:always )?use .*)": r"\2 for \1",
+    r"((?:always )?use .*) when (?:in need of|you need) (a temp(?:orary)? dir\w*)": r"\1 for \2",
+    r"(?:implement|make) (?:the |your )?changes? and ((?:add|write) .*)": r"\1",
     rf"{NEVER}commit without (?:first )?running ({CODES})": r"run \1 before committing",
     r"(before (?:you )?(?:start|begin|mak)[\w ]*), ((?:always )?read .*)": r"\2 \1",
     r"(?:every|each) (?:change|pr|pull request) (?:needs|must (?:have|include)) a changeset": (
@@ -97,13 +130,21 @@ _REASON = re.compile(
     r",? (?:because|since|so that|as it|as they|which) .*|,? (?:or|otherwise) (?:the )?(?:ci|build)"
     r" .*|(?: ?[\u2014\u2013] ?| --? |[;:,] )(?:it|they|this|these|ci|we)\b.*"
 )
+_IS_CHOICE = re.compile(
+    r"\b(?:if|when|only|optional\w*|alternative\w*|needed)\b|^(?:or|for|after)\b"
+)
 _CONSEQUENCE = re.compile(r"\bif you (?:skip|forget|do not)\b")
 _SEPARATOR = re.compile(r"; |: | ?[\u2014\u2013] ?| --? ")
 _LABEL = re.compile(r"(?P<label>[^:;,]{1,40}?)(?:: | ?[\u2014\u2013] ?| --? )(?P<rest>.+)")
-_IS_NO_LABEL = re.compile(rf"{MUST}|{NEVER}|(?:no|use|prefer) |.*(?:§| only$)")
+_IS_NO_LABEL = re.compile(rf"{MUST}|{NEVER}|(?:no|use|prefer) |(?!in the ).*§|.* only$")
 _SAYS_REQUIRED = re.compile(r"\b(?:always|must|required|mandatory|make sure|ensure)\b")
 _CONTRAST = re.compile(r" \(((?:not|never|instead of) [^()]*)\)")
 _ASIDE = re.compile(r" \([^()]*\)")
+_ASIDE_THAT_FORBIDS = re.compile(r" \((no [^()]*)\)")
+_LIMIT = r"(?:in|for|on|inside|outside|under|within|during|at|from|against)\b"
+_LIMITS_AFTERWARDS = re.compile(
+    rf"(?:\(|[\u2014\u2013] ?| --? ){_LIMIT}|\([^()]*\b(?:changes|(?<!test )files|prs)\)"
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +162,10 @@ class Clause:
     """Whether the text above it makes a duty of it, as in "Always run these"."""
     topic: Scope = field(default_factory=Scope)
     """The files that the headings above it suggest, as "Tests" or "Python style" do."""
+    label: str = ""
+    """The reduced text of the nearest title."""
+    is_about_messages: bool = False
+    """Whether it stands under a title such as "Commit messages", and so is not about code."""
     exceptions: str = ""
     """The reduced text of any exception that follows the sentence."""
 
@@ -140,6 +185,9 @@ class Clause:
         if "§" in files:
             paths = self.paths_in(files)
             return Scope(paths) if paths else None
+        if re.search("production|library|non-test", files):
+            # Rust keeps its tests in the same files as the code that they test.
+            return None if "rs" in self.project.endings else Scope(without_tests=True)
         if "test" in files:
             return Scope(only_tests=True)
         return Scope(endings=_endings_in(files) or self.project.source_endings)
@@ -159,11 +207,16 @@ def clauses(statement: Statement, reach: Reach, project: Project) -> list[Clause
     exception = _MAKES_EXCEPTION.search(later)
     clause = replace(clause, exceptions=later[exception.start() :] if exception else "")
     words = _as_plain_order(words, titles[-1] if titles else "")
+    if _LIMITS_AFTERWARDS.search(words):
+        return []
+    words = _ASIDE_THAT_FORBIDS.sub(r"; \1", words)
     first, *others = _SEPARATOR.split(re.sub(r"(?<=[a-z]): (?=§)", " ", words))
     parts = [_with_modifiers(clause, first)]
     # What the first clause is about holds for the rest of the sentence.
     parts += [_with_modifiers(parts[0], other) for other in others]
     if _OPENS_WITH_CONDITION.match(parts[0].words) or any(_is_hedged(p.words) for p in parts):
+        return []
+    if _MAKES_EXCEPTION.search(" ".join(others)):
         return []
     found = []
     for part in parts:
@@ -199,7 +252,7 @@ def _each_thing(words: str) -> list[str]:
 
 
 def _is_hedged(words: str) -> bool:
-    return bool(_HEDGE.search(re.sub(r"(?<=esm)[ -]only|^only (?=use)", "", words)))
+    return bool(_HEDGE.search(re.sub(r"(?<=esm)[ -]only|^only (?=use)|bare except", "", words)))
 
 
 def _words_and_titles(clause: Clause) -> tuple[str, list[str]]:
@@ -210,13 +263,19 @@ def _words_and_titles(clause: Clause) -> tuple[str, list[str]]:
     earlier = reduce_to_words(statement.earlier, clause.spans)
     if statement.kind == "command":
         words = reduce_to_words(f"``{without_comment(statement.text)} ``", clause.spans)
-        is_choice = re.search(r"\b(?:if|when|optional\w*|alternative\w*|needed)\b|^or\b", earlier)
-        return "" if is_choice else words, titles
+        if _COMPONENT.search(earlier) or _endings_in(earlier):
+            titles.append(earlier)
+        return "" if _IS_CHOICE.search(earlier) else words, titles
     # "If the build is slow, clear the cache. Then run..." is conditional to its end.
     if re.match(r"(?:if|when|for|to)\b", earlier):
         return "", titles
     words = reduce_to_words(statement.text, clause.spans)
+    if statement.has_sample:
+        words = words.removesuffix(":")
     labelled = _LABEL.fullmatch(words)
+    # "All changes need to:" makes a whole sentence with each item under it.
+    if statement.leads and re.fullmatch(r"(?:all|every) [a-z ]+ (?:must|needs? to)", titles[-1]):
+        return f"{titles[-1]} {words}", titles[:-1]
     if labelled and not _IS_NO_LABEL.match(labelled["label"]):
         return labelled["rest"], [*titles, labelled["label"]]
     return words, titles
@@ -227,21 +286,33 @@ def _under_titles(clause: Clause, titles: list[str]) -> Clause | None:
     for index, title in enumerate(titles):
         clause = _with_modifiers(clause, _CONSEQUENCE.sub("", title))
         rest = clause.words
+        is_file_title = index == 0 and len(clause.statement.headings) > 1
         if index < len(clause.statement.headings):
-            is_file_title = index == 0 and len(clause.statement.headings) > 1
             if _PARTICULAR_TASK.search(rest) and not is_file_title:
                 return None
         elif _is_hedged(rest) or _OPENS_WITH_CONDITION.match(rest) or _PARTICULAR_TASK.match(rest):
             return None
+        folders = tuple(path for path in clause.paths_in(rest) if path.endswith("/"))
+        endings = () if is_file_title else _endings_in(rest)
+        is_narrow = folders or endings or clause.scope.paths or is_file_title
+        if not is_narrow and (component := _COMPONENT.search(rest)):
+            folder = clause.project.folder_called(component[0], clause.folder)
+            if not folder:
+                return None
+            folders = (folder,)
+        if folders and _CODE_IN_FOLDER.fullmatch(rest):
+            clause = replace(clause, scope=clause.scope.narrowed_to(Scope(folders)))
         topic = Scope(
-            paths=tuple(path for path in clause.paths_in(rest) if path.endswith("/")),
-            endings=_endings_in(rest) if index else (),
+            paths=folders,
+            endings=endings,
             only_tests=bool(re.match(r"(?:writing |unit )?test(?:s|ing)?\b", rest)),
         )
         clause = replace(
             clause,
             topic=clause.topic.narrowed_to(topic),
             is_required=bool(_SAYS_REQUIRED.search(title)),
+            label=title,
+            is_about_messages=clause.is_about_messages or bool(_ABOUT_MESSAGES.search(title)),
         )
     return clause
 
@@ -255,14 +326,34 @@ def _with_modifiers(clause: Clause, words: str) -> Clause:
         if count:
             clause, words = replace(clause, moment=moment), " ".join(words.split()).strip(" ,")
             break
-    for place in _WHERE_AT_AN_END:
+    for place in _PLACES_AT_AN_END:
         found = place.search(words)
-        if found and (scope := clause.scope_of(found["files"])):
+        if found and (scope := _scope_of_place(clause, found.groupdict())):
             words = words[: found.start()] + words[found.end() :]
             clause = replace(clause, scope=clause.scope.narrowed_to(scope))
             if re.match(r"\W*(?:when|if|after|any|for)", found[0]):
                 clause = replace(clause, moment=clause.moment or "change")
     return replace(clause, words=words.strip(" ,"))
+
+
+def _scope_of_place(clause: Clause, named: dict[str, str]) -> Scope | None:
+    """Return the files that one of the `_PLACES` names, or None if we cannot be sure of them."""
+    project = clause.project
+    if "files" in named:
+        return clause.scope_of(named["files"])
+    if "again" in named:
+        # "In the runtime" can only repeat a scope such as `src/runtime/`.
+        is_repeated = any(path.endswith(f"/{named['again']}/") for path in clause.scope.paths)
+        return clause.scope if is_repeated else None
+    if "package" in named:
+        # The folders inside a Go package are other packages.
+        folder = project.folder_called(clause.code_in(named["package"])[0], clause.folder)
+        return Scope((f"{folder}*.go" if "go" in project.endings else folder,)) if folder else None
+    if named["part"] == "dependencies":
+        locks = tuple(name for name in LOCK_FILES if name in project.files)
+        return Scope(locks) if locks else None
+    folder = project.folder_called(named["part"], clause.folder)
+    return Scope((folder,)) if folder else None
 
 
 def _endings_in(words: str) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ _NOT_A_DUTY = re.compile(r"(?:cd|export|source|echo|git (?:add|commit|push|check
 _CHECK = re.compile(r"test|lint|fmt|format|check|clippy|vet|mypy|pyright|tsc|prettier|ruff")
 # A run without these arguments does the same job.
 _NEEDLESS_ARGUMENTS = re.compile(r" (?:-v+|-q|--verbose|--quiet|-[nj] ?(?:auto|\d+))(?= |$)| \.$")
+_INSTALLS = re.compile(r"(npm|pnpm|yarn|bun|poetry|uv) (?:install|sync)")
 _WORKFLOW = re.compile(r"workflow|checklist|making changes|definition of done", re.IGNORECASE)
 _SOME_CHECKS = (
     r"(?:(?:the|all|full|whole|unit|and|code|tests?|suite|linters?|lint|linting|formatter"
@@ -39,6 +40,7 @@ _GIT_HABITS = {
         "git commit --no-verify",
         "git commit",
     ),
+    r"push(?:ing)?(?: directly)? to main(?: directly)?": ("git push origin main", "git status"),
     r"push(?:ing)?(?: (?:to (?:the |a )?remote|changes))?": ("git push", "git status"),
 }
 _GIT_OPTIONS = {"--no-verify": "git commit --no-verify", "--amend": "git commit --amend"}
@@ -57,9 +59,11 @@ def is_shell_command(code: str, *, is_run: bool = False) -> bool:
 
 def must_run(clause: Clause) -> Iterator[Proposal]:
     """Always run `make lint` before committing. Also a bare command under such a heading."""
+    # With no moment, "run `make docs` to build the site" only says how to do that.
+    purpose = r"(?:,? (?:to|and) [^§]*)?" if clause.moment else _PURPOSE
     found = clause.match(
         rf"(?P<must>{MUST}*)(?P<verb>(?:re-?)?run |execute |(?:test|lint|format|verify) )?"
-        rf"{_SOME_CHECKS}(?P<commands>{CODES}){_ADVERBS}{_PURPOSE}"
+        rf"{_SOME_CHECKS}(?P<commands>{CODES}){_ADVERBS}{purpose}"
     ) or clause.match(rf"(?P<commands>{CODES}) (?P<must>must) be (?P<verb>run)")
     if not found:
         return
@@ -101,6 +105,10 @@ def require_command(clause: Clause, name: str, choices: list[str]) -> Proposal:
     """Require any one of the commands, at the moment that the clause names."""
     before = f"git {clause.moment}" if clause.moment in ("commit", "push") else None
     after = "last-edit" if clause.moment else None
+    if installer := _INSTALLS.fullmatch(choices[0]):
+        # Adding a package installs the others too, and a later edit does not undo it.
+        choices = [*choices, *(f"{installer[1]} {verb}" for verb in ("add", "remove"))]
+        after = None
     return Proposal(
         name_from(name, f"before {clause.moment}" if before else ""),
         Examples(breaks=(f"echo {choices[0]}",), obeys=(choices[0],)),
@@ -128,12 +136,20 @@ def must_pass(clause: Clause) -> Iterator[Proposal]:
             rf"{MUST}*(?:ensure|make sure|verify)(?: that)? ({CODES}) (?:pass|succeed)e?s?"
         )
         or clause.match(rf"({CODES}) (?:must|should|has to|needs? to) (?:always )?(?:pass|succeed)")
-        or clause.match(rf"(?:all |new |the )*(?:code|changes|type hints|prs) must pass ({CODES})")
+        or clause.match(
+            r"(?:all |new |the |every )*(?:code|changes?|type hints|prs?|commits?) "
+            rf"(?:must|should|needs? to) pass ({CODES})(?: checks?| cleanly)?"
+        )
     )
     for choices in _command_groups(clause, found[1], is_run=False) if found else ():
-        in_folder = f"cd {shlex.quote(clause.folder)} && " if clause.folder else ""
-        must = condition(passes=[in_folder + command for command in choices])
-        yield Proposal(name_from(choices[0], "passes"), Examples(), when_in_scope(clause), must)
+        yield require_success(clause, choices)
+
+
+def require_success(clause: Clause, choices: list[str]) -> Proposal:
+    """Require that any one of the commands succeeds on the files that the agent left."""
+    in_folder = f"cd {shlex.quote(clause.folder)} && " if clause.folder else ""
+    must = condition(passes=[in_folder + command for command in choices])
+    return Proposal(name_from(choices[0], "passes"), Examples(), when_in_scope(clause), must)
 
 
 def never_run(clause: Clause) -> Iterator[Proposal]:
@@ -158,6 +174,10 @@ def forbid_commands(
     clause: Clause, commands: list[str], *, needs_other_way: bool = False
 ) -> Iterator[Proposal]:
     """Forbid the commands, but for the forms of them that the text recommends."""
+    # "Never run `pytest`. Run `pytest FILE`" forbids only the bare command, which no rule can.
+    longer = tuple(f"{command} " for command in commands)
+    if any(code.startswith(longer) and code not in commands for code in clause.spans):
+        return
     others = [code for code in clause.spans if code not in commands and is_shell_command(code)]
     exceptions = []
     for other in others:

@@ -28,7 +28,7 @@ def condition(**keys: object) -> Condition:
 
 def when_in_scope(clause: Clause) -> Condition | None:
     """Return the `when` that limits a rule to changes of the files that its clause is about."""
-    scope = clause.scope.narrowed_to(Scope(paths=clause.topic.paths))
+    scope = clause.scope.narrowed_to(Scope(clause.topic.paths, clause.topic.endings))
     patterns = scope.patterns(clause.project)
     return condition(changed=patterns) if patterns else None
 

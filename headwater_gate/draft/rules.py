@@ -7,7 +7,7 @@ from headwater_gate.audit.checkout import Checkout
 from headwater_gate.audit.texts import InstructionText, instruction_texts
 from headwater_gate.base.git import Repo
 from headwater_gate.base.sentences import Sentence, find_quotation, plain_words
-from headwater_gate.draft import code, commands, conventions, jobs, paths
+from headwater_gate.draft import code, commands, conventions, jobs, libraries, paths, testing
 from headwater_gate.draft.clauses import clauses
 from headwater_gate.draft.directives import is_directive
 from headwater_gate.draft.proposal import Proposal
@@ -26,7 +26,12 @@ _FORMS = (
     commands.must_pass,
     commands.never_run,
     jobs.must_do_job,
+    jobs.job_must_pass,
     jobs.use_tool,
+    jobs.no_new_dependencies,
+    libraries.use_library,
+    testing.must_add_tests,
+    testing.place_of_tests,
     paths.never_change,
     paths.must_change,
     paths.must_open,
@@ -36,6 +41,7 @@ _FORMS = (
     conventions.conventions,
     conventions.line_length,
     conventions.no_barrel_files,
+    conventions.no_peer_dependencies,
 )
 _FORMS_THAT_READ_EXCEPTIONS = (code.must_add_to_tests,)
 # No rule is this long, and the forms would be slow to reject it.
@@ -82,7 +88,8 @@ def draft_from(
 ) -> Draft:
     """Draft rules from these texts, for a repository that has these files."""
     draft = Draft()
-    project = Project(files, [one for file in texts for one in jobs.commands_named_in(file)])
+    named = [command for file in texts for command in jobs.commands_named_in(file)]
+    project = Project(files, named, {file.path for file in texts if file.reach})
     meanings = {_meaning(rule) for rule in existing.values()}
     quotations = {_words(rule.says) for rule in existing.values()} - {""}
     covered: set[str] = set()
@@ -103,8 +110,21 @@ def draft_from(
                     free_name = _free_name(name, {*existing, *draft.rules})
                     draft.rules[free_name] = rule
                     draft.places[free_name] = f"{file.path}:{statement.line}"
-    draft.unchecked = [found for words, found in directives.items() if words not in covered]
+    _drop_what_the_prompt_would_break(draft, existing)
+    draft.unchecked += [found for words, found in directives.items() if words not in covered]
     return draft
+
+
+def _drop_what_the_prompt_would_break(draft: Draft, existing: Mapping[str, Rule]) -> None:
+    """With a rule that is due before a commit, the prompt asks for one, so none may forbid it."""
+    rules = (*existing.values(), *draft.rules.values())
+    if not any("git commit" in rule.condition.before for rule in rules):
+        return
+    for name, rule in list(draft.rules.items()):
+        if rule.never and {"git", "git add", "git commit"}.intersection(rule.never.command):
+            del draft.rules[name]
+            file, _, line = draft.places.pop(name).rpartition(":")
+            draft.unchecked.append((file, Sentence(rule.says, int(line))))
 
 
 def _overlap(words: str, others: str) -> bool:

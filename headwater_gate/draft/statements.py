@@ -12,6 +12,11 @@ from headwater_gate.base.sentences import split_paragraph
 _MOST_NEIGHBOURS = 8
 _SHELL_LANGUAGES = ("", "bash", "sh", "shell", "zsh", "console")
 _INTRODUCTION = re.compile(r":[*_]*$|^\*\*[^*.]+\*\*$|\b(?:run these|the following)\b", re.I)
+_EXCEPTION = re.compile(
+    r"\W*(?:(?:the |one |only )*exceptions?\b(?! handling| class| type)|except\b|unless\b"
+    r"|(?:you (?:can|may) )?skip (?:this|these|it|them)\b)",
+    re.IGNORECASE,
+)
 _COMMENT = re.compile(r"(?:^|\s)#+\s*")
 
 
@@ -27,7 +32,9 @@ class Statement(NamedTuple):
     earlier: str = ""
     """What comes before it in its paragraph. For a command, the comments about it."""
     later: str = ""
-    """What comes after it in its paragraph, and any exception that the section goes on to make."""
+    """The rest of its paragraph, the items under it, and any exception that its section makes."""
+    has_sample: bool = False
+    """Whether a block of source code follows, so that a closing colon introduces no condition."""
 
 
 def statements(text: str) -> list[Statement]:
@@ -58,6 +65,8 @@ class _Reader:
             self._latest.pop()
         elif token.type == "fence" and token.info.strip().lower() in _SHELL_LANGUAGES:
             self.found += self._commands(token.content)
+        elif token.type == "fence" and self.found and self._opening.type == "paragraph_close":
+            self.found[-1] = self.found[-1]._replace(has_sample=True)
         elif token.type == "inline" and self._opening.type == "heading_open":
             self._start_section(self._opening.tag, token.content)
         elif token.type == "inline" and self._opening.type == "paragraph_open":
@@ -71,9 +80,13 @@ class _Reader:
         self._section_start = len(self.found)
 
     def _read_paragraph(self, paragraph: str) -> None:
-        if re.match(r"\W*exceptions?\b", paragraph, re.IGNORECASE):
-            for index in range(self._section_start, len(self.found)):
-                statement = self.found[index]
+        is_exception = _EXCEPTION.match(paragraph)
+        parents = [text for text in self._latest[:-1] if text]
+        start = self._section_start
+        if not is_exception:
+            start = max(start, len(self.found) - _MOST_NEIGHBOURS)
+        for index, statement in enumerate(self.found[start:], start):
+            if is_exception or statement.text in parents:
                 self.found[index] = statement._replace(later=f"{statement.later} {paragraph}")
         sentences = list(split_paragraph(paragraph, self._line))
         texts = [sentence.text for sentence in sentences]

@@ -1,14 +1,21 @@
 """Which rule each sentence gives. The sentences are our own."""
 
+import re
+
 import pytest
 
 from headwater_gate.audit.texts import InstructionText, Reach
+from headwater_gate.draft.known_conventions import CONVENTIONS
 from headwater_gate.draft.rules import draft_from
 from headwater_gate.models.transcript import AddedLines, Transcript
 from headwater_gate.obedience.examples import grade_example, wrong_examples
 from headwater_gate.obedience.grader import RuleGrader
 
-FILES = ["CHANGELOG.md", "docs/style.md", "vendor/a.go", "api/app.py", "web/app.ts", "uv.lock"]
+FILES = [
+    *("CHANGELOG.md", "docs/style.md", "vendor/a.go", "api/app.py", "web/app.ts", "uv.lock"),
+    *("api/parsers/csv.py", "api/migrations/one.py", "tests/test_app.py", "backend/run.py"),
+    *("src/index.ts", "web/menu.tsx", "api/schema.json"),
+]
 AT_COMMIT = {"after": "last-edit", "before": ("git commit",)}
 
 
@@ -64,6 +71,28 @@ def when(*patterns):
             "Update CHANGELOG.md whenever you change `api/`.",
             [when("api/") | {"must": {"changed": ("CHANGELOG.md",)}}],
         ),
+        (
+            "Read `docs/style.md` before editing `web/`.",
+            [when("web/") | {"must": {"opened": ("docs/style.md",)}}],
+        ),
+        ("Do not edit `uv.lock` by hand.", [when("uv.lock") | must("uv")]),
+        (
+            "Never edit `api/schema.json` manually. It is built by `make schema`.",
+            [when("api/schema.json") | must("make schema")],
+        ),
+        (
+            "Run `make fuzz` if you changed the parser.",
+            [when("api/parsers/") | must("make fuzz", after="last-edit")],
+        ),
+        (
+            "If dependencies change, run `make sync`.",
+            [when("uv.lock") | must("make sync", after="last-edit")],
+        ),
+        ("# Guide\n## Backend\nAlways run `make check`.", [when("backend/") | must("make check")]),
+        ("# Guide\n## Python\nAlways run `make check`.", [when("*.py") | must("make check")]),
+        ("All tests must pass.\n```sh\nmake test\n```", [{"must": {"passes": ("make test",)}}]),
+        ("Do not add new dependencies.", [{"never": {"command": ("uv add",)}}]),
+        ("Package manager: uv", [{"never": {"command": ("pip install",)}}]),
         ("Read [the guide](docs/style.md) first.", [{"must": {"opened": ("docs/style.md",)}}]),
     ],
 )
@@ -87,6 +116,14 @@ def test_a_sentence_gives_the_rule_that_it_means(text, expected):
         ("Keep lines under 60 characters.", "x" * 61, "x" * 60),
         ("Use `uv run` for all Python commands.", "python a.py", "uv run python a.py"),
         ("Run the tests.\n\n`make check-tests` is slow.", "make docs", "make check-tests"),
+        ("Never use `os.path`.", 'f("a", os.path.sep)', 'f("os.path")  # not os.path'),
+        ("Never call `exec()`.", "exec(code)", "pattern.exec(text)"),
+        ("Use `pytest`, not `unittest`.", "class A(unittest.TestCase):", "import unittest.mock"),
+        ("Use `X | None`, not `Optional[X]`.", "a: Optional[int]", "a: int | None"),
+        ("Use `pathe`, not `node:path`.", 'import a from "node:path"', 'skip("node:path")'),
+        ("No `res.send()` pattern:\n```ts\nreturn a\n```", "res.send(a)", "return a"),
+        ("Use `httpx` for HTTP requests.", "import requests", "import requests_mock"),
+        ("After changing dependencies, run `uv sync`.", "uv tree", "uv add rich"),
         ("Always use pnpm.", "npm i left-pad", "pnpm add left-pad"),
     ],
 )
@@ -116,7 +153,24 @@ def test_a_drafted_rule_tells_a_breach_from_a_near_miss(text, breaks, obeys):
         "Do not run `make test` before committing.",
         "Windows: never run `make`.",
         "Use `snake_case`, not `camelCase`.",
-        "Never modify `uv.lock`.",
+        "Never use `print` (in library code).",
+        "Never use `console.log` - in the handlers.",
+        "Never use `any`; tests are exempt.",
+        "Do not use `print`. Scripts may use it.",
+        "- Never use `eval`.\n  - Except in the REPL.",
+        "- Never use `eval`.\n  - It is fine in the REPL.",
+        "Run `make e2e` before committing (schema changes).",
+        "Always run `make check`.\n\nYou can skip this for typos.",
+        "Never run `pytest`. Run `pytest <file>`.",
+        "Do not edit `api/schema.json`; it is generated.",
+        "Never modify files in `api/migrations/`.",
+        "Frontend: run `npm test` before committing.",
+        "# Guide\n## Mobile\nAlways run `make check`.",
+        "## Commit messages\n- No emojis.\n- Keep lines under 72 characters.",
+        "Run `make e2e` when you change the protocol.",
+        "Tests must go in `api/`.",
+        "Use `httpx` for streaming.",
+        "Always add a regression test for a bug fix.",
         "Never run `pytest` directly.",
         "Update `CHANGELOG.md` for user-facing changes.",
         "## Releasing\nAlways run `make check` before committing.",
@@ -149,7 +203,7 @@ def test_a_nested_file_s_rules_apply_under_its_folder():
     text = "Always run `npm test`. No default exports. Do not edit `app.ts`. Never run `yarn`."
     run, code, path, command = conditions(text, "web")
     assert run == when("web/") | must("npm test")
-    assert code["never"]["in"] == ("web/**/*.ts",)
+    assert code["never"]["in"] == ("web/**/*.ts", "web/**/*.tsx")
     assert path == {"never": {"changed": ("web/app.ts",)}}
     assert command["when"] == {"changed": ("web/",)}
 
@@ -167,3 +221,44 @@ def test_a_call_that_tests_must_make_is_due_in_new_tests_without_the_exception(b
     rules = draft("Always call `t.Helper()` in tests. Exception: those with `t.Skip()`.").rules
     change = Transcript(produced={"a_test.go": ()}, added={"a_test.go": AddedLines(text=body)})
     assert [one.result for one in RuleGrader(rules).grade(change).values()] == [result]
+
+
+@pytest.mark.parametrize(
+    ("text", "lines", "result"),
+    [
+        ("Never use `any`.", {"api/app.py": "key = lambda row: any(row)"}, "obeyed"),
+        ("Never use `var`.", {"vendor/a.go": "var count int"}, "obeyed"),
+        ("No `print` in production code.", {"tests/util.py": "print(a)"}, "obeyed"),
+        ("No `print` in production code.", {"api/app.py": "print(a)"}, "broken"),
+        ("No barrel files.", {"src/index.ts": 'export * from "./a"'}, "obeyed"),
+        ("No barrel files.", {"src/new/index.ts": 'export * from "./a"'}, "broken"),
+        ("Add tests for new code.", {"api/app.py": "def add():"}, "broken"),
+        ("Add tests for new code.", {"api/app.py": "def add():", "tests/a.json": "1"}, "obeyed"),
+        ("Add tests for new code.", {"api/app.py": "def _add():"}, "not_applicable"),
+        ("Tests must go in `tests/`.", {"api/test_app.py": "a"}, "broken"),
+        ("Tests must go in `tests/`.", {"tests/test_new.py": "a"}, "obeyed"),
+    ],
+)
+def test_a_rule_looks_only_at_the_files_that_its_sentence_is_about(text, lines, result):
+    added = {path: AddedLines(text=line) for path, line in lines.items()}
+    change = Transcript(produced=dict.fromkeys(lines, ()), added=added)
+    assert [one.result for one in RuleGrader(draft(text).rules).grade(change).values()] == [result]
+
+
+def test_no_rule_forbids_the_commit_that_the_prompt_asks_for():
+    assert list(draft("Never run `git commit`.").rules) == ["no-git-commit"]
+    drafted = draft("Never run `git commit`.\n\nRun `make lint` before committing.")
+    assert list(drafted.rules) == ["make-lint-before-commit"]
+    assert [sentence.text for _, sentence in drafted.unchecked] == ["Never run `git commit`."]
+
+
+def test_an_imported_document_need_not_be_opened():
+    texts = {"AGENTS.md": "Read `docs/style.md` first.", "docs/style.md": "Be brief."}
+    files = [InstructionText(path, text, Reach(), ()) for path, text in texts.items()]
+    assert draft_from(files, FILES, {}).rules == {}
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS, ids=lambda convention: convention.name)
+def test_each_convention_tells_its_own_examples_apart(convention):
+    assert re.search(convention.forbidden, convention.breaks)
+    assert not re.search(convention.forbidden, convention.obeys)
