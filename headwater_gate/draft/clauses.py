@@ -88,7 +88,8 @@ _OPENS_WITH_CONDITION = re.compile(
     r"(?:for|in|on|inside|within|during|to|before|after|once|or|as|with|any ?time)\b"
 )
 _MAKES_EXCEPTION = re.compile(
-    r"\b(?:unless|except(?:ions?)?\b(?! handling| types?| class)|(?:can|may) (?:be )?skip|does not apply"
+    r"\b(?:unless|except(?:ions?)?\b(?! handling| types?| class)|does not apply"
+    r"|(?:can|may) (?:be )?skip"
     r"|(?:is|are|it's) (?:still |only )?(?:fine|ok|okay|acceptable|allowed|permitted|optional)"
     r"|exempt|(?:can|may) (?:still )?(?:use|call|run|be used) (?:it|them|this)|only appl[yi]"
     r"|appl(?:y|ies) only|(?:not|only) (?:needed|required|necessary)|skip (?:this|these|it|them)"
