@@ -154,3 +154,23 @@ def test_a_crate_gets_only_the_features_that_it_has(project):
     fix = {"src/lib.rs": "pub const N: u8 = 2;", "tests/a.rs": test}
     case = Case(project, start, fix, tests=TestSettings(args=("--features=m/sums,other/x",)))
     assert case.turned_green() == {"tests/a.rs::two"}
+
+
+def test_django_s_tests_run_in_order_though_a_plugin_would_shuffle_them(project):
+    steps = "".join(
+        f"    def test_{number}(self): assert next(STEP) == {number}\n" for number in range(8)
+    )
+    test = (
+        "import itertools, calc\nfrom django.conf import settings\n"
+        "from django.test import SimpleTestCase\nSTEP = itertools.count()\n"
+        f"class T(SimpleTestCase):\n{steps}"
+        "    def test_add(self): assert calc.add(1, 2) == settings.TOTAL\n"
+    )
+    start = START | {
+        "requirements.txt": "Django\npytest-random-order\n",
+        "pytest.ini": "[pytest]\naddopts = --random-order",
+        "conf.py": "TOTAL = 3",
+    }
+    tests = TestSettings(env={DJANGO: "conf"})
+    case = Case(project, start, FIX | {"tests/test_calc.py": test}, tests=tests)
+    assert len(case.repeat(seed=None)[0].passed) == 9
