@@ -1,7 +1,7 @@
 """What two arms show about each rule."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from math import ceil
 from operator import add
 from typing import Literal
@@ -15,7 +15,10 @@ from headwater_gate.models.trial import Graded
 RuleFindingName = Literal["works", "regressed", "not_needed", "ignored", "untested", "unclear"]
 
 NOT_NEEDED_ABOVE = 0.75
+MOST_UNKNOWN = 0.5
 IGNORED_BELOW = 0.5
+# A rule whose rate fell by this much looks worse, whether or not a test has shown it.
+SUSPECT_FALL = 0.4
 # Once rules are shown to be obeyed more, the decision is made, and `works` is only advice to keep a
 # sentence. So the rules need no longer share the run's alpha: each gets this two-sided level.
 FURTHER_WORKS_LEVEL = 0.02
@@ -49,6 +52,11 @@ class RuleFinding:
     trials_to_settle: int | None = None
     """For `unclear`: about how many trials in all would settle it, if the rates stay as they are.
     None if no affordable number would."""
+
+    @property
+    def looks_worse(self) -> bool:
+        """The rate fell far, but no test has shown it yet."""
+        return self.finding == "unclear" and has_fallen(self.treatment, self.control)
 
 
 @dataclass(frozen=True)
@@ -126,6 +134,12 @@ def count_results(rule: str, trials: Iterable[Graded | None]) -> Counts:
     return Counts(results.count("obeyed"), results.count("broken"), results.count("unknown"))
 
 
+def has_fallen(treatment: Counts, control: Counts) -> bool:
+    if not (treatment.applied and control.applied):
+        return False
+    return control.rate - treatment.rate >= SUSPECT_FALL
+
+
 def _finding_from_rates(rule: Rule, treatment: Counts, control: Counts) -> RuleFindingName:
     """The finding of a rule on which the arms are not shown to differ."""
     arms = (treatment, control)
@@ -137,7 +151,9 @@ def _finding_from_rates(rule: Rule, treatment: Counts, control: Counts) -> RuleF
     if not all(arm.applied for arm in arms):
         return "unclear"
     bounds = [one_sided_bounds(arm.obeyed, arm.applied) for arm in arms]
-    if rule.must and all(low > NOT_NEEDED_ABOVE for low, _ in bounds):
+    # A log shows a met `must` more easily than an unmet one, so unknown results flatter the rate.
+    is_mostly_known = all(arm.unknown <= MOST_UNKNOWN * (arm.applied + arm.unknown) for arm in arms)
+    if rule.must and is_mostly_known and all(low > NOT_NEEDED_ABOVE for low, _ in bounds):
         return "not_needed"
     if all(high < IGNORED_BELOW for _, high in bounds):
         return "ignored"
@@ -164,4 +180,4 @@ def _trials_to_settle(
 
 
 def _scaled(counts: Counts, factor: float) -> Counts:
-    return Counts(round(factor * counts.obeyed), round(factor * counts.broken))
+    return Counts(*(round(factor * count) for count in astuple(counts)))

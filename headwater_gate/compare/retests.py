@@ -19,6 +19,8 @@ ODDS_BY_SCORE = {-1: Fraction("3.28"), 0: Fraction("0.34"), 1: Fraction("0.04")}
 CLEARED_ODDS = Fraction(1, 20)
 # After this many excluded pairs, if they are the majority, more would only waste money.
 MOST_EXCLUDED = 3
+# Likewise after this many pairs, if fewer than a quarter of them could be compared on the rule.
+MOST_IDLE_PAIRS = 6
 
 # Cost is a suspect from this share of the way to its limit, since a few pairs measure it roughly.
 SUSPECT_SHARE_OF_LIMIT = 0.7
@@ -83,6 +85,8 @@ class LossRetest(Retest):
             self.suspect = replace(self.suspect, status="cleared")
         elif self._excluded >= MOST_EXCLUDED and 2 * self._excluded > self._pairs_seen:
             self.give_up("lost")
+        elif self._pairs_seen >= MOST_IDLE_PAIRS and 4 * pairs_so_far < self._pairs_seen:
+            self.give_up(None)
 
 
 def looks_too_dear(spec: ComparisonSpec, pairs: Sequence[Pair]) -> bool:

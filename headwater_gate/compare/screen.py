@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from headwater_gate.compare.confirm import SuspectedRegression, suspects
-from headwater_gate.compare.obedience import count_results
+from headwater_gate.compare.obedience import count_results, has_fallen
 from headwater_gate.compare.pairs import (
     ComparisonSpec,
     Pair,
@@ -23,8 +23,6 @@ from headwater_gate.compare.pairs import (
 from headwater_gate.compare.retests import CostRetest, LossRetest, Retest, looks_too_dear
 from headwater_gate.compare.stopping import MOST_LOST, SequentialResult
 
-# A rule is a suspect if its rate fell by this much.
-SUSPECT_FALL = 0.4
 # With this many lost probes, passes may have fallen in general, which fewer trials can show.
 FEWEST_FOR_A_GENERAL_FALL = 3
 # A lone suspect gets only its share among this many, so that a harmless change is rarely blocked.
@@ -70,8 +68,9 @@ def _retest_screened(
         used.update(probe for probe, _ in batch)
         for one in _pending(retests):
             one.add([pair for pair in pairs if pair.excluded != "missing"])
-        if is_incomplete:
-            for one in _pending(retests):
+            # A dearer change is what uses a budget up, so part of a batch must not clear the cost.
+            is_cleared_early = one.suspect.kind == "cost" and one.suspect.status != "broken"
+            if is_incomplete and (one.suspect.status == "pending" or is_cleared_early):
                 one.give_up("budget")
     too_many_excluded = excluded > MOST_LOST * used.total()
     for one in _pending(retests):
@@ -114,9 +113,7 @@ def _find_suspects(spec: ComparisonSpec, screened: Sequence[Pair]) -> list[Retes
 def _has_fallen(rule: str, pairs: Sequence[Pair]) -> bool:
     treatment = count_results(rule, (pair.treatment for pair in pairs))
     control = count_results(rule, (pair.control for pair in pairs))
-    if not (treatment.applied and control.applied):
-        return False
-    return control.rate - treatment.rate >= SUSPECT_FALL
+    return has_fallen(treatment, control)
 
 
 def _probes_that_show(rule: str, pairs: Sequence[Pair]) -> list[str]:

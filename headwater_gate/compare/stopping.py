@@ -173,9 +173,12 @@ class _Tests:
         return None
 
     def _findings_are_open(self) -> bool:
+        findings = rule_findings(self._spec, self._counted, self._rules.shown)
+        # A single lost rule would overrule the decision, so it is never left open to save money.
+        if any(one.looks_worse and one.rule not in self._spec.new_rules for one in findings):
+            return True
         if len(self._counted) >= MOST_SETTLING_PAIRS:
             return False
-        findings = rule_findings(self._spec, self._counted, self._rules.shown)
         # More trials cannot settle a rule that the logs never show.
         visible = [one for one in findings if one.treatment.applied or one.control.applied]
         unclear = sum(one.finding == "unclear" for one in visible)

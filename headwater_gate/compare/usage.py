@@ -155,14 +155,14 @@ def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
             continue
         ours, our_source = measure(pair.treatment.trial.usage)
         theirs, their_source = measure(pair.control.trial.usage)
+        # A trial that a limit cut short would have gone on, and may have reported nothing. So that
+        # its arm does not look cheap, it counts as at least as much as the other trial of its pair.
+        most = max((value for value in (ours, theirs) if value is not None), default=None)
+        if _was_cut_short(pair.treatment.trial):
+            ours = most
+        if _was_cut_short(pair.control.trial):
+            theirs = most
         if ours is not None and theirs is not None:
-            # A trial that a limit cut short would have gone on. So that its arm does not look
-            # cheap, it counts as at least as much as the other trial of its pair.
-            most = max(ours, theirs)
-            if _was_cut_short(pair.treatment.trial):
-                ours = most
-            if _was_cut_short(pair.control.trial):
-                theirs = most
             known.append(_Values(pair.probe, ours, theirs))
             sources.update((our_source, their_source))
     if not known:
@@ -173,7 +173,7 @@ def _paired(pairs: list[Pair], measure: Measure) -> Paired | None:
         control=fmean([values.control for values in known]),
         pairs=len(known),
         p_value=p_value,
-        source=" and ".join(sorted(sources)),
+        source=" and ".join(sorted(sources - {"unknown"})) or "unknown",
         typical=typical,
     )
 

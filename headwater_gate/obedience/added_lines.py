@@ -32,11 +32,15 @@ class LineSearch:
 
     def _search(self, text: str) -> tuple[int, str] | None:
         # Most files hold no match, and one search of all their lines is the quickest way to know.
-        if self._can_search_whole_text and not self._pattern.search(text, timeout=MOST_SECONDS):
+        if self._can_search_whole_text and not self._matches(text, MOST_SECONDS):
             return None
         lines = text.split("\n")
         seconds = MOST_SECONDS / len(lines) + 0.01
         for index, line in enumerate(lines):
-            if self._pattern.search(line, timeout=seconds):
+            if self._matches(line, seconds):
                 return index, line
         return None
+
+    def _matches(self, text: str, seconds: float) -> bool:
+        # The limit is on the whole process's CPU time, so other threads must not run meanwhile.
+        return bool(self._pattern.search(text, timeout=seconds, concurrent=False))

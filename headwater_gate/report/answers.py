@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from headwater_gate.base.text import pluralize
+from headwater_gate.compare.confirm import SuspectedRegression
 from headwater_gate.compare.decide import Comparison
 from headwater_gate.grade.verdicts import abbreviate
 from headwater_gate.models.config import ABSENT, BASELINE
@@ -29,7 +30,7 @@ def answer(comparison: Comparison, plan: Plan) -> str:
         )
         said += f", but it {cost}." if (cost := shown_cost(comparison)) else "."
     if doubts := _doubts(comparison, plan):
-        said += f" Retests left a doubt: {doubts}."
+        said += f" {'Retests' if comparison.suspects else 'The trials'} left a doubt: {doubts}."
     return said
 
 
@@ -77,6 +78,17 @@ def unseen(comparison: Comparison, plan: Plan, untested: Sequence[UntestedSenten
     return " ".join(said)
 
 
+def open_doubts(comparison: Comparison, plan: Plan) -> list[SuspectedRegression]:
+    """List what looks worse, and was neither confirmed nor cleared."""
+    doubts = [one for one in comparison.suspects if one.status == "unconfirmed"]
+    if not plan.screen:
+        # Only a screen retests rules. Any other run may end while one still looks worse.
+        for one in comparison.obedience:
+            if one.looks_worse and one.rule not in plan.new_rules:
+                doubts.append(SuspectedRegression(status="unconfirmed", kind="rule", rule=one.rule))
+    return doubts
+
+
 def _setting(comparison: Comparison, plan: Plan) -> str:
     files = name_files(plan, comparison.control)
     usual = {ABSENT: f"With {files}", BASELINE: f"After this change to {files}"}
@@ -113,7 +125,7 @@ def _harms(comparison: Comparison, plan: Plan) -> list[str]:
 
 def _no_harm(comparison: Comparison, plan: Plan) -> str:
     """Say what was ruled out. Only what the trials exercised, and retests settled, counts."""
-    open_kinds = {one.kind for one in comparison.suspects if one.status == "unconfirmed"}
+    open_kinds = {one.kind for one in open_doubts(comparison, plan)}
     judging = [one for one in comparison.obedience if one.rule not in plan.new_rules]
     exercised = sum(map(was_exercised, judging))
     ruled_out = []
@@ -136,8 +148,7 @@ def _no_harm(comparison: Comparison, plan: Plan) -> str:
 def _doubts(comparison: Comparison, plan: Plan) -> str:
     if comparison.harms:
         return ""
-    unsettled = [one for one in comparison.suspects if one.status == "unconfirmed"]
-    return joined([suspicion(one, plan) for one in unsettled])
+    return joined([suspicion(one, plan) for one in open_doubts(comparison, plan)])
 
 
 def _repairs(comparison: Comparison) -> list[str]:

@@ -229,6 +229,8 @@ def _label_and_advice_if_unclear(
         return "not shown to be worse", ""
     if finding.trials_to_settle:
         return "unclear", f"about {finding.trials_to_settle} trials in all would settle it"
+    if any(arm.unknown > arm.applied for arm in (finding.treatment, finding.control)):
+        return "unclear", "most logs could not show whether it was obeyed"
     return "unclear", "no affordable number of trials would settle it"
 
 
@@ -250,9 +252,9 @@ def _other_rule_that_needs(plan: Plan, comparison: Comparison, says: str) -> str
 
 def _why_not_exercised(finding: RuleFinding) -> str:
     arms = (finding.treatment, finding.control)
+    if any(arm.unknown and not arm.applied for arm in arms):
+        return "the logs could not show whether it was obeyed"
     if finding.finding == "untested":
         applied = any(arm.applied for arm in arms)
         return "no task tempted the agent" if applied else "it applied to no task"
-    if any(arm.unknown and not arm.applied for arm in arms):
-        return "the logs could not show whether it was obeyed"
     return "it applied in only one arm"

@@ -124,7 +124,7 @@ def _status(comparison: Comparison, plan: Plan) -> tuple[str, Tone]:
         return "Hurts", "bad"
     if comparison.control != BASELINE and not plan.screen:
         return "No clear difference", "neutral"
-    if any(suspect.status == "unconfirmed" for suspect in comparison.suspects):
+    if answers.open_doubts(comparison, plan):
         return "No harm confirmed", "warning"
     if outcomes.solved_nothing(comparison) and not any(map(was_exercised, comparison.obedience)):
         return "No harm found", "neutral"

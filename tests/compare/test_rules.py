@@ -9,6 +9,8 @@ from headwater_gate.compare.decide import compare_arms, findings_after_the_fact
 from headwater_gate.compare.pairs import ALPHA, comparison_specs
 from headwater_gate.compare.schedule import next_trials
 from headwater_gate.models.rules import Condition, Rule
+from headwater_gate.models.trial import Usage
+from headwater_gate.report.results import results_of_graded
 from tests.support.simulation import (
     CAMPAIGN_RULES,
     MUST,
@@ -19,7 +21,7 @@ from tests.support.simulation import (
     plan_with_rules,
     simulate_run,
 )
-from tests.support.trials import graded_from, make_plan
+from tests.support.trials import graded_from, make_plan, make_run
 
 NEVER = Rule(version=1, never=Condition(command=("git push --force",)))
 ALL_PASS = graded_from(*["B"] * 24)
@@ -115,3 +117,34 @@ def test_a_campaign_finds_what_each_rule_does_in_few_trials():
     assert all(comparison.decision == "helps" for comparison, _ in runs)
     assert fmean(right) >= 0.85
     assert fmean(len(graded) for _, graded in runs) <= 64
+
+
+def test_a_rule_is_not_called_needless_while_most_of_its_results_are_unknown():
+    found, _ = finding(MUST, "1" * 24, "1" * 10 + "?" * 14)
+    assert (found.finding, found.trials_to_settle) == ("unclear", None)
+
+
+def test_a_run_does_not_stop_early_while_one_rule_looks_worse():
+    rules = {"lost": MUST} | {f"kept{number}": NEVER for number in range(11)}
+    plan = make_plan(8, 6, ("present", "baseline"), rules=rules)
+    graded = graded_from(*["BBB"] * 8, control="baseline")
+    for name in rules:
+        graded = obeying(graded, name, "1" * 24, "1" * 24)
+    assert not next_trials(plan, graded)
+    assert next_trials(plan, obeying(graded, "lost", "0" * 8, "1" * 8))
+
+
+def test_a_run_that_ends_while_a_rule_looks_worse_does_not_say_that_none_got_worse():
+    plan = make_plan(4, 1, ("present", "baseline"), rules={"lost": MUST})
+    graded = obeying(graded_from(*"BBBB", control="baseline"), "lost", "0000", "1111")
+    summary = results_of_graded(make_run(plan, graded), graded).summary
+    assert summary.status == "No harm confirmed"
+    assert "the rule lost may be obeyed less" in summary.answer
+    assert "did not get worse" not in summary.answer
+
+
+def test_a_trial_that_was_cut_short_counts_even_if_it_reported_no_cost():
+    stopped = costing(ALL_PASS[:36], 1, cap="time", usage=Usage())
+    (comparison,) = compare_arms(make_plan(24, 1), stopped + costing(ALL_PASS[36:], 0.5))
+    assert comparison.usage["usd"].pairs == 24
+    assert comparison.cost.ratio > 0.8

@@ -105,3 +105,18 @@ def test_a_resumed_check_asks_for_the_same_trials():
         done.append(by_key[chance.choice(batch)])
     assert len(done) == len(graded)
     assert compare_arms(plan, done) == [comparison]
+
+
+def test_the_few_pairs_that_a_budget_still_paid_for_do_not_clear_the_cost():
+    fresh = [one for one in trials("BB", "BB") if one.trial.repetition == 2]
+    comparison = decide(costing(trials(), 2) + costing(fresh, 1), hit_ceiling=True)
+    assert (comparison.decision, comparison.rule) == ("no_verdict", "suspects-pending")
+
+
+def test_a_rule_that_fresh_pairs_cannot_show_is_not_retested_to_the_limit():
+    graded = obeying(trials(), "r00", "00", "11")
+    everything = obeying(trials(*["B" * 40] * 2), "r00", "0" * 80, "?" * 80)
+    while batch := next_trials(PLAN, graded):
+        graded += [one for one in everything if one.trial.key in batch]
+    assert len(graded) <= 32
+    assert [one.status for one in decide(graded).suspects] == ["unconfirmed"]
