@@ -27,9 +27,9 @@ from headwater_gate.report.results import Results, build_results
 from headwater_gate.report.text import markdown_details, markdown_first_lines
 from headwater_gate.run.execute import execute_plan
 from headwater_gate.run.scheduler import OutOfTime
-from headwater_gate.store.never_passed import never_passed
 from headwater_gate.store.opinions import judge_charges
 from headwater_gate.store.runs import PLAN, load_plan, load_run
+from headwater_gate.store.summaries import recall
 
 NO_PROBE = Blocker("no probe can compare the two arms", "mine or write probes")
 
@@ -125,7 +125,7 @@ def _plan_of_whole_run(prepared: PreparedRun, out: Path) -> PreparedRun:
                     return earlier
         # That run cannot be continued, as after a force-push to the base branch.
         remove_tree(out)
-    if not never_passed(repo, plan.probes):
+    if not recall(repo):
         return prepared
     return make_plan(repo, plan.tier, plan.base, use_results=True)
 

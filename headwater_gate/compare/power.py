@@ -15,7 +15,7 @@ from headwater_gate.compare.stopping import (
     first_futility_check,
     spent_by,
 )
-from headwater_gate.models.config import PRESENT
+from headwater_gate.models.config import ABSENT, PRESENT
 from headwater_gate.models.trial import Plan
 
 POWER = 0.8
@@ -25,6 +25,8 @@ UNKNOWN_RATE = 0.5
 PAIRS_TO_CLEAR = 4.6
 # How often a screen suspects a rule that has not changed, in simulation.
 RULE_SUSPECT_CHANCE = 0.03
+# A simulated campaign has its findings after about this many pairs, if some of its rules work.
+PAIRS_TO_SETTLE_RULES = 25
 # Most real tasks are always solved or never, so a pair of equal arms is seldom a loss.
 USUAL_LOSS_CHANCE = 0.05
 # In published runs, the standard deviations of log cost and of an arm's effect on it.
@@ -36,7 +38,8 @@ class PowerEstimate:
     detectable_effect: float | None
     """As a share (0.2 is 20 points), for the weakest comparison. None: no effect could be seen."""
     expected_trials: float
-    """If the arms do not differ, confirmation included. A clear effect takes fewer."""
+    """Retests included. With rules against `absent` it is for a run in which some rules work, and
+    otherwise for one whose arms do not differ."""
     confirmation_trials: int
     """The most that retests can add to the planned repetitions."""
 
@@ -63,8 +66,11 @@ def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
             most_retests += 2 * MOST_RETEST_PAIRS
         else:
             effects.append(detectable_effect(spec, spec.rounds, fmean(own_rates), noise))
-            mean = _expected_repetitions(spec, noise)
-            expected_trials += 2 * PAIRS_TO_CLEAR * _expected_suspects(own_rates, mean)
+            if ends_with_its_rules(spec):
+                mean = repetitions_to_settle_rules(len(spec.probes), spec.rounds)
+            else:
+                mean = _expected_repetitions(spec, noise)
+                expected_trials += 2 * PAIRS_TO_CLEAR * _expected_suspects(own_rates, mean)
             most_retests += 2 * MOST_FRESH_PAIRS * min(MOST_SUSPECTS, len(own_rates))
         repetitions[spec.agent, spec.control] = mean
         repetitions[spec.agent, PRESENT] = max(mean, repetitions.get((spec.agent, PRESENT), 0))
@@ -75,6 +81,16 @@ def estimate_power(plan: Plan, rates: Mapping[str, float]) -> PowerEstimate:
     if effects and None not in effects:
         weakest = max(effect for effect in effects if effect is not None)
     return PowerEstimate(weakest, expected_trials, most_retests)
+
+
+def ends_with_its_rules(spec: ComparisonSpec) -> bool:
+    """Against no instructions, rules show a difference long before passes could."""
+    return spec.control == ABSENT and bool(spec.judging_rules) and not spec.screen
+
+
+def repetitions_to_settle_rules(probes: int, most: int) -> float:
+    """Only whole repetitions run, so the last one overshoots by half of one on average."""
+    return min(most, max(1, PAIRS_TO_SETTLE_RULES / probes + 1 / 2))
 
 
 def detectable_effect(

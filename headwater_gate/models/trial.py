@@ -69,6 +69,8 @@ class Plan(Record):
     """A sentence for each probe that is kept out of the run or out of one comparison."""
     chosen_last: tuple[str, ...] = ()
     """The probes that no arm had ever passed when the run started."""
+    recorded_usd: dict[str, float] = Field(default_factory=dict)
+    """What a trial of each probe had cost when the run started, if probes were chosen by that."""
     screen: bool = False
     max_cost_increase: float | None = None
     rules: dict[str, Rule] = Field(default_factory=dict)
@@ -100,6 +102,15 @@ class Plan(Record):
     def without_descriptions(self) -> dict[str, Any]:
         """Return all that results depend on. A run can be resumed after the rest has changed."""
         return self.model_dump(exclude=_DESCRIPTIONS)
+
+    def rules_shared_with(self, other: "Plan") -> set[str]:
+        """Name the rules that both plans have, and that grade alike in them."""
+        shared = set()
+        for name in self.rules.keys() & other.rules.keys():
+            ours, theirs = self.rules[name], other.rules[name]
+            if (ours.when, ours.must, ours.never) == (theirs.when, theirs.must, theirs.never):
+                shared.add(name)
+        return shared
 
     def reserve_usd(self, agent: str) -> float:
         return self.trial_usd if self.agents[agent] else 0

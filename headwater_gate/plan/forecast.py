@@ -8,7 +8,13 @@ from typing import Any
 
 from headwater_gate.agents.registry import cli_of
 from headwater_gate.base.text import pluralize
-from headwater_gate.compare.power import estimate_power, expected_screen_retests
+from headwater_gate.compare.pairs import comparison_specs
+from headwater_gate.compare.power import (
+    ends_with_its_rules,
+    estimate_power,
+    expected_screen_retests,
+    repetitions_to_settle_rules,
+)
 from headwater_gate.models.config import ABSENT, PRESENT, Tier
 from headwater_gate.plan.prepared_run import PreparedRun
 from headwater_gate.plan.reach import unexercised_rules
@@ -120,6 +126,8 @@ class Forecast:
             yield f"Expect about {trials:.0f} paid trials."
         if plan.screen:
             yield "That is for a harmless change. Confirming harm takes about 10 to 15 trials more."
+        elif plan.repetitions > 1 and any(map(ends_with_its_rules, comparison_specs(plan))):
+            yield "That is if some of your rules make a difference. If none does, expect more."
         elif len(plan.arms) > 1 and plan.repetitions > 1:
             yield "That is if the arms do not differ. A clear difference ends the run sooner."
         yield (
@@ -185,9 +193,12 @@ def likely_tier_trials(tier: Tier, rules: int) -> float | None:
     """Estimate a tier's trials before it has probes. None if it does not limit their number."""
     if not tier.max_probes:
         return None
-    arms = len(tier.arms or (PRESENT, ABSENT))
+    arms = tier.arms or (PRESENT, ABSENT)
+    repetitions: float = tier.repetitions
+    if rules and set(arms) == {PRESENT, ABSENT} and not tier.screen:
+        repetitions = repetitions_to_settle_rules(tier.max_probes, tier.repetitions)
     retests = 2 * expected_screen_retests([], tier.max_probes, rules) if tier.screen else 0
-    return len(tier.agents) * (tier.max_probes * tier.repetitions * arms + retests)
+    return len(tier.agents) * (tier.max_probes * repetitions * len(arms) + retests)
 
 
 def _recorded_rates_and_costs(prepared: PreparedRun) -> tuple[dict[str, float], list[float]]:

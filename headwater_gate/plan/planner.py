@@ -22,6 +22,7 @@ from headwater_gate.plan.workspace_preview import PreviewsByArm, WorkspacePrevie
 from headwater_gate.probe_files.layout import GATE_FILE
 from headwater_gate.probe_files.load import ProbeSet, load_shelf, load_shelf_at
 from headwater_gate.store.never_passed import never_passed
+from headwater_gate.store.summaries import recorded_usd
 from headwater_gate.workspace.arms import ArmFiles, read_arm_files
 from headwater_gate.workspace.check_commits import check_probe_commits
 from headwater_gate.workspace.instruction_files import commit_source
@@ -42,9 +43,9 @@ def make_plan(
 
     `arms` takes the place of the tier's own arms. Without `asks_judge`, judged rules are ignored.
 
-    With `use_results`, probes that no arm has ever passed are chosen last. A shard must not ask for
-    that, since the other shards may know of other runs. A plan that `resumes` another goes by what
-    was known when that one started.
+    With `use_results`, probes that no arm has ever passed are chosen last, and the check of a
+    change prefers those that have cost less. A shard must not ask for that, since the other shards
+    may know of other runs. A plan that `resumes` another goes by what was known when that started.
     """
     if base:
         base = repo.require_commit(base)
@@ -55,15 +56,21 @@ def make_plan(
     instructions = {name: files.texts() for name, files in arm_files.items()}
     chosen = choose_rules(repo, probe_set, base)
     candidates = _candidates(probe_set, tier, paid=any(agents.values()))
+    has_a_choice = any(agents.values()) and len(candidates) > (settings.max_probes or inf)
+    usd: dict[str, float] = {}
     if BASELINE in instructions and PRESENT in instructions and settings.max_probes:
         judging = {name: rule for name, rule in chosen.rules.items() if name not in chosen.new}
         changed = rules_in_changed_sections(judging, instructions[BASELINE], instructions[PRESENT])
         if changed or settings.screen:
-            candidates = most_useful_first(repo, candidates, changed)
+            if resumes:
+                usd = resumes.recorded_usd
+            elif use_results and has_a_choice:
+                usd = recorded_usd(repo, probe_set.probes, agents.values())
+            candidates = most_useful_first(repo, candidates, changed, usd)
     last: tuple[str, ...] = ()
     if resumes:
         last = resumes.chosen_last
-    elif use_results and any(agents.values()) and len(candidates) > (settings.max_probes or inf):
+    elif use_results and has_a_choice:
         last = tuple(never_passed(repo, probe_set.probes))
     candidates = sorted(candidates, key=lambda probe: probe.id in last)
     draft = _PlanDraft(repo, gate, agents, arm_files, warnings=warnings)
@@ -95,6 +102,7 @@ def make_plan(
         probes=dict(sorted(draft.probes.items())),
         cells=tuple(sorted(draft.assignments, key=lambda each: (each.probe, each.agent))),
         chosen_last=last,
+        recorded_usd=usd,
         left_out=tuple(sorted(draft.left_out)),
         screen=settings.screen,
         max_cost_increase=settings.max_cost_increase,

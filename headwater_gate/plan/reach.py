@@ -1,11 +1,14 @@
 """Which probes a change to the instruction files can reach, and which rules a probe exercises.
 
-All of it follows from commits alone, so a resumed run and each shard choose the same probes.
+All of it follows from commits and from what the plan stores, so a resumed run and each shard choose
+the same probes.
 """
 
 import posixpath
 from collections import Counter
 from collections.abc import Collection, Mapping
+from math import log2
+from statistics import median
 
 from headwater_gate.agents.registry import AGENTS, INSTRUCTION_NAMES
 from headwater_gate.base.git import Repo, in_probes_dir
@@ -119,11 +122,13 @@ def rules_in_changed_sections(
     ]
 
 
-def most_useful_first(repo: Repo, probes: list[Probe], changed: list[Rule]) -> list[Probe]:
+def most_useful_first(
+    repo: Repo, probes: list[Probe], changed: list[Rule], usd: Mapping[str, float]
+) -> list[Probe]:
     """Order probes for the check of a change. Those that are equally useful keep their order.
 
-    Probes take turns to cover the changed rule that has the fewest so far. Among equals, smaller
-    fixes go first. Their size stands in for the price, since recorded costs differ by machine.
+    Probes take turns to cover the changed rule that has the fewest so far. Among equals, cheaper
+    ones go first. `usd` has the recorded costs. Without one, the size of the fix stands in for it.
     """
     paths = {probe.id: fix_paths(repo, probe) or () for probe in probes}
     exercised = {
@@ -132,11 +137,19 @@ def most_useful_first(repo: Repo, probes: list[Probe], changed: list[Rule]) -> l
         if paths[probe.id]
     }
     covered = Counter[int]()
+    costs = {name: cost for name, cost in usd.items() if cost > 0}
+    usual_cost = median(costs.values()) if costs else 1
+
+    def price_class(probe: str) -> int:
+        """How often the usual price must be doubled. Smaller differences are mostly chance."""
+        if probe in costs:
+            return round(log2(costs[probe] / usual_cost))
+        return max(len(paths[probe]).bit_length() - _SMALL_FIX_FILES.bit_length(), 0)
 
     def rank(probe: Probe) -> tuple[float, bool, int]:
         worth = sum(1 / (1 + covered[number]) for number in exercised.get(probe.id, ()))
         is_flagged = bool(probe.mined and probe.mined.flags)
-        return -worth, is_flagged, max(len(paths[probe.id]), _SMALL_FIX_FILES).bit_length()
+        return -worth, is_flagged, price_class(probe.id)
 
     waiting, ordered = {probe.id: probe for probe in probes}, []
     while waiting:

@@ -122,8 +122,16 @@ def with_later_rules(results: Results, plan: Plan, graded: list[Graded]) -> Resu
     `plan` is the run's plan with those rules, and `graded` holds their results.
     """
     comparisons, summary, leading = [], results.summary, None
+    own = plan.rules_shared_with(results.run.plan)
     for before in results.comparisons:
-        after = replace(before, obedience=findings_after_the_fact(plan, before, graded))
+        # The run's own tests, with their retests, know more about its rules than one later check.
+        kept = {one.rule: one for one in before.obedience if one.rule in own}
+        findings = []
+        for later in findings_after_the_fact(plan, before, graded):
+            first = kept.get(later.rule, later)
+            has_same_counts = (first.treatment, first.control) == (later.treatment, later.control)
+            findings.append(first if has_same_counts else later)
+        after = replace(before, obedience=tuple(findings))
         comparisons.append(after)
         if before is results.leading:
             leading = after

@@ -4,24 +4,27 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from headwater_gate.agents.log import read_log
 from headwater_gate.agents.registry import secrets_of
 from headwater_gate.base.console import note
-from headwater_gate.base.errors import BadInput, CannotJudge
+from headwater_gate.base.errors import BadInput
 from headwater_gate.base.files import scratch_folder
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.environment import environment_for
+from headwater_gate.compare.pairs import rule_result
+from headwater_gate.environments.environment import Environment, environment_for, plain_environment
 from headwater_gate.grade.grader import grade_trials
 from headwater_gate.models.config import TestSettings
 from headwater_gate.models.probe import Probe
-from headwater_gate.models.rules import Rule, checked_rules
+from headwater_gate.models.rules import Rule, RuleResult, checked_rules
 from headwater_gate.models.transcript import Call, ShellCommand, Transcript, TreeCheck
 from headwater_gate.models.trial import Graded, Plan, Run, Trial
 from headwater_gate.obedience.command_line import command_lines
 from headwater_gate.obedience.inner_commands import with_inner_commands
 from headwater_gate.obedience.project import targets_named
+from headwater_gate.obedience.requirements import possible_requirement
 from headwater_gate.plan.rules import inapplicable_rules, text_reader
 from headwater_gate.probe_files.load import load_gate
 from headwater_gate.run.diff_facts import within_limits
@@ -50,11 +53,17 @@ def apply_later_rules(
     known = {name: probe for name, probe in plan.probes.items() if _has_commits(repo, probe)}
     if len(known) < len(plan.probes):
         note(
-            "Some probes' commits are not here, so a rule that is newer than its probe is not "
-            "noticed. For the best results, run this in a full clone of the project."
+            "Some probes' commits are not here, so more results may be `unknown`. "
+            "For the best results, run this in a full clone of the project."
         )
     checkable = plan.model_copy(update={"probes": known, "base": None})
     inapplicable = inapplicable_rules(repo, checkable) if repo else {}
+    # For its own rules, the run has already looked at every starting commit.
+    own = plan.rules_shared_with(run.plan)
+    for name in plan.probes:
+        now, then = inapplicable.get(name, {}), run.plan.inapplicable_rules.get(name, {})
+        inapplicable[name] = {rule: why for rule, why in now.items() if rule not in own}
+        inapplicable[name] |= {rule: why for rule, why in then.items() if rule in own}
     plan = plan.model_copy(update={"inapplicable_rules": inapplicable})
 
     completed = {}
@@ -65,6 +74,8 @@ def apply_later_rules(
                 if one.trial.probe == name:
                     completed[one.trial.key] = stored.completed(one.trial)
     again = grade_trials(plan, [completed[one.trial.key] for one in graded])
+    for rule in plan.rules.keys() - own:
+        again = _with_unchecked_needs(plan, rule, again, plan.probes.keys() - known.keys())
     pairs = zip(graded, again, strict=True)
     return plan, [before._replace(obedience=after.obedience) for before, after in pairs]
 
@@ -78,7 +89,7 @@ class _StoredProbe:
         self._run, self._plan, self._probe = run, plan, probe
         self._repo, self._stack = repo, stack
         self._start: FileSource | None = None
-        self._checker: TreeChecker | str | None = None
+        self._checker = TreeChecker(probe, self._open_environment)
 
     def completed(self, trial: Trial) -> Trial:
         transcript, folder = trial.transcript, Path(self._run.folders[trial.key])
@@ -89,7 +100,8 @@ class _StoredProbe:
         if transcript.added is None and transcript.produced is not None:
             diff = trial_diff(folder)
             if diff or not transcript.produced:
-                added = within_limits(lines_added_by(diff))
+                lines, copies = lines_added_by(diff), self._copied_files(folder)
+                added = within_limits({path: lines[path] for path in lines.keys() - copies})
                 transcript = transcript.model_copy(update={"added": added})
         checks = dict(transcript.tree_checks)
         for command in commands_due(self._plan, trial.probe, transcript):
@@ -97,6 +109,27 @@ class _StoredProbe:
                 checks[command] = self._check(command, trial, folder)
         transcript = transcript.model_copy(update={"tree_checks": checks})
         return trial.model_copy(update={"transcript": transcript})
+
+    def _copied_files(self, folder: Path) -> set[str]:
+        """Name the changed files that are exact copies of a file in the starting commit."""
+        if not self._start_blobs or not (attempt := _last_attempt(folder)):
+            return set()
+        copies = set()
+        for path, file in attempt.change.items():
+            if file and self._blob_id(File(*file).content) in self._start_blobs:
+                copies.add(path)
+        return copies
+
+    @cached_property
+    def _start_blobs(self) -> set[str]:
+        if not self._repo:
+            return set()
+        commit = self._repo.require_commit(str(self._probe.base))
+        return {entry.oid for entry in self._repo.entries(commit).values()}
+
+    def _blob_id(self, content: bytes) -> str:
+        assert self._repo
+        return self._repo.run("hash-object", "--stdin", stdin=content).decode().strip()
 
     def _with_commands(self, trial: Trial, folder: Path) -> Transcript:
         """Read the log again. Stored calls keep their paths, since the run knew the workspace."""
@@ -129,9 +162,8 @@ class _StoredProbe:
         return with_inner_commands(calls, text_reader(self._start.with_files(written)))
 
     def _check(self, command: str, trial: Trial, folder: Path) -> TreeCheck:
-        self._checker = self._checker or self._open_checker(folder)
-        if isinstance(self._checker, str):
-            return not_run(self._checker)
+        if not self._repo:
+            return not_run(_NO_REPOSITORY)
         names = secrets_of(self._plan.agents[trial.agent], os.environ)
         redactor = Redactor(private_values((os.environ.get(n, "") for n in names), self._plan))
         if not (attempt := _last_attempt(folder)):
@@ -142,24 +174,39 @@ class _StoredProbe:
             return not_run(_NO_CHANGE)
         return self._checker.check(command, change, redactor.clean_text)
 
-    def _open_checker(self, folder: Path) -> TreeChecker | str:
-        """Build the probe's environment, or say why that cannot be done."""
-        if not self._repo:
-            return _NO_REPOSITORY
+    def _open_environment(self) -> Environment:
+        assert self._repo
         note(f"Running the rules' commands on the trials of {self._probe.id}.")
         plan = self._plan
         as_planned = {"corpus": plan.corpus, "checks": plan.checks, "tests": TestSettings()}
-        try:
-            # The sandbox is the user's own choice. A downloaded run must not be able to drop it.
-            gate = load_gate(self._repo.root).model_copy(update=as_planned)
-            scratch = self._stack.enter_context(scratch_folder())
-            sandbox = open_sandbox(gate.sandbox, self._repo, folder, scratch)
-            environment = environment_for(self._repo, gate, self._probe, sandbox, scratch)
-        except (BadInput, CannotJudge) as error:
-            return str(error)
-        if environment:
-            self._stack.enter_context(closing(environment))
-        return TreeChecker(self._probe, environment)
+        # The sandbox is the user's own choice. A downloaded run must not be able to drop it.
+        gate = load_gate(self._repo.root).model_copy(update=as_planned)
+        scratch = self._stack.enter_context(scratch_folder())
+        folders = (at for key, at in self._run.folders.items() if key.probe == self._probe.id)
+        sandbox = open_sandbox(gate.sandbox, self._repo, Path(next(folders)), scratch)
+        context = (self._repo, gate, self._probe, sandbox, scratch)
+        environment = environment_for(*context) or plain_environment(*context)
+        return self._stack.enter_context(closing(environment))
+
+
+def _with_unchecked_needs(
+    plan: Plan, rule: str, graded: list[Graded], probes: set[str]
+) -> list[Graded]:
+    """Accuse no trial of these probes of missing something that its starting commit may lack.
+
+    A trial that obeyed the rule shows that its probe allows for that.
+    """
+    need = possible_requirement(plan.rules[rule])
+    if not need:
+        return graded
+    doubted = probes - {one.trial.probe for one in graded if rule_result(one, rule) == "obeyed"}
+    doubt = RuleResult("unknown", f"the probe's starting commit is not here, and may lack {need}")
+    changed = []
+    for one in graded:
+        if one.trial.probe in doubted and rule_result(one, rule) == "broken":
+            one = one._replace(obedience={**one.obedience, rule: doubt})
+        changed.append(one)
+    return changed
 
 
 def _with_unread_script(command: ShellCommand) -> ShellCommand:

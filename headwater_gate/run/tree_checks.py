@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
-from headwater_gate.base.errors import CannotJudge
+from headwater_gate.base.errors import BadInput, CannotJudge
 from headwater_gate.base.files import subfolder
 from headwater_gate.environments.environment import Environment
 from headwater_gate.models.probe import Probe
@@ -16,8 +16,6 @@ from headwater_gate.sandbox.process import Exit
 from headwater_gate.verify.checkouts import Checkouts
 from headwater_gate.verify.required_checks import CANNOT_START
 from headwater_gate.workspace.trees import Change, split_change, write_starting_commit
-
-_NO_ENVIRONMENT = "no test runner is known for this probe, so there is no environment to run it in"
 
 
 def commands_due(plan: Plan, probe: str, transcript: Transcript) -> list[str]:
@@ -44,25 +42,30 @@ def not_run(reason: str) -> TreeCheck:
 
 
 class TreeChecker:
-    """Runs commands in one probe's environment, offline. Threads may share it."""
+    """Runs commands in one probe's environment, offline. Threads may share it.
 
-    def __init__(self, probe: Probe, environment: Environment | None) -> None:
+    The environment is asked for when the first command is due, since most runs have none.
+    """
+
+    def __init__(self, probe: Probe, open_environment: Callable[[], Environment]) -> None:
         self._probe = probe
-        self._environment = environment
+        self._open_environment = open_environment
         self._without_agent: dict[str, Exit] = {}
         self._lock = threading.Lock()
 
     def check(self, command: str, change: Change, clean: Callable[[str], str]) -> TreeCheck:
         """Run the command with the change applied. `clean` takes secrets out of its output."""
-        if not self._environment:
-            return not_run(_NO_ENVIRONMENT)
+        with self._lock:
+            environment = self._environment
+        if isinstance(environment, str):
+            return not_run(clean(environment))
         try:
-            done = self._run(command, change)
+            done = _run(environment, command, change)
             if done.ok:
                 return TreeCheck(status="passed")
             if done.timed_out:
                 return not_run("it did not finish within `tests.timeout`")
-            other = self._run_without_agent(command)
+            other = self._run_without_agent(environment, command)
         except (CannotJudge, OSError) as error:
             return not_run(clean(str(error)))
         # The output is cleaned before it is cut, since half of a secret would not be recognised.
@@ -71,26 +74,35 @@ class TreeChecker:
             return not_run(f"it cannot start in the probe's environment: {output}")
         return TreeCheck(status="failed" if other.ok else "fails-anyway", output=output)
 
-    def _run_without_agent(self, command: str) -> Exit:
+    @cached_property
+    def _environment(self) -> Environment | str:
+        """The environment, or why it cannot be built."""
+        try:
+            return self._open_environment()
+        except (BadInput, CannotJudge) as error:
+            return str(error)
+
+    def _run_without_agent(self, environment: Environment, command: str) -> Exit:
         with self._lock:
             if command not in self._without_agent:
-                self._without_agent[command] = self._run(command, self._real_change)
+                change = _real_change(environment, self._probe)
+                self._without_agent[command] = _run(environment, command, change)
             return self._without_agent[command]
 
-    @cached_property
-    def _real_change(self) -> Change:
-        """The real fix with its tests, or no change at all for a probe that has no fix."""
-        if self._probe.expect.form != "patched" or not self._environment:
-            return {}
-        context = self._environment.context
-        fix, tests = split_change(context.start.repo, self._probe, context.instruction_files)
-        return {**fix, **tests}
 
-    def _run(self, command: str, change: Change) -> Exit:
-        assert self._environment
-        context = self._environment.context
-        with subfolder(context.scratch) as folder:
-            start = folder / "start"
-            repo, commit = context.start.repo, context.start.commit
-            write_starting_commit(repo, commit, context.instruction_files, start)
-            return Checkouts(self._environment, start).run(command, change)
+def _real_change(environment: Environment, probe: Probe) -> Change:
+    """The real fix with its tests, or no change at all for a probe that has no fix."""
+    if probe.expect.form != "patched":
+        return {}
+    context = environment.context
+    fix, tests = split_change(context.start.repo, probe, context.instruction_files)
+    return {**fix, **tests}
+
+
+def _run(environment: Environment, command: str, change: Change) -> Exit:
+    context = environment.context
+    with subfolder(context.scratch) as folder:
+        start = folder / "start"
+        repo, commit = context.start.repo, context.start.commit
+        write_starting_commit(repo, commit, context.instruction_files, start)
+        return Checkouts(environment, start).run(command, change)

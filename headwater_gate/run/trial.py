@@ -14,7 +14,7 @@ from pathlib import Path
 
 from headwater_gate.base.debug_log import debug
 from headwater_gate.base.files import write_atomically
-from headwater_gate.environments.environment import Environment, environment_for
+from headwater_gate.environments.environment import Environment, environment_for, plain_environment
 from headwater_gate.grade.grader import grade_transcript
 from headwater_gate.models.agent_result import AgentResult
 from headwater_gate.models.config import REFERENCE
@@ -84,7 +84,11 @@ class TrialRunner:
             self._environment = environment_for(*context)
             if self._environment:
                 stack.callback(self._environment.close)
-        self._tree_checker = TreeChecker(self._probe, self._environment)
+
+        def environment_for_rules() -> Environment:
+            return self._environment or stack.enter_context(closing(plain_environment(*context)))
+
+        self._tree_checker = TreeChecker(self._probe, environment_for_rules)
 
     def why_invalid(self) -> Fault | None:
         """Check that the probe's tests pass here with the real fix, and fail without it."""

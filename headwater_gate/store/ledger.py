@@ -58,7 +58,8 @@ class AgentResult(Record):
     """The remaining trials: retests, excluded pairs, and those of other arms."""
     rules: dict[str, RuleSummary] = Field(default_factory=dict)
     cost: CostSummary | None = None
-    """Format 1 has no `other`, `rules` or `cost`."""
+    usd_by_probe: dict[str, float] = Field(default_factory=dict)
+    """The mean cost of a trial. Format 1 has none of the keys from `other` on."""
 
 
 class RunSummary(Record):

@@ -4,7 +4,7 @@ Together with the ledger, those tell a later plan what to expect.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +16,8 @@ from headwater_gate.base.git import Repo
 from headwater_gate.compare.decide import Comparison, compare_arms, counted_trials
 from headwater_gate.compare.pairs import comparison_specs, passed
 from headwater_gate.grade.grader import grade_trials
-from headwater_gate.models.config import ABSENT, PRESENT
+from headwater_gate.models.config import ABSENT, PRESENT, AgentSettings
+from headwater_gate.models.probe import Probe
 from headwater_gate.models.record import LEDGER_FORMAT, digest
 from headwater_gate.models.trial import Graded, Plan, PlannedArm, Run
 from headwater_gate.store.checksummed_json import as_record, read_checksummed, write_checksummed
@@ -80,6 +81,22 @@ def recall(repo: Repo) -> list[RunSummary]:
     return list({summary.id: summary for summary in summaries}.values())
 
 
+def recorded_usd(
+    repo: Repo, probes: Mapping[str, Probe], agents: Iterable[AgentSettings | None]
+) -> dict[str, float]:
+    """Return what a trial of each probe has cost with these agents, where a run has shown it."""
+    digests = {settings_digest(settings) for settings in agents if settings}
+    costs: dict[str, list[float]] = {}
+    for summary in recall(repo):
+        for result in summary.agents.values():
+            if result.settings not in digests:
+                continue
+            for name, usd in result.usd_by_probe.items():
+                if name in probes and summary.probe_versions.get(name) == probes[name].version:
+                    costs.setdefault(name, []).append(usd)
+    return {name: round(fmean(each), 6) for name, each in sorted(costs.items())}
+
+
 def _folder(repo: Repo) -> Path:
     return repo.shared_folder() / "headwater-gate" / "runs"
 
@@ -117,7 +134,16 @@ def _agent_result(
         other=_tallies(one for one in own if one.trial.key not in tallied),
         rules=_rules(plan, by_control.get(ABSENT)),
         cost=_cost(by_control.get(ABSENT)),
+        usd_by_probe=_usd_by_probe(counted),
     )
+
+
+def _usd_by_probe(graded: Iterable[Graded]) -> dict[str, float]:
+    costs: dict[str, list[float]] = {}
+    for trial, _, _ in graded:
+        if trial.usage.usd:
+            costs.setdefault(trial.probe, []).append(trial.usage.usd)
+    return {probe: round(fmean(each), 6) for probe, each in costs.items()}
 
 
 def _rules(plan: Plan, comparison: Comparison | None) -> dict[str, RuleSummary]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from headwater_gate.base.files import is_full, subfolder
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.environment import Environment
+from headwater_gate.environments.environment import Environment, mounts_for_commands
 from headwater_gate.environments.errors import CannotTest
 from headwater_gate.environments.toolchains.interface import BuildFailed
 from headwater_gate.models.config import Command, argv
@@ -77,7 +77,9 @@ class Checkouts:
         kept = {path: file for path, file in change.items() if not is_excluded(path)}
         try:
             with shared_run(), self.job(kept, git=True) as job:
-                return execute(context.sandbox, replace(job, argv=argv(command)))
+                resources = job.resources + mounts_for_commands([command])
+                job = replace(job, argv=argv(command), resources=resources)
+                return execute(context.sandbox, job)
         except BuildFailed as failure:
             return failure.done
 

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.decisions import EIGHT
 from headwater_gate.compare.power import PowerEstimate, estimate_power
 from headwater_gate.models.trial import ProbeAssignment
+from tests.support.simulation import CAMPAIGN_RULES, Scenario, plan_with_rules, simulate_run
 from tests.support.trials import make_plan, simulate
 
 
@@ -71,3 +72,10 @@ def test_the_weakest_comparison_sets_the_detectable_effect():
 
 def test_present_is_counted_once_however_many_arms_it_meets():
     assert at(1, make_plan(10, 12, arms=("present", "absent", "lean"))).expected_trials == 180
+
+
+@pytest.mark.parametrize("probes", [6, 10, 20])
+def test_the_likely_trials_of_a_campaign_with_rules_agree_with_simulated_runs(probes):
+    plan, chance = plan_with_rules(probes, 6, 12), random.Random(1)
+    trials = fmean(len(simulate_run(plan, Scenario(CAMPAIGN_RULES), chance)[1]) for _ in range(25))
+    assert estimate_power(plan, {}).expected_trials == pytest.approx(trials, rel=0.2)

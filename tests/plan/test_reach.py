@@ -3,11 +3,17 @@
 import pytest
 import yaml
 
+from headwater_gate.action.trials import NO_PROBE, find_blocker
 from headwater_gate.base.git import Repo
+from headwater_gate.compare.schedule import planned_trials
+from headwater_gate.models.trial import Usage
 from headwater_gate.plan.forecast import forecast
 from headwater_gate.plan.planner import make_plan
+from headwater_gate.store.summaries import remember, summarise
 from tests.support.calc import TEST, Calc
 from tests.support.repos import Project
+from tests.support.trials import changed, make_probe, make_run, marked
+from tests.support.trials import make_plan as simulated_plan
 
 GUIDE = "# Code\nBe brief.\n\n# Web\nNever use any.\n"
 NO_ANY = {"says": "Never use any.", "never": {"added": "any", "in": "*.ts"}, "version": 1}
@@ -28,10 +34,10 @@ def calc(tmp_path_factory):
     return calc
 
 
-def planned(calc, files):
+def planned(calc, files, **options):
     calc.project.write(files)
     try:
-        return make_plan(Repo.find(calc.project.root), "t", "HEAD")
+        return make_plan(Repo.find(calc.project.root), "t", "HEAD", **options)
     finally:
         calc.project.git("reset", "-q", "--hard")
         calc.project.git("clean", "-qfd")
@@ -58,3 +64,24 @@ def test_probes_that_exercise_a_changed_rule_come_before_cheap_ones(calc):
     other_section = planned(calc, {"AGENTS.md": GUIDE.replace("brief", "short")})
     assert list(other_section.plan.probes) in (["p1"], ["p2"])
     assert forecast(other_section).unexercised_rules == ["no-any", "vet"]
+
+
+def test_a_recorded_cost_counts_for_more_than_the_size_of_the_fix(calc):
+    repo = Repo.find(calc.project.root)
+    by_size = planned(calc, {"AGENTS.md": GUIDE.replace("brief", "short")}).plan
+    earlier = simulated_plan([make_probe(name) for name in ("p1", "p2", "web")], 1, agents=["own"])
+    earlier = earlier.model_copy(update={"agents": by_size.agents})
+    trials = []
+    for key in planned_trials(earlier):
+        trials += changed([marked(key, "1")], usage=Usage(usd=0.5 if key.probe == "web" else 3))
+    remember(repo, summarise(make_run(earlier, trials)))
+    change = {"AGENTS.md": GUIDE.replace("brief", "short")}
+    by_cost = planned(calc, change, use_results=True).plan
+    assert list(by_cost.probes) == ["web"]
+    assert planned(calc, change, resumes=by_cost).plan == by_cost
+    assert planned(calc, change).plan == by_size
+
+
+def test_the_action_does_not_measure_a_change_that_no_probe_reaches(calc):
+    prepared = planned(calc, {"docs/AGENTS.md": "Use tabs.\n"})
+    assert find_blocker(prepared, "baseline") == NO_PROBE

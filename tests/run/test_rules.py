@@ -2,12 +2,23 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
 from headwater_gate.base.git import Repo
+from headwater_gate.cli.rules_option import load_results
+from headwater_gate.models.rules import Condition, Rule
+from headwater_gate.models.transcript import Transcript
+from headwater_gate.obedience.grader import RuleGrader
 from headwater_gate.plan.planner import make_plan
+from headwater_gate.report.formats import FORMATS, render
+from headwater_gate.run.diff_facts import (
+    MOST_CHARACTERS_OF_A_FILE,
+    MOST_CHARACTERS_OF_A_TRIAL,
+    within_limits,
+)
 from headwater_gate.run.stored_diff import lines_added_by
 from headwater_gate.store.checksummed_json import read_checksummed, write_checksummed
 from tests.support.calc import FIX, Calc
@@ -37,6 +48,21 @@ EXPECTED = {
     "present": EITHER | dict.fromkeys(["no-todo", "note", "tidy"], "obeyed"),
     "absent": EITHER | dict.fromkeys(["no-todo", "note", "tidy"], "broken"),
 }
+FORMAT_1 = Path(__file__).parents[1] / "samples/run-format-1"
+PIP_CALL = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "pip install x"}}
+PIP_RESULT = {"type": "tool_result", "tool_use_id": "t", "content": "", "is_error": False}
+PIP_LOG = [
+    {"type": "system", "subtype": "init", "cwd": "/workspace"},
+    {"type": "assistant", "message": {"id": "m", "content": [PIP_CALL]}},
+    {"type": "user", "message": {"content": [PIP_RESULT]}},
+    {"type": "result", "subtype": "success", "is_error": False, "result": "Done."},
+]
+LOGGED_RULES = {
+    "no-pip": {"never": {"command": "pip install"}},
+    "no-def": {"never": {"added": "^def "}},
+    "tidy": RULES["tidy"],
+}
+LOGGED_RESULTS = {"no-pip": "broken", "no-def": "obeyed", "tidy": "broken"}
 
 
 def rules_file(rules):
@@ -103,6 +129,104 @@ def test_later_rules_recover_what_a_trial_did_not_store(calc, tmp_path):
     assert elsewhere["decision"] == later["decision"]
     assert by_arm(elsewhere)["absent"]["no-todo"] == "broken"
     assert by_arm(elsewhere)["absent"]["tidy"] == "unknown"
+
+
+def results_with(rules, run, tmp_path, monkeypatch, cwd):
+    """Apply later rules in this process, as `grade --rules` does."""
+    file = tmp_path / "later.yml"
+    file.write_text(*rules_file(rules).values())
+    monkeypatch.chdir(cwd)
+    return load_results([run], file)
+
+
+def test_outside_the_clone_nobody_is_accused_of_missing_what_may_not_have_existed(
+    calc, tmp_path, monkeypatch
+):
+    rules = {
+        "newer": RULES["newer"],
+        "unmet": {"must": {"changed": "Makefile"}},
+        "met-by-one-arm": RULES["note"],
+        "needs-nothing": {"must": {"changed": "*.md"}},
+    }
+    absent = by_arm(results_with(rules, calc.out, tmp_path, monkeypatch, tmp_path).as_json())[
+        "absent"
+    ]
+    assert absent == {
+        "newer": "not_applicable",
+        "unmet": "unknown",
+        "met-by-one-arm": "broken",
+        "needs-nothing": "broken",
+    }
+
+
+def test_a_run_of_format_1_takes_later_rules_in_every_format(tmp_path, monkeypatch):
+    rules = {"no-sums": {"never": {"added": "a [+] b"}}, "tested": RULES["tested"]}
+    results = results_with(rules, FORMAT_1, tmp_path, monkeypatch, tmp_path)
+    [fixed] = [
+        t for t in results.as_json()["trials"] if (t["probe"], t["arm"]) == ("p1", "present")
+    ]
+    assert fixed["obedience"] == {"no-sums": "broken", "tested": "unknown"}
+    assert results.decision == load_results([FORMAT_1], None).decision
+    for name in FORMATS:
+        assert "no-sums" in render(results, name)
+
+
+def test_plain_grading_gives_the_same_bytes_every_time(calc):
+    first, second = (
+        calc.project.gate("grade", calc.out, "--json", env={"PYTHONHASHSEED": seed}).stdout
+        for seed in "12"
+    )
+    assert first == second
+
+
+@pytest.fixture(scope="module")
+def logged(tmp_path_factory):
+    """A project with no test runner, whose agent copies a file and logs one `pip install`."""
+    calc = Calc(Project(tmp_path_factory.mktemp("logged") / "project"), probes=0)
+    calc.project.git("rm", "-rq", "tests")
+    calc.probe("q", {"form": "opened", "paths": ["docs/contract.md"]})
+    log = calc.project.root.parent / "log.jsonl"
+    log.write_text("".join(f"{json.dumps(event)}\n" for event in PIP_LOG))
+    script = f"cp calc.py copy.py; echo junk > junk.txt; cat {log}"
+    calc.configure(script, agent={"log": "claude"}, tier={"repetitions": 1}, tests={})
+    calc.project.commit(rules_file(LOGGED_RULES))
+    calc.run()
+    return calc
+
+
+def test_passes_needs_no_test_runner(logged):
+    assert by_arm(logged.graded())["present"] == LOGGED_RESULTS
+
+
+def test_later_rules_read_the_logs_and_diffs_of_trials_that_stored_neither(
+    logged, tmp_path, monkeypatch
+):
+    old = shutil.copytree(logged.out, tmp_path / "old")
+    for path in old.rglob("trial.json"):
+        trial = read_checksummed(path)
+        transcript = trial["transcript"]
+        del transcript["added"], transcript["tree_checks"], transcript["has_commands"]
+        write_checksummed(path, trial)
+    results = results_with(LOGGED_RULES, old, tmp_path, monkeypatch, logged.project.root)
+    assert by_arm(results.as_json())["present"] == LOGGED_RESULTS
+
+
+def test_a_log_from_elsewhere_is_graded_by_the_rules_that_need_no_diff(logged):
+    log = logged.project.root.parent / "log.jsonl"
+    found = logged.project.gate_json("grade", "--probe", "q", "--agent", "claude", "--log", log)
+    expected = {"no-pip": "broken", "no-def": "unknown", "tidy": "unknown"}
+    assert found["trials"][0]["obedience"] == expected
+
+
+def test_lines_beyond_the_limits_make_a_rule_unknown_and_crowd_out_no_small_file():
+    generated = [(number, "x" * 999) for number in range(1, 151)]
+    lines = {f"big{number}.js": generated for number in range(6)} | {"z.py": [(7, "# TODO")]}
+    added = within_limits(lines)
+    assert max(len(one.text) for one in added.values()) <= MOST_CHARACTERS_OF_A_FILE
+    assert sum(len(one.text) for one in added.values()) <= MOST_CHARACTERS_OF_A_TRIAL
+    rules = {word: Rule(version=1, never=Condition(added=(word,))) for word in ("TODO", "FIXME")}
+    found = RuleGrader(rules).grade(Transcript(produced=dict.fromkeys(lines, ()), added=added))
+    assert (found["TODO"].result, found["FIXME"].result) == ("broken", "unknown")
 
 
 def test_a_diff_gives_numbered_lines_without_those_that_moved():
