@@ -159,7 +159,7 @@ def test_outside_the_clone_nobody_is_accused_of_missing_what_may_not_have_existe
     }
 
 
-def test_a_run_of_format_1_takes_later_rules_in_every_format(tmp_path, monkeypatch):
+def test_a_run_of_format_1_takes_later_rules(tmp_path, monkeypatch):
     rules = {"no-sums": {"never": {"added": "a [+] b"}}, "tested": RULES["tested"]}
     results = results_with(rules, FORMAT_1, tmp_path, monkeypatch, tmp_path)
     [fixed] = [
@@ -167,8 +167,6 @@ def test_a_run_of_format_1_takes_later_rules_in_every_format(tmp_path, monkeypat
     ]
     assert fixed["obedience"] == {"no-sums": "broken", "tested": "unknown"}
     assert results.decision == load_results([FORMAT_1], None).decision
-    for name in FORMATS:
-        assert "no-sums" in render(results, name)
 
 
 def test_plain_grading_gives_the_same_bytes_every_time(calc):
@@ -209,6 +207,10 @@ def test_later_rules_read_the_logs_and_diffs_of_trials_that_stored_neither(
         write_checksummed(path, trial)
     results = results_with(LOGGED_RULES, old, tmp_path, monkeypatch, logged.project.root)
     assert by_arm(results.as_json())["present"] == LOGGED_RESULTS
+    for name in FORMATS:
+        report = render(results, name)
+        assert "no-pip" in report
+        assert "after the fact" in report
 
 
 def test_a_log_from_elsewhere_is_graded_by_the_rules_that_need_no_diff(logged):
