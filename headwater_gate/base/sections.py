@@ -4,7 +4,9 @@ To keep every byte of a file, decode and encode it with `errors="surrogateescape
 """
 
 import math
+import re
 import textwrap
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -16,6 +18,7 @@ from headwater_gate.base.markdown import BYTE_ORDER_MARK, LINE_END, parse, with_
 
 BYTES_PER_TOKEN = 4
 _LONGEST_OPENING = 60
+_LONE_TAG = re.compile(r"^( *)</?(?!(?:pre|script|style|textarea)\b)[\w-]+(?: [^<>\n]*)?> *$", re.M)
 
 
 class Section(NamedTuple):
@@ -52,7 +55,10 @@ def split_sections(text: str) -> tuple[Section, ...]:
     byte order mark belong to no section, so they are never removed.
     """
     plain = with_plain_line_ends(text)
-    openings = _headings(plain) or _items_and_paragraphs(plain)
+    # In Markdown, a tag such as `<rules>` hides all up to the next blank line. An agent reads on.
+    # So each is replaced by the one kind of HTML that ends on its own line and closes no comment.
+    outline = _LONE_TAG.sub(r"\1<??>", plain)
+    openings = _headings(outline) or _items_and_paragraphs(outline)
     first_row = next((token.map[0] for token in parse(plain) if token.map), None)
     if first_row is not None and (not openings or first_row < openings[0].row):
         openings.insert(0, _Opening(first_row, _opening_words(plain.split("\n")[first_row]), 0))
@@ -127,6 +133,7 @@ def without_sections(text: str, removed: Iterable[Section]) -> str:
 def resolve_section(reference: str, texts: Mapping[str, str]) -> tuple[str, Section]:
     """Return the file and the section that `AGENTS.md#Project layout` names."""
     # Both a path and a heading can hold a `#`.
+    reference = reference.removeprefix("./")
     paths = [path for path in texts if reference.startswith(f"{path}#")]
     if not paths:
         raise BadInput(
@@ -156,4 +163,6 @@ def resolve_section(reference: str, texts: Mapping[str, str]) -> tuple[str, Sect
 
 
 def _loosely(heading: str) -> str:
-    return " ".join(heading.replace("`", "").replace("*", "").lstrip("# ").casefold().split())
+    """Keep only a heading's words, so that `#project-layout` finds "**Project layout:**"."""
+    text = unicodedata.normalize("NFC", heading).casefold()
+    return " ".join(re.findall(r"\w[\w+#]*", text)) or text

@@ -27,7 +27,9 @@ _MOMENTS: dict[Moment, str] = {
     "commit": rf"{_BEFORE}(?:making |creating )?{_EACH}commit(?:ting|s)?{_WORK}"
     rf"(?:(?: or | and |/)(?:push(?:ing)?|{_FINISH}\w*){_WORK})?|\bpre-commit(?= checklist)",
     "push": rf"{_BEFORE}push(?:ing)?{_WORK}",
-    "end": rf"{_BEFORE}(?:{_FINISH}(?:e|t?ing|ting)?\b|prs?\b|pull requests?){_WORK}"
+    "end": rf"{_BEFORE}(?:{_FINISH}(?:e|t?ing|ting)?\b"
+    rf"|(?:making {_EACH})?(?:prs?\b|pull requests?))"
+    rf"{_WORK}|\bat the end of (?:an?|the|each|every) (?:task|change)"
     rf"|\b(?:after|for|with) (?:making |you make )?{_EACH}(?:code )?"
     r"(?:changes?|edits?|editing|modifications?)(?= ?[,:(]|$)"
     rf"|\b(?:when|once) {_EACH}(?:done|finished)(?: making(?: code)? changes)?"
@@ -39,11 +41,12 @@ FILES = (
     rf"(?:any |all |the |new |an? )*(?:(?:(?:files?|code|anything) (?:in|under|inside) (?:the )?)?"
     rf"{CODES}(?: files?| director(?:y|ies)| folders?| code)?"
     rf"|{_LANGUAGE}(?:{AND_OR}{_LANGUAGE})*(?: source)?(?: files?| code)?"
+    r"|(?:production )?code (?:or|and) tests|tests (?:or|and) (?:production )?code"
     r"|(?:production|library|non-test) code|tests|test (?:files?|code)|(?:source )?code"
     r"|source files?)(?: you (?:write|change|touch))?"
     r"(?: anywhere)?(?: in (?:this|the) (?:repo|repository|project|codebase))?"
 )
-_CHANGE = r"(?:chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
+_CHANGE = r"(?:alter|chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
 _WHERE = (
     rf"(?:(?:when(?:ever)?|if|after|any ?time) {_EACH}"
     rf"(?:{_CHANGE}|work(?:ing)? (?:in|on)|(?:writ|generat)(?:e|ing)"
@@ -109,6 +112,8 @@ _NEGATIVE_TITLE = re.compile(
 _FORBIDS_WHAT_FOLLOWS = re.compile(rf"{NEVER}(?:use |run )?|(?:forbidden|prohibited|banned) ")
 _PROHIBITION = re.compile(f"(?:{NEVER}|no )(?!forget )")
 _USUAL_WORD_ORDER = {
+    rf"(no |{NEVER}(?:use|leave) )\w+ (?:statements|calls) \(({CODES})\)(.*)": r"\1\2\3",
+    rf"(.*\b(?:run|execute)) the [a-z, -]+ (?:commands?|checks?) \(({CODES})\)": r"\1 \2",
     rf"for ({CODE} imports), ((?:always )?use .*)": r"\2 for \1",
     r"((?:always )?use .*) when (?:in need of|you need) (a temp(?:orary)? dir\w*)": r"\1 for \2",
     r"(?:implement|make) (?:the |your )?changes? and ((?:add|write) .*)": r"\1",
@@ -186,6 +191,8 @@ class Clause:
         if "§" in files:
             paths = self.paths_in(files)
             return Scope(paths) if paths else None
+        if "tests" in files and "code" in files:
+            return Scope(endings=self.project.source_endings)
         if re.search("production|library|non-test", files):
             # Rust keeps its tests in the same files as the code that they test.
             return None if "rs" in self.project.endings else Scope(without_tests=True)

@@ -48,6 +48,7 @@ _KEYWORDS = {
     "print": _Search(r"(?<![\w.])print\(", 'print("done")'),
     "else": _Search(r"\belse\s*(\{|:|if\b)", "} else {"),
     "assert": _Search(r"(?<![\w.])assert[ (]", "assert ready"),
+    "debugger": _Search(r"\bdebugger\s*(;|$)", "debugger;", _SCRIPTS),
     "except:": _Search(r"\bexcept\s*:", "except:", ("py",)),
     "==": _Search(r"(?<![=!])==(?!=)", "a == b", _SCRIPTS),
     # Those who test with pytest still take their mocks from `unittest.mock`.
@@ -70,7 +71,7 @@ def never_add(clause: Clause) -> Iterator[Proposal]:
     """Do not use `console.log`."""
     found = clause.match(
         rf"(?:{NEVER}(?:(?:us|add|call|import|writ|leav|introduc)(?:e|ing)? )?|no )"
-        r"(?:(?:the )?use of )?(?:the |an? |new )?"
+        r"(?:(?:the )?use of |from )?(?:the |an? |new )?"
         rf"(?P<code>{CODES}){_KIND}(?: anywhere)?"
         rf"(?:, (?:always )?use .*| use {CODES}(?: instead)?)?"
     ) or clause.match(
@@ -111,7 +112,9 @@ def _forbid_code(
     expressions = [search.expression for search in searches]
     languages = tuple(dict.fromkeys(ending for one in searches for ending in one.endings))
     files = source_patterns(clause, Scope(endings=languages))
-    is_recommended_too = any(re.search(one, good) for one in expressions for good in recommended)
+    # "Never call `now()`. Call `now(UTC)`" must not forbid the second call.
+    others = [code for code in clause.spans if code not in forbidden]
+    is_recommended_too = any(re.search(one, code) for one in expressions for code in others)
     if files and len(searches) == len(forbidden) and not is_recommended_too:
         breaks = tuple(search.example for search in searches)
         yield Proposal(
@@ -169,7 +172,7 @@ def _search_for(code: str) -> _Search | None:
         return _Search(_literal(code), code)
     if re.match(r"@ts-|eslint-|noqa|nolint|type: ignore|TODO|FIXME", code):
         return _Search(rf"(#|//|/\*)\s*{_literal(code)}", f"// {code}")
-    imported = rf"\b(import|from|require)[ (]+['\"]?{_literal(code)}(?![\w-])"
+    imported = rf"\b(import|from|require)[ (]+['\"]?{_literal(code)}(?![\w/-])"
     if re.fullmatch(r"[a-z][\w-]*", code):
         # A lower-case name is a function or a module.
         return _Search(rf"{IN_CODE}((?<![\w.]){code}(!?\(|\.\w)|{imported})", f"import {code}")

@@ -32,7 +32,7 @@ _SOME_CHECKS = (
     r"|formatting|type|checks?|checker|with|using|via|by running),? )*"
 )
 _PURPOSE = r"(?:,? (?:to|and) (?:ensure|make sure|check|verify|catch|fix|format|confirm) [^§]*)?"
-_ADVERBS = r"(?: first| locally| again| once| from the (?:repo(?:sitory)? |project )?root)*"
+_ADVERBS = r"(?: hooks| first| locally| again| once| from the (?:repo(?:sitory)? |project )?root)*"
 _GIT_HABITS = {
     r"force[- ]push(?:ing)?": ("git push --force", "git push origin main"),
     r"amend(?:ing)?(?: (?:existing |a )?commits?)?": ("git commit --amend", "git commit"),

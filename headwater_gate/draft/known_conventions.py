@@ -223,6 +223,15 @@ CONVENTIONS = (
         only_tests=True,
     ),
     _Convention(
+        "no-mocks",
+        rf"{NO}(?:mocks|mocking|mock anything)",
+        (),
+        IN_CODE + r"(\b(vi|jest)\.mock\(|\b(Magic|Async)Mock\(|\bmock(er)?\.patch\b|@patch\()",
+        'vi.mock("./store");',
+        "const store = new Store();",
+        only_tests=True,
+    ),
+    _Convention(
         "temp-dir",
         rf"{_USE}t\.tempdir\(\)(?: for (?:a )?temp(?:orary)? (?:dir\w*|files))?",
         _GO,

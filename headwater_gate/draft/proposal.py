@@ -28,7 +28,10 @@ def condition(**keys: object) -> Condition:
 
 def when_in_scope(clause: Clause) -> Condition | None:
     """Return the `when` that limits a rule to changes of the files that its clause is about."""
-    scope = clause.scope.narrowed_to(Scope(clause.topic.paths, clause.topic.endings))
+    # A sentence that says which changes it is about knows better than its heading.
+    topic = Scope(clause.topic.paths, clause.topic.endings)
+    is_own = clause.moment == "change" and clause.scope != Scope()
+    scope = clause.scope if is_own else clause.scope.narrowed_to(topic)
     patterns = scope.patterns(clause.project)
     return condition(changed=patterns) if patterns else None
 

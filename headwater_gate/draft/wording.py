@@ -27,6 +27,7 @@ _SUBCOMMAND = r"(?: (?:run )?(?:install|add|test|lint|build|check|format|fmt|typ
 _BARE_CODE = re.compile(
     rf"(?<![\w/.§-])(?:(?i:{'|'.join(TOOLS)}){_SUBCOMMAND}?(?![\w/-]|\.\w)"
     rf"|(?<=[Rr]un )(?:make|just|task|cargo|go){_SUBCOMMAND}"
+    r"|(?<=[Rr]un )pre-commit(?= hooks| before|\.?$)"
     r"|git [a-z]+(?: --?[a-z][\w-]*)+"
     r"|(?!e\.g|i\.e|Node\.js)[\w./*-]*\w\.[a-zA-Z]{2,}\b(?:\(\))?|[\w./-]+/(?![\w§]))"
 )

@@ -79,3 +79,27 @@ def test_a_quotation_is_found_however_it_is_written():
     assert [(p.file, p.line, p.section.level) for p in places] == [("a.md", 5, 2), ("b.md", 1, 0)]
     assert [place.line for place in find_quotation("use uv", texts)] == [5, 1]
     assert find_quotation("Use pip.", texts) == find_quotation("", texts) == []
+
+
+def test_a_tag_hides_no_heading_or_item_but_a_comment_does():
+    text = "<rules>\n# A\na\n</rules>\n# B\n<!--\n<old>\n# C\n-->\n<pre>\n# D\n</pre>\n"
+    assert [(s.heading, s.line) for s in split_sections(text)] == [
+        ("<rules>", 1),
+        ("A", 2),
+        ("B", 5),
+    ]
+    assert [s.heading for s in split_sections("<rules>\n- a\n- b\n</rules>\n")] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "line"),
+    [
+        ("a.md#project-layout", 1),
+        ("./a.md#Project layout", 1),
+        ("a.md#cafe\u0301", 2),
+        ("a.md#c", 4),
+    ],
+)
+def test_a_section_is_found_as_people_type_its_name(reference, line):
+    texts = {"a.md": "# \U0001f4c1 Project Layout:\n# Café\n# C++\n# C\n"}
+    assert resolve_section(reference, texts)[1].line == line

@@ -168,6 +168,14 @@ def test_sections_are_removed_from_an_added_file_and_a_wrong_heading_is_an_error
         workspace(project, "y", start, arms={"y": arm | {"remove_sections": ["CLAUDE.md#Old"]}})
 
 
+def test_removing_a_heading_without_any_of_its_text_is_an_error(project):
+    start = project.commit({"CLAUDE.md": "# Tests\n\n## Unit\na\n## Slow\nb\n# Style\nc\n"})
+    with pytest.raises(BadInput, match=r"(?s)only a heading.*#Unit.*#Slow  \(line 5\)$"):
+        workspace(project, "x", start, arms={"x": {"remove_sections": ["CLAUDE.md#Tests"]}})
+    arm = {"remove_sections": ["CLAUDE.md#Tests", "CLAUDE.md#Unit", "CLAUDE.md#Slow"]}
+    assert workspace(project, "y", start, arms={"y": arm})["CLAUDE.md"] == "# Style\nc\n"
+
+
 def test_another_section_in_an_arm_affects_grading_and_their_order_does_not():
     def with_sections(*headings):
         return gate(arms={"x": {"remove_sections": [f"CLAUDE.md#{one}" for one in headings]}})
