@@ -1,4 +1,4 @@
-"""Read a repository with plain git. Each call is one short-lived child, so threads share nothing.
+"""Read a repository with plain git. Each call is a short-lived child, so threads may share a Repo.
 
 Branches, remotes and commits go through `git_commands` instead.
 
@@ -9,6 +9,7 @@ The commit hook imports this module: keep its imports light.
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -71,6 +72,8 @@ class Repo:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root = root
         self.env = {**env, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        # A name may move, but a full hash that was found once stays what it is.
+        self._found_commits: set[str] = set()
 
     @classmethod
     def find(cls, folder: Path | None = None) -> Self:
@@ -116,8 +119,14 @@ class Repo:
 
     def commit(self, ref: str) -> str | None:
         """The full hash of a commit, or None where this clone lacks it."""
+        if ref in self._found_commits:
+            return ref
         args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        return self.text(*args, ok=(0, 1, 128)) or None
+        commit = self.text(*args, ok=(0, 1, 128))
+        if not commit:
+            return None
+        self._found_commits.add(commit)
+        return commit
 
     def require_commit(self, ref: str) -> str:
         if commit := self.commit(ref):
@@ -139,8 +148,10 @@ class Repo:
 
     def entries(self, commit: str, *paths: str) -> dict[str, Entry]:
         """Every file of a commit, or those at or below the given literal paths."""
+        args = ("ls-tree", "-rz", "--full-tree", commit, "--", *paths)
+        listing = _run_once(self, args) if commit in self._found_commits else self.run(*args)
         found = {}
-        for record in nul_fields(self.run("ls-tree", "-rz", "--full-tree", commit, "--", *paths)):
+        for record in nul_fields(listing):
             head, _, path = record.partition("\t")
             mode, _, oid = head.split()
             found[path] = Entry(mode, oid)
@@ -184,3 +195,9 @@ class Repo:
             if file.is_symlink() or file.is_file():
                 paths.append(path)
         return paths
+
+
+@lru_cache(maxsize=16)
+def _run_once(repo: Repo, args: tuple[str, ...]) -> bytes:
+    """Run a git command whose output can never change, or give its output from the last time."""
+    return repo.run(*args)

@@ -1,6 +1,5 @@
 """`headwater-gate guard`."""
 
-import atexit
 import gc
 
 import click
@@ -30,7 +29,6 @@ def command(base: str | None, everything: bool, push: bool, install: bool) -> No
     """
     # This process is short, and garbage collection would take a tenth of its time.
     gc.disable()
-    atexit.register(gc.freeze)
     repo = Repo.find()
     if install:
         for hook in install_hooks(repo):

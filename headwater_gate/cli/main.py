@@ -1,5 +1,7 @@
 """The table of commands. A command's module is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import signal
@@ -12,6 +14,7 @@ from headwater_gate.base.debug_log import debug, start_debug_log
 from headwater_gate.base.errors import CannotJudge, GateError
 
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # Each is the function `command` in the module of the same name. They are listed in the order in
 # which a new user needs them.
@@ -108,6 +111,10 @@ def commands() -> None:
 
 
 def main() -> None:
+    # Imports and parsing make many objects and little garbage. At Python's usual rate, and once
+    # more on the way out, looking for garbage would take a quarter of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,6 +1,5 @@
 """`headwater-gate observe`."""
 
-import gc
 import os
 from datetime import date, datetime
 from pathlib import Path
@@ -50,7 +49,6 @@ def command(
     It reads what Claude Code, Codex, Gemini CLI and OpenCode have saved on this machine. It is
     free, needs no `init` and no API key, and sends nothing anywhere. Write a DATE as 2026-02-01.
     """
-    gc.set_threshold(50_000)  # Parsing makes millions of objects, and nearly none is in a cycle.
     repo = Repo.find()
     with show_progress("reading conversations") as progress:
         findings = observe(

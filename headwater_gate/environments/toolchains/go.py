@@ -8,15 +8,19 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from headwater_gate.environments import cache
 from headwater_gate.environments.commit_files import CommitFiles
 from headwater_gate.environments.toolchains.commands import tool_output
 from headwater_gate.environments.toolchains.context import BuildContext
 from headwater_gate.environments.toolchains.go_dropped import keep_dropped
+from headwater_gate.environments.toolchains.installer import copy_into
 from headwater_gate.environments.toolchains.interface import Prepared
+from headwater_gate.models.record import digest
 from headwater_gate.sandbox.job import JobResources, Mount
 
 _MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _SOURCES = ("GOPROXY", "GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB")
+_COMPILE_TESTING = "cd ~ && go list -e -export %s testing testing/internal/testdeps >/dev/null"
 # The project's own files go first, so that none of its code can end up in the cache.
 _COMPILE_DEPENDENCIES = """
 flags=%s
@@ -41,9 +45,11 @@ def prepare(context: BuildContext) -> Prepared:
         (Mount(root),), path=(f"{root}/bin",), env={"CGO_ENABLED": go["CGO_ENABLED"]}
     )
     install_steps = context.install_steps(installs, _MANIFESTS, ".")
-    context.identity.append([go["GOVERSION"], go["CGO_ENABLED"], *_build_flags(context)])
+    compiler = [go["GOVERSION"], go["CGO_ENABLED"], *_build_flags(context)]
+    context.identity.append(compiler)
     online = tools + JobResources(env={name: go[name] for name in _SOURCES})
-    shared = context.cached(str(root), partial(_install, context, install_steps, online))
+    testing = digest(["go testing", str(root), compiler])
+    shared = context.cached(str(root), partial(_install, context, install_steps, online, testing))
 
     def attach(tree: Path, home: Path) -> JobResources:
         # Go needs to write its cache: links let it add entries and change none.
@@ -64,12 +70,23 @@ def _build_flags(context: BuildContext) -> list[str]:
     return [arg for arg in context.settings.args if re.fullmatch(r"--?(race|tags=\S+)", arg)]
 
 
+def _compile_testing(context: BuildContext, tools: JobResources, target: Path) -> None:
+    """Compile the part of the standard library that every test needs, outside any module."""
+    with context.install_dir(context.start, target) as checkout:
+        command = _COMPILE_TESTING % shlex.join(_build_flags(context))
+        checkout.run([command, "true"], tools + JobResources(env={"GOCACHE": str(target)}))
+
+
 def _install(
     context: BuildContext,
     install_steps: list[tuple[CommitFiles, list[str]]],
     tools: JobResources,
+    testing: str,
     shared: Path,
 ) -> None:
+    """Fill `shared`. Its build cache starts as a copy of the cache entry named `testing`."""
+    compiled = cache.get_or_build(testing, partial(_compile_testing, context, tools), context.held)
+    copy_into(compiled, shared / "build")
     folders = {"GOMODCACHE": "modules", "GOCACHE": "build", "GOBIN": "bin"}
     installer = tools + JobResources(
         env={name: str(shared / part) for name, part in folders.items()}
@@ -82,4 +99,3 @@ def _install(
             checkout.run(attempts, installer + JobResources(env=throwaway_cache))
             tree = shlex.quote(context.sandbox.tree_path(checkout.tree))
             checkout.run([_COMPILE_DEPENDENCIES % (flags, tree), "true"], installer)
-    (shared / "build").mkdir(exist_ok=True)
