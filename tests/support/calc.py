@@ -5,6 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from headwater_gate.report.results import build_results
+from headwater_gate.store.runs import load_run
+
 PYTHON = str(Path(sys.executable).resolve())
 BROKEN = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b  # the real fix\n"
@@ -74,7 +77,7 @@ class Calc:
     def verdicts(self):
         """Each arm's verdicts, in the order of probe and repetition."""
         by_arm = {}
-        for trial in self.graded()["trials"]:
+        for trial in build_results(load_run([self.out])).as_json()["trials"]:
             by_arm.setdefault(trial["arm"], []).append(trial["verdict"])
         return by_arm
 
