@@ -17,6 +17,8 @@ from headwater_gate.base.errors import BadInput
 from headwater_gate.base.markdown import BYTE_ORDER_MARK, LINE_END, parse, with_plain_line_ends
 
 BYTES_PER_TOKEN = 4
+NO_BREAK_SPACE = "\xa0"
+"""Some keyboards type it after `#` or `-`. It hides the mark from Markdown, not from an agent."""
 _LONGEST_OPENING = 60
 _LONE_TAG = re.compile(r"^( *)</?(?!(?:pre|script|style|textarea)\b)[\w-]+(?: [^<>\n]*)?> *$", re.M)
 
@@ -54,7 +56,7 @@ def split_sections(text: str) -> tuple[Section, ...]:
     A file without headings is split by top-level list item or paragraph. Front matter and a
     byte order mark belong to no section, so they are never removed.
     """
-    plain = with_plain_line_ends(text)
+    plain = with_plain_line_ends(text).replace(NO_BREAK_SPACE, " ")
     # In Markdown, a tag such as `<rules>` hides all up to the next blank line. An agent reads on.
     # So each is replaced by the one kind of HTML that ends on its own line and closes no comment.
     outline = _LONE_TAG.sub(r"\1<??>", plain)

@@ -81,10 +81,12 @@ _ABOUT_MESSAGES = re.compile(
     r"|communicat|tone\b|responses\b|writing style|prose\b)|^commits?$"
 )
 
+# "Optional dependencies" names a thing, and makes no duty optional.
+_OPTIONAL = r"optional(?:ly)?(?! (?:dependenc|packages|chaining|fields|parameters))"
 _HEDGE = re.compile(
     r"\b(?:if|unless|except|when(?:ever)?|where(?:ver)?|while|until|without|only|but|otherwise"
     r"|may|might|can|could|(?<!always )prefer\w*|try|consider|ideally|generally|usually|typically"
-    r"|normally|optional(?:ly)?|sometimes|possible|needed|necessary|appropriate|recommended"
+    rf"|normally|{_OPTIONAL}|sometimes|possible|needed|necessary|appropriate|recommended"
     r"|alternatively|either|one of|most|fine|ok|okay|acceptable|allowed|examples?|no need)\b"
 )
 _OPENS_WITH_CONDITION = re.compile(
@@ -103,7 +105,7 @@ _PARTICULAR_TASK = re.compile(
     r"\b(?:releas|deploy|publish|migrat|upgrad|troubleshoot|debug|benchmark|install|first.time"
     r"|set ?up|getting started|bug ?fix|adding|creating|updating|reviewing|how to)"
     r"|\b(?:windows|macos|linux)\b"
-    r"|^(?:\d+\W* )?(?:when|if|for|to|before|after|while|during)\b|\b(?:optional|examples?)\b"
+    rf"|^(?:\d+\W* )?(?:when|if|for|to|before|after|while|during)\b|\b(?:{_OPTIONAL}|examples?)\b"
 )
 _NEGATIVE_TITLE = re.compile(
     r"(?:things |what )?(?:to avoid|not to do|never do|do nots?|don'ts|anti-?patterns|bad|wrong"

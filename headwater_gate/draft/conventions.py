@@ -8,12 +8,11 @@ from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.code import source_patterns
 from headwater_gate.draft.known_conventions import CONVENTIONS, NO
 from headwater_gate.draft.proposal import Proposal, condition
-from headwater_gate.draft.scope import Scope, under
+from headwater_gate.draft.scope import BESIDE_THE_SOURCE, Scope, under
 from headwater_gate.draft.wording import CODE
 from headwater_gate.models.rules import Examples
 
 _MOST_INDEX_FILES = 20
-_ENTRY_POINT = re.compile(r"(?:.*/)?(?:src|lib)/index\.\w+|(?:packages/[^/]+/)?index\.\w+")
 _LINE_LENGTH = (
     r"(?:keep |limit |wrap )(?:all )?(?P<what>lines|comments) (?:to|at|under|below) (?P<most>\d+)"
     r" (?:char(?:acter)?s|columns)"
@@ -53,17 +52,16 @@ def line_length(clause: Clause) -> Iterator[Proposal]:
 
 
 def no_barrel_files(clause: Clause) -> Iterator[Proposal]:
-    """Avoid barrel files. A package's entry point has to re-export, so it is left out."""
+    """Avoid barrel files. Adding to an index that exists, such as an entry point, makes none."""
     if not clause.match(rf"{NO}barrel (?:files|exports)"):
         return
     names = ("index.ts", "index.js")
-    existing = sorted(path for path in clause.project.files if posixpath.basename(path) in names)
-    # The folders that lie deeper hold the barrel files that the sentence is against.
-    entry_points = [path for path in existing if _ENTRY_POINT.fullmatch(path)]
-    if len(entry_points) <= _MOST_INDEX_FILES:
+    indexes = sorted(path for path in clause.project.files if posixpath.basename(path) in names)
+    existing = [path for path in indexes if not BESIDE_THE_SOURCE.search(path)]
+    if len(existing) <= _MOST_INDEX_FILES:
         folders = [path for path in clause.scope.paths if path.endswith("/")]
         files = [f"{folder}**/{name}" for folder in folders for name in names] or [*names]
-        files += [f"!/{path}" for path in entry_points]
+        files += [f"!/{path}" for path in existing]
         examples = Examples(breaks=('export * from "./math.ts";',), obeys=("export const a = 1;",))
         never = condition(added=r"^export (type )?(\*|\{.*\}) from\b", in_=files)
         yield Proposal("no-barrel-files", examples, never=never)

@@ -112,6 +112,9 @@ def must_do_job(clause: Clause) -> Iterator[Proposal]:
 
 def _require_job(clause: Clause, job: str) -> Iterator[Proposal]:
     choices = [command for command in clause.project.commands if _JOBS[job].search(command)]
+    # A tool of some language does the job only if the clause is about that language.
+    tools = {command for commands in _USUAL_COMMANDS.values() for command in commands}
+    choices = [one for one in choices if " " in one or one not in tools]
     for ending in clause.scope.of_source(clause.project).endings:
         choices += _USUAL_COMMANDS.get((job, ending), ())
     if choices:

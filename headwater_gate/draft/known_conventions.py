@@ -159,7 +159,7 @@ CONVENTIONS = (
         "json-import-attributes",
         rf"{_USE}(?:with \{{ ?.?type.?: .json. ?\}}|import attributes) for \.?json imports",
         _MODULES,
-        r"^import (?!type\b).* from ['\"][^'\"]+\.json['\"];?$",
+        r"^import (?!type\b).* from ['\"]\.[^'\"]+\.json['\"];?$",
         'import data from "./data.json";',
         'import data from "./data.json" with { type: "json" };',
     ),

@@ -46,7 +46,7 @@ _TEST_FILES = {
 }
 _TEST_FOLDERS = ("test/", "tests/", "__tests__/", "spec/")
 # These folders often repeat the names of the source folders.
-_BESIDE_THE_SOURCE = re.compile(r"(?:^|/)(?:\.[^/]+|tests?|docs?|examples?|vendor|fixtures?)/")
+BESIDE_THE_SOURCE = re.compile(r"(?:^|/)(?:\.[^/]+|tests?|docs?|examples?|vendor|fixtures?)/")
 LOCK_FILES = {
     "uv.lock": "uv",
     "poetry.lock": "poetry",
@@ -92,7 +92,7 @@ class Project:
             for folder in self.folders
             if _singular(posixpath.basename(folder)) == name
             and folder.startswith(f"{inside}/" if inside else "")
-            and not _BESIDE_THE_SOURCE.search(folder)
+            and not BESIDE_THE_SOURCE.search(folder)
         ]
         return self.pattern_for(found[0], "") if len(found) == 1 else None
 

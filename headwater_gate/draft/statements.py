@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from markdown_it.token import Token
 
 from headwater_gate.base.markdown import parse, with_plain_line_ends
+from headwater_gate.base.sections import NO_BREAK_SPACE
 from headwater_gate.base.sentences import split_paragraph
 
 _MOST_NEIGHBOURS = 8
@@ -39,7 +40,7 @@ class Statement(NamedTuple):
 
 def statements(text: str) -> list[Statement]:
     reader = _Reader()
-    for token in parse(with_plain_line_ends(text)):
+    for token in parse(with_plain_line_ends(text).replace(NO_BREAK_SPACE, " ")):
         reader.read(token)
     return reader.found
 

@@ -1,5 +1,6 @@
 """The result of `sections`, as JSON and as text."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from headwater_gate.sections.price import CarryingPrice, carrying_price
 _COLUMNS = ["line", "section", "tokens", "share", "per 1,000 tasks", "rules"]
 _LONGEST_HEADING = 50
 _WIDTH = 100
+# Bytes that could not be decoded stand as these characters.
+_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,9 @@ class Overview:
         return f"{rule}: {'; '.join(texts) or 'not measured'}"
 
     def _closing_notes(self) -> Iterator[str]:
+        for file in dict.fromkeys(listed.file for listed in self.sections):
+            if _NOT_UTF8.search(file.text):
+                yield f"{file.path} is not in UTF-8, so agents misread it too. Save it as UTF-8."
         if self.linked:
             yield (
                 f"These files point to {pluralize(len(self.linked), 'other document')}, which an"

@@ -103,3 +103,7 @@ def test_a_tag_hides_no_heading_or_item_but_a_comment_does():
 def test_a_section_is_found_as_people_type_its_name(reference, line):
     texts = {"a.md": "# \U0001f4c1 Project Layout:\n# Café\n# C++\n# C\n"}
     assert resolve_section(reference, texts)[1].line == line
+
+
+def test_a_no_break_space_after_the_marks_still_makes_a_heading():
+    assert [s.heading for s in split_sections("# A\n##\xa0B\n")] == ["A", "B"]

@@ -56,6 +56,7 @@ def when(*patterns):
         ("Don't forget to run `make vet` last.", [must("make vet", after="last-edit")]),
         ("Add a changeset in `.changeset/`.", [{"must": {"changed": (".changeset/*.md",)}}]),
         ("Make sure that `mypy api` passes.", [{"must": {"passes": ("mypy api",)}}]),
+        ("- Be\n-\xa0Use uv, never pip.", [{"never": {"command": ("pip",)}}]),
         ("Use uv, never pip.", [{"never": {"command": ("pip",)}}]),
         ("Use `uv` to manage dependencies.", [{"never": {"command": ("pip install",)}}]),
         (
@@ -132,6 +133,8 @@ def test_a_sentence_gives_the_rule_that_it_means(text, expected):
         ("No debug statements (`dbg!`, `console.log`) in tests or code.", "dbg!(a)", "log(a)"),
         ("Never import from `@a/b`.", 'import c from "@a/b"', 'import c from "@a/b/c"'),
         ("Run pre-commit before making PRs.", "git status", "uv run pre-commit run -a"),
+        ("Always format Go code.\n\n`prettier` is for the site.", "prettier .", "gofmt -w ."),
+        ("# A\n## Optional dependencies\nNever run `pip`.", "pip list", "uv tree"),
         ("Always use pnpm.", "npm i left-pad", "pnpm add left-pad"),
     ],
 )

@@ -72,3 +72,12 @@ def test_runs_add_their_findings_for_today_s_version_of_a_rule_and_their_turns(p
     project.write({"probes/rules.yml": bumped})
     overview = build_overview(Repo.find(project.root), [folder])
     assert "no-pip: not measured" in "\n".join(overview.lines())
+
+
+def test_a_file_in_another_encoding_is_named(project):
+    project.write({"web/AGENTS.md": "# Café\n"})
+    (project.root / "AGENTS.md").write_bytes("# A\n# B\n".encode("utf-16"))
+    notes = [
+        line for line in build_overview(Repo.find(project.root), []).lines() if "UTF-8" in line
+    ]
+    assert [note.split()[0] for note in notes] == ["AGENTS.md"]
