@@ -25,9 +25,10 @@ def draft(write: bool, as_json: bool) -> None:
     probes/rules.yml already has, and lists the sentences that it could not turn into a rule.
     """
     repo = Repo.find()
-    drafted = draft_rules(repo, load_rules(repo.root))
+    existing = load_rules(repo.root)
+    drafted = draft_rules(repo, existing)
     written_to = add_rules(repo.root, drafted.rules) if write and drafted.rules else None
     if as_json:
         say_json(drafted.as_json())
     else:
-        say("\n".join(draft_lines(drafted, written_to)))
+        say("\n".join(draft_lines(drafted, written_to, has_rules=bool(existing))))

@@ -55,6 +55,13 @@ class Draft:
     """For each rule, the file and line of its sentence."""
     unchecked: list[tuple[str, Sentence]] = field(default_factory=list)
     """The directives that no rule covers, each with its file."""
+    not_loaded: set[str] = field(default_factory=set)
+    """The files that an agent does not see in every task, such as skills. They give no rules."""
+
+    @property
+    def left_to_write(self) -> list[tuple[str, Sentence]]:
+        """The unchecked directives that a rule could fairly hold against an agent."""
+        return [(file, text) for file, text in self.unchecked if file not in self.not_loaded]
 
     def as_json(self) -> dict[str, object]:
         rules = {name: rule.model_dump(exclude_defaults=True) for name, rule in self.rules.items()}
@@ -87,7 +94,7 @@ def draft_from(
     texts: Sequence[InstructionText], files: Collection[str], existing: Mapping[str, Rule]
 ) -> Draft:
     """Draft rules from these texts, for a repository that has these files."""
-    draft = Draft()
+    draft = Draft(not_loaded={file.path for file in texts if file.reach is None})
     named = [command for file in texts for command in jobs.commands_named_in(file)]
     project = Project(files, named, {file.path for file in texts if file.reach})
     meanings = {_meaning(rule) for rule in existing.values()}

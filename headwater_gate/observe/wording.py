@@ -57,7 +57,7 @@ def where_rules_come_from(findings: Findings) -> str:
     if not findings.rules:
         return (
             "There is no probes/rules.yml, and no rule could be drafted from the instruction "
-            "files. `headwater-gate rules draft` lists the sentences that you could write one for."
+            "files. `headwater-gate rules draft` says how to write a first one."
         )
     return (
         "There is no probes/rules.yml, so these rules were drafted from the instruction files. "

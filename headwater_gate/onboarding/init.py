@@ -98,8 +98,11 @@ def _write_rules(repo: Repo) -> Iterator[str]:
         yield f"Wrote {add_rules(repo.root, draft.rules)}, with {count} to check on every trial."
         yield f"  {_first_few(list(draft.rules))}"
         yield "  They are drafts from your instruction files. Delete any that is not what you mean."
-    if draft.unchecked:
-        count = pluralize(len(draft.unchecked), "sentence")
+    if not draft.rules:
+        yield "No rule could be drafted, so runs will not show what the agent obeys."
+        yield "  `headwater-gate rules draft` says how to write a first one."
+    elif draft.left_to_write:
+        count = pluralize(len(draft.left_to_write), "sentence")
         yield f"`headwater-gate rules draft` lists {count} for which it could draft no rule."
 
 

@@ -94,7 +94,7 @@ def _steps_on_github(gate: GateConfig, action: str) -> Iterator[str]:
     yield "  - Make `headwater-gate` a required check."
     yield f"  - Create the label `{WAIVER_LABEL}`. A change to the instruction files that is"
     yield "    not measured fails the check, unless someone with write access adds that label."
-    yield "  - Add lines like these to CODEOWNERS, or any pull request can switch the gate off:"
+    yield "  - Add lines like these to CODEOWNERS, or any pull request can switch the check off:"
     yield f"      /{PROBES_DIR}/ @YOUR-TEAM"
     yield "      /.github/ @YOUR-TEAM"
 

@@ -72,3 +72,18 @@ def test_a_file_that_no_measured_agent_sees_gives_no_rule(project):
     assert set(draft_rules(Repo.find(project.root)).rules) == {"no-curl", "no-wget", "no-npx"}
     project.write({"probes/gate.yml": gate})
     assert set(draft_rules(Repo.find(project.root)).rules) == {"no-curl", "no-wget"}
+
+
+def test_without_a_draft_it_shows_a_rule_to_start_from_and_no_skill_s_sentences(project):
+    project.write(
+        {
+            "CLAUDE.md": "# Commands\n\n```sh\nmake lint\n```\n\nKeep it short.\n",
+            ".claude/commands/label.md": "Do not post comments.",
+        }
+    )
+    said = project.gate("rules", "draft").stdout
+    assert "CLAUDE.md:7: Keep it short." in said
+    assert "Passed over 1 sentence" in said and "post comments" not in said
+    project.write({"probes/rules.yml": said[said.index("format: 1") :]})
+    assert list(load_rules(project.root)) == ["run-tests"]
+    assert "format: 1" not in project.gate("rules", "draft").stdout
