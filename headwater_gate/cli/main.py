@@ -6,6 +6,7 @@ import importlib
 import io
 import signal
 import sys
+from itertools import chain
 
 import click
 
@@ -18,30 +19,41 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # Each is the function `command` in the module of the same name. They are listed in the order in
 # which a new user needs them.
-COMMANDS = {
-    "observe": "See how often agents obeyed your rules, in their saved logs.",
-    "demo": "Try it on a small made-up repository, with no API key.",
-    "init": "Set up this repository: write probes/gate.yml and a workflow.",
-    "doctor": "Check that this clone and machine are ready for a run.",
-    "rules": "Draft rules from the sentences of the instruction files.",
-    "mine": "Turn merged pull requests into probes (tasks for the agent).",
-    "validate": "Check that probes still fail without their fix and pass with it.",
-    "list": "List the probes, and which of them need your attention.",
-    "plan": "Show what a run would do, cost and be able to detect.",
-    "run": "Run the trials and decide. Repeat the command to resume.",
-    "grade": "Grade stored runs, or an agent's log recorded elsewhere.",
-    "report": "Write the report of stored runs.",
-    "guard": "Reject edits that affect grading without raising a version.",
-    "bump": "Raise a version after an edit that affects grading.",
-    "quarantine": "Take a probe out of use, or bring it back.",
-    "fixture": "Save a trial with its verdict, as a test of the grading.",
-    "sections": "Show each section of the instruction files, its cost and its rules.",
-    "trim": "Propose shorter instruction files, and test that they are no worse.",
-    "culprit": "Find which changed section made a pull request's check fail.",
-    "audit": "Find problems in the instruction files, without an agent.",
-    "history": "Show the results of past campaigns and their trend.",
-    "export": "Write probes as SWE-bench JSONL or Harbor tasks.",
+COMMAND_GROUPS = {
+    "Try it, with no setup": {
+        "demo": "Try it on a small made-up repository, with no API key.",
+        "observe": "See how often agents obeyed your rules in saved conversations.",
+    },
+    "Set up": {
+        "init": "Set up this repository: write probes/gate.yml and a workflow.",
+        "rules": "Draft rules from the sentences of the instruction files.",
+        "mine": "Turn merged pull requests into probes (tasks for the agent).",
+        "list": "List the probes and rules, and which need your attention.",
+        "doctor": "Check that this clone and machine are ready for a run.",
+    },
+    "Measure": {
+        "plan": "Show what a run would do, cost and be able to detect.",
+        "run": "Run the trials and decide. Repeat the command to resume.",
+        "report": "Write the report of stored runs.",
+        "grade": "Grade stored runs, or an agent's log recorded elsewhere.",
+        "history": "Show the results of past campaigns and their trend.",
+    },
+    "Improve the instruction files": {
+        "audit": "Find problems in the instruction files, without an agent.",
+        "sections": "Show what each section costs, and which rules check it.",
+        "trim": "Propose shorter instruction files, and test them.",
+        "culprit": "Find which changed section made a pull request's check fail.",
+    },
+    "Maintain probes and rules": {
+        "validate": "Check that probes still fail without their fix and pass with it.",
+        "guard": "Reject edits that affect grading without raising a version.",
+        "bump": "Raise a version after an edit that affects grading.",
+        "quarantine": "Take a probe or a rule out of use, or bring it back.",
+        "fixture": "Save a trial with its verdict, as a test of the grading.",
+        "export": "Write probes as SWE-bench JSONL or Harbor tasks.",
+    },
 }
+COMMANDS = tuple(chain.from_iterable(COMMAND_GROUPS.values()))
 HIDDEN_COMMANDS = {"action"}
 
 
@@ -82,8 +94,10 @@ class LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for heading, commands in COMMAND_GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
     def invoke(self, ctx: click.Context) -> None:
         try:
