@@ -160,8 +160,9 @@ class Proposal:
         orphans = {name for one in self.outcomes if one.is_removed for name in one.listed.rules}
         if orphans:
             yield (
-                f"The patch deletes the sentence of {joined(sorted(orphans))}. Retire such a rule"
-                " first, in a pull request of its own: `headwater-gate quarantine rule:ID`."
+                f"The patch deletes the sentence of {joined(sorted(orphans))}. Remove the `says` of"
+                " such a rule, and it will show if a new model needs the sentence again. Or retire"
+                " it first, in a pull request of its own: `headwater-gate quarantine rule:ID`."
             )
         if trimmed.unusable_probes:
             yield f"No trial of {abbreviate(trimmed.unusable_probes)} could be scored."
