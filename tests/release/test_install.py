@@ -10,6 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.calc import FIX_IF_TOLD, Calc
+from tests.support.claude_conversations import ClaudeConversation
 from tests.support.repos import Project
 from tests.support.tools import need
 
@@ -58,6 +59,17 @@ def test_a_fresh_install_is_small_completes_in_a_shell_and_runs_the_demo(install
     """
     assert output_of(need("bash"), "-c", script, env=env) == "guard --tier\n"
     assert "is blocked" in output_of("headwater-gate", "demo", cwd=tmp_path, env=env)
+
+
+def test_a_fresh_install_observes_a_repository_that_has_no_settings(installed, project, tmp_path):
+    project.commit({"CLAUDE.md": "Never force-push.\n"})
+    home = tmp_path / "home"
+    conversation = ClaudeConversation(home, "one", project.root, "2099-01-10", "main")
+    conversation.run("git push --force").finish()
+    command = (installed / "bin/headwater-gate", "observe", "--html", tmp_path / "observe.html")
+    env = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    assert "Obeyed in 0 of 1 conversation" in output_of(*command, cwd=project.root, env=env)
+    assert "Never force-push." in (tmp_path / "observe.html").read_text()
 
 
 def test_guard_audit_grade_and_report_need_nothing_of_unix(project):
