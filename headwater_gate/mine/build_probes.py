@@ -57,6 +57,7 @@ class ProbeBuilder:
         self._rejections = rejections
         self._progress = progress
         self._drafter = ProbeDrafter(repo, gate)
+        self._first_with_reason: dict[str, str] = {}
 
     def build(self, results: list[MiningResult], *, stop_early: bool) -> list[MiningResult]:
         """Return the results, with each candidate now valid, quarantined or skipped.
@@ -104,7 +105,7 @@ class ProbeBuilder:
             latest = f"{draft.id}: {result.status}{why}"
             self._progress.update(len(finished), len(candidates), latest=latest)
             if result.reason:
-                self._progress.note(f"{draft.id}: {result.reason}")
+                self._show_reason(draft.id, result.reason)
 
         def is_stable(_: Probe, red_green: RedGreenResult) -> bool:
             return red_green.is_stable
@@ -125,11 +126,18 @@ class ProbeBuilder:
             return None
         plain = self._drafter.without_found_options(draft)
         if plain:
+            self._show_reason(draft.id, str(rejected.reason))
             self._progress.note(
-                f"{draft.id}: {rejected.reason}\n"
-                "It will be tried again without the options and variables of the project's CI."
+                f"{draft.id} will be tried again without the options and variables of your CI."
             )
         return plain
+
+    def _show_reason(self, name: str, reason: str) -> None:
+        """Print a reason. One with many lines of output is printed in full only once."""
+        first = self._first_with_reason.setdefault(reason, name)
+        if first != name and "\n" in reason:
+            reason = f"the same error as {first}"
+        self._progress.note(f"{name}: {reason}")
 
     def _save(
         self,
