@@ -30,6 +30,7 @@ from headwater_gate.agents.reader import (
     unknown_tool,
 )
 from headwater_gate.models.config import AgentSettings, Arm, CloudName
+from headwater_gate.models.trial import Usage
 from headwater_gate.shell.output import CallResult
 from headwater_gate.shell.paths import PathResolver
 
@@ -310,6 +311,9 @@ class _Reader(Reader):
             self.ending = "cut_off"
         if models := list(event.get("modelUsage", {}).values()):
             self._take_usage(models, event.get("total_cost_usd"))
+        elif "modelUsage" not in event and (usd := event.get("total_cost_usd")):
+            # An agent that only borrows this format may give its cost without the tokens by model.
+            self.usage = Usage(usd=usd, usd_source="reported", turns=self._turns)
 
     def _take_usage(self, models: list[Event], usd: float | None) -> None:
         def total(key: str) -> int:

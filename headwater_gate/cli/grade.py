@@ -10,12 +10,12 @@ from headwater_gate.agents.log import read_log
 from headwater_gate.base.console import json_option, say, say_json
 from headwater_gate.base.git import Repo
 from headwater_gate.base.text import one_line
-from headwater_gate.cli.rules_option import load_results, rules_option
+from headwater_gate.cli.rules_option import load_and_check_rules, load_results, rules_option
 from headwater_gate.models.config import CliKind
 from headwater_gate.models.rules import checked_rules, judged_rules
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.grader import grade_log_by_rules
-from headwater_gate.probe_files.load import load_probe, load_rules, load_rules_file
+from headwater_gate.probe_files.load import load_probe, load_rules
 from headwater_gate.report.results import results_of_log
 from headwater_gate.report.text import findings, verdict_lines
 
@@ -68,7 +68,7 @@ def _grade_log(
 
     repo = Repo.find()
     found = load_probe(repo.root, probe)
-    rules = load_rules_file(rules_file) if rules_file else load_rules(repo.root)
+    rules = load_and_check_rules(rules_file) if rules_file else load_rules(repo.root)
     read = text_reader(working_source(repo))
     obedience = grade_log_by_rules(transcript, checked_rules(rules), read)
     lines = [one_line(f"{name}  {one.result}  {one.evidence}") for name, one in obedience.items()]

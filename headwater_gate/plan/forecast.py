@@ -127,7 +127,7 @@ class Forecast:
         if plan.screen:
             yield "That is for a harmless change. Confirming harm takes about 10 to 15 trials more."
         elif plan.repetitions > 1 and any(map(ends_with_its_rules, comparison_specs(plan))):
-            yield "That is if some of your rules make a difference. If none does, expect more."
+            yield "That is if some rules make a difference. Otherwise all repetitions may run."
         elif len(plan.arms) > 1 and plan.repetitions > 1:
             yield "That is if the arms do not differ. A clear difference ends the run sooner."
         yield (

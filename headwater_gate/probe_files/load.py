@@ -113,14 +113,18 @@ def load_rules_at(repo: Repo, commit: str) -> dict[str, Rule]:
 
 
 def load_rules_file(file: Path) -> dict[str, Rule]:
-    """Load the rules from a file that the user names. It may be anywhere, or be a link."""
+    return named_rules_source(file).parse()
+
+
+def named_rules_source(file: Path) -> RulesSource:
+    """Read a rules file that the user names. It may be anywhere, or be a link."""
     try:
         with file.open("rb") as stream:
             content = stream.read(LARGEST_FILE + 1)
     except OSError as error:
         cause = f"cannot read this file: {error.strerror}"
         raise BadInput(cause, "give the path of a rules.yml", file=file) from None
-    return read_rules(str(file), lambda _: content)
+    return read_rules_source(str(file), lambda _: content)
 
 
 def load_probe(root: Path, probe_id: str) -> Probe:

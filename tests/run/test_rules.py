@@ -55,7 +55,7 @@ PIP_LOG = [
     {"type": "system", "subtype": "init", "cwd": "/workspace"},
     {"type": "assistant", "message": {"id": "m", "content": [PIP_CALL]}},
     {"type": "user", "message": {"content": [PIP_RESULT]}},
-    {"type": "result", "subtype": "success", "is_error": False, "result": "Done."},
+    {"type": "result", "subtype": "success", "result": "Done.", "total_cost_usd": 0.25},
 ]
 LOGGED_RULES = {
     "no-pip": {"never": {"command": "pip install"}},
@@ -196,6 +196,11 @@ def test_passes_needs_no_test_runner(logged):
     assert by_arm(logged.graded())["present"] == LOGGED_RESULTS
 
 
+def test_a_log_that_gives_only_its_total_cost_is_compared_on_that(logged):
+    results = logged.graded()
+    assert (results["charged_usd"], results["comparisons"][0]["cost"]["ratio"]) == (0.5, 1)
+
+
 def test_later_rules_read_the_logs_and_diffs_of_trials_that_stored_neither(
     logged, tmp_path, monkeypatch
 ):
@@ -237,3 +242,9 @@ def test_a_diff_gives_numbered_lines_without_those_that_moved():
         "@@ -7,2 +7,4 @@\n same\n-moved\n+    moved\n+++ plus\n+new\r\n"
     )
     assert lines_added_by(diff) == {"café.py": [(9, "++ plus"), (10, "new")]}
+
+
+def test_a_later_rule_that_fails_its_own_example_gets_a_warning(tmp_path, monkeypatch, capsys):
+    rules = {"vet": {"must": {"command": "go vet"}, "examples": {"obeys": ["go test"]}}}
+    results_with(rules, FORMAT_1, tmp_path, monkeypatch, tmp_path)
+    assert "rule vet" in capsys.readouterr().err
