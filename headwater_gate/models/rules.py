@@ -130,6 +130,11 @@ class Rule(Record):
         return condition
 
     @property
+    def commands_to_run(self) -> tuple[str, ...]:
+        """The commands that have to be run on an agent's work before the rule can be graded."""
+        return self.condition.passes + (self.when.passes if self.when else ())
+
+    @property
     def is_judged(self) -> bool:
         return self.condition.judged is not None
 

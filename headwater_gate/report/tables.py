@@ -211,6 +211,8 @@ def comparison_table(plan: Plan, comparison: Comparison) -> Table:
     caption = _RULES[comparison.rule].format(
         f"repetition {comparison.rounds} of {plan.repetitions}"
     )
+    if plan.screen and comparison.decision == "hurts":
+        caption = "Retests confirmed the harm"
     if effect := comparison.effect:
         caption += (
             f". Of {pluralize(effect.pairs, 'pair')} of trials, only {PRESENT} passed in"

@@ -24,17 +24,13 @@ def commands_due(plan: Plan, probe: str, transcript: Transcript) -> list[str]:
     rules: Mapping[str, Rule] = {
         name: rule
         for name, rule in plan.rules.items()
-        if _commands_of(rule) and name not in inapplicable
+        if rule.commands_to_run and name not in inapplicable
     }
     commands = set[str]()
     for name, found in RuleGrader(rules).grade(transcript).items():
         if found.result != "not_applicable":
-            commands.update(_commands_of(rules[name]))
+            commands.update(rules[name].commands_to_run)
     return sorted(commands)
-
-
-def _commands_of(rule: Rule) -> tuple[str, ...]:
-    return rule.condition.passes + (rule.when.passes if rule.when else ())
 
 
 def not_run(reason: str) -> TreeCheck:
