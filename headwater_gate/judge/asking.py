@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import NamedTuple
 
+from headwater_gate.base.errors import GateError
 from headwater_gate.models.judge_plan import JudgePlan
 from headwater_gate.models.opinions import Reply
 from headwater_gate.models.record import digest
@@ -33,12 +34,20 @@ class Allowance(NamedTuple):
 
 
 class Asker:
+    """`set_up` is called before the first new question, so stored answers need no key or CLI."""
+
     def __init__(
-        self, plan: JudgePlan, run: Path, launch: Launch, allowance: Allowance, pool: Executor
+        self,
+        plan: JudgePlan,
+        run: Path,
+        set_up: Callable[[], Launch],
+        allowance: Allowance,
+        pool: Executor,
     ) -> None:
         assert plan.settings
         self._identity = plan.settings.model_dump(include=_IDENTITY)
-        self._run, self._launch, self._allowance, self._pool = run, launch, allowance, pool
+        self._run, self._set_up, self._allowance, self._pool = run, set_up, allowance, pool
+        self._launch: Launch | None = None
         self._usd_left = allowance.usd - judge_charges(run)
         # A CLI stops only after the turn that crosses its limit, so a question can cost more.
         self._reserved_usd = plan.question_usd
@@ -55,7 +64,7 @@ class Asker:
                 answers[question] = stored.text
             else:
                 waiting.append(question)
-        while waiting and (count := self._how_many_may_start()):
+        while waiting and (count := self._how_many_may_start()) and self._is_set_up():
             batch, waiting = waiting[:count], waiting[count:]
             for question, reply in zip(batch, list(self._pool.map(self._ask, batch)), strict=True):
                 self._usd_left -= reply.charged_usd
@@ -66,6 +75,14 @@ class Asker:
                 else:
                     answers[question] = reply.text
         return answers
+
+    def _is_set_up(self) -> bool:
+        try:
+            self._launch = self._launch or self._set_up()
+        except GateError as error:
+            self.obstacle = f"the judge cannot start: {error.cause}; {error.fix}"
+            self._failures = MOST_FAILURES_IN_A_ROW
+        return self._launch is not None
 
     def _how_many_may_start(self) -> int:
         if self._failures >= MOST_FAILURES_IN_A_ROW:
@@ -80,6 +97,7 @@ class Asker:
         return 0
 
     def _ask(self, question: Question) -> Reply:
+        assert self._launch
         folder = new_attempt(self._run, self._name(question), self._reserved_usd)
         reply = self._launch(question.prompt, folder)
         save_reply(folder, reply)

@@ -9,7 +9,7 @@ from headwater_gate.agents.log import final_message
 from headwater_gate.base.console import note
 from headwater_gate.base.debug_log import debug
 from headwater_gate.base.files import locked, scratch_folder
-from headwater_gate.judge.asking import Allowance, Asker
+from headwater_gate.judge.asking import Allowance, Asker, Launch
 from headwater_gate.judge.opinions import gather_opinions
 from headwater_gate.models.config import AgentSettings, Arm
 from headwater_gate.models.judge_plan import JudgePlan
@@ -43,15 +43,13 @@ def ask_judge(
     with suppress(OSError), locked(out, wait=False):
         rules: dict[str, JudgedRule] = {}
         if not (reason := _why_not_ask(prepared, run)):
-            allowance = Allowance(
-                run.plan.budget_usd - run.charged_usd, deadline, jobs or PAID_JOBS
-            )
+            usd_left = run.plan.budget_usd - run.charged_usd
+            allowance = Allowance(usd_left, deadline, jobs or PAID_JOBS)
             try:
-                plan = _plan_of_judge(prepared.judge, run.plan)
-                if install:
-                    install(plan)
-                note(f"The trials have ended. Asking {judge.name} for its opinions.")
-                rules = _gather(prepared, plan, run, out, allowance)
+                with ExitStack() as stack, workers(allowance.jobs) as pool:
+                    set_up = partial(_set_up, prepared, out, install, stack)
+                    asker = Asker(judge, out, set_up, allowance, pool)
+                    rules = gather_opinions(run, judge.rules, asker)
             except Exception as error:
                 # An error that left this function would change the run's exit code.
                 debug(f"the judge stopped: {error!r}")
@@ -89,18 +87,19 @@ def _plan_of_judge(judge: JudgePlan, plan: Plan) -> Plan:
     return plan.model_copy(update=own)
 
 
-def _gather(
-    prepared: PreparedRun, plan: Plan, run: Run, out: Path, allowance: Allowance
-) -> dict[str, JudgedRule]:
+def _set_up(
+    prepared: PreparedRun, out: Path, install: Callable[[Plan], None] | None, stack: ExitStack
+) -> Launch:
     judge = prepared.judge
     assert judge.name and judge.settings
-    with ExitStack() as stack:
-        disk = Disk(stack.enter_context(scratch_folder()))
-        sandbox = open_sandbox(run.plan.sandbox, prepared.repo, out, disk.scratch)
-        runner = AgentRunner(judge.name, plan, sandbox, disk.scratch, has_tools=False)
-        launch = partial(_launch, runner, judge.name, judge.settings, disk)
-        asker = Asker(judge, out, launch, allowance, stack.enter_context(workers(allowance.jobs)))
-        return gather_opinions(run, judge.rules, asker)
+    note(f"The trials have ended. Asking {judge.name} for its opinions.")
+    plan = _plan_of_judge(judge, prepared.plan)
+    if install:
+        install(plan)
+    disk = Disk(stack.enter_context(scratch_folder()))
+    sandbox = open_sandbox(plan.sandbox, prepared.repo, out, disk.scratch)
+    runner = AgentRunner(judge.name, plan, sandbox, disk.scratch, has_tools=False)
+    return partial(_launch, runner, judge.name, judge.settings, disk)
 
 
 def _launch(

@@ -105,7 +105,7 @@ def test_opinions_are_stored_and_shown_apart_as_advice(bench, out):
         assert "s advice" in shown and "1/1" in shown and "Judge: answer" in shown
         assert ("<script>x" in shown) == (name == "text")
 
-    assert bench.judge(out, "crashes").opinions == results.opinions
+    assert bench.judge(out, "crashes", env=["NO_SUCH_KEY"]).opinions == results.opinions
     assert bench.calc.graded(out)["opinions"] == results.as_json()["opinions"]
     later = bench.calc.graded(out, "--rules", bench.repo.root / "probes/rules.yml")
     assert later["opinions"]["rules"][0]["status"] == "not_checked"
@@ -183,6 +183,16 @@ def test_the_judge_spends_only_what_the_trials_leave(bench, out):
     assert (results.decision, results.exit_code) == (bench.plain.decision, bench.plain.exit_code)
     assert (len(results.graded), results.run.hit_ceiling, results.charged_usd) == (2, False, 6.5)
     assert status(results)[0] == "incomplete" and "budget" in status(results)[1]
+
+
+def test_shards_leave_the_judge_to_the_run_on_their_merged_folder(bench, out):
+    bench.configure()
+    bench.control.write_text("fair")
+    prepared = make_plan(bench.repo, "t")
+    for number in (1, 2):
+        results = build_results(execute_plan(prepared, out, (number, 2)))
+    assert status(results)[0] == "not_checked" and not results.opinions.charged_usd
+    assert status(build_results(execute_plan(prepared, out))) == ("judged", None)
 
 
 def test_the_judge_is_asked_only_where_when_holds(bench, out):
