@@ -27,7 +27,7 @@ _WORDS_FOR_A_TASK, _WORDS_FOR_EACH_TEST = 25, 5
 _HIDE_ONE_IN = 3
 # The share of a test's words that the shown tests must have, for it to stay hidden beside them.
 _ALIKE = 0.75
-_ALIKE_IF_NONE_IS_HIDDEN = 0.4
+_ALIKE_IF_NONE_IS_HIDDEN = 0.2
 
 INNER_STATE = "reads the fix's private state"
 NOT_DESCRIBED = "needs behaviour that the prompt neither describes nor can show"
@@ -126,7 +126,12 @@ class _Choice:
 
     def choose(self, tests: Sequence[Statement], cases: Mapping[Statement, int]) -> list[Statement]:
         """Show what fits, hide some again, and return the tests that can be neither."""
-        for test in sorted(tests, key=lambda test: len(text_of(self._lines([test])))):
+        # The plain case usually comes first in its file, and the unusual ones after it.
+        place = {
+            test: sum(other.file is test.file for other in tests[:index])
+            for index, test in enumerate(tests)
+        }
+        for test in sorted(tests, key=place.__getitem__):
             code = text_of(self._lines([*self.shown, test]))
             if len(code) <= MOST_CHARACTERS and not self._fairness.tests_quote_fix(code):
                 self.shown.append(test)
@@ -136,10 +141,10 @@ class _Choice:
         while hidden < max(1, len(tests) // _HIDE_ONE_IN):
             least = _ALIKE if hidden else _ALIKE_IF_NONE_IS_HIDDEN
             likeness = {test: self._likeness(test) for test in filter(self._has_peer, self.shown)}
-            if max(likeness.values(), default=0) < least:
+            alike = [test for test in reversed(likeness) if likeness[test] >= least]
+            if not alike:
                 break
-            # Of equals, the longest is hidden.
-            self.shown.remove(max(reversed(likeness), key=likeness.__getitem__))
+            self.shown.remove(max(alike, key=lambda test: (place[test] > 0, likeness[test])))
             hidden += 1
         if not hidden:
             for test in self.shown:
