@@ -44,6 +44,7 @@ def saved_conversations(
     # Only hashes are kept, so that years of conversations fit in memory.
     calls_seen: set[int] = set()
     requests_seen: set[int] = set()
+    conversations_seen: set[int] = set()
     for finished, (kind, log) in enumerate(logs):
         progress.update(finished, len(logs))
         try:
@@ -56,6 +57,10 @@ def saved_conversations(
             continue
         own_calls = [call for call in conversation.calls if hash(call.key) not in calls_seen]
         calls_seen.update(hash(call.key) for call in own_calls)
+        identity = hash((kind, log.id, conversation.started))
+        if identity in conversations_seen and not own_calls:
+            continue  # It is a copy, as when a CLI has moved to another folder or format.
+        conversations_seen.add(identity)
         requests = conversation.requests.items()
         conversation.requests = {k: used for k, used in requests if hash(k) not in requests_seen}
         requests_seen.update(map(hash, conversation.requests))

@@ -1,7 +1,9 @@
 """Ways in which a saved conversation could lead to a wrong result."""
 
+import hashlib
 import json
 import os
+import shutil
 from datetime import date
 
 import pytest
@@ -121,6 +123,16 @@ CASES = {
             "attachment", attachment={"type": "file", "filename": f"{c.folder}/docs/prices.md"}
         ).edit(),
     ),
+    "a shell inside a launcher": (
+        NO_PIP,
+        "unknown",
+        lambda c: c.run("uv run sh -c 'pip install x'"),
+    ),
+    "a setting that the rule names": (
+        {"never": {"command": "HUSKY=0"}},
+        "broken",
+        lambda c: c.run(f"A=b HUSKY=0 {COMMIT}"),
+    ),
     "an unknown record": (NO_PIP, "obeyed", lambda c: c.add("new-kind", message=3).run("ls")),
 }
 
@@ -171,12 +183,36 @@ def test_a_subagent_that_is_still_at_work_keeps_its_parent_open(developer):
 
 def test_a_fork_answers_for_its_own_work_and_is_credited_with_its_parent_s(developer):
     parent = developer.conversation().edit().run("pip install x").run(COMMIT).run("make test")
-    os.utime(parent.finish().file, (1, 1))
+    parent.finish()
     fork = developer.conversation("fork")
     fork.records = [record | {"sessionId": "fork"} for record in parent.records]
-    fork.run(COMMIT).finish()
+    fork.day = "2030-01-12"
+    # The times of files say nothing once they have been copied.
+    os.utime(fork.run(COMMIT).finish().file, (1, 1))
+    assert developer.results(TESTS_FIRST, since=date(2030, 1, 11)) == ["obeyed"]
     assert developer.results(TESTS_FIRST) == ["broken", "obeyed"]
     assert developer.results(NO_PIP) == ["broken", "obeyed"]
+
+
+def test_a_copy_of_a_conversation_counts_once(developer):
+    developer.conversation().run("pip install x").finish()
+    shutil.copytree(developer.home / ".claude", developer.home / ".config/claude")
+    assert developer.results(NO_PIP) == ["broken"]
+
+
+def test_a_subagent_is_found_by_the_call_that_started_it(developer):
+    parent = developer.conversation().edit().call("Agent", {}).finish()
+    child = developer.conversation("child")
+    child.file = parent.file.with_suffix("") / "subagents/agent-a.jsonl"
+    child.run("ls").finish().file.with_suffix(".meta.json").write_text('{"toolUseId": "one_3"}')
+    child.file.with_name("agent-unreadable.jsonl").mkdir()
+    assert developer.results(RUNS_TESTS) == ["broken"]
+
+
+def test_a_turn_may_end_without_words(developer):
+    last = {"content": [], "stop_reason": "end_turn"}
+    developer.conversation().edit().add("assistant", message=last).save()
+    assert developer.results(RUNS_TESTS) == ["broken"]
 
 
 def test_subfolders_and_worktrees_count_but_a_repository_inside_does_not(developer, tmp_path):
@@ -205,7 +241,8 @@ def test_the_period_goes_by_the_first_day_and_includes_both_ends(developer):
 
 
 def test_files_that_cannot_be_read_are_listed_and_the_rest_go_on(developer):
-    good = developer.conversation().run("ls").finish().file
+    good = developer.conversation(folder=developer.project.root / "src").run("ls").finish().file
+    good.with_name("cut.jsonl").write_text('{"type": "summary"}\n{"type": "us\n')
     good.with_name("noise.jsonl").write_bytes(b"\x00\xff not JSON\n")
     good.with_name("titles.jsonl").write_text('{"type": "summary"}\n')
     database = developer.home / ".local/share/opencode/opencode.db"
@@ -213,7 +250,8 @@ def test_files_that_cannot_be_read_are_listed_and_the_rest_go_on(developer):
     database.write_text("no database")
     findings = developer.observe({})
     assert findings.conversations.total() == 1
-    assert [file.name for file, _ in findings.skipped] == ["noise.jsonl", "opencode.db"]
+    skipped = [file.name for file, _ in findings.skipped]
+    assert skipped == ["cut.jsonl", "noise.jsonl", "opencode.db"]
 
 
 def test_a_damaged_line_could_have_been_any_call(developer):
@@ -241,7 +279,7 @@ def test_gemini_s_older_single_document_is_read(developer):
     message = {"id": "m", "type": "gemini", "toolCalls": [call | {"status": "success"}]}
     document = {"sessionId": "s", "startTime": "2030-01-01T00:00:00Z", "messages": [message]}
     (project / "chats").mkdir(parents=True)
-    (project / ".project_root").write_text(str(developer.project.root))
+    document["projectHash"] = hashlib.sha256(bytes(developer.project.root)).hexdigest()
     (project / "chats/session-1.json").write_text(json.dumps(document, indent=2))
     assert developer.results(NO_PIP) == ["broken"]
 
@@ -278,14 +316,28 @@ PATCH = codex_call("apply_patch", {"input": "*** Add File: a.py\n+x\n"}, "Succes
     ],
 )
 def test_older_codex_versions_log_commands_only_as_calls(items, expected, developer):
-    meta = {"id": "t", "cwd": str(developer.project.root)}
     done = {"type": "message", "role": "assistant", "content": [{"text": "Done."}]}
+    save_codex(developer, [*PATCH, *items, done])
+    assert developer.results({"must": {"command": "make test", "succeeded": True}}) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [([], "unknown"), (["task_complete"], "broken"), (["error", "task_complete"], "unknown")],
+)
+def test_codex_marks_the_end_of_a_turn(events, expected, developer):
+    save_codex(developer, PATCH, events)
+    assert developer.results(RUNS_TESTS) == [expected]
+
+
+def save_codex(developer, items, events=()):
+    meta = {"id": "t", "cwd": str(developer.project.root)}
     records = [{"timestamp": "2030-01-01T00:00:00Z", "type": "session_meta", "payload": meta}]
-    records += [{"type": "response_item", "payload": item} for item in (*PATCH, *items, done)]
+    records += [{"type": "response_item", "payload": item} for item in items]
+    records += [{"type": "event_msg", "payload": {"type": event}} for event in events]
     file = developer.home / ".codex/archived_sessions/rollout-t.jsonl"
     file.parent.mkdir(parents=True)
     file.write_text("".join(json.dumps(record) + "\n" for record in records))
-    assert developer.results({"must": {"command": "make test", "succeeded": True}}) == [expected]
 
 
 def test_a_repeated_line_is_judged_by_its_own_output(developer):

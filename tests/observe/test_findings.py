@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from headwater_gate.observe.html import page, trend
+from headwater_gate.observe.privacy import redact
 from headwater_gate.observe.text import text
 
 SENTENCE = "Never use `conda`."
@@ -87,6 +88,12 @@ def all_output(findings):
         "curl ghp_hunter2hunter2",
         "curl a1b2c3d4e5f6a7b8c9hunter2d0e1f2",
         "API_KEY=hunter2 curl localhost",
+        "DB_LOGIN=hunter2 curl localhost",
+        "NOTE='All about hunter2' curl localhost",
+        "curl https://me:a@hunter2@localhost/",
+        "uv run mysql -p hunter2",
+        "git config github.token hunter2",
+        "git commit -am hunter2",
         "mysql -phunter2",
         "git commit -m 'Explain hunter2 at length'",
         "git commit --message='Explain hunter2'",
@@ -95,13 +102,21 @@ def all_output(findings):
 def test_secrets_and_prose_are_not_shown(command, developer):
     developer.conversation().run(command).edit(new='PASSWORD = "my hunter2"').finish()
     rules = {
-        "command": {"never": {"command": ["curl", "mysql", "git commit"]}},
+        "command": {"never": {"command": ["curl", "mysql", "git commit", "git config"]}},
         "line": {"never": {"added": "PASSWORD"}},
     }
     findings = developer.observe(rules)
     assert [len(rule.breaches) for rule in findings.rules] == [1, 1]
     for hidden in ("hunter2", "PROMPT-MARK", "PROSE-MARK"):
         assert hidden not in all_output(findings)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['SECRET_KEY: str = "hunter2"', "'db_pass' => 'hunter2',", 'setenv("API_TOKEN", "hunter2")'],
+)
+def test_a_secret_in_a_line_of_code_is_not_shown(line):
+    assert "hunter2" not in redact(line)
 
 
 def test_what_an_agent_wrote_stays_text(developer):

@@ -15,6 +15,8 @@ from headwater_gate.agents.saved.records import (
     add_subagent,
     first_record,
     home_folder,
+    is_intact,
+    last_written,
     order_of,
 )
 from headwater_gate.shell.output import CallResult
@@ -44,19 +46,20 @@ def find(folders: RepositoryFolders, environ: Mapping[str, str]) -> Iterator[Sav
 
 
 def _find_in(project: Path, folders: RepositoryFolders, *, is_own: bool) -> Iterator[SavedLog]:
-    logs = []
+    logs, without_folder = [], []
     # Older versions keep a subagent's file beside its parent's.
     subagents: dict[str, list[Path]] = defaultdict(list)
     for file in sorted(project.glob("*.jsonl")):
         first = first_record(file, "cwd")
         if not first:
-            # A file that holds only titles is no conversation, but a damaged one is reported.
-            if is_own and not first_record(file):
-                logs.append(SavedLog(file, file.stem, ""))
+            without_folder.append(file)
         elif file.name.startswith("agent-"):
             subagents[str(first.get("sessionId"))].append(file)
         elif str(first["cwd"]) in folders:
             logs.append(_describe(file, first))
+    if is_own or logs:
+        # A file that holds only titles is no conversation, but a damaged one is reported.
+        logs += [SavedLog(file, file.stem, "") for file in without_folder if not is_intact(file)]
     for log in logs:
         yield log._replace(subagent_files=(*log.subagent_files, *subagents[log.id]))
 
@@ -71,17 +74,20 @@ def recognise(file: Path, first: Event) -> SavedLog | None:
 
 def _describe(file: Path, first: Event) -> SavedLog:
     subagents = tuple(sorted(file.with_suffix("").glob("subagents/**/agent-*.jsonl")))
-    order = order_of(file, first.get("timestamp"))
+    # A fork keeps its parent's first timestamp, but usually ends later.
+    order = (*order_of(first.get("timestamp")), last_written(file))
     return SavedLog(file, file.stem, str(first["cwd"]), order, subagents)
 
 
 def read(log: SavedLog) -> Conversation:
-    readers = [_Reader(file) for file in (log.file, *log.subagent_files)]
+    # A subagent's file that cannot be opened counts as missing.
+    readable = [file for file in log.subagent_files if first_record(file)]
+    readers = [_Reader(file) for file in (log.file, *readable)]
     steps_seen: dict[str, int] = {}
     for reader in readers:
         reader.read()
         if reader.file != log.file:
-            reader.steps_seen[reader.file.stem.removeprefix("agent-")] = len(reader.calls)
+            reader.steps_seen.update(dict.fromkeys(_names_of(reader.file), len(reader.calls)))
         for name, count in reader.steps_seen.items():
             steps_seen[name] = max(count, steps_seen.get(name, 0))
     parent, *children = readers
@@ -100,6 +106,12 @@ def read(log: SavedLog) -> Conversation:
     if parent.results_without_call:
         conversation.finished = False
     return conversation
+
+
+def _names_of(subagent: Path) -> list[str]:
+    """Return a subagent's id, and that of the call which started it, if that is recorded."""
+    meta = first_record(subagent.with_suffix(".meta.json"), "toolUseId")
+    return [subagent.stem.removeprefix("agent-"), *([str(meta["toolUseId"])] if meta else [])]
 
 
 class _Reader(RecordReader):
@@ -216,7 +228,8 @@ class _Reader(RecordReader):
         blocks = _blocks(message)
         text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
         if record["type"] == "assistant":
-            goes_on = message.get("stop_reason") == "tool_use" or not text
+            stop_reason = message.get("stop_reason")
+            goes_on = stop_reason == "tool_use" or not (text or stop_reason == "end_turn")
             goes_on |= any(block["type"] == "tool_use" for block in blocks)
             if message.get("model") != "<synthetic>":
                 conversation.finished, conversation.answer = not goes_on, text

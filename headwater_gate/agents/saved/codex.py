@@ -82,7 +82,7 @@ def _describe(file: Path) -> tuple[SavedLog, str | None]:
     meta = (first_record(file) or {}).get("payload")
     if not isinstance(meta, dict) or "cwd" not in meta:
         return SavedLog(file, file.stem, ""), None
-    order = order_of(file, meta.get("timestamp"))
+    order = order_of(meta.get("timestamp"))
     return SavedLog(file, str(meta.get("id")), str(meta["cwd"]), order), _parent(meta)
 
 
@@ -125,6 +125,7 @@ class _Reader(RecordReader):
         self._subagents: dict[str, set[str]] = {}
         """For each call that starts a subagent or talks to some, their ids."""
         self._logs_each_command = False
+        self._turn_failed = False
 
     def take(self, line: int, record: Event) -> None:
         payload = record.get("payload")
@@ -172,6 +173,9 @@ class _Reader(RecordReader):
         match event.get("type"):
             case "task_started" | "turn_aborted" | "user_message" | "error":
                 self.conversation.finished = False
+                self._turn_failed = event["type"] in ("turn_aborted", "error")
+            case "task_complete":
+                self.conversation.finished |= not (self._turn_failed or event.get("error"))
             case "token_count" if info := event.get("info"):
                 # Events repeat, but the running total tells requests apart.
                 identity = (self._origin, *info["total_token_usage"].values())

@@ -18,6 +18,7 @@ RESUME = "gemini --resume {}"
 
 _SESSION_ID = re.compile(rb'"sessionId":\s*"([\w-]+)"')
 _START_TIME = re.compile(rb'"startTime":\s*"([\w:.+-]+)"')
+_PROJECT_HASH = re.compile(rb'"projectHash":\s*"(\w+)"')
 _HEADER_BYTES = 1000
 _CONTEXT = re.compile(r"--- Context from: [^\n]* ---\n(.*?)\n--- End of Context from", re.DOTALL)
 _EXIT_CODE = re.compile(r"^Exit Code: (\d+)$", re.MULTILINE)
@@ -30,9 +31,11 @@ def find(folders: RepositoryFolders, environ: Mapping[str, str]) -> Iterator[Sav
     # Older versions name the project only by the hash of its folder.
     hashed = {hashlib.sha256(one.encode()).hexdigest(): one for one in folders.worktrees}
     for project in sorted(home.glob(".gemini/tmp/*/")):
-        folder = _folder_of(project) or hashed.get(project.name, "")
-        if folder in folders:
-            for file in sorted(project.glob("chats/session-*.json*")):
+        named = _folder_of(project) or hashed.get(project.name, "")
+        if named and named not in folders:
+            continue
+        for file in sorted(project.glob("chats/session-*.json*")):
+            if folder := named or hashed.get(_project_hash(file), ""):
                 yield _describe(file, folder)
 
 
@@ -50,6 +53,11 @@ def _folder_of(project: Path) -> str:
         return ""
 
 
+def _project_hash(file: Path) -> str:
+    found = _PROJECT_HASH.search(_header(file))
+    return found[1].decode() if found else ""
+
+
 def _header(file: Path) -> bytes:
     try:
         with file.open("rb") as opened:
@@ -63,7 +71,7 @@ def _describe(file: Path, folder: str) -> SavedLog:
     session, start = _SESSION_ID.search(header), _START_TIME.search(header)
     name = session[1].decode() if session else file.stem
     subagents = tuple(sorted((file.parent / name).glob("**/*.jsonl")))
-    return SavedLog(file, name, folder, order_of(file, start and start[1].decode()), subagents)
+    return SavedLog(file, name, folder, order_of(start and start[1].decode()), subagents)
 
 
 def read(log: SavedLog) -> Conversation:

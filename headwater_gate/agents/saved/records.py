@@ -1,6 +1,7 @@
 """Read a file of JSON records that a CLI may still be writing, or may have damaged."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -15,6 +16,8 @@ from headwater_gate.agents.saved.interface import Conversation, gap
 _DECODER = json.JSONDecoder()
 _BUFFER = 1 << 20
 _MOST_LINES_TO_PEEK = 1000
+_TIMESTAMP = re.compile(rb'"timestamp": ?"([\w:.+-]+)"')
+_LAST_BYTES = 1 << 14
 
 
 class RecordReader:
@@ -99,12 +102,33 @@ def seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
-def order_of(file: Path, timestamp: object) -> tuple[float, float]:
-    """A fork may keep its parent's first timestamp, but it is usually written later."""
+def order_of(timestamp: object) -> tuple[float]:
     try:
-        return seconds(str(timestamp)), file.stat().st_mtime
+        return (seconds(str(timestamp)),)
+    except ValueError:
+        return (0,)
+
+
+def last_written(file: Path) -> float:
+    """Return the time of the last record. The file's own time is lost when it is copied."""
+    try:
+        status = file.stat()
+        with file.open("rb") as opened:
+            opened.seek(max(status.st_size - _LAST_BYTES, 0))
+            timestamps = _TIMESTAMP.findall(opened.read())
+        return seconds(timestamps[-1].decode()) if timestamps else status.st_mtime
     except (ValueError, OSError):
-        return 0, 0
+        return 0
+
+
+def is_intact(file: Path) -> bool:
+    """Say whether a file starts with records and nothing else."""
+    try:
+        with file.open("rb") as lines:
+            first_lines = list(filter(bytes.strip, islice(lines, _MOST_LINES_TO_PEEK)))
+    except OSError:
+        return False
+    return bool(first_lines) and all(_first_in(line) is not None for line in first_lines)
 
 
 def home_folder(environ: Mapping[str, str]) -> Path:
