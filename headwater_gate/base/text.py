@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def as_shown(text: str) -> str:
+    """Return a text as a page shows it."""
+    return printable(text.replace("\r\n", "\n"))
+
+
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 

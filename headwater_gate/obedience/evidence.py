@@ -8,6 +8,7 @@ from typing import NamedTuple
 from headwater_gate.models.rules import Condition, Obedience, RuleResult
 from headwater_gate.models.transcript import Transcript
 from headwater_gate.obedience.added_lines import LineSearch, TooSlow
+from headwater_gate.obedience.command_line import command_lines
 from headwater_gate.obedience.matching import (
     all_of,
     is_command,
@@ -16,6 +17,7 @@ from headwater_gate.obedience.matching import (
 )
 from headwater_gate.obedience.paths import could_be_named, is_named
 from headwater_gate.obedience.steps import Step, quote, steps_of
+from headwater_gate.shell.started import shell_text
 
 
 class Observation(NamedTuple):
@@ -185,7 +187,7 @@ def _ran(step: Step, condition: Condition, required: bool) -> Observation | None
         return None
     matches = is_command(command.wrappers + command.words, condition.command, condition.exceptions)
     if matches is False:
-        if required and _names_it(command.inner, condition):
+        if (required or _launches_a_shell(command.words)) and _names_it(command.inner, condition):
             text = f"{step.description} runs a script that names {_listed(condition.command)}"
             return Observation(None, text, line)
         return None
@@ -202,6 +204,11 @@ def _ran(step: Step, condition: Condition, required: bool) -> Observation | None
     if condition.succeeded and not command.succeeded:
         return Observation(None, f"the log does not show if {step.description} succeeded", line)
     return Observation(True, f"the agent ran {step.description}", line)
+
+
+def _launches_a_shell(words: tuple[str, ...]) -> bool:
+    """The text that a shell is given behind a launcher, as in `uv run sh -c`, is not followed."""
+    return any(shell_text(line.words) for line in command_lines(words)[1:])
 
 
 def _names_it(inner: tuple[tuple[str, ...], ...], condition: Condition) -> bool:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from headwater_gate.base.templates import html_templates
 from headwater_gate.base.text import printable
 from headwater_gate.observe import wording
 from headwater_gate.observe.findings import Findings, Observed, Rate, RuleFindings, rate_of
@@ -37,14 +37,7 @@ class Trend(NamedTuple):
 
 
 def page(findings: Findings, repository: str) -> str:
-    templates = Environment(
-        loader=PackageLoader("headwater_gate.observe"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
-    )
+    templates = html_templates("headwater_gate.observe")
     templates.filters["with_code"] = _with_code
     trends = {rule.name: trend(rule, findings.period) for rule in findings.rules if findings.period}
     return templates.get_template("observe.html").render(

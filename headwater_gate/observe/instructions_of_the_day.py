@@ -81,9 +81,13 @@ class InstructionsOfTheDay:
             sentences[name] = Sentence(place, added.get(name))
         return sentences
 
-    def told_at(self, starts: Sequence[Start], undated: Collection[str]) -> list[Told]:
+    def commit_at(self, start: Start) -> str | None:
+        return self._history.commit_at(start.time, start.branch, start.commit)
+
+    def told_at(
+        self, starts: Sequence[Start], commits: Sequence[str | None], undated: Collection[str]
+    ) -> list[Told]:
         """Say what each conversation was told. The `undated` rules count as told to all."""
-        commits = [self._history.commit_at(one.time, one.branch, one.commit) for one in starts]
         trees = self._trees([commit for commit in commits if commit])
         told = []
         for start, commit in zip(starts, commits, strict=True):

@@ -23,6 +23,7 @@ from headwater_gate.observe.documents import documents_opened, offered_documents
 from headwater_gate.observe.findings import Findings, Observed, RuleFindings
 from headwater_gate.observe.grading import ConversationGrader, Result
 from headwater_gate.observe.instructions_of_the_day import InstructionsOfTheDay, Start
+from headwater_gate.observe.requirements import rules_not_yet_possible
 from headwater_gate.observe.spend import Spend, spend_of
 from headwater_gate.probe_files.load import find_rules, load_rules
 
@@ -67,7 +68,7 @@ def observe(
 class _Observer:
     def __init__(self, repo: Repo, rules: Mapping[str, Rule] | None) -> None:
         checkout = Checkout(repo)
-        self._root = str(repo.root)
+        self._repo, self._root = repo, str(repo.root)
         texts = instruction_texts(checkout, checkout.gate())
         self._is_drafted = rules is None and not find_rules(repo.root)
         if rules is None and self._is_drafted:
@@ -99,11 +100,16 @@ class _Observer:
         sentences = self._instructions.sentences()
         rules = {n: RuleFindings(n, rule, sentences[n]) for n, rule in self._rules.items()}
         undated = [name for name, one in sentences.items() if not (one.place or one.added)]
-        all_told = self._instructions.told_at([one.start for one in graded], undated)
+        starts = [one.start for one in graded]
+        commits = list(map(self._instructions.commit_at, starts))
+        all_told = self._instructions.told_at(starts, commits, undated)
+        impossible = rules_not_yet_possible(self._repo, self._rules, list(filter(None, commits)))
         carrying = 0.0
-        for one, told in zip(graded, all_told, strict=True):
+        for one, commit, told in zip(graded, commits, all_told, strict=True):
             carrying += min(told.tokens * one.spend.per_instruction_token, one.spend.total)
             for result in one.results:
+                if commit and result.rule in impossible[commit] and result.obedience != "obeyed":
+                    result = result._replace(obedience="not_applicable", evidence="")
                 was_told = result.rule in told.rules
                 observed = Observed(result, one.start.kind, one.id, one.folder, was_told)
                 rules[result.rule].observed.append(observed)

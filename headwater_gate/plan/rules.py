@@ -54,8 +54,8 @@ def inapplicable_rules(repo: Repo, plan: Plan) -> dict[str, dict[str, str]]:
         return {}
     today = working_source(repo)
     # The change under test must not be able to switch a rule off by adding what the rule names.
-    at_base = _tree(commit_source(repo, plan.base)) if plan.base else None
-    with_change = _tree(today)
+    at_base = tree_of(commit_source(repo, plan.base)) if plan.base else None
+    with_change = tree_of(today)
     laid_over = set[str]()
     for arm in plan.arms.values():
         laid_over.update(arm.files, arm.linked)
@@ -64,7 +64,7 @@ def inapplicable_rules(repo: Repo, plan: Plan) -> dict[str, dict[str, str]]:
     for probe in plan.probes.values():
         source = commit_source(repo, repo.require_commit(str(probe.base)))
         added = laid_over.intersection(today.paths).difference(source.paths)
-        start = _tree(source.with_files(today.read(added)))
+        start = tree_of(source.with_files(today.read(added)))
         for name, rule in plan.rules.items():
             now = at_base if at_base and name not in plan.new_rules else with_change
             if missing := missing_requirement(rule, now, start):
@@ -73,7 +73,7 @@ def inapplicable_rules(repo: Repo, plan: Plan) -> dict[str, dict[str, str]]:
     return by_probe
 
 
-def _tree(source: FileSource) -> Tree:
+def tree_of(source: FileSource) -> Tree:
     return Tree(source.paths, text_reader(source))
 
 

@@ -34,9 +34,12 @@ _PROHIBITION = re.compile(
     r"\b(?:never|do not|don'?ts?|(?:must|should|shall|may) not|(?:must|should)n't|avoid|refrain"
     r"|forbid\w*|prohibit\w*|disallow\w*|banned|not (?:allowed|permitted)|off[ -]limits"
     r"|under no circumstances?|anti-?patterns?)\b|(?:^|[.:;!|] )no (?!need)"
+    r"|\byou (?:cannot|can't)\b|\buse\b[^.\n]*(?:[,(;\u2014] ?not|instead of|rather than)\b"
     r"|[\u274c\u26d4\U0001f6ab]",
     re.MULTILINE,
 )
+# "Never commit without running the tests" only demands something, which a `must` can check.
+_DEMAND = re.compile(r"\b(?:without|until|unless|forget|skip)", re.IGNORECASE)
 _LINK_DEFINITION = re.compile(r"^ {0,3}(\[[^\]]+\]):", re.MULTILINE)
 _LINK_TO_HEADING = re.compile(r"\]\(#([^)\s]+)\)")
 _FEWEST_LINKS_OF_A_CONTENTS_LIST = 3
@@ -64,7 +67,8 @@ def why_protected(
     if judged := [name for name in listed.rules if rules[name].is_judged]:
         return Reason("judged-rule", f"it has a judged rule ({judged[0]}), which no trial checks")
     own = _text_of(text, section)
-    quoted = [rules[name].says for name in listed.rules]
+    own_rules = [rules[name] for name in listed.rules]
+    quoted = [rule.says for rule in own_rules if rule.never or _DEMAND.search(rule.says)]
     if _has_prohibition("\n".join([*(one.heading for one in above), own]), quoted):
         return Reason("prohibition", "it forbids something, and no rule checks that")
     if target := _file_that_it_brings_in(path, own, files, paths):

@@ -72,6 +72,14 @@ def test_a_sentence_for_another_cli_blames_nobody(files, is_blamed, developer, c
     assert bool(blamed(developer.observe(NO_CONDA))) == is_blamed
 
 
+def test_a_rule_does_not_apply_before_its_target_existed(developer, commit_on):
+    commit_on("2090-01-01", {"README.md": "A shop.\n"})
+    commit_on("2090-01-05", {"Makefile": "check:\n\ttrue\n"})
+    for day in ("02", "06"):
+        developer.conversation(day, day=f"2090-01-{day}").edit().finish()
+    assert developer.results({"must": {"command": "make check"}}) == ["not_applicable", "broken"]
+
+
 def all_output(findings):
     return text(findings) + json.dumps(findings.as_json()) + page(findings, "shop")
 

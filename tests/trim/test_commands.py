@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.calc import Calc
+from tests.support.judging import NARROW, rules_file
 from tests.support.model import MODEL_URL, ScriptedModel
 from tests.support.tools import need, need_bubblewrap
 
@@ -66,6 +67,20 @@ def test_a_trim_resumes_after_its_budget_keeps_one_of_two_copies_and_its_patch_a
     tokens = result["tokens_before"], result["tokens_after"]
     assert tokens == pytest.approx((len(AGENTS) / 4, len(left) / 4), abs=1)
     assert "another plan" in trim(calc, code=1).stderr
+
+
+def test_a_section_stays_if_any_agent_needs_it_or_a_judged_rule_quotes_it(project, tmp_path):
+    calc = asking(project)
+    scripts = {"easy": "echo yes", "needy": KNOWS_IF_TOLD, "judge": f"touch {tmp_path}/asked"}
+    agents = {name: {"kind": "command", "command": ["sh", "-c", s]} for name, s in scripts.items()}
+    calc.configure(tier={"agents": ["easy", "needy"]}, agents=agents, judge="judge")
+    style = "## Style\n\nMARKER\n\n"
+    project.commit({"AGENTS.md": None, "CLAUDE.md": TREE + style + SHORT})
+    project.commit(rules_file(narrow=NARROW))
+    result = json.loads(trim(calc, "--json").stdout)
+    assert [one["heading"] for one in result["removed"]] == ["Layout"]
+    assert [one["code"] for one in result["kept"]] == ["judged-rule", "needed"]
+    assert len(result["confirmation"]) == 2 and not (tmp_path / "asked").exists()
 
 
 def test_a_halted_trim_runs_its_unscored_trials_again(project, tmp_path):
@@ -149,8 +164,8 @@ def test_a_campaign_gives_the_findings_but_only_for_the_same_files(project, tmp_
         for name, says in texts.items()
     }
     agents = "".join(f"## {name}\n\n{says}\n\n" for name, says in texts.items())
-    rules_file = json.dumps({"format": 1, "rules": rules})
-    project.commit({"AGENTS.md": agents, "probes/rules.yml": rules_file})
+    rules_text = json.dumps({"format": 1, "rules": rules})
+    project.commit({"AGENTS.md": agents, "probes/rules.yml": rules_text})
     campaign = tmp_path / "campaign"
     project.gate("run", "--tier", "t", "--out", campaign)
     calc.configure(script)

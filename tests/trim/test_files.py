@@ -61,6 +61,8 @@ def protected(text, says=None):
         (f"## A\r\nx\r\n\r\n{KEEP}\r\n## B\r\nz", ["A", "B"], "marked"),
         ("## A\nPlease do\nnot edit it.\n## B\nNo need to build.", ["A"], "prohibition"),
         ("## A\n- No default exports\n## B\nDon\u2019t.", ["A", "B"], "prohibition"),
+        ("## A\nUse uv, not pip.\n## B\nIt is not big.", ["A"], "prohibition"),
+        ("## A\nUse `log` instead of `print`.", ["A"], "prohibition"),
         ("## Avoid\n### A\nGlobals.", ["Avoid", "A"], "prohibition"),
         ("Never:\n\n- push\n\nHello.", ["Never:", "push"], "prohibition"),
         ("## A\n@docs/style.md\n## B\nAsk @octocat, see docs/style.md.", ["A"], "leads-to-file"),
@@ -77,6 +79,8 @@ def test_a_rule_covers_only_the_prohibition_that_it_quotes():
     says = "Do not forget to run `make`."
     assert protected("## A\nDo not forget\nto run `make`.", says) == {}
     assert protected(f"## A\n{says} Never push.", says) == {"A": "prohibition"}
+    both = "Run `make`, and never edit its output."
+    assert protected(f"## A\n{both}", both) == {"A": "prohibition"}
 
 
 def files(**texts):

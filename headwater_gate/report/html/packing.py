@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from headwater_gate.base.text import printable
+from headwater_gate.base.text import as_shown
 
 Nested = str | Sequence["Nested"]
 Entry = str | tuple[int, ...]
@@ -21,7 +21,3 @@ def pack(value: Nested) -> list[Entry]:
 
     place_of(value)
     return [as_shown(entry) if isinstance(entry, str) else entry for entry in places]
-
-
-def as_shown(text: str) -> str:
-    return printable(text.replace("\r\n", "\n"))

@@ -1,8 +1,8 @@
 """Put the page together from the templates, which inline the styles and the scripts."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment
 
+from headwater_gate.base.templates import html_templates
 from headwater_gate.base.text import pluralize
 from headwater_gate.report import diagnosis, rules, tables
 from headwater_gate.report.commands import culprit_commands, next_command
@@ -10,7 +10,7 @@ from headwater_gate.report.html import addresses, figures
 from headwater_gate.report.html.arms import describe_arm
 from headwater_gate.report.html.details import trial_details
 from headwater_gate.report.html.instruction_files import marked_files
-from headwater_gate.report.html.packing import as_shown, pack
+from headwater_gate.report.html.packing import pack
 from headwater_gate.report.html.reads import reads_by_agent
 from headwater_gate.report.html.trial_list import list_rows, probe_title
 from headwater_gate.report.results import Results
@@ -50,14 +50,7 @@ def _questions(results: Results) -> list[figures.Question]:
 
 
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("headwater_gate.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else as_shown(str(value)),
-    )
+    templates = html_templates("headwater_gate.report")
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.globals.update(
         address=addresses.address,
