@@ -11,6 +11,7 @@ from headwater_gate.__main__ import main
 def broken(*args, **keys):
     raise ZeroDivisionError("made up")
 
+assert hasattr(module, "{function}"), "the function to break has moved"
 module.{function} = broken
 main()
 """
@@ -29,7 +30,8 @@ def crash(project, cache, module, function, *arguments):
 
 
 @pytest.mark.parametrize(
-    "where", [("cli.grade", "load_run", "grade", "run"), ("guard.changes", "find_changes", "guard")]
+    "where",
+    [("cli.grade", "load_results", "grade", "run"), ("guard.changes", "find_changes", "guard")],
 )
 def test_a_crash_exits_3_and_names_its_log(project, tmp_path, where):
     done = crash(project, tmp_path, *where)
@@ -41,5 +43,5 @@ def test_a_crash_exits_3_and_names_its_log(project, tmp_path, where):
 
 def test_a_log_that_cannot_be_written_is_printed(project, tmp_path):
     (tmp_path / "file").touch()
-    done = crash(project, tmp_path / "file", "cli.grade", "load_run", "grade", "run")
+    done = crash(project, tmp_path / "file", "cli.grade", "load_results", "grade", "run")
     assert done.returncode == 3 and "ZeroDivisionError: made up" in done.stderr

@@ -33,7 +33,7 @@ def start(calc, until):
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     child = subprocess.Popen(command, cwd=calc.project.root, preexec_fn=heed, **quiet)
     while not until() and child.poll() is None:
-        time.sleep(0.002)
+        time.sleep(0.01)
     return child
 
 

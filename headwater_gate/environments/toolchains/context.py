@@ -99,6 +99,8 @@ class BuildContext:
                     "CI": "true",
                     "UV_CACHE_DIR": str(downloads / "uv"),
                     "npm_config_cache": str(downloads / "npm"),
+                    # The audit is a slow request whose answer nobody would read.
+                    "npm_config_audit": "false",
                     "PNPM_HOME": str(downloads / "pnpm"),
                 },
             )
