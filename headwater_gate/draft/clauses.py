@@ -6,70 +6,13 @@ that a rule cannot hold.
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from headwater_gate.audit.texts import Reach
+from headwater_gate.draft.modifiers import LANGUAGE, MOMENTS, PLACES_AT_AN_END, Moment
 from headwater_gate.draft.scope import LANGUAGES, LOCK_FILES, Project, Scope, under
 from headwater_gate.draft.statements import Statement, without_comment
-from headwater_gate.draft.wording import AND_OR, CODE, CODES, MUST, NEVER, code_in, reduce_to_words
+from headwater_gate.draft.wording import CODE, CODES, MUST, NEVER, code_in, reduce_to_words
 
-Moment = Literal["commit", "push", "end", "change"]
-"""When a duty is due. `change` means that a change to the files in scope makes it due."""
-
-_EACH = r"(?:you(?: are| have|'re|'ve)? |each |every |any |all |an? |the |your )*"
-_WORK = (
-    r"(?: (?:an?|the|your|any|it|work|task|changes?|code|prs?|pull requests?|as|is|done|ready"
-    r"|completed?|finished|off|up|for review|turn|session)\b)*"
-)
-_BEFORE = rf"\b(?:before|prior to) {_EACH}"
-_FINISH = r"(?:submit|finish|complet|mark|declar|consider|open|creat|send|hand|merg|report|end)"
-_MOMENTS: dict[Moment, str] = {
-    "commit": rf"{_BEFORE}(?:making |creating )?{_EACH}commit(?:ting|s)?{_WORK}"
-    rf"(?:(?: or | and |/)(?:push(?:ing)?|{_FINISH}\w*){_WORK})?|\bpre-commit(?= checklist)",
-    "push": rf"{_BEFORE}push(?:ing)?{_WORK}",
-    "end": rf"{_BEFORE}(?:{_FINISH}(?:e|t?ing|ting)?\b"
-    rf"|(?:making {_EACH})?(?:prs?\b|pull requests?))"
-    rf"{_WORK}|\bat the end of (?:an?|the|each|every) (?:task|change)"
-    rf"|\b(?:after|for|with) (?:making |you make )?{_EACH}(?:code )?"
-    r"(?:changes?|edits?|editing|modifications?)(?= ?[,:(]|$)"
-    rf"|\b(?:when|once) {_EACH}(?:done|finished)(?: making(?: code)? changes)?"
-    r"|(?<=\d )last|\bas (?:the|your) (?:last|final) step",
-}
-
-_LANGUAGE = rf"(?:{'|'.join(map(re.escape, LANGUAGES))})(?![\w+#])"
-FILES = (
-    rf"(?:any |all |the |new |an? )*(?:(?:(?:files?|code|anything) (?:in|under|inside) (?:the )?)?"
-    rf"{CODES}(?: files?| director(?:y|ies)| folders?| code)?"
-    rf"|{_LANGUAGE}(?:{AND_OR}{_LANGUAGE})*(?: source)?(?: files?| code)?"
-    r"|(?:production )?code (?:or|and) tests|tests (?:or|and) (?:production )?code"
-    r"|(?:production|library|non-test) code|tests|test (?:files?|code)|(?:source )?code"
-    r"|source files?)(?: you (?:write|change|touch))?"
-    r"(?: anywhere)?(?: in (?:this|the) (?:repo|repository|project|codebase))?"
-)
-_CHANGE = r"(?:alter|chang|edit|modif[yi]|touch|updat)(?:e|ed|ing)?"
-_WHERE = (
-    rf"(?:(?:when(?:ever)?|if|after|any ?time) {_EACH}"
-    rf"(?:{_CHANGE}|work(?:ing)? (?:in|on)|(?:writ|generat)(?:e|ing)"
-    r"|(?:making |make )?changes (?:to|in))(?: or \w+ing)?"
-    rf"|for {_EACH}changes? (?:to|in)|in|inside|under|within) (?P<files>{FILES})"
-)
-_WHEN = rf"(?:when(?:ever)?|if|after|any ?time) {_EACH}"
-_PART = r"(?P<part>[a-z]+(?: [a-z]+)??)(?: code| logic| files| package| module)?"
-# A rule may check one of two occasions, since the duty holds on each.
-_OR_ANOTHER_OCCASION = r"(?: or (?:you|when|if) [a-z ]+)?"
-_PLACES = (
-    _WHERE,
-    rf"{_WHEN}(?P<files>{FILES}) (?:changes?|(?:is |are |has |have )?(?:changed|modified))",
-    rf"{_WHEN}(?:(?:adding|add) or )?(?:{_CHANGE}|work(?:ing)? (?:in|on)) (?:the |any )?{_PART}",
-    rf"{_WHEN}{_PART} (?:changes?|changed){_OR_ANOTHER_OCCASION}",
-    rf"in the (?P<package>{CODE}) package",
-    r"in (?:the )?(?P<again>[a-z]+)(?: code)?",
-)
-_PLACES_AT_AN_END = [
-    re.compile(pattern)
-    for place in _PLACES
-    for pattern in (rf"^{place}(?:[,:] |$)", rf",? {place}(?=:|$)")
-]
 _CODE_IN_FOLDER = re.compile(rf"(?:all )?(?:code|files) (?:in|under) ({CODES}) (?:must|should) .*")
 # A duty under one of these titles is not due for a change to another part of the project.
 _COMPONENT = re.compile(
@@ -329,14 +272,14 @@ def _under_titles(clause: Clause, titles: list[str]) -> Clause | None:
 
 def _with_modifiers(clause: Clause, words: str) -> Clause:
     """Move what the words say about when and where into the clause's fields."""
-    for moment, pattern in _MOMENTS.items():
+    for moment, pattern in MOMENTS.items():
         # The moment has to be whole: "before committing generated files" is not every commit.
         ends = rf"(?:{pattern})(?:[,:] |$|(?= \(| to | and | checklist| run | always | §))"
         words, count = re.subn(ends, "", words, count=1)
         if count:
             clause, words = replace(clause, moment=moment), " ".join(words.split()).strip(" ,")
             break
-    for place in _PLACES_AT_AN_END:
+    for place in PLACES_AT_AN_END:
         found = place.search(words)
         if found and (scope := _scope_of_place(clause, found.groupdict())):
             words = words[: found.start()] + words[found.end() :]
@@ -347,7 +290,7 @@ def _with_modifiers(clause: Clause, words: str) -> Clause:
 
 
 def _scope_of_place(clause: Clause, named: dict[str, str]) -> Scope | None:
-    """Return the files that one of the `_PLACES` names, or None if we cannot be sure of them."""
+    """Return the files that a place in a sentence names, or None if we cannot be sure of them."""
     project = clause.project
     if "files" in named:
         return clause.scope_of(named["files"])
@@ -367,5 +310,5 @@ def _scope_of_place(clause: Clause, named: dict[str, str]) -> Scope | None:
 
 
 def _endings_in(words: str) -> tuple[str, ...]:
-    names = re.findall(rf"(?<![\w-]){_LANGUAGE}", words)
+    names = re.findall(rf"(?<![\w-]){LANGUAGE}", words)
     return tuple(ending for name in names for ending in LANGUAGES[name])

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from headwater_gate.draft.clauses import FILES, Clause
+from headwater_gate.draft.clauses import Clause
+from headwater_gate.draft.modifiers import FILES
 from headwater_gate.draft.proposal import Proposal, condition, name_from, when_in_scope
 from headwater_gate.draft.wording import CODES, MUST, NEVER, TOOLS
 from headwater_gate.models.rules import Examples

@@ -8,13 +8,14 @@ from itertools import takewhile
 
 from headwater_gate.audit.texts import InstructionText
 from headwater_gate.base.sentences import CODE_SPAN
-from headwater_gate.draft.clauses import FILES, Clause
+from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.commands import (
     forbid_commands,
     is_shell_command,
     require_command,
     require_success,
 )
+from headwater_gate.draft.modifiers import FILES
 from headwater_gate.draft.proposal import Proposal
 from headwater_gate.draft.scope import LOCK_FILES
 from headwater_gate.draft.statements import statements, without_comment

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from headwater_gate.agents.registry import INSTRUCTION_NAMES
 from headwater_gate.base.patterns import matcher
-from headwater_gate.draft.clauses import FILES, Clause
+from headwater_gate.draft.clauses import Clause
 from headwater_gate.draft.commands import is_shell_command
+from headwater_gate.draft.modifiers import FILES
 from headwater_gate.draft.proposal import Proposal, condition, name_from, when_in_scope
 from headwater_gate.draft.scope import LOCK_FILES, example_path
 from headwater_gate.draft.wording import CODE, CODES, MUST, NEVER
