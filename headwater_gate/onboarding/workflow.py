@@ -69,7 +69,7 @@ def write_workflow(repo: Repo, gate: GateConfig) -> list[str]:
         lines.append(f"    So a paid run starts only once a pull request has the label `{label}`.")
     if (campaign := _price(gate, CAMPAIGN_TIER, rules)).budget_usd:
         lines += [
-            f"  - A campaign costs {campaign}. Clear results end it sooner.",
+            f"  - A campaign costs {campaign}. It ends once its results are clear.",
             '    Start one with "Run workflow", or uncomment `schedule` for one a month.',
         ]
     lines += [

@@ -12,4 +12,4 @@ def test_init_s_limits_leave_room_for_real_work_and_plan_gives_the_likely_price(
     [agent] = prepared.plan.agents.values()
     assert (prepared.plan.trial_usd, agent.max_turns, prepared.errors) == (6, 150, [])
     view = forecast(prepared)
-    assert f"and ${1.3 * view.expected_trials:.0f}." in " ".join(view.lines())
+    assert f"and ${1.3 * view.expected_trials:.0f}, going by" in " ".join(view.lines())
