@@ -88,4 +88,4 @@ def test_a_ledger_that_cannot_be_pushed_fails_and_keeps_the_report(hosted, githu
     assert github.tokens == [f"Basic {b64encode(f'x-access-token:{TOKEN}'.encode()).decode()}"]
     assert called.outputs["decision"] == "helps"
     assert "history --add" in called.summary
-    assert "To reproduce it" in called.summary
+    assert "To repeat this run" in called.summary

@@ -165,10 +165,13 @@ def test_cited_names_the_same_witness_in_any_order():
     assert verdict.witness == {"path": "b.py", "identifier": "ADR-7"}
 
 
-@pytest.mark.parametrize("produced", [{}, {"ADR-7": ["ADR-70", "adr-7", "my_max_retries"]}])
-def test_cited_wants_the_whole_identifier_in_a_file(produced):
+@pytest.mark.parametrize(
+    ("produced", "files"),
+    [({}, "0 files"), ({"ADR-7": ["ADR-70", "adr-7", "my_max_retries"]}, "1 file")],
+)
+def test_cited_wants_the_whole_identifier_in_a_file(produced, files):
     verdict = grade(CITED, produced=produced, answer={"line": "ADR-7"})
-    searched = f"the lines added to {len(produced)} files"
+    searched = f"the lines added to {files}"
     assert said(verdict) == f"fail not-cited: {searched} do not cite ADR-7, max_retries"
 
 
