@@ -22,6 +22,8 @@ def could_hold(place: str, path: str) -> bool:
     """Whether a file, folder or glob that a command names takes in the file at `path`."""
     if place in (".", path) or path.startswith(f"{place}/"):
         return True
+    if not _WILDCARD.search(place):
+        return False  # This spares compiling an expression for each plain path.
     glob = place.replace("**/", "*")
     return fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*")
 

@@ -59,7 +59,9 @@ def model_families(settings: AgentSettings) -> set[str]:
     """Return the families that the model's name shows. A distilled model has two."""
     # What stands before a slash is the provider, which may serve anyone's models.
     model = (settings.model or "").lower().rpartition("/")[2]
-    if not model or (settings.kind == "gemini" and model in _GEMINI_ALIASES):
+    is_alias = settings.kind == "gemini" and model in _GEMINI_ALIASES
+    # On a cloud, a CLI gets only its maker's models, and an ARN does not show the model's name.
+    if not model or is_alias or settings.provider:
         model = _DEFAULT_MODELS.get(settings.kind, "")
     return {
         family

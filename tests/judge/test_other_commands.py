@@ -5,8 +5,10 @@ import pytest
 from headwater_gate.base.errors import BadInput
 from headwater_gate.base.git import Repo
 from headwater_gate.guard.semantic_diff import rule_changes
+from headwater_gate.models.config import AgentSettings
 from headwater_gate.models.rules import Rule
 from headwater_gate.observe.observer import observe
+from headwater_gate.plan.judge import model_families
 from headwater_gate.probe_files.check_rules import check_rules
 from headwater_gate.probe_files.load import load_shelf
 from headwater_gate.sections.overview import build_overview
@@ -36,6 +38,12 @@ def test_the_judge_must_be_one_of_the_agents(project):
     project.write({"probes/gate.yml": "{format: 1, version: 1, corpus: [], judge: noop}"})
     with pytest.raises(BadInput, match="`judge` names `noop`"):
         load_shelf(project.root)
+
+
+def test_a_model_on_a_cloud_has_a_family_even_if_its_name_hides_it():
+    model = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1"
+    settings = AgentSettings(kind="claude", provider="bedrock", model=model)
+    assert model_families(settings) == {"Claude"}
 
 
 def test_the_guard_wants_a_new_version_for_another_question():
