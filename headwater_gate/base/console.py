@@ -18,4 +18,13 @@ def note(text: object) -> None:
 
 
 def say_json(result: object) -> None:
-    click.echo(json.dumps(result, indent=2))
+    click.echo(json_text(result))
+
+
+def json_text(result: object) -> str:
+    """Indent JSON, but give each of a run's trials one line. Indenting thousands is slow."""
+    if not isinstance(result, dict) or not isinstance(result.get("trials"), list):
+        return json.dumps(result, indent=2)
+    rows = ",".join(f"\n    {json.dumps(trial)}" for trial in result["trials"])
+    rest = json.dumps({**result, "trials": []}, indent=2)
+    return rest.replace('\n  "trials": []', f'\n  "trials": [{rows}\n  ]')

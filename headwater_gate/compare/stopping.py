@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Literal
 
 from headwater_gate.compare.boundary import SignTest, share_spent
-from headwater_gate.compare.obedience import RuleTests, ShownAboutRules, rule_findings
+from headwater_gate.compare.obedience import RuleFinding, RuleTests, ShownAboutRules, rule_findings
 from headwater_gate.compare.pairs import ComparisonSpec, Pair, TrialsByKey
 from headwater_gate.compare.usage import compare_cost
 
@@ -87,6 +87,8 @@ def run_sequential_test(
             continue
         if not complete and not hit_ceiling:
             return SequentialResult("unfinished", tests.repetition, tests.pairs)
+        if not complete and tests.decided:
+            return tests.decided  # The budget ran out on trials that would only have added detail.
         if not complete and tests.repetition < spec.rounds:
             continue  # The budget ran out, so every planned pair that is missing must be counted.
         if result := tests.check():
@@ -114,6 +116,8 @@ class _Tests:
         self._counted: list[Pair] = []
         self.pairs: list[Pair] = []
         self.repetition = 0
+        self.decided: SequentialResult | None = None
+        """The latest check's result, if the run goes on only to settle the rules' findings."""
 
     def add_repetition(self, pairs: list[Pair]) -> None:
         self.repetition += 1
@@ -124,7 +128,7 @@ class _Tests:
 
     def check(self) -> SequentialResult | None:
         """Return the result if the run can stop here."""
-        spec = self._spec
+        spec, self.decided = self._spec, None
         excluded = len(self.pairs) - len(self._counted)
         if excluded > MOST_LOST * spec.rounds * len(spec.probes):
             return SequentialResult("too-many-lost", self.repetition, self.pairs)
@@ -136,11 +140,19 @@ class _Tests:
         if stop is None:
             return None
         work_got_worse = self._passes.direction < 0 or stop == "rule-regressed"
-        may_go_on = self.repetition < spec.rounds and not work_got_worse
-        if may_go_on and ((cost_looks_high and not cost_rose) or self._findings_are_open()):
-            return None
         passes, rules = self._passes.direction, self._rules.shown
-        return SequentialResult(stop, self.repetition, self.pairs, passes, rules, cost_rose)
+        result = SequentialResult(stop, self.repetition, list(self.pairs), passes, rules, cost_rose)
+        if work_got_worse or self.repetition == spec.rounds:
+            return result
+        findings = rule_findings(spec, self._counted, rules)
+        # A lost rule or a high cost would overrule the decision, so neither is left in doubt.
+        rule_in_doubt = any(one.looks_worse and one.rule not in spec.new_rules for one in findings)
+        if rule_in_doubt or (cost_looks_high and not cost_rose):
+            return None
+        if len(self._counted) < MOST_SETTLING_PAIRS and _too_many_unclear(findings):
+            self.decided = result
+            return None
+        return result
 
     def _check_cost(self) -> tuple[bool, bool]:
         """Tell whether the estimate is above the tier's limit, and whether a rise is also shown."""
@@ -172,14 +184,9 @@ class _Tests:
             return "futility"
         return None
 
-    def _findings_are_open(self) -> bool:
-        findings = rule_findings(self._spec, self._counted, self._rules.shown)
-        # A single lost rule would overrule the decision, so it is never left open to save money.
-        if any(one.looks_worse and one.rule not in self._spec.new_rules for one in findings):
-            return True
-        if len(self._counted) >= MOST_SETTLING_PAIRS:
-            return False
-        # More trials cannot settle a rule that the logs never show.
-        visible = [one for one in findings if one.treatment.applied or one.control.applied]
-        unclear = sum(one.finding == "unclear" for one in visible)
-        return unclear > MOST_UNCLEAR * len(visible)
+
+def _too_many_unclear(findings: list[RuleFinding]) -> bool:
+    # More trials cannot settle a rule that the logs never show.
+    visible = [one for one in findings if one.treatment.applied or one.control.applied]
+    unclear = sum(one.finding == "unclear" for one in visible)
+    return unclear > MOST_UNCLEAR * len(visible)

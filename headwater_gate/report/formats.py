@@ -1,8 +1,8 @@
 """The formats of a report."""
 
-import json
 from collections.abc import Callable
 
+from headwater_gate.base.console import json_text
 from headwater_gate.report.html.page import page
 from headwater_gate.report.junit import junit
 from headwater_gate.report.results import Results
@@ -12,7 +12,7 @@ FORMATS: dict[str, Callable[[Results], str]] = {
     "text": text,
     "markdown": markdown,
     "html": page,
-    "json": lambda results: json.dumps(results.as_json(), indent=2) + "\n",
+    "json": lambda results: json_text(results.as_json()) + "\n",
     "junit": junit,
 }
 

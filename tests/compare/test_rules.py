@@ -100,6 +100,13 @@ def test_a_decided_campaign_goes_on_until_its_findings_are_settled():
     assert len(next_trials(plan, obeying(graded, "b", "1" * 6, "1" * 6))) == 24
 
 
+def test_a_budget_that_ends_while_findings_are_settled_keeps_the_decision():
+    plan = make_plan(12, 6, rules={"a": MUST, "b": MUST})
+    graded = obeying(graded_from(*["B"] * 12), "a", "1" * 12, "0" * 12)
+    (comparison,) = compare_arms(plan, obeying(graded, "b", "1" * 6, "1" * 6), hit_ceiling=True)
+    assert (comparison.decision, comparison.rounds) == ("helps", 1)
+
+
 def test_later_rules_get_findings_on_the_pairs_that_counted():
     (comparison,) = compare_arms(make_plan(24, 1), ALL_PASS)
     graded = obeying(ALL_PASS, "rule", "0" * 24, "1" * 24)
