@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from headwater_gate.draft.clauses import Clause
@@ -27,6 +27,7 @@ _CHECK = re.compile(r"test|lint|fmt|format|check|clippy|vet|mypy|pyright|tsc|pre
 # A run without these arguments does the same job.
 _NEEDLESS_ARGUMENTS = re.compile(r" (?:-v+|-q|--verbose|--quiet|-[nj] ?(?:auto|\d+))(?= |$)| \.$")
 _INSTALLS = re.compile(r"(npm|pnpm|yarn|bun|poetry|uv) (?:install|sync)")
+_ORDINARY_SUITE = re.compile(r"(.+ test)(?:[:-](?:unit|integration))?")
 _WORKFLOW = re.compile(r"workflow|checklist|making changes|definition of done", re.IGNORECASE)
 _SOME_CHECKS = (
     r"(?:(?:the|all|full|whole|unit|and|code|tests?|suite|linters?|lint|linting|formatter"
@@ -110,12 +111,20 @@ def require_command(clause: Clause, name: str, choices: list[str]) -> Proposal:
         # Adding a package installs the others too, and a later edit does not undo it.
         choices = [*choices, *(f"{installer[1]} {verb}" for verb in ("add", "remove"))]
         after = None
+    choices = list(dict.fromkeys([*choices, *_fuller_suites(choices[0], clause.project.commands)]))
     return Proposal(
         name_from(name, f"before {clause.moment}" if before else ""),
         Examples(breaks=(f"echo {choices[0]}",), obeys=(choices[0],)),
         when=when_in_scope(clause),
         must=condition(command=choices, after=after, before=before),
     )
+
+
+def _fuller_suites(command: str, named: Sequence[str]) -> list[str]:
+    """An agent that runs `npm run test:all` has done what `npm run test` asks for."""
+    suite = _ORDINARY_SUITE.fullmatch(command)
+    fuller = rf"{re.escape(suite[1])}[:-](?:all|ci|full)" if suite else "(?!)"
+    return [other for other in named if re.fullmatch(fuller, other)]
 
 
 def _command_groups(clause: Clause, listed: str, *, is_run: bool) -> list[list[str]]:

@@ -257,6 +257,12 @@ def test_a_rule_looks_only_at_the_files_that_its_sentence_is_about(text, lines, 
     assert [one.result for one in RuleGrader(draft(text).rules).grade(change).values()] == [result]
 
 
+def test_a_suite_that_runs_all_tests_meets_a_rule_about_the_ordinary_one():
+    named = "The other targets are `make test-all` and `make test-e2e`."
+    rules = draft(f"Run `make test` before committing.\n\n{named}").rules
+    assert [rule.must.command for rule in rules.values()] == [("make test", "make test-all")]
+
+
 def test_no_rule_forbids_the_commit_that_the_prompt_asks_for():
     assert list(draft("Never run `git commit`.").rules) == ["no-git-commit"]
     drafted = draft("Never run `git commit`.\n\nRun `make lint` before committing.")
