@@ -70,25 +70,21 @@ def model_families(settings: AgentSettings) -> set[str]:
     }
 
 
+def _tested_agents(plan: Plan) -> dict[str, AgentSettings]:
+    return {name: settings for name, settings in plan.agents.items() if settings}
+
+
 def judge_errors(judge: JudgePlan, plan: Plan) -> Iterator[PlanProblem]:
     if not (judge.name and judge.settings):
         return
-    tested = {name: settings for name, settings in plan.agents.items() if settings}
-    for name, settings in {judge.name: judge.settings, **tested}.items():
-        if not model_families(settings):
-            yield PlanProblem(
-                "unknown-family",
-                f"A judge must be of another model family than the agents under test, and the "
-                f"family of {name} cannot be told. Set its `model` to a name that shows the "
-                "family, or remove `judge`.",
-            )
-    for name, settings in tested.items():
-        if shared := model_families(settings) & model_families(judge.settings):
+    for name, settings in _tested_agents(plan).items():
+        shared = model_families(settings) & model_families(judge.settings)
+        if shared or name == judge.name:
+            family = f"the {min(shared)}" if shared else "one"
             yield PlanProblem(
                 "same-family",
-                f"The judge {judge.name} and the agent {name} are both of the {min(shared)} "
-                "family, and models favour their own family's work. Choose a `judge` of another "
-                "family.",
+                f"The judge {judge.name} and the agent {name} are both of {family} family, and "
+                "models favour their own family's work. Choose a `judge` of another family.",
             )
     cli = cli_of(judge.settings)
     if cli and cli.endpoint(judge.settings, os.environ).direct_hosts:
@@ -107,6 +103,13 @@ def judge_warnings(judge: JudgePlan, plan: Plan) -> Iterator[PlanProblem]:
     for warning in preflight.agent_warnings(judge.name, judge.settings):
         if warning.code == "no-price":
             yield warning
+    for name, settings in {judge.name: judge.settings, **_tested_agents(plan)}.items():
+        if not model_families(settings):
+            yield PlanProblem(
+                "unknown-family",
+                f"The model family of {name} cannot be told, so the judge may be grading its own "
+                "family's work. Set its `model` to a name that shows the family.",
+            )
     needed = round(plan.projected_usd + judge.reserved_usd, 6)
     if needed > plan.budget_usd:
         yield PlanProblem(

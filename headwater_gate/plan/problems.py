@@ -19,7 +19,6 @@ ErrorCode = Literal[
     "over-ceiling",
     "path-is-link",
     "same-family",
-    "unknown-family",
 ]
 WarningCode = Literal[
     "cut-short",
@@ -34,6 +33,7 @@ WarningCode = Literal[
     "own-shelf",
     "own-tier",
     "secret-inside",
+    "unknown-family",
     "web-search",
 ]
 

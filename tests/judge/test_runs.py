@@ -202,9 +202,11 @@ def test_the_judge_is_asked_only_where_when_holds(bench, out):
 
 @pytest.mark.parametrize(
     ("model", "codes"),
-    [("claude-opus-5", ["same-family"]), (None, ["unknown-family"]), ("gemini-3-pro", [])],
+    [("claude-opus-5", ["same-family"]), (None, []), ("gemini-3-pro", [])],
 )
 def test_the_judge_must_be_of_another_family(bench, model, codes):
     bench.configure(model=model)
-    assert [error.code for error in make_plan(bench.repo, "t").errors] == codes
+    prepared = make_plan(bench.repo, "t")
+    assert [error.code for error in prepared.errors] == codes
+    assert ("unknown-family" in [one.code for one in prepared.warnings]) == (model is None)
     assert not make_plan(bench.repo, "t", asks_judge=False).errors
