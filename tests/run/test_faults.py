@@ -210,7 +210,7 @@ def test_a_suspect_that_cannot_be_verified_halts_the_run_and_is_not_let_off(proj
     cold = {"XDG_CACHE_HOME": str(tmp_path / "cold")}
     assert "p1 cannot be verified here" in calc.run(code=3, env=cold).stderr
     down.unlink()
-    assert "it breaks p1" in calc.run(code=1).stdout
+    assert "fails the task p1" in calc.run(code=1).stdout
 
 
 def test_more_money_confirms_a_suspect_and_reopens_no_lost_pair(project, tmp_path):
@@ -221,7 +221,7 @@ def test_more_money_confirms_a_suspect_and_reopens_no_lost_pair(project, tmp_pat
     assert "the run budget ran out" in " ".join(calc.run(code=3).stdout.split())
     down.unlink()
     calc.configure(BREAKS_P1, tier={"budget_usd": 40})
-    assert "it breaks p1" in calc.run(code=1).stdout
+    assert "fails the task p1" in calc.run(code=1).stdout
     assert calc.graded()["comparisons"][0]["lost"] == {"refused": 1}
 
 

@@ -41,7 +41,7 @@ def test_instructions_that_hurt_exit_1_and_the_report_says_that_nothing_was_isol
     calc = Calc(project, probes=3)
     calc.configure(f"test -f AGENTS.md || {FIX}", tier={"repetitions": 3})
     report = calc.run(code=1).stdout
-    assert "hurts" in report.splitlines()[0].lower()
+    assert report.startswith("With AGENTS.md, own solves fewer tasks")
     assert "sandbox: none" in report
 
 
@@ -134,7 +134,7 @@ def test_a_key_is_stored_nowhere_and_never_reaches_the_verifier(calc):
 
 def test_an_agent_out_of_time_is_graded_on_what_it_left_without_a_retry(calc):
     calc.configure(f"{FIX_IF_TOLD}; sleep 600", agent={"timeout": 2})
-    assert "raise the agent's timeout" in " ".join(calc.run(code=3).stdout.split())
+    assert "Raise the agent's timeout" in " ".join(calc.run(code=3).stdout.split())
     assert calc.verdicts() == {"present": ["pass"], "absent": ["fail"]}
     assert len(calc.attempts()) == 2
 
@@ -205,7 +205,7 @@ def test_with_a_base_more_money_has_to_come_from_the_base(project, tmp_path):
     calc = Calc(project, probes=4)
     costly_agent(calc, tmp_path, 12)
     said = calc.run("--jobs", "1", "--base", project.commit(), code=3).stdout
-    assert "raise budget_usd on the base branch and run again into a new" in " ".join(said.split())
+    assert "Raise budget_usd on the base branch and run again into a new" in " ".join(said.split())
 
 
 def test_a_fix_in_a_file_named_like_a_test_is_never_handed_over(calc):
