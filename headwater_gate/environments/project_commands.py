@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from headwater_gate.base.paths import join
@@ -19,6 +19,7 @@ _CI_FILES = (
 _USUAL_COMMANDS = "make test\ntox\nnpm test"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _MAKE_VARIABLE = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]?=[ \t]*(.*)", re.MULTILINE)
+_REDIRECT = re.compile(r"\d?[<>]")
 _MOST_NESTED = 5
 
 
@@ -56,7 +57,8 @@ def _in_ci_file(
     env = dict(outer.env)
     for key in ("env", "variables", "environment"):
         for name, value in table(node, key).items():
-            env[str(name)] = str(value).lower() if isinstance(value, bool) else str(value)
+            text = "" if value is None else str(value)
+            env[str(name)] = text.lower() if isinstance(value, bool) else text
     folder = dig(node, "working-directory") or dig(node, "defaults", "run", "working-directory")
     here = ProjectCommand((), env, join(".", str(folder)) if folder else outer.directory)
     for key, value in node.items():
@@ -95,8 +97,9 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
         lexer.whitespace_split = True
         with suppress(ValueError):
             for is_operator, words in groupby(list(lexer), lambda word: not word.strip("();|&")):
-                if not is_operator:
-                    yield list(words)
+                command = list(takewhile(lambda word: not _REDIRECT.match(word), words))
+                if command and not is_operator:
+                    yield command
 
 
 def _scripts_started_by(project: CommitFiles, command: ProjectCommand) -> list[str]:

@@ -35,8 +35,16 @@ _NOT_FOR_PYTEST = (
     "|numprocesses|maxprocesses|dist|tx|splits|group|shard|reruns|only-rerun|force-flaky|count"
     "|maxfail|exitfirst|lf|ff|last-failed|failed-first|sw|stepwise|testmon|cache|basetemp|pdb"
     "|ignore|deselect|collect-only|co$|pyargs|doctest|benchmark|codspeed|version|help|random"
-    "|snapshot-update|inline-snapshot|force-regen|record-mode|mypy|flake8|ruff|black|pylint"
+    "|collectonly|setup-(only|plan|show)|fixtures|markers|picked|nf$|new-first|suppress-"
+    "|inline-snapshot|mypy|flake8|ruff|black|pylint"
 )
+# A test that rewrites its expected output passes with any code.
+_REWRITES_EXPECTED = re.compile(
+    r"(?<![a-z])(?:update|regen(?:erate)?|re-?record|record|overwrite|rewrite|bless|accept|approve"
+    r"|(?:regtest|snapshots?|golden)[-_]reset|generate)(?![a-z])",
+    re.IGNORECASE,
+)
+_RUNS_FEWER_TESTS = re.compile(r"--?(short|fast|quick|smoke|skip.*|only.*|.*-only)(=.*)?")
 _SYNTAX: dict[RunnerName, _Syntax] = {
     "pytest": _Syntax(
         r"py\.?test", rf"-[Wpoc]|--(?!{_NOT_FOR_PYTEST}).+", r"-[^-Wpocmknr].*|--strict.*"
@@ -72,8 +80,10 @@ _READ_BY_RUNTIMES = re.compile(
 )
 _ABOUT_THE_MACHINE = re.compile(
     r"PATH|HOME|CI|PYTHONHASHSEED|GO(OS|ARCH)|RUST.*|(CARGO|GITHUB|UV|PIP|COVERAGE)_.*"
-    r"|.*(COLOR|VERSION|TOKEN|SECRET|PASSWORD|UPDATE).*"
+    r"|TMPDIR|USER|LD_PRELOAD|.*(COLOR|VERSION|TOKEN|SECRET|PASSWORD|UPDATE).*"
 )
+# These can hold any option, such as one that chooses tests, or they switch assertions off.
+_NEVER_COPIED = ("PYTEST_ADDOPTS", "GOFLAGS", "PYTHONOPTIMIZE")
 
 
 class _Start(NamedTuple):
@@ -123,9 +133,15 @@ def _read(project: CommitFiles, syntax: _Syntax, command: ProjectCommand) -> _St
         takes_value = value is None and not re.fullmatch(syntax.switches, name)
         if takes_value and rest and _is_value(project, command.directory, name, rest[0]):
             value = rest.pop(0)
-        if re.fullmatch(syntax.wanted, name) and "$" not in f"{name}{value}":
+        is_usable = "$" not in f"{name}{value}" and not _rewrites_expected(name, value)
+        if is_usable and re.fullmatch(syntax.wanted, name):
             args += _spelled(name, value)
     return _Start(tuple(args), tuple(p for p in paths if _exists(project, p)), command.env)
+
+
+def _rewrites_expected(name: str, value: str | None) -> bool:
+    """Whether an option or a variable looks like `--update-goldens` or `SNAPSHOTS=overwrite`."""
+    return bool(_REWRITES_EXPECTED.search(name) or _REWRITES_EXPECTED.fullmatch(value or ""))
 
 
 def _split_option(word: str, syntax: _Syntax) -> tuple[str, str | None]:
@@ -143,7 +159,8 @@ def _is_value(project: CommitFiles, directory: str, name: str, word: str) -> boo
     takes_path = re.search(
         r"^-.$|config|root|dir|import|require|loader|tags|features|cov$|ignore|deselect", name
     )
-    return bool(takes_path) or not _exists(project, join(directory, word))
+    path = re.sub(r"::.*|/[^/]*\*.*", "", word)
+    return bool(takes_path) or not _exists(project, join(directory, path))
 
 
 def _spelled(name: str, value: str | None) -> list[str]:
@@ -167,6 +184,7 @@ def _merit(
     covers = not start.paths or any(
         inside(f"{test}/", path) for test in test_files for path in start.paths
     )
+    runs_all = not any(map(_RUNS_FEWER_TESTS.fullmatch, start.args))
     if runner == "go":
         # A tag may switch code off as well as on, so only those that the tests ask for count.
         constraints = re.findall(
@@ -174,9 +192,9 @@ def _merit(
         )
         asked_for = set(re.findall(r"(?<![!\w])\w+", " ".join(constraints)))
         tags = set(re.findall(r"\w+", " ".join(a for a in start.args if "tags=" in a))) - {"tags"}
-        return covers, len(tags & asked_for), -len(tags), len(start.args)
+        return covers, len(tags & asked_for), runs_all, -len(tags), len(start.args)
     if runner in ("pytest", "cargo"):
-        return covers, "--all-features" in start.args, len(start.args)
+        return covers, runs_all, "--all-features" in start.args, len(start.args)
     # A second config file is usually for another kind of test, such as those in a browser.
     plainest = script_with(project, directory, runner)
     files = [arg.rpartition("=")[2] for arg in start.args if "config." in arg]
@@ -206,7 +224,11 @@ def _needed(project: CommitFiles, env: Mapping[str, str]) -> dict[str, str]:
     """The variables that the language's runtime or the project's own code reads."""
     needed = {}
     for name, value in sorted(env.items()):
-        if "$" in value or not name.isidentifier() or _ABOUT_THE_MACHINE.fullmatch(name):
+        if re.search(r"[$\0]", value) or not (name.isidentifier() and name.isascii()):
+            continue
+        if _ABOUT_THE_MACHINE.fullmatch(name) or name in _NEVER_COPIED:
+            continue
+        if _rewrites_expected(name, value):
             continue
         if _READ_BY_RUNTIMES.fullmatch(name) or any(map(_is_program, project.mentioning([name]))):
             needed[name] = value

@@ -34,6 +34,7 @@ _CERTIFICATE_VARIABLES = (
     "GIT_SSL_CAINFO",
 )
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY")
+_LOADER_PREFIXES = ("LD_", "GLIBC_", "GCONV_", "MALLOC_")
 
 _cancelled = threading.Event()
 
@@ -97,6 +98,15 @@ def _environment(sandbox: Sandbox, job: Job) -> dict[str, str]:
     }
 
 
+def _take_loader_variables(env: dict[str, str]) -> list[str]:
+    """Move the variables that load code into any program to a command that sets them.
+
+    The sandbox's own program starts outside it, and must not load a library from the job's tree.
+    """
+    names = [name for name in env if name.startswith(_LOADER_PREFIXES)]
+    return ["/usr/bin/env", *(f"{name}={env.pop(name)}" for name in names)] if names else []
+
+
 def _pipe() -> tuple[FileIO, FileIO]:
     reading, writing = os.pipe()
     return FileIO(reading), FileIO(writing, "w")
@@ -144,10 +154,12 @@ def execute(
             stack.callback(os.close, descriptor)
         limit = f'ulimit -f {LARGEST_FILE // 512} 2>/dev/null; exec "$@"'
         debug(f"job in {job.tree}: {shlex.join(map(str, job.argv))}")
+        env = _environment(sandbox, job)
+        set_inside = _take_loader_variables(env)
         child = subprocess.Popen(
-            [*wrapped.argv, "/bin/sh", "-c", limit, "sh", *job.argv],
+            [*wrapped.argv, *set_inside, "/bin/sh", "-c", limit, "sh", *job.argv],
             cwd=job.tree if sandbox.isolates else job.tree / job.directory,
-            env=_environment(sandbox, job),
+            env=env,
             stdin=stdin,
             stdout=their_out,
             stderr=their_err,

@@ -14,8 +14,11 @@ SIZE_LIMIT = "limits the size of the code"
 GENERATED_CODE = "compares generated code with a snapshot"
 
 _BUILT_SIZE = re.compile(
-    r"(?:bundle|minif\w*|binary|wasm)[ _-]?size|\bminify: true|\bsize_of::|\b(?:get)?sizeof\(",
-    re.IGNORECASE,
+    r"(?:bundle|minif\w*|binary|wasm)[ _-]?size|\bminify: true|\bgetsizeof\(", re.IGNORECASE
+)
+# Tests of behaviour use these too, to size a buffer. Only a comparison with a number is a limit.
+_TYPE_SIZE_LIMIT = re.compile(
+    r"(?:\bsize_of::<.*>\(\)|\bunsafe\.Sizeof\(.*\))(?:; \w+)?(?: ?[<>]=?| [=!]=|,) ?\d"
 )
 _LIMIT = re.compile(
     r"(?:LessThan(?:OrEqual)?\(|\bbelow\(|[<>]=? ?)\d[\d_.]|size_?of\b.*(?:==|!=|,) \d",
@@ -55,6 +58,8 @@ class PinningTests:
 
     def reason(self, test: Statement) -> str | None:
         """Say how a test pins one implementation, or return None."""
+        if _TYPE_SIZE_LIMIT.search(test.text):
+            return SIZE_LIMIT
         if _LIMIT.search(test.text):
             with_helpers = "\n".join(each.text for each in test.used() if not each.is_import)
             if _BUILT_SIZE.search(with_helpers):

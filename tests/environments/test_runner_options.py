@@ -48,6 +48,23 @@ FOUND = {
         (),
         {"SHOP_MODE": "test", "TZ": "UTC"},
     ),
+    "nothing that rewrites expected output, lists tests or switches assertions off": (
+        {"tests/test_a.py": "SNAPSHOTS, REGEN_GOLDEN, PYTEST_ADDOPTS, PYTHONOPTIMIZE, LD_PRELOAD"}
+        | ci(
+            "pytest --update-goldens --regen-all --golden=overwrite --setup-plan --db=a",
+            env={"SNAPSHOTS": "overwrite", "REGEN_GOLDEN": 1, "PYTEST_ADDOPTS": "-k a"}
+            | {"PYTHONOPTIMIZE": 1, "LD_PRELOAD": "lib/a.so"},
+        ),
+        ("--db=a",),
+        {},
+    ),
+    "a redirection or a pattern of files is no value": (
+        PYTHON | ci("pytest --slow tests/test_*.py --db > log 2>&1", env={"TZ": None}),
+        ("--slow", "--db"),
+        {"TZ": ""},
+    ),
+    "not the job that skips tests": (PYTHON | ci("pytest --skip-slow", "pytest"), (), {}),
+    "not Go's short job": (GO | ci("go test -short ./...", "go test ./..."), (), {}),
     "tox": (
         PYTHON
         | {"tox.ini": "[testenv]\nsetenv =\n  TZ = UTC\ncommands = pytest --doubles {posargs}\n"},

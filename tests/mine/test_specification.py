@@ -255,3 +255,23 @@ def test_which_tests_pin_one_implementation(project):
     others = {"m/gen::TestHelp", *(f"a.test.js::{name}" for name in list(bodies)[3:])}
     tests = PinningTests(CommitFiles(Repo.find(project.root), commit))
     assert tests.among(pinning | others).keys() == pinning
+
+
+def test_old_tests_that_only_failed_to_load_do_not_keep_a_probe_valid(project):
+    path, old = "tests/test_a.py", "def test_zero():\n    assert net(0) == 0\n"
+    new = "def test_small():\n    assert sys.getsizeof(gross(1)) < 100\n"
+    probe = made_fair(
+        project,
+        {path: f"import sys\nfrom shop import gross, net\n\n{old}\n{new}"},
+        [f"{path}::test_zero", f"{path}::test_small"],
+        start={path: f"from shop import net\n\n{old}"},
+    )
+    assert probe.quarantined.startswith("unfair: no fair test is left")
+
+
+def test_a_test_that_only_uses_a_type_s_size_is_still_required(project):
+    rust = "#[test]\nfn reads() {\nlet b = [0; size_of::<u32>()];\nassert!(read(&b) < 4);\n}\n"
+    python = "def test_layout():\n    assert ctypes.sizeof(Header) == 16\n"
+    commit = project.commit({"tests/a.rs": rust, "tests/test_a.py": python})
+    tests = PinningTests(CommitFiles(Repo.find(project.root), commit))
+    assert not tests.among(["tests/a.rs::reads", "tests/test_a.py::test_layout"])

@@ -131,3 +131,10 @@ def test_missing_bubblewrap_names_both_fixes(monkeypatch):
     monkeypatch.setenv("PATH", "")
     problem = SANDBOXES["bubblewrap"]([]).problem()
     assert "apt-get install bubblewrap" in problem.fix and "sandbox: none" in problem.fix
+
+
+def test_a_job_s_loader_variables_hold_only_inside_the_sandbox(run):
+    need_bubblewrap()
+    end = run("bubblewrap", "echo set=$LD_DEBUG", resources=JobResources(env={"LD_DEBUG": "libs"}))
+    assert "set=libs" in end.output
+    assert "bwrap" not in end.output

@@ -31,6 +31,7 @@ _ALIKE_IF_NONE_IS_HIDDEN = 0.2
 
 INNER_STATE = "reads the fix's private state"
 NOT_DESCRIBED = "needs behaviour that the prompt neither describes nor can show"
+ONLY_LOADS = "may fail only because a test that is left out keeps its file from loading"
 
 
 class Specification(NamedTuple):
@@ -65,6 +66,10 @@ def specify(
 
     cases = {test: _count_cases(still_failing.intersection(ids_of[test])) for test in fair}
     demanding = changed.explaining([test for test in fair if cases[test]])
+    left_out = {target_of(test) for test in expect.fail_to_pass if test in not_required}
+    asks_for_more = any(changed.demands_more(test) or test in changed.data for test in demanding)
+    if not asks_for_more and left_out.issuperset(map(target_of, still_failing)):
+        return Specification("", not_required | dict.fromkeys(still_failing, ONLY_LOADS))
     choice = _Choice(description, changed, fairness)
     if choice.is_described(demanding):
         return Specification("", not_required)
