@@ -116,7 +116,8 @@ def _settings_for(main: TestSettings, project: CommitFiles, path: str) -> TestSe
         return main
     no_commands = {"setup": None, "build": None, "command": None}
     other = main.model_copy(update={"runner": runner, "directory": directory, **no_commands})
-    return _with_usual_options(other, project)
+    # Options from CI may not work here. A probe that was validated without any keeps to that.
+    return _with_usual_options(other, project) if main.args or main.env else other
 
 
 # Every test file of a second language asks, and all get the same answer.

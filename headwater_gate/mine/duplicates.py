@@ -58,9 +58,10 @@ def _possibly_equal(
     for result, change in sharing_paths:
         diff = diffs[change.merge]
         title = _TITLE_LABELS.sub("", change.title).strip().lower()
+        fix = {path: diff[path] for path in result.source_files}
+        fix_growth = growth(diff, result.source_files)
         for sign in (title, growth(diff, result.test_files)):
-            key = (growth(diff, result.source_files), sign)
-            alike[key][change.merge] = {path: diff[path] for path in result.source_files}
+            alike[fix_growth, sign][change.merge] = fix
     fixes: dict[str, Blobs] = {}
     for members in alike.values():
         if len(members) > 1:
@@ -80,8 +81,8 @@ def _fingerprints(repo: Repo, fixes: Mapping[str, Blobs]) -> dict[str, object]:
         edits = []
         for path, (old, new) in fix.items():
             before, after = lines(old), lines(new)
-            removed, added = before - after, after - before
-            edits.append((path, frozenset(removed.items()), frozenset(added.items())))
+            changed = {line for line, _ in before.items() ^ after.items()}
+            edits.append((path, frozenset((line, after[line] - before[line]) for line in changed)))
         fingerprints[merge] = tuple(edits)
     return fingerprints
 

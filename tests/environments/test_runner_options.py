@@ -5,7 +5,8 @@ import json
 import pytest
 
 from headwater_gate.base.git import Repo
-from headwater_gate.environments.detect import detect_tests
+from headwater_gate.environments.commit_files import CommitFiles
+from headwater_gate.environments.detect import detect_tests, group_tests
 from headwater_gate.models.config import TestSettings
 from headwater_gate.onboarding.init import initialise
 from headwater_gate.probe_files.load import load_gate
@@ -141,6 +142,14 @@ def test_options_are_found(project, files, args, env):
     tests = [path for path in files if path in {*PYTHON, "a_test.go", "tests/a.rs", "a.test.js"}]
     found = detect_tests(Repo.find(project.root), commit, tests)
     assert (found.args, found.env) == (args, env)
+
+
+@pytest.mark.parametrize(("own", "other"), [((), ()), (("--slow",), ("-race",))])
+def test_a_second_language_gets_options_only_if_the_probe_has_some(project, own, other):
+    commit = project.commit(PYTHON | GO | ci("go test -race ./..."))
+    files = CommitFiles(Repo.find(project.root), commit)
+    [settings] = group_tests(TestSettings(runner="pytest", args=own), files, ["a_test.go"])
+    assert (settings.runner, settings.args) == ("go", other)
 
 
 def test_init_writes_what_it_found(project):
