@@ -111,29 +111,32 @@ class Forecast:
 
     def _cost_lines(self) -> Iterator[str]:
         """The likely price comes first, since the worst case is several times as much."""
-        plan, trials = self.prepared.plan, self.expected_trials
+        plan = self.prepared.plan
+        trials = pluralize(round(self.expected_trials), "paid trial")
         if self.usd_per_trial is not None:
             yield (
-                f"Expect about {trials:.0f} paid trials and ${self.expected_usd:.2f}. "
+                f"Expect about {trials} and ${self.expected_usd:.2f}. "
                 f"Earlier runs cost ${self.usd_per_trial:.3f} a trial."
             )
         elif self.likely_usd is not None:
             yield (
-                f"Expect about {trials:.0f} paid trials and ${self.likely_usd:.0f}, going by "
+                f"Expect about {trials} and ${self.likely_usd:.0f}, going by "
                 f"published runs of real agents, which cost about ${USUAL_TRIAL_USD:.2f} a trial."
             )
         else:
-            yield f"Expect about {trials:.0f} paid trials."
+            yield f"Expect about {trials}."
         if plan.screen:
             yield "That is for a harmless change. Confirming harm takes about 10 to 15 trials more."
         elif plan.repetitions > 1 and any(map(ends_with_its_rules, comparison_specs(plan))):
             yield "That is if some rules make a difference. Otherwise all repetitions may run."
         elif len(plan.arms) > 1 and plan.repetitions > 1:
             yield "That is if the arms do not differ. A clear difference ends the run sooner."
+        worst = f"${plan.projected_usd:.2f}"
+        if self.worst_usd > plan.projected_usd:
+            worst += f", or up to ${self.worst_usd:.2f} if what looks worse is retested"
         yield (
-            f"If every trial reaches its limit of ${plan.trial_usd:.2f}, the run costs "
-            f"${plan.projected_usd:.2f}, or up to ${self.worst_usd:.2f} if what looks "
-            f"worse is retested. The run budget is ${plan.budget_usd:.2f}."
+            f"If every trial reaches its limit of ${plan.trial_usd:.2f}, the run costs {worst}. "
+            f"The run budget is ${plan.budget_usd:.2f}."
         )
         if self.usd_per_trial is None:
             yield (
