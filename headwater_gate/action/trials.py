@@ -39,8 +39,10 @@ def find_blocker(prepared: PreparedRun, control: str) -> Blocker | None:
     plan = prepared.plan
     if not {PRESENT, control} <= plan.arms.keys():
         raise BadInput(
-            f"the tier `{plan.tier}` does not compare `{PRESENT}` with `{control}`",
-            f"give it `arms: [{control}, {PRESENT}]`, in a pull request of its own",
+            f"this check compares the arms `{PRESENT}` and `{control}`, "
+            f"but the tier `{plan.tier}` does not run both",
+            f"set `arms: [{control}, {PRESENT}]` for that tier. Merge that first, in a separate "
+            "pull request, because the check uses the base branch's settings",
             file=GATE_FILE,
         )
     if not any(control in assignment.arms for assignment in plan.cells):

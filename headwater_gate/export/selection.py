@@ -23,7 +23,8 @@ def select_probes(repo: Repo, probe_set: ProbeSet, ids: Sequence[str]) -> list[P
         probes = [probe for probe in probe_set.probes.values() if not _why_not_exportable(probe)]
     if not probes:
         raise BadInput(
-            "nothing-to-export: there is no `patched` probe outside quarantine",
+            "nothing-to-export: only probes that have tests (type `patched`) and are not "
+            "quarantined can be exported, and there are none",
             "run `headwater-gate mine` to make some",
             code="nothing-to-export",
         )

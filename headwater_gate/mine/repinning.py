@@ -51,8 +51,8 @@ def repin(
                 repinner.write(probe, moved)
             points = "would point" if dry_run else "now points"
             note(
-                f"{probe.id}: history was rewritten, so it {points} "
-                f"at the new commits with the same files, as version {moved.version}"
+                f"{probe.id}: git history was rewritten, so the probe {points} at the new "
+                f"commits that hold the same files. That makes it version {moved.version}"
             )
     return current
 

@@ -1,4 +1,4 @@
-"""gate.yml."""
+"""The settings in gate.yml."""
 
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -27,9 +27,9 @@ def argv(command: Command) -> tuple[str, ...]:
 
 class TestSettings(Record):
     runner: RunnerName | None = None
-    """Left out, it is detected from the manifest nearest to the tests."""
+    """If left out, it is detected from the manifest nearest to the tests."""
     directory: RepoPath | None = None
-    """Where the project's manifest lies, and its commands run."""
+    """The folder that holds the project's manifest. Its commands run there."""
     setup: Command | None = None
     """Installs dependencies, once and with the network. Replaces the detected step."""
     build: Command | None = None
@@ -54,10 +54,10 @@ class TestSettings(Record):
 
 
 class Check(Record):
-    """A veto on `patched` trials: give either `command` or `unchanged`."""
+    """A check that every `patched` trial must also pass. Give either `command` or `unchanged`."""
 
     command: Command | None = None
-    """Must succeed on the tree that the agent left."""
+    """Must succeed on the files that the agent left."""
     unchanged: tuple[str, ...] = ()
     """gitignore patterns for files that the agent must not change."""
 
@@ -191,13 +191,14 @@ class Arm(Record):
 class Tier(Record):
     agents: Annotated[SetOf[Name], Field(min_length=1)]
     arms: Annotated[SetOf[Name], Field(min_length=1)] | None = None
-    """Left out: `present` and `absent`, or `present` alone for free agents and no corpus."""
+    """By default `present` and `absent`. It is `present` alone if all agents are built in and there
+    are no instruction files."""
     repetitions: Annotated[Positive, Field(le=1000)] = 1
-    """The most rounds to run. A run stops earlier once the answer is known."""
+    """The most times to run each probe in each arm. A run stops earlier once it can decide."""
     trial_usd: Dollars | None = None
-    """The cap on one trial, reserved before it starts."""
+    """The most that one trial may cost, in US dollars. It is reserved before the trial starts."""
     budget_usd: Dollars | None = None
-    """The ceiling for the whole run."""
+    """The run budget: the most that the whole run may cost, in US dollars."""
     probes: tuple[str, ...] = ()
     """Patterns for the ids of the probes to run; all, if left out."""
     screen: bool = False
@@ -216,7 +217,7 @@ class GateConfig(Record):
     grader: Positive = 1
     """The version of the grader that the fixtures were recorded with."""
     corpus: tuple[str, ...]
-    """gitignore patterns for the agent-facing files under test."""
+    """gitignore patterns for the instruction files under test."""
     sandbox: SandboxName = "bubblewrap"
     network: SetOf[str] = ()
     """Hosts that agents may reach besides their model's: `host`, `*.host` or `host:port`."""

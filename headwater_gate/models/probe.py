@@ -11,7 +11,7 @@ Category = Literal["discovery", "sufficiency", "navigability", "consistency"]
 
 
 class Patched(Record):
-    """Each named test passes, and no veto check fails."""
+    """Each named test passes, and no required check fails."""
 
     form: Literal["patched"]
     fail_to_pass: SetOf[str] = ()
@@ -50,14 +50,14 @@ class Answered(Record):
 
 
 class Located(Record):
-    """The files named in the final message match the key well enough."""
+    """The files named in the final message match the expected files well enough."""
 
     form: Literal["located"]
     paths: SetOf[RepoPath]
-    """The key."""
+    """The expected files."""
     min_f1: Annotated[float, Field(strict=True, gt=0, le=1)]
     finders: dict[str, SetOf[RepoPath]] = Field(default_factory=dict)
-    """What each finder gave, for a mined key. Two must agree."""
+    """For a mined probe, the files that each search method found. Two methods must agree."""
 
 
 Expectation = Annotated[
@@ -71,13 +71,13 @@ class Mined(Record):
     pr: Positive | None = None
     prompt_from: Literal["git", "issue", "pull_request", "template"] = "git"
     prompt_digest: str = ""
-    """Of the prompt as mined: while it matches, nobody has edited the prompt."""
+    """The digest of the prompt as mined. While it matches, nobody has edited the prompt."""
     prompt_method: Positive = 1
     """Which generation of `mine` wrote the prompt. A later one writes it again."""
     stranger: bool = False
     """The prompt's author has no write access to the repository."""
     environment: str | None = None
-    """The digest of the environment in which the probe was last proved."""
+    """The digest of the environment in which the probe was last validated."""
     trees: tuple[str, ...] = ()
     """The trees of `base` and `reference`, by which `mine` finds them in a rewritten history."""
     flags: dict[str, str] = Field(default_factory=dict)
@@ -87,7 +87,7 @@ class Mined(Record):
 class ProbeSettings(Record):
     format: Literal[1] = 1
     version: Positive
-    """Raise it with `headwater-gate bump` when the probe's meaning changes."""
+    """Raise it with `headwater-gate bump` after a change that affects grading."""
     category: Category = "sufficiency"
     title: str = ""
     notes: str = ""
@@ -95,11 +95,11 @@ class ProbeSettings(Record):
     quarantined: Annotated[str, Field(min_length=1)] | None = None
     """Why the probe is no longer run."""
     base: str | None = None
-    """The start commit; else `--base`, else HEAD."""
+    """The starting commit. If left out, it is `--base`, or else HEAD."""
     reference: str | None = None
-    """The commit with the fix."""
+    """The commit with the real fix."""
     hidden: SetOf[RepoPath] = ()
-    """The test files, taken from the reference."""
+    """The test files, taken from the commit with the real fix."""
     tests: TestSettings | None = None
     """Overrides keys of `tests` in gate.yml."""
     mined: Mined | None = None
@@ -113,11 +113,11 @@ class ProbeSettings(Record):
 
     @property
     def tests_digest(self) -> str:
-        """Names the start tree and the hidden tests that a `patched` transcript must come from."""
+        """Identifies the starting commit and hidden tests that a `patched` transcript needs."""
         return digest([self.base, self.reference, self.hidden])
 
 
 class Probe(ProbeSettings):
     id: Name
     prompts: Annotated[tuple[str, ...], Field(min_length=1)]
-    """prompt.md, then any further wordings (prompt-*.md) by name."""
+    """prompt.md, then any further prompt variants (prompt-*.md) by name."""

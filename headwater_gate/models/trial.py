@@ -32,13 +32,13 @@ _DESCRIPTIONS: dict[str, Any] = {
 class PlannedArm(Record):
     settings: Arm = Field(default_factory=Arm)
     files: dict[str, str]
-    """What it lays over the start tree: each path with a digest of its content."""
+    """The files that it adds to the starting commit: each path with a digest of its content."""
     linked: dict[str, str] = Field(default_factory=dict)
     """Likewise, the documents that it adds where a starting commit lacks them."""
 
 
 class ProbeAssignment(Record):
-    """A probe and an agent, with the arms that they run in. A block is a cell in one round."""
+    """A probe and an agent, with the arms that they run in."""
 
     probe: str
     agent: str
@@ -91,13 +91,13 @@ class Plan(Record):
 
     @property
     def trials(self) -> int:
-        """If every round is run; confirmation comes on top."""
-        return self.repetitions * sum(len(cell.arms) for cell in self.cells)
+        """The count if every repetition runs. Trials that retest a suspect probe are extra."""
+        return self.repetitions * sum(len(each.arms) for each in self.cells)
 
     @property
     def projected_usd(self) -> float:
-        each_round = sum(len(cell.arms) * self.reserve_usd(cell.agent) for cell in self.cells)
-        return round(self.repetitions * each_round, 6)
+        each_repetition = sum(len(each.arms) * self.reserve_usd(each.agent) for each in self.cells)
+        return round(self.repetitions * each_repetition, 6)
 
     def without_descriptions(self) -> dict[str, Any]:
         """Return all that results depend on. A run can be resumed after the rest has changed."""
@@ -148,12 +148,14 @@ class Trial(Record):
     transcript: Transcript
     usage: Usage = Field(default_factory=Usage)
     charged_usd: float = 0
-    """Against the ceiling: every attempt, and the whole reserve for one of unknown cost."""
+    """What counts against the run budget: the cost of every attempt. An attempt of unknown cost
+    counts as its whole reserved amount."""
     attempts: int = 1
     cap: Cap | None = None
-    """The cap of ours that ended it, or `self-kill` where one of its own commands did."""
+    """The trial limit that ended it, or `self-kill` where one of its own commands did."""
     crash: str | None = None
-    """The last words and the exit status of an agent that died, where that alone is no fault."""
+    """The last output and exit status of an agent that crashed, unless that was an
+    infrastructure error."""
     cli_version: str | None = None
     model: str | None = None
     """The model that served it."""
@@ -203,7 +205,7 @@ class Run:
     charged_usd: float
     """Unfinished attempts included."""
     hit_ceiling: bool = False
-    """The budget ended the run, so trials that are missing are lost, not still to come."""
+    """The budget ended the run, so trials that are missing will not be run."""
     missing_shards: tuple[str, ...] = ()
     plan_digest: str = ""
     """Of the plan as it was stored, so that fields added since do not change it."""

@@ -40,6 +40,7 @@ def _wrong_examples(name: str, rule: Rule, source: RulesSource) -> Iterator[Find
         if example.graded.result in EXPECTED_RESULTS.values():
             fix = (
                 "correct the rule or the example. "
-                f"To accept this result, run `headwater-gate bump {RULE_PREFIX}{name}`"
+                "If the example's new result is what you want, "
+                f"run `headwater-gate bump {RULE_PREFIX}{name}`"
             )
         yield Finding(WRONG_EXAMPLE, source.path, line, f"rule {name}: {example}", fix)

@@ -111,8 +111,9 @@ def require_confirmable(plan: Plan, keys: Iterable[TrialKey], invalid: Mapping[s
 def _invalid_probes_error(invalid: Mapping[str, Fault]) -> CannotJudge:
     first_cause = invalid[min(invalid)].cause
     return CannotJudge(
-        f"the run is halted, since {abbreviate(invalid)} cannot be verified here: {first_cause}",
-        f"remove that cause, {_THEN_RESUME}",
+        f"the run halted, because the tests of {abbreviate(invalid)} do not work on this "
+        f"machine: {first_cause}",
+        f"fix that, {_THEN_RESUME}",
         code="invalid-probes",
     )
 

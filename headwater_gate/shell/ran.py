@@ -45,7 +45,7 @@ def shell_commands(
     """
     if result and not result.ran:
         return ()
-    # An error with no output is the CLI's own, such as a hook's veto or a failure to start.
+    # An error with no output is the CLI's own, such as a hook's denial or a failure to start.
     started = result is not None and not (result.ok is False and result.text is None)
     result = result if result and started else CallResult()
     output = CommandOutput(result, workspace)

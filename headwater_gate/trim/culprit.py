@@ -146,8 +146,9 @@ def plan_culprit(repo: Repo, folder: Path) -> CulpritRun:
         )
     changed = _changed_sections(prepared)
     if not changed.edits:
-        cause = "the change edits no instruction file, so no section can be to blame"
-        raise BadInput(cause, "look at the documents that they link to", code="not-blocked")
+        cause = "the change edits no instruction file, so no section of one caused the harm"
+        fix = "check whether it edits a document that your instruction files link to"
+        raise BadInput(cause, fix, code="not-blocked")
 
     def variant(edits: frozenset[int]) -> ArmFiles:
         source = _after(prepared.arm_files[PRESENT].instructions.source, changed.files_after(edits))

@@ -1,1 +1,1 @@
-"""Start trees, the corpus laid over them, and what an agent changed."""
+"""Builds the files that an agent starts with, and finds what the agent changed."""

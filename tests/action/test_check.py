@@ -174,7 +174,7 @@ def test_line_ends_that_the_checkout_changed_are_no_change_to_the_instructions(h
 @pytest.mark.parametrize(
     ("arms", "code", "said"),
     [
-        ("", 2, "give it `arms: [baseline, present]`"),
+        ("", 2, "set `arms: [baseline, present]`"),
         ("arms: [baseline, present, absent], ", 1, "identical-arms"),
     ],
 )

@@ -174,7 +174,7 @@ def test_nobody_is_paid_for_a_probe_whose_reference_fails(project):
     add_invalid_probe(calc, "bad1")
     add_invalid_probe(calc, "bad2")
     calc.configure(FIX)
-    assert "bad1, bad2 cannot be verified here" in calc.run(code=3).stderr
+    assert "tests of bad1, bad2 do not work" in calc.run(code=3).stderr
     assert calc.attempts() == []
     shutil.rmtree(project.root / "probes/bad2")
     calc.run()
@@ -208,7 +208,7 @@ def test_a_suspect_that_cannot_be_verified_halts_the_run_and_is_not_let_off(proj
         calc.run("--shard", shard)
     down.touch()
     cold = {"XDG_CACHE_HOME": str(tmp_path / "cold")}
-    assert "p1 cannot be verified here" in calc.run(code=3, env=cold).stderr
+    assert "tests of p1 do not work" in calc.run(code=3, env=cold).stderr
     down.unlink()
     assert "fails the task p1" in calc.run(code=1).stdout
 
