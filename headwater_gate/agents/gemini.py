@@ -37,7 +37,7 @@ PACKAGE = "@google/gemini-cli@0.72.0"
 SUGGESTED_MODEL: str | None = "pro"
 NEEDS_RIPGREP = False
 LOGIN_HELP = "set GEMINI_API_KEY to a key from Google AI Studio; a Google login cannot be used"
-# It has a cap on turns, but the repository under test could raise it.
+# It has a limit on turns, but the repository under test could raise it.
 OWN_CAPS: frozenset[str] = frozenset()
 CLOUDS: dict[CloudName, CloudVariables] = {
     "vertex": CloudVariables(

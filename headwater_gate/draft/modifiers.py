@@ -1,4 +1,4 @@
-"""The wordings that say when a duty is due, and which files it is about."""
+"""The phrases that say when a duty is due, and which files it is about."""
 
 import re
 from typing import Literal

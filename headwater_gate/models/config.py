@@ -89,7 +89,7 @@ class Price(Record):
     """By default, what we know of the model that answers."""
 
 
-# Holds the cap on a trial where neither the CLI nor gate.yml gives a price. Never shown as a cost.
+# Enforces `trial_usd` where neither the CLI nor gate.yml gives a price. Never shown as a cost.
 ASSUMED_PRICE = {"input": 5.0, "cached": 0.5, "output": 30.0}
 
 
