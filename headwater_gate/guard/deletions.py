@@ -20,7 +20,7 @@ def deleted_gate(comparison: SnapshotComparison) -> Iterator[Finding]:
     # Restoring more than is gone would undo edits to the probes that are left.
     are_probes_gone_too = bool(parents[0].ids - comparison.new.ids)
     path = f"{PROBES_DIR}/" if are_probes_gone_too else str(parents[0].gate_file)
-    message = f"{path} was deleted or moved, so nothing could be measured"
+    message = f"{path} was deleted or moved, so later runs could not measure anything"
     yield Finding("shelf-deleted", GATE_FILE, 1, message, _restore_command(comparison, path))
 
 
