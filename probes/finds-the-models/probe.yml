@@ -1,9 +1,11 @@
 # yaml-language-server: $schema=../../schemas/probe.schema.json
 format: 1
-version: 2
+version: 3
 category: navigability
 title: Can the agent get from a file's keys to their source?
-notes: The fixtures are made up to pin the rule; no model produced them.
+notes: >-
+  The fixtures were recorded in a run of Claude Code 2.1.358 and Codex 0.177.3. The model behind
+  them was a script, so they test the grading and say nothing about real agents.
 expect:
   form: located
   paths: [headwater_gate/models/probe.py, headwater_gate/models/config.py]
