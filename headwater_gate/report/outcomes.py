@@ -61,7 +61,9 @@ def solves(comparison: Comparison) -> str:
     elif broken := comparison.probes_that_are("broken"):
         said.append(f"Fresh trials confirmed the failure on {abbreviate(broken)}.")
     elif effect.difference and comparison.decision != "no_verdict":
-        said.append("Chance could explain that.")
+        includes_zero = effect.interval[0] <= 0 <= effect.interval[1]
+        hint = "That hints at a difference, but the run has not ruled out chance."
+        said.append("Chance could explain that." if includes_zero else hint)
     low, high = map(points, effect.interval)
     said.append(f"On tasks like these, the change is likely {low} to {high} percentage points.")
     return " ".join(said)

@@ -158,11 +158,16 @@ def _faults(results: Results, agent: str) -> dict[str, str]:
 
 
 def rule_table(rules: RuleTable) -> Table:
+    sentences = Counter(shortened(row.says, _LONGEST_RULE) for row in rules.rows)
     rows = []
     for row in rules.rows:
+        words = shortened(row.says, _LONGEST_RULE)
+        if sentences[words] > 1:
+            # One sentence can give several rules, whose rows would look the same.
+            words = shortened(f"{row.rule}: {row.says}", _LONGEST_RULE)
         counts = map(obeyed_of_applied, (row.treatment, row.control))
         finding = ": ".join(filter(None, (row.label, row.advice)))
-        rows.append([shortened(row.says, _LONGEST_RULE), row.place, *counts, finding])
+        rows.append([words, row.place, *counts, finding])
     columns = ["rule", "", rules.treatment_label, rules.control_label, ""]
     return table(rules.title, columns, rows, rules.caption)
 

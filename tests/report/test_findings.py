@@ -165,3 +165,17 @@ def test_evidence_stays_text():
     report = render(judged(plan, graded), "markdown")
     assert "(log line 4)" in report
     assert not re.search(r"<img|@octocat|^::", report, re.MULTILINE)
+
+
+def test_rules_from_one_sentence_are_told_apart():
+    rules = RULES | {"changeset": RULES["changeset"].model_copy(update={"says": TESTS})}
+    names = {row[0] for row in rows(campaign(rules))}
+    assert {UV, f"tests: {TESTS}", f"changeset: {TESTS}"} <= names
+
+
+@pytest.mark.parametrize(
+    ("pairs", "words"), [("WWWWB", "has not ruled out chance"), ("WWLBB", "Chance could explain")]
+)
+def test_the_words_on_chance_agree_with_the_range_beside_them(pairs, words):
+    results = judged(plan_of(5, {"present": TEXT, "absent": ""}), graded_from(*pairs))
+    assert words in results.summary.solves
