@@ -187,6 +187,8 @@ def _advice_on_the_files(comparison: Comparison, plan: Plan) -> str:
         return "Read the trials of what was not settled."
     if comparison.decision == "helps":
         return f"Keep {files}{'' if comparison.control == ABSENT else ' unchanged'}."
+    if _costs_more(comparison) and _is_too_small_to_show_a_benefit(comparison):
+        return "Run more trials before you remove anything: this run could have missed a benefit."
     if _costs_more(comparison):
         return f"Try trimming {files}, since the cost is shown and a benefit is not."
     if comparison.control != ABSENT:
@@ -194,6 +196,12 @@ def _advice_on_the_files(comparison: Comparison, plan: Plan) -> str:
     if comparison.obedience:
         return f"This run is no reason to remove {files}."
     return "Add rules and run again: instructions mostly change how an agent works."
+
+
+def _is_too_small_to_show_a_benefit(comparison: Comparison) -> bool:
+    """A cost shows in far fewer trials than a benefit, so a pilot must not argue for trimming."""
+    unclear = len(comparison.rules_that_are("unclear"))
+    return comparison.detectable_effect is None or 2 * unclear > len(comparison.obedience)
 
 
 def _advice_on_rules(comparison: Comparison) -> list[str]:

@@ -174,8 +174,17 @@ def test_rules_from_one_sentence_are_told_apart():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "words"), [("WWWWB", "has not ruled out chance"), ("WWLBB", "Chance could explain")]
+    ("pairs", "words"), [("WWWWB", "has not ruled out chance"), ("WBBBB", "Chance could explain")]
 )
 def test_the_words_on_chance_agree_with_the_range_beside_them(pairs, words):
     results = judged(plan_of(5, {"present": TEXT, "absent": ""}), graded_from(*pairs))
     assert words in results.summary.solves
+
+
+@pytest.mark.parametrize(("probes", "advice"), [(2, "Run more trials"), (40, "Try trimming")])
+def test_a_higher_cost_argues_for_trimming_only_if_a_benefit_could_have_shown(probes, advice):
+    graded = graded_from(*"B" * probes)
+    for arm, usd in (("present", 2), ("absent", 1)):
+        graded = changed(graded, arm, usage=Usage(usd=usd))
+    results = judged(plan_of(probes, {"present": TEXT, "absent": ""}), graded)
+    assert results.summary.advice.startswith(advice)
