@@ -88,9 +88,7 @@ def opened(transcript: Transcript, expect: Opened) -> Verdict:
         return passed(_read_at(call, path), line=call.line, tool=call.tool, path=path)
     if opaque := _first_opaque(transcript.calls, expect.paths):
         return refused("opaque-call", _could_have_read(opaque, expect.paths))
-    return failed(
-        "not-read", f"none of {len(transcript.calls)} calls read {abbreviate(expect.paths)}"
-    )
+    return failed("not-read", _none_read(len(transcript.calls), expect.paths))
 
 
 def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
@@ -107,7 +105,7 @@ def not_opened(transcript: Transcript, expect: NotOpened) -> Verdict:
     if opaque := _first_opaque(transcript.calls, expect.paths):
         return refused("opaque-call", _could_have_read(opaque, expect.paths))
     count = len(transcript.calls)
-    reason = f"none of {count} calls read {abbreviate(expect.paths)}"
+    reason = _none_read(count, expect.paths)
     return passed(reason, line=transcript.calls[-1].line, calls=count)
 
 
@@ -245,3 +243,8 @@ def _read_at(call: Call, path: str) -> str:
 
 def _could_have_read(call: Call, paths: Collection[str]) -> str:
     return f"{call.tool} at line {call.line} of the log could have read {abbreviate(paths)} unseen"
+
+
+def _none_read(calls: int, paths: Collection[str]) -> str:
+    subject = "the only call did not" if calls == 1 else f"none of {calls} calls"
+    return f"{subject} read {abbreviate(paths)}"

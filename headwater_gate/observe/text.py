@@ -15,7 +15,9 @@ def text(findings: Findings) -> str:
         paragraphs += [_documents(findings), [wording.cost(findings)]]
     paragraphs.append(_skipped(findings))
     if findings.period:
-        paragraphs += [[wording.where_rules_come_from(findings)], [wording.CAUTION]]
+        paragraphs.append([wording.where_rules_come_from(findings)])
+    if findings.period and findings.rules:
+        paragraphs.append([wording.CAUTION])
     joined = ["\n".join(filter(str.strip, lines)) for lines in paragraphs]
     return "\n\n".join(filter(None, joined))
 
@@ -40,7 +42,7 @@ def _documents(findings: Findings) -> list[str]:
         return []
     ranked = sorted(findings.documents.items(), key=lambda pair: -pair[1])
     opened = sum(count > 0 for _, count in ranked)
-    lines = [f"Agents opened {opened} of the {len(ranked)} linked documents and skills:"]
+    lines = [f"Linked documents and skills that agents opened, {opened} of {len(ranked)}:"]
     for path, count in ranked[:_MOST_DOCUMENTS]:
         how_often = pluralize(count, "conversation") if count else "never"
         lines.append(f"  {how_often:>18}  {one_line(path)}")

@@ -41,7 +41,7 @@ def headline(findings: Findings) -> str:
         f"{pluralize(total.judged, 'case')} ({total.share:.0%})."
     )
     if total.broken and len(rates) > 1:
-        text += f" They broke {findings.by_breaches[0].name} most often."
+        text += f" They broke the rule {findings.by_breaches[0].name} most often."
     return text
 
 
