@@ -120,4 +120,5 @@ def test_a_script_newer_than_the_probe_halts_the_run_unscored(project):
     calc = Calc(project)
     project.commit({"agent.py": "pass"})
     calc.configure("python3 agent.py")
-    assert "runs agent.py, which is not there for p1" in calc.run(code=3).stderr
+    said = calc.run(code=3).stderr
+    assert "runs agent.py, which is not there in the workspace of the probe p1" in said
