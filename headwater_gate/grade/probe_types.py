@@ -246,5 +246,4 @@ def _could_have_read(call: Call, paths: Collection[str]) -> str:
 
 
 def _none_read(calls: int, paths: Collection[str]) -> str:
-    subject = "the only call did not" if calls == 1 else f"none of {calls} calls"
-    return f"{subject} read {abbreviate(paths)}"
+    return f"the agent made {pluralize(calls, 'call')} and did not read {abbreviate(paths)}"

@@ -133,7 +133,7 @@ def test_the_first_read_decides_whatever_else_was_opaque():
     ],
 )
 def test_what_is_not_a_read(call):
-    made, searched = calls({}, {}, call), f"none of 3 calls read {DOC}, other.md"
+    made, searched = calls({}, {}, call), f"the agent made 3 calls and did not read {DOC}, other.md"
     assert said(grade(OPENED, calls=made)) == f"fail not-read: {searched}"
     verdict = grade(NOT_OPENED, calls=made)
     assert said(verdict) == f"pass passed: {searched}"

@@ -192,7 +192,7 @@ def test_a_rejection_says_what_changed_what_flips_and_what_to_run(probe_repo):
         str(finding) for finding in staged(probe_repo, swap(FIND, "docs/a.md", "docs/b.md"))
     ] == [
         f"{READS}:2: fixture-flips: probe find, fixture reads: pass -> fail "
-        "(the only call did not read docs/b.md, docs/c.md)\n"
+        "(the agent made 1 call and did not read docs/b.md, docs/c.md)\n"
         "  fix: headwater-gate bump find && git add -u :/probes/find",
         f"{FIND}:5: needs-bump: probe find changed in a way that affects grading, "
         "but is still version 2\n"

@@ -60,7 +60,7 @@ def result_of(line, rule=None):
         *("scripts/with-env.sh ruff check", "pnpm ci:x || npm run ci", "yarn dev", "just ci"),
         *("cd src && npm run lint", "mise run ci", "task ci", "uv run poe ci", "tox -e style"),
         *("nox -s lint", "pre-commit run -a", "pre-commit install && git commit -m x"),
-        *("docker compose run app ruff check", "uv run sh -c 'ruff check'"),
+        "docker compose run app ruff check",
         *("pnpm -r check", "npm run check --workspaces", "yarn workspace web check", "turbo check"),
         "python - <<END\nimport subprocess\nsubprocess.run(['make', 'lint'])\nEND",
     ],
@@ -68,6 +68,11 @@ def result_of(line, rule=None):
 def test_a_script_that_names_the_command_leaves_a_must_unknown(line):
     assert result_of(line) == "unknown"
     assert result_of(line, {"never": {"command": LINT}}) == "obeyed"
+
+
+def test_a_shell_line_behind_a_launcher_is_the_agents_own_and_may_break_a_never():
+    line = "uv run sh -c 'ruff check'"
+    assert result_of(line) == result_of(line, {"never": {"command": LINT}}) == "unknown"
 
 
 @pytest.mark.parametrize(
