@@ -14,6 +14,7 @@ GATE = ""
 """Stands for gate.yml where a probe's id is expected."""
 RULES = RULE_PREFIX
 """Stands for all of rules.yml there. One rule is `rule:ID`."""
+_MOST_NAMED_PROBES = 50
 
 
 def is_rule(id: str) -> bool:
@@ -38,7 +39,7 @@ class PastVersion(NamedTuple):
 def past_versions(repo: Repo, tips: Collection[str], ids: Collection[str]) -> list[PastVersion]:
     """Return the version set by each commit that edited these files, in the history of `tips`."""
     owners = {RULES if is_rule(id) else id for id in ids}
-    edits = [edit for edit in _edits(repo, tips) if owner_of(edit.path) in owners]
+    edits = [edit for edit in _edits(repo, tips, owners) if owner_of(edit.path) in owners]
     read = git_reader(repo, {edit.blob: Entry(REGULAR, edit.blob) for edit in edits})
     contents = {blob: _content_of(blob, read) for blob in {edit.blob for edit in edits}}
     history = []
@@ -63,12 +64,22 @@ class _Edit(NamedTuple):
     blob: str
 
 
-def _edits(repo: Repo, tips: Collection[str]) -> Iterator[_Edit]:
-    """Yield every edit of gate.yml, rules.yml or a probe.yml, even one that a merge discarded."""
+def _pathspecs(owners: Collection[str]) -> list[str]:
+    """Name the owners' settings files, so that git need not look into every probe's folder."""
+    magic, folders = "literal", sorted(set(owners) - {GATE, RULES})
+    if len(folders) > _MOST_NAMED_PROBES:
+        magic, folders = "glob", ["*"]
+    pathspecs = []
+    for name in ("gate", "rules", *(f"{folder}/probe" for folder in folders)):
+        pathspecs += [f":({magic},icase){PROBES_DIR}/{name}.{ending}" for ending in ("yml", "yaml")]
+    return pathspecs
+
+
+def _edits(repo: Repo, tips: Collection[str], owners: Collection[str]) -> Iterator[_Edit]:
+    """Yield every edit of the owners' settings files, even one that a merge discarded."""
     if not tips:
         return
-    names = ("gate.yml", "gate.yaml", "rules.yml", "rules.yaml", "*/probe.yml", "*/probe.yaml")
-    pathspecs = [f":(glob,icase){PROBES_DIR}/{name}" for name in names]
+    pathspecs = _pathspecs(owners)
     search = ("rev-list", "--full-history", "--stdin", "--", *pathspecs)
     commits = repo.run(*search, stdin="\n".join(tips).encode(), env=ALLOW_PATHSPEC_MAGIC)
     compare = ("diff-tree", "--stdin", "--root", "-m", "-r", "-z", "--diff-filter=d")
