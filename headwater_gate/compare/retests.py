@@ -8,7 +8,7 @@ from fractions import Fraction
 from math import log, log1p
 from typing import Literal
 
-from headwater_gate.compare.confirm import SuspectedRegression
+from headwater_gate.compare.confirm import CLEARED_ODDS, SuspectedRegression
 from headwater_gate.compare.pairs import ComparisonSpec, Pair, rule_score
 from headwater_gate.compare.usage import Cost, compare_cost
 
@@ -16,7 +16,6 @@ from headwater_gate.compare.usage import Cost, compare_cost
 # chance of at most 1/4 and a win is at least as likely, so the odds are expected not to grow. By
 # Ville's inequality they then ever reach 1/alpha at most alpha of the time.
 ODDS_BY_SCORE = {-1: Fraction("3.28"), 0: Fraction("0.34"), 1: Fraction("0.04")}
-CLEARED_ODDS = Fraction(1, 20)
 # After this many excluded pairs, if they are the majority, more would only waste money.
 MOST_EXCLUDED = 3
 # Likewise after this many pairs, if fewer than a quarter of them could be compared on the rule.

@@ -9,6 +9,7 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from headwater_gate.base.paths import folder_of
+from headwater_gate.shell.syntax import text_of
 from headwater_gate.workspace.classify_paths import is_code
 from headwater_gate.workspace.lexing import lex, lines_without_comments
 from headwater_gate.workspace.mentions import JAVASCRIPT
@@ -134,7 +135,7 @@ class TestFile:
             elif "comment" not in node.type:
                 span = range(_lines([*attributes, node][0]).start, _lines(node).stop)
                 statement = Statement(self, span, parent)
-                self._describe(statement, node, " ".join(map(_text, attributes)))
+                self._describe(statement, node, " ".join(map(text_of, attributes)))
                 statements.append(statement)
                 attributes = []
         return statements
@@ -142,14 +143,14 @@ class TestFile:
     def _describe(self, statement: Statement, node: Node, attributes: str) -> None:
         inner = node.child_by_field_name("definition") or node
         if self.path.endswith(JAVASCRIPT):
-            code = _text(node).removeprefix("await ")
+            code = text_of(node).removeprefix("await ")
             title = _javascript_title(node)
             statement.is_test = title is not None and bool(_JAVASCRIPT_TEST.match(code))
             if statement.is_test or _JAVASCRIPT_GROUP.match(code):
                 statement.title = title or ""
             body = next(_outermost(node, ("statement_block",)), None)
         else:
-            statement.title = _text(inner.child_by_field_name("name"))
+            statement.title = text_of(inner.child_by_field_name("name"))
             is_function = inner.type in _FUNCTIONS
             if self.path.endswith(".rs"):
                 statement.is_test = is_function and "test" in attributes
@@ -234,17 +235,17 @@ def _javascript_title(node: Node) -> str | None:
         return None
     first = arguments.named_children[0]
     if first.type in ("string", "template_string"):
-        return _text(first)[1:-1]
+        return text_of(first)[1:-1]
     return "${...}"
 
 
 def _decorators(node: Node) -> str:
-    return " ".join(_text(child) for child in node.named_children if child.type == "decorator")
+    return " ".join(text_of(child) for child in node.named_children if child.type == "decorator")
 
 
 def _defined_names(node: Node) -> Iterator[str]:
     if node.type in _IMPORTS:
-        yield from re.findall(r"\w+", _text(node))
+        yield from re.findall(r"\w+", text_of(node))
     elif node.type in WRAPPERS:
         for child in node.named_children:
             yield from _defined_names(child)
@@ -252,7 +253,7 @@ def _defined_names(node: Node) -> Iterator[str]:
         # A method is needed wherever its type is.
         fields = ("type",) if node.type == "impl_item" else ("name", "left", "receiver")
         for name in filter(None, map(node.child_by_field_name, fields)):
-            yield from (word for word in re.findall(r"\w+", _text(name)) if len(word) > 1)
+            yield from (word for word in re.findall(r"\w+", text_of(name)) if len(word) > 1)
 
 
 def _rows(table: Node) -> list[range]:
@@ -267,7 +268,7 @@ def _holds_cases(table: Node) -> bool:
     """Whether each entry is a case of a test, and not a part of one input or expected value."""
     outer = table.parent
     while outer and outer.type not in _FUNCTIONS and "statement" not in outer.type:
-        head = _text(outer)[: table.start_byte - outer.start_byte]
+        head = text_of(outer)[: table.start_byte - outer.start_byte]
         if re.search(r"parametrize\(|\.each\b|(?i:cases|tests)\b.{0,80}=|\[\]struct", head):
             return True
         outer = outer.parent
@@ -286,7 +287,3 @@ def _outermost(node: Node, kinds: Sequence[str]) -> Iterator[Node]:
 
 def _lines(node: Node) -> range:
     return range(node.start_point[0], node.end_point[0] + 1)
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""

@@ -23,6 +23,7 @@ from headwater_gate.agents.saved.interface import Conversation, SavedCall, Saved
 from headwater_gate.agents.saved.records import (
     RecordReader,
     add_subagent,
+    content_text,
     first_record,
     home_folder,
     order_of,
@@ -160,9 +161,9 @@ class _Reader(RecordReader):
                 arguments = json.dumps(item["action"])
                 self._call(line, {**item, "name": "shell", "arguments": arguments})
             case "function_call_output" | "custom_tool_call_output":
-                self._output(item["call_id"], _text(item["output"]))
+                self._output(item["call_id"], content_text(item["output"]))
             case "message" if item.get("role") == "assistant":
-                self.conversation.answer = _text(item["content"])
+                self.conversation.answer = content_text(item["content"])
                 self.conversation.finished = item.get("phase") != "commentary"
             case "message" if self.conversation.instructions is None:
                 for part in item["content"]:
@@ -308,9 +309,3 @@ def _parsed(text: str) -> Event:
         return dict(json.loads(text)) if text.startswith("{") else {}
     except ValueError:
         return {}
-
-
-def _text(content: str | list[Event]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(part.get("text", "") for part in content)

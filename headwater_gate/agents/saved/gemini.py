@@ -11,7 +11,13 @@ from headwater_gate.agents.reader import HARMLESS, Event, ToolAction, command_re
 from headwater_gate.agents.saved import text_edits
 from headwater_gate.agents.saved.folders import RepositoryFolders
 from headwater_gate.agents.saved.interface import Conversation, SavedCall, SavedLog, Tokens
-from headwater_gate.agents.saved.records import RecordReader, add_subagent, home_folder, order_of
+from headwater_gate.agents.saved.records import (
+    RecordReader,
+    add_subagent,
+    content_text,
+    home_folder,
+    order_of,
+)
 from headwater_gate.shell.output import CallResult
 
 RESUME = "gemini --resume {}"
@@ -102,7 +108,7 @@ class _Reader(RecordReader):
             self.take(line, message)
         if record.get("type") == "user":
             self.conversation.finished = False
-            texts = _CONTEXT.findall(_text(record["content"]))
+            texts = _CONTEXT.findall(content_text(record["content"]))
             if texts and self.conversation.instructions is None:
                 self.conversation.instructions = "\n\n".join(texts)
         elif record.get("type") == "gemini":
@@ -111,7 +117,7 @@ class _Reader(RecordReader):
     def _response(self, line: int, message: Event) -> None:
         """A message is written again each time that it changes, and the last version holds."""
         conversation, calls = self.conversation, message.get("toolCalls") or []
-        conversation.answer = _text(message.get("content", ""))
+        conversation.answer = content_text(message.get("content", ""))
         conversation.finished = bool(conversation.answer) and not calls
         if used := message.get("tokens"):
             output = used.get("output", 0) + used.get("thoughts", 0)
@@ -169,9 +175,3 @@ def _edit(call: Event) -> text_edits.TextEdit:
         return text_edits.from_content(path, arguments["content"], is_new=is_new)
     old, new = arguments.get("old_string", ""), arguments.get("new_string", "")
     return text_edits.from_strings(path, old, new)
-
-
-def _text(content: str | list[Event]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(part.get("text", "") for part in content)

@@ -141,3 +141,10 @@ def add_subagent(parent: Conversation, child: Conversation) -> None:
     parent.calls += [call for call in child.calls if call.key not in known]
     parent.calls.sort(key=lambda call: call.time)
     parent.requests = child.requests | parent.requests
+
+
+def content_text(content: str | list[Event]) -> str:
+    """Return the text of a message, which a CLI saves either whole or as a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", "") for part in content)
